@@ -21,3 +21,4 @@ find_package(MPI 3 REQUIRED COMPONENTS C)
 set(SEAM_WARNINGS -Wall -Wextra -Wconversion $<$<BOOL:${SEAM_WERROR}>:-Werror>)
 
 add_subdirectory(src)
+add_subdirectory(tools)
