@@ -1,1 +1,2 @@
 add_subdirectory(mesh)
+add_subdirectory(oracle)
