@@ -22,3 +22,7 @@ set(SEAM_WARNINGS -Wall -Wextra -Wconversion $<$<BOOL:${SEAM_WERROR}>:-Werror>)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+if(SEAM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
