@@ -1,2 +1,3 @@
 add_subdirectory(mesh)
 add_subdirectory(oracle)
+add_subdirectory(measure)

@@ -115,6 +115,14 @@ bool mesh_open(const char *spec, mesh *m, mesh_error *error) {
   return true;
 }
 
+bool mesh_spec_lacks_size(const char *spec) {
+  const char *shuffled = after_word(spec, "shuffled");
+  if (shuffled) spec = shuffled;
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+    if (after_word(spec, kinds[i].name)) return !strchr(spec, ':');
+  return false;
+}
+
 void mesh_free(mesh *m) {
   free(m->corners);
   free(m->joins);

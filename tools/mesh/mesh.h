@@ -50,6 +50,9 @@ typedef struct {
 bool mesh_open(const char *spec, mesh *m, mesh_error *error);
 void mesh_free(mesh *m);
 
+/* Whether the spec is a built-in kind alone, to which ":SIZE" can be added. */
+bool mesh_spec_lacks_size(const char *spec);
+
 /* Each rank gets a contiguous range of the elements. The ids do not depend on `nranks`. */
 bool mesh_number(const mesh *m, int order, int rank, int nranks, mesh_points *points,
                  mesh_error *error);

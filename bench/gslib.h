@@ -1,0 +1,28 @@
+/* gslib with its pairwise exchange, from a shared build that the user names. The build must use
+ * this program's MPI and gslib's defaults: the prefix gslib_, 32-bit counts and 64-bit ids. */
+#ifndef SEAM_BENCH_GSLIB_H
+#define SEAM_BENCH_GSLIB_H
+
+#include "problem.h"
+
+typedef struct gslib gslib;
+
+/* Collective; a failure ends the job. */
+const gslib *gslib_load(const char *path);
+
+/* The state of a contender. */
+typedef struct {
+  const gslib *library;
+  const problem *problem;
+  void *handle;
+} gslib_plan;
+
+const char *gslib_create(void *plan);
+void gslib_destroy(void *plan);
+
+/* Sums of one field, of all the fields apart, and of all the fields interleaved. */
+const char *gslib_sum(void *plan);
+const char *gslib_sum_many(void *plan);
+const char *gslib_sum_vec(void *plan);
+
+#endif

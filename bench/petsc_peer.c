@@ -1,0 +1,86 @@
+#include "petsc_peer.h"
+
+#include "job.h"
+
+#include <petscsf.h>
+#include <stdlib.h>
+
+struct petsc_forest {
+  PetscSF sf;
+  PetscInt nroots, nleaves;
+  PetscInt *leaves;
+  PetscSFNode *roots;
+  MPI_Datatype unit;
+  double *root_values, *leaf_values;
+};
+
+static const char *failure_if(bool failed) { return failed ? "PETSc reported an error" : NULL; }
+
+void petsc_start(void) {
+  job_require(!PetscInitializeNoArguments(), "PETSc did not start");
+  job_print("PETSc %d.%d.%d\n", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR);
+}
+
+void petsc_finish(void) { job_require(!PetscFinalize(), "PETSc did not finish"); }
+
+petsc_forest *petsc_prepare(const graph *g) {
+  petsc_forest *f = job_allocate(1, sizeof *f);
+  *f = (petsc_forest){.nroots = (PetscInt)g->nroots,
+                      .nleaves = (PetscInt)g->nleaves,
+                      .leaves = g->leaves ? job_allocate(g->nleaves, sizeof(PetscInt)) : NULL,
+                      .roots = job_allocate(g->nleaves, sizeof(PetscSFNode)),
+                      .unit = MPI_DOUBLE};
+  for (int64_t i = 0; i < g->nleaves; i++) {
+    if (g->leaves) f->leaves[i] = (PetscInt)g->leaves[i];
+    f->roots[i] = (PetscSFNode){.rank = g->roots[i].rank, .index = (PetscInt)g->roots[i].index};
+  }
+  return f;
+}
+
+void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int components) {
+  f->root_values = roots;
+  f->leaf_values = leaves;
+  if (components == 1) return;
+  MPI_Type_contiguous(components, MPI_DOUBLE, &f->unit);
+  MPI_Type_commit(&f->unit);
+}
+
+void petsc_free(petsc_forest *f) {
+  petsc_destroy(f);
+  if (f->unit != MPI_DOUBLE) MPI_Type_free(&f->unit);
+  free(f->leaves);
+  free(f->roots);
+  free(f);
+}
+
+const char *petsc_create(void *forest) {
+  petsc_forest *f = forest;
+  return failure_if(PetscSFCreate(PETSC_COMM_WORLD, &f->sf) ||
+                    (getenv("PETSC_OPTIONS") && PetscSFSetFromOptions(f->sf)) ||
+                    PetscSFSetGraph(f->sf, f->nroots, f->nleaves, f->leaves, PETSC_USE_POINTER,
+                                    f->roots, PETSC_USE_POINTER) ||
+                    PetscSFSetUp(f->sf));
+}
+
+void petsc_destroy(void *forest) {
+  petsc_forest *f = forest;
+  job_require(!PetscSFDestroy(&f->sf), "PETSc could not destroy a forest");
+}
+
+static bool bcast_fails(petsc_forest *f) {
+  return PetscSFBcastBegin(f->sf, f->unit, f->root_values, f->leaf_values, MPI_REPLACE) ||
+         PetscSFBcastEnd(f->sf, f->unit, f->root_values, f->leaf_values, MPI_REPLACE);
+}
+
+static bool reduce_fails(petsc_forest *f) {
+  return PetscSFReduceBegin(f->sf, f->unit, f->leaf_values, f->root_values, MPI_SUM) ||
+         PetscSFReduceEnd(f->sf, f->unit, f->leaf_values, f->root_values, MPI_SUM);
+}
+
+const char *petsc_bcast_then_reduce(void *forest) {
+  return failure_if(bcast_fails(forest) || reduce_fails(forest));
+}
+
+const char *petsc_reduce_then_bcast(void *forest) {
+  return failure_if(reduce_fails(forest) || bcast_fails(forest));
+}
