@@ -1,0 +1,11 @@
+function(seam_example name)
+  add_executable(example_${name} ${ARGN})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_options(example_${name} PRIVATE ${SEAM_WARNINGS})
+  target_link_libraries(example_${name} PRIVATE Seam::seam m)
+endfunction()
+
+seam_example(first first.c)
+seam_example(ghosts ghosts.c)
+seam_example(spmv spmv.c)
+seam_example(poisson poisson/poisson.c poisson/mesh.c poisson/element.c)
