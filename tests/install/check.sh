@@ -6,8 +6,8 @@ set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-cp -r "$SOURCE/tests/install/consumer" "$SOURCE/examples/first.c" .
-mv first.c consumer/
+cp -r "$SOURCE/tests/install/consumer" .
+cp "$SOURCE/examples/first.c" consumer/
 
 # Moving the tree proves that nothing in it names the place where it was installed.
 "$CMAKE" --install "$BUILD" --prefix "$work/installed" >/dev/null
@@ -68,7 +68,8 @@ case_pkg_config_cxx() {
 
 case_pkg_config_fortran() {
   skip_without gfortran
-  build_with_pkg_config "${MPICC/mpicc/mpifort}" consumer/main.f90 consumer/context.c
+  pkg-config --cflags seam | xargs cc -c consumer/context.c
+  build_with_pkg_config "${MPICC/mpicc/mpifort}" consumer/main.f90 context.o
   run ./program
 }
 

@@ -7,8 +7,8 @@ program main
   integer(c_int), parameter :: seam_f64 = 1, seam_sum = 1
 
   type, bind(c) :: seam_field
-    type(c_ptr) :: data
-    integer(c_int) :: type
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_int) :: type = 0
     integer(c_int32_t) :: components = 0
     integer(c_int64_t) :: stride = 0
     integer(c_int) :: space = 0
