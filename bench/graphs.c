@@ -55,6 +55,13 @@ static graph make_rows(int64_t nleaves) {
   return make_grid(side, face / side);
 }
 
+/* The one kind that a library can send and receive in place. */
+static graph make_range(int64_t nleaves) {
+  graph g = allocate(2 * nleaves, nleaves, nleaves, true);
+  for (int64_t i = 0; i < nleaves; i++) g.roots[i] = (seam_remote){neighbour(1), i};
+  return g;
+}
+
 static graph make_random(int64_t nleaves) {
   graph g = allocate(nleaves, nleaves, nleaves, true);
   uint64_t random = (uint64_t)job_rank();
@@ -68,11 +75,8 @@ static graph make_random(int64_t nleaves) {
 static const struct {
   const char *name;
   graph (*make)(int64_t nleaves);
-} kinds[] = {{"matrix", make_matrix},
-             {"columns", make_columns},
-             {"rows", make_rows},
-             {"planes", make_planes},
-             {"random", make_random}};
+} kinds[] = {{"matrix", make_matrix}, {"columns", make_columns}, {"rows", make_rows},
+             {"planes", make_planes}, {"range", make_range},     {"random", make_random}};
 
 const char *graph_kind(int i) { return i < COUNT(kinds) ? kinds[i].name : NULL; }
 

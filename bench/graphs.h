@@ -10,7 +10,8 @@
   "  matrix   a sparse matrix's ghosts: packed leaves, roots in short ascending runs\n"            \
   "  columns  the side faces of a 2-D grid: single points at a constant stride\n"                  \
   "  rows     the side faces of a 3-D grid: rows at a constant stride\n"                           \
-  "  planes   the end faces of a 3-D grid: contiguous roots\n"                                     \
+  "  planes   the end faces of a 3-D grid: two contiguous blocks\n"                                \
+  "  range    packed leaves on one contiguous range of roots\n"                                    \
   "  random   packed leaves, each on any root of any rank\n"
 
 typedef struct {
