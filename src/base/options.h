@@ -1,0 +1,69 @@
+/* The option table, and the parser of option strings. Every value is held as an integer. */
+#ifndef SEAM_BASE_OPTIONS_H
+#define SEAM_BASE_OPTIONS_H
+
+#include "base/error.h"
+
+typedef enum {
+  OPTION_TRANSPORT,
+  OPTION_TUNE,
+  OPTION_DEVICE,
+  OPTION_ISA,
+  OPTION_RANKS_PER_NODE,
+  OPTION_IDS,
+  OPTION_MESSAGE_LIMIT,
+  OPTION_COUNT
+} option_key;
+
+/* A named value is its position among its option's words. */
+typedef enum {
+  TRANSPORT_AUTO,
+  TRANSPORT_MPI,
+  TRANSPORT_SHM,
+  TRANSPORT_NEIGHBOR,
+  TRANSPORT_RMA,
+  TRANSPORT_CRYSTAL,
+  TRANSPORT_OPENSHMEM,
+  TRANSPORT_CAF,
+  TRANSPORT_UTOFU,
+  TRANSPORT_DEVICE_MPI,
+  TRANSPORT_DEVICE_CRYSTAL,
+  TRANSPORT_NCCL,
+  TRANSPORT_NVSHMEM,
+  TRANSPORT_IPC,
+  TRANSPORT_COUNT
+} transport_id;
+typedef enum { ISA_AUTO, ISA_GENERIC, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } isa_id;
+enum { TUNE_ON, TUNE_OFF };
+enum { DEVICE_NONE, DEVICE_CUDA, DEVICE_HIP, DEVICE_OPENCL, DEVICE_METAL, DEVICE_COUNT };
+enum { IDS_PLAIN, IDS_GSLIB };
+
+typedef struct {
+  int64_t value[OPTION_COUNT];
+} options;
+
+typedef struct {
+  const char *key;
+  const char *help;
+  const char *const *words; /* NULL-terminated; NULL for a number */
+  int64_t least, most, preset;
+  bool per_rank;        /* ranks may differ */
+  bool changes_results; /* so the environment may not set it */
+} option_traits;
+
+extern const option_traits option_table[OPTION_COUNT];
+
+options options_preset(void);
+
+/* Applies `text`, then the environment's SEAM_OPTIONS. The last of a repeated key counts. */
+seam_status options_apply(options *o, const char *text);
+
+#define NOT_IN_THIS_VERSION "this version of Seam does not have it"
+
+enum { OPTION_TEXT_SIZE = 192 };
+
+/* What an option accepts, and one value of it, in words. Both return `text`. */
+const char *option_accepts(option_key key, char text[OPTION_TEXT_SIZE]);
+const char *option_spell(option_key key, int64_t value, char text[OPTION_TEXT_SIZE]);
+
+#endif
