@@ -1,0 +1,217 @@
+#include "kernel/builder.h"
+
+#define WORDS_IN(type) (sizeof(type) / sizeof(uint32_t))
+
+enum {
+  TILE_INDICES = 4096,
+  SHORTEST_RUN = 4,  /* in a row */
+  SMALLEST_RUN = 24, /* in all its rows; below this, indices are cheaper than a step */
+};
+
+static fold_form find_form(fold_mode mode, const fold_step *step) {
+#define FORM_SHAPE(with, kind, mode, sources, entries) {STEP_##kind, FOLD_##mode, sources, entries},
+  static const struct {
+    uint8_t kind, mode, nsources, nentries;
+  } shapes[FORM_COUNT] = {{0}, FOLD_FORMS(FORM_SHAPE, )};
+  /* The forms commute, so kernel_run keeps a map in reverse order from them if it matters. */
+  if (mode == FOLD_MERGE_BEHIND || (mode == FOLD_CHAIN && step->nsources == 1)) mode = FOLD_MERGE;
+  /* A lone source that is a partial result is no plain copy: a mean divides it. */
+  if (mode == FOLD_ASSIGN && step->nsources == 1 && step->divisor > 1) return FORM_GENERAL;
+  for (fold_form form = 1; form < FORM_COUNT; form++)
+    if (shapes[form].kind == step->kind && shapes[form].mode == mode &&
+        shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
+      return form;
+  return FORM_GENERAL;
+}
+
+static fold_step *step_at(const fold_builder *b, size_t word) {
+  return (fold_step *)(b->steps.at + word);
+}
+
+static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t count) {
+  step.kind = (uint8_t)kind;
+  step.count = (uint32_t)count;
+  step.form = (uint8_t)find_form(b->mode, &step);
+  words_append(&b->steps, &step, WORDS_IN(fold_step));
+}
+
+static bool counts_up(const uint32_t *column, size_t count, size_t size) {
+  for (size_t g = 1; g < count; g++)
+    if (column[g * size] != column[0] + g) return false;
+  return true;
+}
+
+static void emit_list(fold_builder *b, fold_step shape, const uint32_t *groups, size_t count) {
+  if (count == 0) return;
+  const size_t size = (size_t)shape.nsources + shape.nentries;
+  fold_step by_source = shape, by_entry = shape;
+  by_source.kind = STEP_NEXT_SOURCE;
+  by_entry.kind = STEP_NEXT_ENTRY;
+  step_kind kind = STEP_LIST;
+  if (shape.nsources == 1 && find_form(b->mode, &by_source) && counts_up(groups, count, size))
+    kind = STEP_NEXT_SOURCE;
+  else if (shape.nentries == 1 && find_form(b->mode, &by_entry) &&
+           counts_up(groups + size - 1, count, size))
+    kind = STEP_NEXT_ENTRY;
+  emit_step(b, shape, kind, count);
+  if (kind == STEP_LIST) {
+    words_append(&b->words, groups, count * size);
+    return;
+  }
+  const uint32_t *listed = groups + (kind == STEP_NEXT_SOURCE);
+  words_push(&b->words, groups[kind == STEP_NEXT_SOURCE ? 0 : size - 1]);
+  for (size_t g = 0; g < count; g++)
+    for (size_t j = 0; j + 1 < size; j++) words_push(&b->words, listed[g * size + j]);
+}
+
+typedef struct {
+  uint32_t source, entry;
+} pair;
+
+static bool differ_by(pair a, pair b, int32_t source, int32_t entry) {
+  return b.source - a.source == (uint32_t)source && b.entry - a.entry == (uint32_t)entry;
+}
+
+/* The longest row that starts at the first of two or more pairs, and the rows like it that follow.
+ */
+static fold_run find_run(const pair *p, size_t count) {
+  fold_run run = {.length = 2, .rows = 1};
+  run.source = (struct run_side){p[0].source, (int32_t)(p[1].source - p[0].source), 0};
+  run.entry = (struct run_side){p[0].entry, (int32_t)(p[1].entry - p[0].entry), 0};
+  while (run.length < count &&
+         differ_by(p[run.length - 1], p[run.length], run.source.along, run.entry.along))
+    run.length++;
+  if (run.length < SHORTEST_RUN || run.length == count) return run;
+  run.source.across = (int32_t)(p[run.length].source - p[0].source);
+  run.entry.across = (int32_t)(p[run.length].entry - p[0].entry);
+  size_t end = run.length;
+  while (end < count && differ_by(p[end - run.length], p[end], run.source.across, run.entry.across))
+    end++;
+  run.rows = (uint32_t)(end / run.length);
+  return run;
+}
+
+static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
+  fold_step *last = b->steps.count ? step_at(b, b->steps.count) - 1 : NULL;
+  if (last && last->kind == STEP_RUNS && last->divisor == shape.divisor)
+    last->count++;
+  else
+    emit_step(b, shape, STEP_RUNS, 1);
+  words_append(&b->words, run, WORDS_IN(fold_run));
+}
+
+static void emit_pairs(fold_builder *b, fold_step shape, const uint32_t *groups, size_t count) {
+  size_t listed = 0;
+  for (size_t at = 0; at + 1 < count;) {
+    const fold_run run = find_run((const pair *)groups + at, count - at);
+    const size_t size = (size_t)run.length * run.rows;
+    if (size < SMALLEST_RUN) {
+      at += run.length - 1;
+      continue;
+    }
+    emit_list(b, shape, groups + 2 * listed, at - listed);
+    emit_run(b, shape, &run);
+    listed = at += size;
+  }
+  emit_list(b, shape, groups + 2 * listed, count - listed);
+}
+
+static size_t step_work(const fold_step *step) {
+  const size_t groups = step->kind >= STEP_ALIGNED ? (size_t)step->rows * step->row_length : 1;
+  return step->count * groups * ((size_t)step->nsources + step->nentries);
+}
+
+static void share_prefetching(fold_builder *b, size_t first_word, uint32_t ahead, uint32_t span) {
+  size_t total = 0, done = 0;
+  for (size_t at = first_word; at < b->steps.count; at += WORDS_IN(fold_step))
+    total += step_work(step_at(b, at));
+  for (size_t at = first_word; total > 0 && at < b->steps.count; at += WORDS_IN(fold_step)) {
+    fold_step *step = step_at(b, at);
+    step->ahead = ahead + (uint32_t)(span * done / total / 8 * 8);
+    done += step_work(step);
+    step->span =
+        ahead + (uint32_t)(done == total ? span : span * done / total / 8 * 8) - step->ahead;
+  }
+}
+
+void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
+  const size_t first_word = b->steps.count;
+  for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
+    if (k->words.failed) {
+      b->words.failed = true;
+    } else if (k->shape.kind != STEP_LIST) {
+      emit_step(b, k->shape, k->shape.kind, k->shape.count);
+      words_append(&b->words, k->words.at, k->words.count);
+    } else if (k->shape.nsources == 1 && k->shape.nentries == 1) {
+      emit_pairs(b, k->shape, k->words.at, k->shape.count);
+    } else {
+      emit_list(b, k->shape, k->words.at, k->shape.count);
+    }
+    k->words.count = 0;
+  }
+  if (span > 0) share_prefetching(b, first_word, ahead, span);
+  b->nbuckets = b->recent = 0;
+  b->pending = 0;
+}
+
+static inline bool holds(const bucket *k, step_kind kind, uint32_t rows, uint32_t nsources,
+                         uint32_t nentries, uint32_t divisor) {
+  return k->shape.nentries == nentries && k->shape.nsources == nsources && k->shape.kind == kind &&
+         k->shape.rows == rows && k->shape.divisor == divisor;
+}
+
+static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_t nsources,
+                         uint32_t nentries, uint32_t divisor) {
+  if (b->nbuckets == 0 || !holds(&b->buckets[b->recent], kind, rows, nsources, nentries, divisor)) {
+    /* Tiles end only where the shape changes, so that no run is cut. */
+    if (b->nbuckets == MAX_BUCKETS || (!b->tiled_by_caller && b->pending >= TILE_INDICES))
+      fold_builder_end_tile(b, 0, 0);
+    int at = 0;
+    while (at < b->nbuckets && !holds(&b->buckets[at], kind, rows, nsources, nentries, divisor))
+      at++;
+    if (at == b->nbuckets)
+      b->buckets[b->nbuckets++].shape = (fold_step){0,
+                                                    (uint8_t)kind,
+                                                    (uint8_t)rows,
+                                                    (uint8_t)b->row_length,
+                                                    0,
+                                                    nsources,
+                                                    nentries,
+                                                    divisor,
+                                                    0,
+                                                    0};
+    b->recent = at;
+  }
+  b->pending += (size_t)nsources + nentries;
+  b->buckets[b->recent].shape.count++;
+  return &b->buckets[b->recent].words;
+}
+
+words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries, uint32_t divisor) {
+  return add(b, STEP_LIST, 0, nsources, nentries, divisor);
+}
+
+void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
+                        const fold_column *columns) {
+  words_append(add(b, kind, rows, 0, ncolumns, ncolumns), columns,
+               ncolumns * WORDS_IN(fold_column));
+}
+
+static void *trim(words *w) {
+  buffer b = {w->at, 0};
+  if (b.data) w->failed = w->failed || buffer_resize(&b, w->count * sizeof *w->at) != SEAM_OK;
+  return b.data;
+}
+
+seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
+  fold_builder_end_tile(b, 0, 0);
+  for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
+  *map = (fold_map){.mode = b->mode,
+                    .nsteps = b->steps.count / WORDS_IN(fold_step),
+                    .nwords = b->words.count,
+                    .steps = trim(&b->steps),
+                    .words = trim(&b->words)};
+  if (!b->steps.failed && !b->words.failed) return SEAM_OK;
+  fold_map_free(map);
+  return SEAM_ERR_MEMORY;
+}

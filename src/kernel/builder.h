@@ -1,0 +1,39 @@
+/* The fold map's compiler. Groups are added in the order that suits memory; it sorts each tile of
+ * them by shape, and drops the indices that it can predict. */
+#ifndef SEAM_KERNEL_BUILDER_H
+#define SEAM_KERNEL_BUILDER_H
+
+#include "kernel/map.h"
+
+enum { MAX_BUCKETS = 32 };
+
+typedef struct {
+  fold_step shape;
+  words words;
+} bucket;
+
+/* Start from {.mode = ...}. A failure shows when the builder is finished. */
+typedef struct {
+  fold_mode mode;
+  uint32_t row_length;
+  bool tiled_by_caller;
+  words steps, words;
+  size_t pending; /* indices in this tile */
+  int nbuckets, recent;
+  bucket buckets[MAX_BUCKETS];
+} fold_builder;
+
+/* Starts a group. Push its sources and then its entries to the result. */
+words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries, uint32_t divisor);
+
+/* Adds a face or an edge. */
+void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
+                        const fold_column *columns);
+
+/* Ends a tile, whose steps share the prefetching of `span` entries from `ahead`. */
+void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span);
+
+/* Frees the builder, whatever happens. */
+seam_status fold_builder_finish(fold_builder *b, fold_map *map);
+
+#endif

@@ -1,0 +1,173 @@
+/* Spectral elements share whole faces and edges, which need no indices. The element's shape is
+ * guessed from the chains and every block is verified, so a wrong guess costs only speed. */
+#include "kernel/copies.h"
+
+#include "kernel/builder.h"
+
+enum { FEWEST_POINTS = 4, MOST_POINTS = 32, SAMPLES = 8, MAX_PATCHES = 18 };
+
+/* The inner points of one face or edge, relative to their element. */
+typedef struct {
+  uint32_t first, along, across, rows;
+} patch;
+
+typedef struct {
+  uint32_t size, row_length;
+  int npatches;
+  patch patches[MAX_PATCHES];
+} element;
+
+static element describe_element(uint32_t points, int dimension) {
+  const uint32_t strides[3] = {1, points, points * points};
+  element e = {.size = strides[dimension - 1] * points, .row_length = points - 2};
+  for (int wanted = dimension - 1; wanted > 0; wanted--)
+    /* Each digit says whether the patch is at an axis's start, along it, or at its end. */
+    for (uint32_t code = 0; code < (dimension == 3 ? 27U : 9U); code++) {
+      uint32_t first = 0, moves[3] = {0, 0, 0};
+      int nmoves = 0;
+      for (uint32_t axis = 0, digits = code; axis < (uint32_t)dimension; axis++, digits /= 3) {
+        first += strides[axis] * (digits % 3 == 2 ? points - 1 : digits % 3);
+        if (digits % 3 == 1) moves[nmoves++] = strides[axis];
+      }
+      if (nmoves == wanted)
+        e.patches[e.npatches++] = (patch){first, moves[0], moves[1], nmoves == 2 ? points - 2 : 1};
+    }
+  return e;
+}
+
+static bool measure(const chains *c, uint32_t last, uint32_t ncolumns, const uint32_t *origin,
+                    int16_t *moves) {
+  uint32_t entries[MAX_COLUMNS];
+  if (c->copies[last] != ncolumns) return false;
+  chain_read(c, last, entries);
+  for (uint32_t j = 0; j < ncolumns; j++) {
+    const int64_t move = (int64_t)entries[j] - origin[j];
+    if (move < -INT16_MAX || move > INT16_MAX) return false;
+    moves[j] = (int16_t)move;
+  }
+  return true;
+}
+
+/* The number of columns, if the patch holds the last copies of a block; else 0. */
+static uint32_t match_patch(const chains *c, uint32_t first, const patch *p, uint32_t length,
+                            fold_column *columns) {
+  const uint32_t ncolumns = c->copies[first];
+  if (ncolumns < 2 || ncolumns > MAX_COLUMNS) return 0;
+  uint32_t origin[MAX_COLUMNS];
+  int16_t along[MAX_COLUMNS], across[MAX_COLUMNS];
+  chain_read(c, first, origin);
+  if (!measure(c, first + p->along, ncolumns, origin, along) ||
+      !measure(c, first + p->across, ncolumns, origin, across))
+    return 0;
+  for (int row = 0; row < (int)p->rows; row++)
+    for (int i = 0; i < (int)length; i++) {
+      uint32_t entry = first + (uint32_t)i * p->along + (uint32_t)row * p->across;
+      if (c->copies[entry] != ncolumns) return 0;
+      for (uint32_t j = ncolumns - 1; j-- > 0;) {
+        entry = c->previous[entry];
+        if (entry != origin[j] + (uint32_t)(i * along[j] + row * across[j])) return 0;
+      }
+    }
+  for (uint32_t j = 0; j < ncolumns; j++)
+    columns[j] = (fold_column){origin[j], along[j], across[j]};
+  return ncolumns;
+}
+
+/* The share of some sample elements' points that lie in blocks. */
+static double coverage(const chains *c, const element *e) {
+  const uint32_t count = c->n / e->size, samples = LESSER(count, SAMPLES);
+  size_t covered = 0;
+  for (uint32_t s = 0; s < samples; s++) {
+    const uint32_t base = (count - 1 - s * (count / samples)) * e->size;
+    for (const patch *p = e->patches; p < e->patches + e->npatches; p++) {
+      fold_column columns[MAX_COLUMNS];
+      covered += (size_t)match_patch(c, base + p->first, p, e->row_length, columns) * p->rows;
+    }
+  }
+  return (double)(covered * e->row_length) / ((double)samples * e->size);
+}
+
+static element guess_element(const chains *c) {
+  element best = {.size = 1};
+  double best_coverage = 0.02;
+  for (int dimension = 3; dimension >= 2; dimension--)
+    for (uint32_t points = FEWEST_POINTS; points <= MOST_POINTS; points++) {
+      if (2 * points * points * (dimension == 3 ? points : 1) > c->n) break;
+      const element e = describe_element(points, dimension);
+      const double share = coverage(c, &e);
+      if (share > best_coverage) {
+        best = e;
+        best_coverage = share;
+      }
+    }
+  return best;
+}
+
+static uint32_t count_unit_moves(const fold_column *columns, uint32_t ncolumns, bool across) {
+  uint32_t count = 0;
+  for (uint32_t j = 0; j < ncolumns; j++)
+    count += abs(across ? columns[j].across : columns[j].along) == 1;
+  return count;
+}
+
+/* Turns a block so that its rows run along memory where they can, which lets them use vectors. */
+static step_kind orient(fold_column *c, uint32_t ncolumns, uint32_t length) {
+  if (count_unit_moves(c, ncolumns, true) > count_unit_moves(c, ncolumns, false))
+    for (uint32_t j = 0; j < ncolumns; j++)
+      c[j] = (fold_column){c[j].first, c[j].across, c[j].along};
+  if (ncolumns != 2) {
+    uint32_t aligned = 0;
+    while (aligned < ncolumns && c[aligned].along == 1) aligned++;
+    return aligned == 4 && ncolumns == 4 ? STEP_ALIGNED : STEP_STRIDED;
+  }
+  if (abs(c[0].along) != 1 && abs(c[1].along) == 1) {
+    const fold_column first = c[0];
+    c[0] = c[1];
+    c[1] = first;
+  }
+  if (c[0].along == -1)
+    for (uint32_t j = 0; j < 2; j++) {
+      c[j].first += (uint32_t)c[j].along * (length - 1);
+      c[j].along = (int16_t)-c[j].along;
+    }
+  if (c[0].along != 1) return STEP_STRIDED;
+  return c[1].along == 1 ? STEP_ALIGNED : c[1].along == -1 ? STEP_REVERSED : STEP_HALF;
+}
+
+static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder *b) {
+  for (const patch *p = e->patches; p < e->patches + e->npatches; p++) {
+    fold_column columns[MAX_COLUMNS];
+    const uint32_t first = base + p->first;
+    const uint32_t ncolumns = match_patch(c, first, p, e->row_length, columns);
+    if (ncolumns == 0 || ncolumns > (p->rows > 1 ? 2U : 6U)) continue;
+    fold_builder_block(b, orient(columns, ncolumns, e->row_length), p->rows, ncolumns, columns);
+    for (uint32_t row = 0; row < p->rows; row++)
+      for (uint32_t i = 0; i < e->row_length; i++)
+        c->copies[first + i * p->along + row * p->across] = 0;
+  }
+}
+
+static uint32_t knob(const char *name, uint32_t value) {
+  return getenv(name) ? (uint32_t)atoi(getenv(name)) : value;
+}
+
+seam_status fold_compile_copies(chains *c, fold_map *map) {
+  const element e = guess_element(c);
+  const uint32_t tile = GREATER(knob("TILE", 512) / e.size, 1) * e.size,
+                 lead = GREATER(tile, knob("LEAD", 1024));
+  fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiled_by_caller = true};
+  /* A group runs with its last entry's tile, when the others have been in the cache already. */
+  for (uint32_t first = 0; first < c->n; first += tile) {
+    const uint32_t end = LESSER(first + tile, c->n);
+    for (uint32_t base = first; e.npatches > 0 && base + e.size <= end; base += e.size)
+      add_blocks(c, &e, base, &b);
+    for (uint32_t last = first; last < end; last++)
+      if (c->copies[last] > 1)
+        chain_append(c, last, fold_builder_group(&b, 0, c->copies[last], c->copies[last]));
+    const uint32_t ahead = LESSER(first + lead, c->n);
+    fold_builder_end_tile(&b, ahead, LESSER(tile, c->n - ahead));
+  }
+  TRY(fold_builder_finish(&b, map));
+  map->sweep = c->n;
+  return SEAM_OK;
+}

@@ -1,0 +1,98 @@
+/* Kernels run fold maps on host memory. They know nothing of MPI.
+ *
+ * A value is one or more lanes that fold on their own, so that few lane types serve every type: a
+ * complex sum is two real ones, and replacing copies words. Reference kernels cover the whole
+ * table, and tuned ones, compiled once for each instruction set, override what solvers use most. */
+#ifndef SEAM_KERNEL_KERNEL_H
+#define SEAM_KERNEL_KERNEL_H
+
+#include "base/options.h"
+#include "base/types.h"
+#include "kernel/map.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef enum {
+  LANE_F64,
+  LANE_F32,
+  LANE_U64,
+  LANE_U32,
+  LANE_U8,
+  LANE_NARROW, /* f32 arithmetic, on arrays that say how they are stored */
+  LANE_COMPLEX_F32,
+  LANE_COMPLEX_F64,
+  LANE_F64_I32,
+  LANE_F32_I32,
+  LANE_I16_I32,
+  LANE_I32_I32,
+  LANE_I64_I32,
+  LANE_I64_I64,
+  LANE_COUNT
+} lane_type;
+
+/* A seam_op, or one of these. Integer lanes are signed only to SEAM_MIN and SEAM_MAX. */
+enum { OP_UNSIGNED_MIN = OP_COUNT, OP_UNSIGNED_MAX, LANE_OP_COUNT };
+
+typedef struct {
+  char *base;
+  size_t step;       /* bytes from one entry to the next */
+  seam_type storage; /* of narrow lanes: a narrow float, or SEAM_F32 */
+} fold_array;
+
+typedef struct {
+  fold_array sources, entries;
+  size_t width;            /* adjacent lanes in an entry */
+  fold_visitor *reference; /* takes these operands as its context */
+} fold_operands;
+
+/* The roots of a fetch-and-op, each with the terms that it gathered. */
+typedef struct {
+  uint32_t count;
+  const uint32_t *roots;
+  const uint32_t *starts; /* count + 1 offsets into the terms */
+  const bool *opens_rank; /* for each term: whether it is its rank's first for that root */
+} scan_plan;
+
+/* Runs a step whose words start at `at`, and returns where the next step's do. */
+typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
+                                    const fold_operands *operands);
+
+/* By form; NULL leaves it to the reference kernel. */
+typedef struct {
+  step_kernel *unit[FORM_COUNT]; /* for arrays of one lane in an entry */
+  step_kernel *wide[FORM_COUNT];
+} tuned_kernel;
+
+/* Folds the terms (the sources) into the roots (the entries), and replaces each term with what its
+ * root held before it. */
+typedef void scan_kernel(const scan_plan *plan, const fold_operands *operands);
+
+typedef struct {
+  fold_visitor *fold;
+  scan_kernel *scan;
+} reference_kernel;
+
+/* Indexed by operation; NULL where there is no such kernel. */
+extern const reference_kernel *const reference_kernels[LANE_COUNT];
+typedef const tuned_kernel *const *const tuned_kernels[LANE_U32 + 1];
+
+/* Why an instruction set cannot run here, or NULL. */
+const char *isa_obstacle(isa_id isa);
+
+/* The named one or, for ISA_AUTO, the best that runs here. */
+isa_id isa_resolve(isa_id isa);
+
+typedef struct {
+  const tuned_kernel *tuned; /* or NULL */
+  const reference_kernel *reference;
+  uint32_t lanes; /* in a value */
+  uint8_t lane_size;
+  bool commutes;
+} kernel;
+
+/* For a legal pair, and values of `size` bytes. */
+kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size);
+
+void kernel_run(const kernel *k, const fold_map *map, const fold_operands *operands);
+
+#endif

@@ -1,0 +1,39 @@
+# The kernels and what they stand on. They call no MPI, so they also build for an emulated CPU.
+
+function(seam_internal_target target)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..
+                                               ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../include)
+  target_link_libraries(${target} PRIVATE MPI::MPI_C)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  # Equal bits everywhere: nothing may be fused or reordered, whatever flags the user adds.
+  target_compile_options(${target} PRIVATE ${SEAM_WARNINGS} -fno-fast-math -ffp-contract=off)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+endfunction()
+
+function(seam_add_kernels target)
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  file(GLOB sources CONFIGURE_DEPENDS ${here}/*.c ${here}/../base/*.c)
+  list(FILTER sources EXCLUDE REGEX "/tuned\\.c$")
+  target_sources(${target} PRIVATE ${sources})
+  seam_internal_target(${target})
+  # GCC's vectoriser fuses a complex product in spite of -ffp-contract=off.
+  set_source_files_properties(${here}/reference.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-slp-vectorize")
+
+  set(isas generic)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    list(APPEND isas avx2 avx512)
+    set(flags_avx2 -mavx2)
+    set(flags_avx512 -mavx512f -mavx512vl -mavx512dq)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(APPEND isas neon)
+    set(flags_generic -fno-tree-vectorize -fno-tree-slp-vectorize)
+  endif()
+  foreach(isa ${isas})
+    add_library(${target}_${isa} OBJECT ${here}/tuned.c)
+    seam_internal_target(${target}_${isa})
+    target_compile_definitions(${target}_${isa} PRIVATE TABLE=tuned_${isa})
+    # The loops are unrolled by hand; -O3 and variable tracking only add build time.
+    target_compile_options(${target}_${isa} PRIVATE -O2 -g0 ${flags_${isa}})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${isa}>)
+  endforeach()
+endfunction()

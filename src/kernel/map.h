@@ -1,0 +1,110 @@
+/* The fold map: groups that each fold some sources into some entries, compiled into steps.
+ *
+ * Sources are read from one array and entries written in another, or in the same. No entry is in
+ * two groups, so groups may run in any order. A step holds groups of one shape, as lists of indices
+ * or as blocks that need none. */
+#ifndef SEAM_KERNEL_MAP_H
+#define SEAM_KERNEL_MAP_H
+
+#include "base/memory.h"
+
+/* What all of a group's entries receive. */
+typedef enum {
+  FOLD_ASSIGN,       /* fold(sources), or the identity if there are none */
+  FOLD_MERGE,        /* fold(entries) op fold(sources) */
+  FOLD_MERGE_BEHIND, /* fold(sources) op fold(entries) */
+  FOLD_CHAIN         /* fold(entries, sources) */
+} fold_mode;
+
+/* How a step's groups are written in the map's words. */
+typedef enum {
+  STEP_LIST,        /* each group's sources, then its entries */
+  STEP_NEXT_SOURCE, /* the first group's one source, which counts up; then each group's entries */
+  STEP_NEXT_ENTRY,  /* the first group's one entry, which counts up; then each group's sources */
+  STEP_RUNS,        /* fold_run: groups of one source and one entry */
+  /* A face or an edge of an element: no sources, and a fold_column for each entry of a group. Along
+   * a row, the columns move by ... */
+  STEP_ALIGNED,  /* 1 */
+  STEP_REVERSED, /* 1 and -1 */
+  STEP_HALF,     /* 1 and anything */
+  STEP_STRIDED   /* anything */
+} step_kind;
+
+typedef struct {
+  uint32_t first;
+  int16_t along, across;
+} fold_column;
+
+typedef struct {
+  uint32_t length, rows;
+  struct run_side {
+    uint32_t first;
+    int32_t along, across;
+  } source, entry;
+} fold_run;
+
+/* The shapes that tuned kernels may have code for: kind, mode, sources, entries. `with` is passed
+ * on to X. */
+/* clang-format off */
+#define COPY_FORMS(X, with) /* the result is the one source, whatever the operation */             \
+  X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1)                                    \
+  X(with, LIST, ASSIGN, 1, 2) X(with, LIST, ASSIGN, 1, 4)
+#define SOURCE_FORMS(X, with)                                                                      \
+  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, NEXT_ENTRY, ASSIGN, 3, 1)                              \
+  X(with, NEXT_ENTRY, ASSIGN, 4, 1) X(with, NEXT_ENTRY, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)    \
+  X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, NEXT_SOURCE, MERGE, 1, 2)                              \
+  X(with, LIST, MERGE, 1, 1) X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1)                 \
+  X(with, LIST, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 4, 1)
+#define IN_PLACE_FORMS(X, with)                                                                    \
+  X(with, LIST, MERGE, 0, 2) X(with, LIST, MERGE, 0, 3) X(with, LIST, MERGE, 0, 4)                 \
+  X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6) X(with, LIST, MERGE, 0, 8)                 \
+  X(with, ALIGNED, MERGE, 0, 2) X(with, REVERSED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)          \
+  X(with, STRIDED, MERGE, 0, 2) X(with, STRIDED, MERGE, 0, 3) X(with, ALIGNED, MERGE, 0, 4)        \
+  X(with, STRIDED, MERGE, 0, 4) X(with, STRIDED, MERGE, 0, 5) X(with, STRIDED, MERGE, 0, 6)
+/* clang-format on */
+#define FOLD_FORMS(X, with) COPY_FORMS(X, with) SOURCE_FORMS(X, with) IN_PLACE_FORMS(X, with)
+
+#define FORM_NAME(kind, mode, sources, entries) FORM_##kind##_##mode##_##sources##_##entries
+#define FORM_ITEM(with, kind, mode, sources, entries) FORM_NAME(kind, mode, sources, entries),
+typedef enum { FORM_GENERAL, FOLD_FORMS(FORM_ITEM, ) FORM_COUNT } fold_form;
+
+enum { MAX_COLUMNS = 8 }; /* sources and entries in a group, in any kind of step but a list */
+
+typedef struct {
+  uint8_t form, kind;
+  uint8_t rows, row_length; /* of each face or edge */
+  uint32_t count;           /* groups in a list; else blocks */
+  uint32_t nsources, nentries;
+  uint32_t divisor;     /* the terms behind each result, on all ranks */
+  uint32_t ahead, span; /* the entries to prefetch meanwhile */
+} fold_step;
+
+typedef struct {
+  fold_mode mode;
+  uint32_t sweep; /* the entries that it streams through in order; 0 if it does not */
+  size_t nsteps, nwords;
+  fold_step *steps;
+  uint32_t *words;
+} fold_map;
+
+void fold_map_free(fold_map *map);
+size_t fold_map_bytes(const fold_map *map);
+
+/* The map's one run, if all it does is pair consecutive sources with consecutive entries. */
+const fold_run *fold_map_contiguous(const fold_map *map);
+
+/* Groups spelled out, each as its sources and then its entries. */
+typedef struct {
+  fold_mode mode;
+  uint32_t count, nsources, nentries, divisor;
+  const uint32_t *indices;
+} fold_list;
+
+typedef void fold_visitor(const fold_list *list, const void *context);
+
+/* Spells out a step whose words start at `at`, and returns where the next step's do. */
+const uint32_t *fold_step_visit(const fold_map *map, const fold_step *step, const uint32_t *at,
+                                fold_visitor *visit, const void *context);
+void fold_map_visit(const fold_map *map, fold_visitor *visit, const void *context);
+
+#endif

@@ -1,0 +1,62 @@
+/* Floats narrower than 32 bits: exact widening, and rounding to nearest even. */
+#ifndef SEAM_KERNEL_NARROW_H
+#define SEAM_KERNEL_NARROW_H
+
+#include "kernel/arithmetic.h"
+
+typedef struct {
+  int exponent_bits, fraction_bits;
+  bool has_infinity; /* else the top exponent holds numbers too, and only all ones is a NaN */
+} narrow_format;
+
+INLINE narrow_format format_of(seam_type type) {
+  switch (type) {
+  case SEAM_F16: return (narrow_format){5, 10, true};
+  case SEAM_BF16: return (narrow_format){8, 7, true};
+  case SEAM_F8_E5M2: return (narrow_format){5, 2, true};
+  default: return (narrow_format){4, 3, false};
+  }
+}
+
+typedef union {
+  u32 bits;
+  f32 value;
+} f32_bits;
+
+INLINE u32 sign_bit(narrow_format f) { return 1U << (f.exponent_bits + f.fraction_bits); }
+
+/* The lowest magnitude that is not a number. */
+INLINE u32 first_special(narrow_format f) {
+  return sign_bit(f) - (f.has_infinity ? 1U << f.fraction_bits : 1);
+}
+
+/* How much larger an f32's exponent field is for the same value. */
+INLINE u32 rebias(narrow_format f) { return 128U - (1U << (f.exponent_bits - 1)); }
+
+INLINE f32 widen(narrow_format f, u32 code) {
+  const u32 magnitude = code & (sign_bit(f) - 1);
+  f32_bits wide = {(magnitude << (23 - f.fraction_bits)) + (rebias(f) << 23)};
+  if (magnitude >= first_special(f)) {
+    wide.bits |= 0x7f800000;
+  } else if (magnitude >> f.fraction_bits == 0 && rebias(f) > 0) {
+    const f32_bits unit = {(rebias(f) + 1 - (u32)f.fraction_bits) << 23};
+    wide.value = (f32)magnitude * unit.value;
+  }
+  wide.bits |= code & sign_bit(f) ? 0x80000000 : 0;
+  return wide.value;
+}
+
+INLINE u32 round_to_narrow(narrow_format f, f32 value) {
+  const f32_bits wide = {.value = value};
+  const u32 sign = wide.bits >> 31 ? sign_bit(f) : 0, magnitude = wide.bits & 0x7fffffff;
+  if (magnitude > 0x7f800000) return sign | (sign_bit(f) - 1);
+  u32 exact = magnitude - (rebias(f) << 23), dropped = 23 - (u32)f.fraction_bits;
+  if (magnitude >> 23 <= rebias(f) && rebias(f) > 0) {
+    exact = (magnitude & 0x7fffff) | 0x800000;
+    dropped = LESSER(dropped + rebias(f) + 1 - (magnitude >> 23), 31);
+  }
+  const u32 rounded = (exact + (1U << (dropped - 1)) - 1 + (exact >> dropped & 1)) >> dropped;
+  return sign | LESSER(rounded, first_special(f));
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* Chooses the instruction set, and the kernel for a type and an operation. */
+#include "kernel/kernel.h"
+
+extern tuned_kernels tuned_generic, tuned_avx2, tuned_avx512, tuned_neon;
+
+static tuned_kernels *const tuned[ISA_COUNT] = {
+    [ISA_GENERIC] = &tuned_generic,
+#if defined(__x86_64__)
+    [ISA_AVX2] = &tuned_avx2,
+    [ISA_AVX512] = &tuned_avx512,
+#elif defined(__aarch64__)
+    [ISA_NEON] = &tuned_neon,
+#endif
+};
+
+const char *isa_obstacle(isa_id isa) {
+  if (!tuned[isa]) return "it belongs to another architecture";
+#if defined(__x86_64__)
+  if (isa == ISA_AVX2 && !__builtin_cpu_supports("avx2")) return "this CPU lacks AVX2";
+  if (isa == ISA_AVX512 &&
+      !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512dq")))
+    return "this CPU lacks AVX-512 (F, VL and DQ)";
+#endif
+  return NULL;
+}
+
+isa_id isa_resolve(isa_id isa) {
+  if (isa != ISA_AUTO) return isa;
+  for (isa = ISA_COUNT - 1; isa_obstacle(isa);) isa--;
+  return isa;
+}
+
+kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
+  static const uint8_t lane_of[TYPE_COUNT] = {
+      [SEAM_F64] = LANE_F64,         [SEAM_F32] = LANE_F32,
+      [SEAM_I32] = LANE_U32,         [SEAM_U32] = LANE_U32,
+      [SEAM_I64] = LANE_U64,         [SEAM_U64] = LANE_U64,
+      [SEAM_I8] = LANE_U8,           [SEAM_U8] = LANE_U8,
+      [SEAM_F16] = LANE_NARROW,      [SEAM_BF16] = LANE_NARROW,
+      [SEAM_F8_E4M3] = LANE_NARROW,  [SEAM_F8_E5M2] = LANE_NARROW,
+      [SEAM_F64_I32] = LANE_F64_I32, [SEAM_COMPLEX_F32] = LANE_COMPLEX_F32,
+      [SEAM_F32_I32] = LANE_F32_I32, [SEAM_COMPLEX_F64] = LANE_COMPLEX_F64,
+      [SEAM_I16_I32] = LANE_I16_I32, [SEAM_I32_I32] = LANE_I32_I32,
+      [SEAM_I64_I32] = LANE_I64_I32, [SEAM_I64_I64] = LANE_I64_I64};
+  lane_type lane = lane_of[type];
+  unsigned lane_op = op;
+  uint32_t lanes = 1;
+  if (op == SEAM_REPLACE) {
+    lane = size % 8 == 0 ? LANE_U64 : size % 4 == 0 ? LANE_U32 : LANE_U8;
+    lanes = lane == LANE_U64 ? size / 8 : lane == LANE_U32 ? size / 4 : size;
+  } else if ((lane == LANE_COMPLEX_F32 || lane == LANE_COMPLEX_F64) && op != SEAM_PROD) {
+    lane = lane == LANE_COMPLEX_F32 ? LANE_F32 : LANE_F64;
+    lanes = 2;
+  } else if (lane >= LANE_U64 && lane <= LANE_U8) {
+    const bool is_unsigned = type == SEAM_U8 || type == SEAM_U32 || type == SEAM_U64;
+    if (op == SEAM_SUM_INVARIANT) lane_op = SEAM_SUM;
+    if (op == SEAM_MIN && is_unsigned) lane_op = OP_UNSIGNED_MIN;
+    if (op == SEAM_MAX && is_unsigned) lane_op = OP_UNSIGNED_MAX;
+  }
+  return (kernel){.tuned = lane <= LANE_U32 ? (*tuned[isa])[lane][lane_op] : NULL,
+                  .reference = &reference_kernels[lane][lane_op],
+                  .lanes = lanes,
+                  .lane_size = lane == LANE_F64 || lane == LANE_U64 ? 8 : 4,
+                  .commutes = op != SEAM_REPLACE};
+}
