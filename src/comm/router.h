@@ -1,0 +1,21 @@
+/* The crystal router: delivers records to any ranks in ceil(log2 P) stages. */
+#ifndef SEAM_COMM_ROUTER_H
+#define SEAM_COMM_ROUTER_H
+
+#include "comm/team.h"
+
+/* Each stage halves the range of ranks that a rank's records are bound for. */
+typedef struct {
+  int first, end; /* the half that this rank is in */
+  int target;     /* gets the records bound for the other half */
+  int nsources, sources[2];
+} router_stage;
+
+/* Start from {.end = size}. Returns false once the range is one rank. */
+bool router_next_stage(int rank, router_stage *stage);
+
+/* Collective, and ends with an agreement that includes `mine`. A record is `width` words, of which
+ * the first is its destination. Replaces the records with those that arrive, in no set order. */
+seam_status router_deliver(const team *t, seam_status mine, words *records, size_t width);
+
+#endif
