@@ -1,0 +1,48 @@
+/* The gather-scatter front end: from ids to a pattern, and from that to routes and queries. */
+#ifndef SEAM_PLAN_GS_H
+#define SEAM_PLAN_GS_H
+
+#include "plan/route.h"
+
+#define FLAGGED 0x80000000U /* in an entry of a boundary group */
+
+/* A peer's copies of the id of one boundary group. */
+typedef struct {
+  uint32_t group, copies, unflagged;
+} gs_slot;
+
+typedef struct {
+  uint32_t n;
+  peer_layout peers;
+
+  /* The boundary groups, whose ids other ranks hold too. */
+  uint32_t ngroups;
+  uint32_t *starts, *entries;
+  size_t *slot_starts; /* by peer */
+  gs_slot *slots;      /* in the order that both ends give the messages */
+
+  /* The other groups: those without flags, and those with, plain and transposed. */
+  fold_map interior, flagged[2];
+  bool symmetric; /* no flag bears on this rank, so transposing changes nothing */
+  words skipped;  /* the entries with no id */
+} gs_pattern;
+
+/* Collective, on a zeroed pattern. Failures up to the last communication are agreed on and
+ * returned; later ones are left in *local, for the caller's next agreement. */
+seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, bool gslib,
+                              gs_pattern *p, seam_status *local);
+void gs_pattern_free(gs_pattern *p);
+size_t gs_pattern_bytes(const gs_pattern *p);
+
+/* ROUTE_DIRECT writes each entry once, so it serves for ROUTE_ONCE too. */
+seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **r);
+
+void gs_mark_shared(const gs_pattern *p, bool *shared);
+void gs_count_copies(const gs_pattern *p, int64_t *counts);
+
+/* Collective, and fails on all ranks or none, `mine` included. Numbers the ids and names their
+ * owners (rank -1 for no id); either array may be NULL. */
+seam_status gs_number(const team *t, seam_status mine, const gs_pattern *p, int64_t *numbers,
+                      seam_remote *owners, seam_numbering *numbering);
+
+#endif

@@ -1,0 +1,216 @@
+#include "plan/gs.h"
+
+#include "base/sort.h"
+#include "plan/id_table.h"
+#include "plan/rendezvous.h"
+
+#include <inttypes.h>
+
+typedef struct {
+  const int64_t *ids;
+  bool any_flagged;
+  chains chains;
+  words found;
+  const sharing *sharings;
+  size_t nsharings;
+  uint32_t *keys, *order, *group_of; /* one for each sharing */
+  words group;
+} setup;
+
+static seam_status check_ids(int64_t n, const int64_t *ids, bool gslib, bool *any_flagged) {
+  REQUIRE(n >= 0 && n <= SEAM_MAX_ENTRIES,
+          "n is %" PRId64 ", but a rank holds from 0 to %d entries", n, SEAM_MAX_ENTRIES);
+  REQUIRE(ids || n == 0, "ids is NULL, but n is %" PRId64, n);
+  for (int64_t i = 0; i < n; i++) {
+    if (ids[i] >= 0) continue;
+    REQUIRE(gslib || ids[i] == SEAM_NO_ID,
+            "entry %" PRId64 " has the negative id %" PRId64
+            "; use SEAM_NO_ID to skip an entry, or the option ids=gslib for flagged ids",
+            i, ids[i]);
+    REQUIRE(ids[i] != INT64_MIN, "entry %" PRId64 " has the id INT64_MIN, which flags no id", i);
+    *any_flagged = gslib;
+  }
+  return SEAM_OK;
+}
+
+static seam_status link_copies(setup *s, int64_t n, bool gslib, gs_pattern *p) {
+  TRY(check_ids(n, s->ids, gslib, &s->any_flagged));
+  chains *c = &s->chains;
+  p->n = c->n = (uint32_t)n;
+  const id_list ids = {(const char *)s->ids, sizeof *s->ids, c->n, gslib ? 0 : SEAM_NO_ID};
+  TRY(ALLOCATE(c->previous, n));
+  TRY(link_equal_ids(&ids, c->previous));
+  TRY(ALLOCATE(c->copies, n));
+  for (uint32_t i = 0; i < c->n; i++) {
+    c->copies[i] = s->ids[i] != ids.skipped;
+    if (c->copies[i] == 0) words_push(&p->skipped, i);
+    if (c->previous[i] == NO_ITEM) continue;
+    c->copies[i] += c->copies[c->previous[i]];
+    c->copies[c->previous[i]] = 0;
+  }
+  return words_status(&p->skipped);
+}
+
+static void read_flagged_chain(const setup *s, uint32_t last, uint32_t *entries) {
+  chain_read(&s->chains, last, entries);
+  for (uint32_t j = 0; s->any_flagged && j < s->chains.copies[last]; j++)
+    entries[j] |= s->ids[entries[j]] < 0 ? FLAGGED : 0;
+}
+
+/* Moves the shared chains out of s->chains. Leaves in s->keys whether each sharing is one of
+ * several. */
+static seam_status collect_boundary(setup *s, gs_pattern *p) {
+  for (size_t i = 0; i < s->nsharings; i++) s->keys[i] = s->sharings[i].last;
+  TRY(sorted_order(s->nsharings, s->keys, &s->order));
+  size_t nentries = 0;
+  for (size_t i = 0; i < s->nsharings; i++) {
+    const uint32_t last = s->sharings[s->order[i]].last;
+    const bool again = i > 0 && last == s->sharings[s->order[i - 1]].last;
+    s->keys[s->order[i]] = again;
+    if (again) s->keys[s->order[i - 1]] = true;
+    p->ngroups += !again;
+    nentries += again ? 0 : s->chains.copies[last];
+    s->group_of[s->order[i]] = p->ngroups - 1;
+  }
+  TRY(ALLOCATE(p->starts, (size_t)p->ngroups + 1));
+  TRY(ALLOCATE(p->entries, nentries));
+  p->starts[0] = 0;
+  for (size_t i = 0; i < s->nsharings; i++) {
+    const uint32_t last = s->sharings[s->order[i]].last, group = s->group_of[s->order[i]];
+    if (s->chains.copies[last] == 0) continue;
+    read_flagged_chain(s, last, p->entries + p->starts[group]);
+    p->starts[group + 1] = p->starts[group] + s->chains.copies[last];
+    s->chains.copies[last] = 0;
+  }
+  return SEAM_OK;
+}
+
+/* A message follows the lower rank's memory, a tile at a time, and within a tile keeps groups of
+ * one shape together. Both ends can tell that order, and neither then needs indices into the
+ * message. */
+static seam_status order_slots(setup *s, const gs_pattern *p) {
+  enum { TILE_BITS = 15, MOST = 15 };
+  uint32_t *shapes = NULL;
+  TRY(ALLOCATE(shapes, s->nsharings));
+  for (size_t i = 0; i < s->nsharings; i++) {
+    const sharing *h = &s->sharings[i];
+    const bool lower = h->rank < h->other.rank;
+    const uint32_t mine = LESSER(p->starts[s->group_of[i] + 1] - p->starts[s->group_of[i]], MOST);
+    const uint32_t theirs = LESSER(h->other.copies, MOST), last = lower ? h->last : h->other.last;
+    shapes[i] = last >> TILE_BITS << 9 | s->keys[i] << 8 |
+                (lower ? mine << 4 | theirs : theirs << 4 | mine);
+    s->keys[i] = last;
+  }
+  seam_status status = sort_by_key(s->nsharings, s->order, s->keys);
+  if (status == SEAM_OK) status = sort_by_key(s->nsharings, s->order, shapes);
+  free(shapes);
+  TRY(status);
+  for (size_t i = 0; i < s->nsharings; i++) s->keys[i] = s->sharings[i].other.rank;
+  return sort_by_key(s->nsharings, s->order, s->keys);
+}
+
+static bool has_unflagged(const gs_pattern *p, uint32_t group) {
+  for (uint32_t j = p->starts[group]; j < p->starts[group + 1]; j++)
+    if (!(p->entries[j] & FLAGGED)) return true;
+  return false;
+}
+
+static seam_status list_slots(const setup *s, gs_pattern *p) {
+  size_t npeers = 0;
+  for (size_t i = 0; i < s->nsharings; i++)
+    npeers += i == 0 || s->keys[s->order[i]] != s->keys[s->order[i - 1]];
+  TRY(peer_layout_allocate(&p->peers, npeers));
+  TRY(ALLOCATE_ZEROED(p->slot_starts, npeers + 1));
+  TRY(ALLOCATE(p->slots, s->nsharings));
+  peer_layout *peers = &p->peers;
+  for (size_t i = 0; i < s->nsharings; i++) {
+    const holding *other = &s->sharings[s->order[i]].other;
+    if (i == 0 || (int)other->rank != peers->ranks[peers->count - 1])
+      peers->ranks[peers->count++] = (int)other->rank;
+    p->slots[i] = (gs_slot){s->group_of[s->order[i]], other->copies, other->unflagged};
+    p->slot_starts[peers->count] = i + 1;
+    peers->sent[peers->count - 1] += has_unflagged(p, p->slots[i].group);
+    peers->received[peers->count - 1] += other->unflagged > 0;
+    p->symmetric = p->symmetric && other->unflagged == other->copies;
+  }
+  return SEAM_OK;
+}
+
+static seam_status build_boundary(setup *s, gs_pattern *p) {
+  s->sharings = (const sharing *)s->found.at;
+  s->nsharings = s->found.count * sizeof(uint32_t) / sizeof(sharing);
+  TRY(ALLOCATE(s->keys, s->nsharings));
+  TRY(ALLOCATE(s->group_of, s->nsharings));
+  TRY(collect_boundary(s, p));
+  TRY(order_slots(s, p));
+  return list_slots(s, p);
+}
+
+/* Plain, a flagged entry receives without contributing; transposed, the reverse. */
+static void add_flagged_group(setup *s, uint32_t last, fold_builder maps[2]) {
+  words *g = &s->group;
+  g->count = 0;
+  chain_append(&s->chains, last, g);
+  const uint32_t all = (uint32_t)g->count;
+  for (uint32_t j = 0; j < all; j++)
+    if (s->ids[g->at[j]] > 0) words_push(g, g->at[j]);
+  const uint32_t unflagged = (uint32_t)g->count - all;
+  if (unflagged == all) return;
+  s->chains.copies[last] = 0;
+  words *plain = fold_builder_group(&maps[0], unflagged, all, unflagged);
+  words_append(plain, g->at + all, unflagged);
+  words_append(plain, g->at, all);
+  if (unflagged > 0)
+    words_append(fold_builder_group(&maps[1], all, unflagged, all), g->at, g->count);
+}
+
+static seam_status build_flagged(setup *s, gs_pattern *p) {
+  fold_builder maps[2] = {{.mode = FOLD_ASSIGN}, {.mode = FOLD_ASSIGN}};
+  for (uint32_t last = 0; last < p->n; last++)
+    if (s->chains.copies[last] > 0) add_flagged_group(s, last, maps);
+  const seam_status plain = fold_builder_finish(&maps[0], &p->flagged[0]);
+  TRY(fold_builder_finish(&maps[1], &p->flagged[1]));
+  TRY(plain);
+  return words_status(&s->group);
+}
+
+static seam_status compile(setup *s, gs_pattern *p) {
+  p->symmetric = !s->any_flagged;
+  TRY(build_boundary(s, p));
+  if (s->any_flagged) TRY(build_flagged(s, p));
+  return fold_compile_copies(&s->chains, &p->interior);
+}
+
+seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, bool gslib,
+                              gs_pattern *p, seam_status *local) {
+  setup s = {.ids = ids};
+  const seam_status linked = link_copies(&s, n, gslib, p);
+  const seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.any_flagged, &s.found);
+  if (agreed == SEAM_OK && linked == SEAM_OK) *local = compile(&s, p);
+  free(s.chains.copies);
+  free(s.chains.previous);
+  free(s.keys);
+  free(s.order);
+  free(s.group_of);
+  words_free(&s.found);
+  words_free(&s.group);
+  return agreed;
+}
+
+void gs_pattern_free(gs_pattern *p) {
+  peer_layout_free(&p->peers);
+  free(p->starts);
+  free(p->entries);
+  free(p->slot_starts);
+  free(p->slots);
+  fold_map_free(&p->interior);
+  fold_map_free(&p->flagged[0]);
+  fold_map_free(&p->flagged[1]);
+  words_free(&p->skipped);
+}
+
+size_t gs_pattern_bytes(const gs_pattern *p) {
+  return ((size_t)p->ngroups + p->starts[p->ngroups] + p->skipped.capacity) * sizeof(uint32_t) +
+         p->slot_starts[p->peers.count] * sizeof(gs_slot) + fold_map_bytes(&p->interior) +
+         fold_map_bytes(&p->flagged[0]) + fold_map_bytes(&p->flagged[1]);
+}

@@ -1,0 +1,129 @@
+#include "plan/rendezvous.h"
+
+#include "base/sort.h"
+#include "comm/router.h"
+#include "plan/id_table.h"
+
+typedef struct {
+  uint32_t destination;
+  uint32_t id[2];
+  holding holding;
+} query;
+
+enum {
+  QUERY_WORDS = sizeof(query) / sizeof(uint32_t),
+  SHARING_WORDS = sizeof(sharing) / sizeof(uint32_t),
+  /* Large inputs go in a few batches, which bounds the memory and keeps the messages at log P. */
+  BATCHES = 8,
+  BATCHED_ABOVE = 1 << 14,
+  RUN_BITS = 3 /* ids that differ only here meet on one rank, as they do in its table */
+};
+
+typedef struct {
+  const team *team;
+  const chains *chains;
+  const int64_t *ids;
+  bool any_flagged;
+  uint64_t lowest, highest; /* no id outside these is on another rank */
+} enquiry;
+
+static uint32_t count_unflagged(const enquiry *e, uint32_t last) {
+  uint32_t count = 0;
+  for (uint32_t entry = last; entry != NO_ITEM; entry = e->chains->previous[entry])
+    count += e->ids[entry] >= 0;
+  return count;
+}
+
+static uint64_t hash_of(uint64_t id) { return scramble(~(id >> RUN_BITS)); }
+
+/* Lists the chains to ask about, by batch. */
+static void deal(const enquiry *e, uint32_t nbatches, words *batches) {
+  for (uint32_t last = 0; last < e->chains->n; last++) {
+    if (e->chains->copies[last] == 0) continue;
+    const uint64_t id = (uint64_t)llabs(e->ids[last]);
+    if (id >= e->lowest && id <= e->highest)
+      words_push(&batches[hash_of(id) & (nbatches - 1)], last);
+  }
+}
+
+static seam_status ask(const enquiry *e, const words *batch, words *queries) {
+  queries->count = 0;
+  if (batch->failed || !words_grow(queries, batch->count * QUERY_WORDS)) return SEAM_ERR_MEMORY;
+  for (size_t i = 0; i < batch->count; i++) {
+    const uint32_t last = batch->at[i], copies = e->chains->copies[last];
+    const uint64_t id = (uint64_t)llabs(e->ids[last]);
+    query q = {(uint32_t)((hash_of(id) >> 32) * (uint64_t)e->team->size >> 32),
+               .holding = {(uint32_t)e->team->rank, last, copies,
+                           e->any_flagged ? count_unflagged(e, last) : copies}};
+    memcpy(q.id, &id, sizeof id);
+    words_append(queries, &q, QUERY_WORDS);
+  }
+  return SEAM_OK;
+}
+
+static void introduce(const holding *to, const holding *other, words *answers) {
+  const sharing s = {to->rank, to->last, *other};
+  words_append(answers, &s, SHARING_WORDS);
+}
+
+static seam_status answer(const words *queries, words *answers) {
+  const query *q = (const query *)queries->at;
+  const size_t count = queries->count / QUERY_WORDS;
+  if (count == 0) return SEAM_OK;
+  uint32_t *previous = NULL;
+  TRY(ALLOCATE(previous, count));
+  const seam_status status =
+      link_equal_ids(&(id_list){(const char *)q->id, sizeof *q, count, SEAM_NO_ID}, previous);
+  for (size_t i = 0; status == SEAM_OK && i < count; i++)
+    for (uint32_t j = previous[i]; j != NO_ITEM; j = previous[j]) {
+      introduce(&q[i].holding, &q[j].holding, answers);
+      introduce(&q[j].holding, &q[i].holding, answers);
+    }
+  free(previous);
+  return status;
+}
+
+/* An id below the second lowest of the ranks' lowest ids is on one rank alone, and likewise above.
+ * For few ranks that spares most of the queries. */
+static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
+  enum { LOWEST, NEGATED_HIGHEST, NEGATED_ENTRIES, COUNT };
+  int64_t mine[COUNT] = {INT64_MAX, 0, usable ? -(int64_t)e->chains->n : 0}, best[COUNT];
+  for (uint32_t last = 0; usable && last < e->chains->n; last++) {
+    if (e->chains->copies[last] == 0) continue;
+    mine[LOWEST] = LESSER(mine[LOWEST], llabs(e->ids[last]));
+    mine[NEGATED_HIGHEST] = LESSER(mine[NEGATED_HIGHEST], -llabs(e->ids[last]));
+  }
+  memcpy(best, mine, sizeof best);
+  TRY(team_reduce(e->team, best, COUNT, MPI_MIN));
+  *nbatches = -best[NEGATED_ENTRIES] > BATCHED_ABOVE ? BATCHES : 1;
+  int64_t holders[2], second[2];
+  for (int end = 0; end < 2; end++) holders[end] = mine[end] == best[end];
+  TRY(team_reduce(e->team, holders, 2, MPI_SUM));
+  for (int end = 0; end < 2; end++)
+    second[end] = mine[end] == best[end] && holders[end] == 1 ? INT64_MAX : mine[end];
+  TRY(team_reduce(e->team, second, 2, MPI_MIN));
+  e->lowest = (uint64_t)second[LOWEST];
+  e->highest = (uint64_t)-second[NEGATED_HIGHEST];
+  return SEAM_OK;
+}
+
+seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
+                         bool any_flagged, words *found) {
+  if (t->size == 1) return team_agree(t, mine);
+  enquiry e = {t, c, ids, any_flagged, 0, 0};
+  uint32_t nbatches = 0;
+  TRY(survey(&e, mine == SEAM_OK, &nbatches));
+  words batches[BATCHES] = {{0}}, queries = {0};
+  if (mine == SEAM_OK) deal(&e, nbatches, batches);
+  seam_status agreed = SEAM_OK;
+  for (uint32_t i = 0; i < nbatches; i++) {
+    if (agreed == SEAM_OK) {
+      if (mine == SEAM_OK) mine = ask(&e, &batches[i], &queries);
+      agreed = router_deliver(t, mine, &queries, QUERY_WORDS);
+    }
+    words_free(&batches[i]);
+    if (agreed == SEAM_OK) mine = answer(&queries, found);
+  }
+  words_free(&queries);
+  return agreed == SEAM_OK ? router_deliver(t, mine, found, SHARING_WORDS) : agreed;
+}

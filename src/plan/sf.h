@@ -1,0 +1,87 @@
+/* The star forest front end: from a graph to a pattern, and from that to routes and queries. */
+#ifndef SEAM_PLAN_SF_H
+#define SEAM_PLAN_SF_H
+
+#include "kernel/kernel.h"
+#include "plan/route.h"
+
+/* The edges between this rank and one other, or itself, in the order that the leaves were listed.
+ */
+typedef struct {
+  uint32_t count;
+  uint32_t *roots, *leaves;
+  bool repeats; /* the leaves' rank lists some position twice; else another rank's are NULL */
+} sf_edges;
+
+typedef struct {
+  int rank;
+  sf_edges mine;                   /* this rank's leaves, on that rank's roots */
+  sf_edges theirs;                 /* that rank's leaves, on this rank's roots */
+  size_t first_mine, first_theirs; /* edges of the links before this one */
+} sf_link;
+
+typedef struct {
+  int64_t first, end;
+} index_range;
+
+/* What gather, scatter and fetch-and-op need: the edges in order of root. */
+typedef struct {
+  uint32_t *places; /* for each of the links' `theirs` edges, its gathered entry */
+  scan_plan scan;
+} sf_gathering;
+
+typedef struct {
+  int64_t nroots, nleaves;
+  size_t ngathered;                   /* leaves, on all ranks, of this rank's roots */
+  index_range root_range, leaf_range; /* that the edges use */
+  peer_layout peers;
+  bool repeats;                     /* some leaf position is listed twice */
+  int self;                         /* this rank's place among the links */
+  sf_link *links;                   /* by ascending rank: the peers and this rank */
+  uint32_t *listed;                 /* for each of the links' `mine` edges, the leaf's number */
+  uint32_t *my_edges, *their_edges; /* own the links' arrays */
+  size_t their_words;
+  sf_gathering gathering;                                       /* made on first use */
+  enum { SHARING_UNKNOWN, SHARING_NONE, SHARING_SOME } sharing; /* of an index by root and leaf */
+} sf_pattern;
+
+#define FOR_EACH_LINK(l, p)                                                                        \
+  for (const sf_link *l = (p)->links; (l) <= (p)->links + (p)->peers.count; (l)++)
+
+typedef struct {
+  int64_t nroots, nleaves;
+  const int64_t *leaves;
+  const seam_remote *roots;
+} sf_graph;
+
+/* The counts, and that `roots` is there if it has to be. */
+seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots);
+
+/* Collective, on a zeroed pattern; fails on all ranks or none. */
+seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p);
+void sf_pattern_free(sf_pattern *p);
+size_t sf_pattern_bytes(const sf_pattern *p);
+
+/* Collective; fails on all ranks or none, `mine` included. Finds the owners of roots that are
+ * numbered globally. */
+seam_status sf_locate_roots(const team *t, seam_status mine, int64_t nroots, int64_t nleaves,
+                            const int64_t *global, seam_remote *roots);
+
+typedef enum { SF_BCAST, SF_REDUCE, SF_GATHER, SF_SCATTER, SF_DIRECTIONS } sf_direction;
+
+seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, route **r);
+
+seam_status sf_prepare_gathering(sf_pattern *p);
+
+/* Sets p->sharing. */
+seam_status sf_find_sharing(sf_pattern *p);
+
+void sf_read_graph(const sf_pattern *p, int64_t *leaves, seam_remote *roots);
+void sf_count_degrees(const sf_pattern *p, int64_t *degrees);
+
+/* Collective; fails on all ranks or none. The roots of the forest in which root r
+ * has become the roots from root_offsets[r] up to the next; the caller frees them. */
+seam_status sf_expand(const team *t, const sf_pattern *p, const int64_t *root_offsets,
+                      int64_t *leaf_offsets, seam_remote **roots);
+
+#endif

@@ -1,0 +1,205 @@
+#include "plan/sf.h"
+
+#include "base/sort.h"
+#include "comm/router.h"
+
+#include <inttypes.h>
+
+/* Tells a rank how many leaves hang from it. */
+typedef struct {
+  uint32_t root_rank, leaf_rank, count, repeats;
+} notice;
+
+enum { NOTICE_WORDS = sizeof(notice) / sizeof(uint32_t) };
+
+seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots) {
+  REQUIRE(nroots >= 0 && nroots <= SEAM_MAX_ENTRIES,
+          "nroots is %" PRId64 ", but a rank holds from 0 to %d roots", nroots, SEAM_MAX_ENTRIES);
+  REQUIRE(nleaves >= 0 && nleaves <= SEAM_MAX_ENTRIES,
+          "nleaves is %" PRId64 ", but a rank holds from 0 to %d leaves", nleaves,
+          SEAM_MAX_ENTRIES);
+  REQUIRE(roots || nleaves == 0, "the leaves' roots are NULL, but nleaves is %" PRId64, nleaves);
+  return SEAM_OK;
+}
+
+static int64_t position_of(const sf_graph *g, int64_t i) { return g->leaves ? g->leaves[i] : i; }
+
+static seam_status read_leaves(const team *t, const sf_graph *g, uint32_t *ranks,
+                               index_range *range) {
+  *range = (index_range){g->nleaves ? SEAM_MAX_ENTRIES : 0, 0};
+  for (int64_t i = 0; i < g->nleaves; i++) {
+    const int64_t position = position_of(g, i);
+    REQUIRE(g->roots[i].rank >= 0 && g->roots[i].rank < t->size,
+            "leaf %" PRId64 " names rank %d, but the ranks run from 0 to %d", i, g->roots[i].rank,
+            t->size - 1);
+    REQUIRE(position >= 0 && position < SEAM_MAX_ENTRIES,
+            "leaf %" PRId64 " is at position %" PRId64 ", but positions run from 0 to %d", i,
+            position, SEAM_MAX_ENTRIES - 1);
+    ranks[i] = (uint32_t)g->roots[i].rank;
+    *range = (index_range){LESSER(range->first, position), GREATER(range->end, position + 1)};
+  }
+  return SEAM_OK;
+}
+
+static seam_status find_repeats(const sf_graph *g, index_range range, bool *repeats) {
+  int64_t ascending = 1;
+  while (g->leaves && ascending < g->nleaves && g->leaves[ascending - 1] < g->leaves[ascending])
+    ascending++;
+  if (!g->leaves || ascending >= g->nleaves) return SEAM_OK;
+  bitset seen;
+  TRY(bitset_create(&seen, (size_t)(range.end - range.first)));
+  for (int64_t i = 0; i < g->nleaves && !*repeats; i++)
+    *repeats = bitset_add(seen, (size_t)(g->leaves[i] - range.first));
+  free(seen);
+  return SEAM_OK;
+}
+
+/* Sorts the leaves by their roots' rank, with a notice for each such rank. */
+static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *notices) {
+  TRY(sf_check_sizes(g->nroots, g->nleaves, g->roots));
+  p->nroots = g->nroots;
+  p->nleaves = g->nleaves;
+  const size_t n = (size_t)g->nleaves;
+  TRY(ALLOCATE(p->my_edges, 2 * n));
+  uint32_t *roots = p->my_edges, *leaves = roots + n, *ranks = leaves;
+  TRY(read_leaves(t, g, ranks, &p->leaf_range));
+  TRY(find_repeats(g, p->leaf_range, &p->repeats));
+  TRY(sorted_order(n, ranks, &p->listed));
+  for (size_t first = 0, end = 0; first < n; first = end) {
+    const int32_t rank = g->roots[p->listed[first]].rank;
+    for (; end < n && g->roots[p->listed[end]].rank == rank; end++) {
+      /* An index out of range stays out of range, and is reported once the sizes are known. */
+      roots[end] = (uint32_t)LESSER((uint64_t)g->roots[p->listed[end]].index, UINT32_MAX);
+      leaves[end] = (uint32_t)position_of(g, p->listed[end]);
+    }
+    const notice note = {(uint32_t)rank, (uint32_t)t->rank, (uint32_t)(end - first), p->repeats};
+    words_append(notices, &note, NOTICE_WORDS);
+  }
+  return words_status(notices);
+}
+
+static int by_leaf_rank(const void *a, const void *b) {
+  return (int)((const notice *)a)->leaf_rank - (int)((const notice *)b)->leaf_rank;
+}
+
+/* Merges the notices sent and received, both by ascending rank, into links. */
+static void merge_notices(int rank, const words *sent, const words *received, sf_pattern *p) {
+  const notice *out = (const notice *)sent->at, *in = (const notice *)received->at;
+  size_t nout = sent->count / NOTICE_WORDS, nin = received->count / NOTICE_WORDS, nmine = 0;
+  p->self = -1;
+  for (sf_link *l = p->links; nout || nin || p->self < 0; l++) {
+    uint32_t next = p->self < 0 ? (uint32_t)rank : UINT32_MAX;
+    next = nout ? LESSER(next, out->root_rank) : next;
+    next = nin ? LESSER(next, in->leaf_rank) : next;
+    *l = (sf_link){.rank = (int)next, .first_mine = nmine, .first_theirs = p->ngathered};
+    if (nout && out->root_rank == next) {
+      l->mine = (sf_edges){out->count, p->my_edges + nmine, p->my_edges + p->nleaves + nmine,
+                           out->repeats};
+      out++, nout--;
+    }
+    if (nin && in->leaf_rank == next) {
+      l->theirs = (sf_edges){.count = in->count, .repeats = in->repeats};
+      in++, nin--;
+    }
+    nmine += l->mine.count;
+    p->ngathered += l->theirs.count;
+    if (l->rank == rank) {
+      p->self = p->peers.count;
+      l->theirs = l->mine;
+    } else {
+      p->their_words += (size_t)l->theirs.count << l->theirs.repeats;
+      p->peers.sent[p->peers.count] = l->theirs.count;
+      p->peers.received[p->peers.count] = l->mine.count;
+      p->peers.ranks[p->peers.count++] = l->rank;
+    }
+  }
+}
+
+static seam_status make_links(int rank, const words *sent, words *received, sf_pattern *p) {
+  TRY(words_status(sent));
+  const size_t most = (sent->count + received->count) / NOTICE_WORDS;
+  if (received->at)
+    qsort(received->at, received->count / NOTICE_WORDS, sizeof(notice), by_leaf_rank);
+  TRY(peer_layout_allocate(&p->peers, most));
+  TRY(ALLOCATE(p->links, most + 1));
+  merge_notices(rank, sent, received, p);
+  REQUIRE(p->ngathered <= SEAM_MAX_ENTRIES, "%zu leaves hang from this rank; the limit is %d",
+          p->ngathered, SEAM_MAX_ENTRIES);
+  TRY(ALLOCATE(p->their_edges, p->their_words));
+  uint32_t *next = p->their_edges;
+  for (sf_link *l = p->links; l <= p->links + p->peers.count; l++) {
+    if (l->rank == rank) continue;
+    l->theirs.roots = next;
+    l->theirs.leaves = l->theirs.repeats ? next + l->theirs.count : NULL;
+    next += (size_t)l->theirs.count << l->theirs.repeats;
+  }
+  return SEAM_OK;
+}
+
+static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_link *l,
+                               uint32_t nroots) {
+  for (uint32_t e = 0; e < l->mine.count; e++) {
+    const uint32_t leaf = p->listed[l->first_mine + e];
+    REQUIRE(l->mine.roots[e] < nroots,
+            "leaf %u names root %" PRId64 " on rank %d, which has %u roots", leaf,
+            g->roots[leaf].index, l->rank, nroots);
+  }
+  return SEAM_OK;
+}
+
+/* `nroots` is this rank's, in memory that outlives the messages. */
+static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *nroots,
+                              sf_pattern *p) {
+  const sf_link *const end = p->links + p->peers.count + 1;
+  for (const sf_link *l = p->links; l < end; l++) {
+    if (l->rank == t->rank) continue;
+    TRY(team_post(t, l->rank, nroots, l->theirs.count > 0));
+    TRY(team_post(t, l->rank, l->mine.roots, l->mine.count));
+    TRY(team_post(t, l->rank, l->mine.leaves, l->mine.repeats ? l->mine.count : 0));
+  }
+  seam_status status = SEAM_OK;
+  uint32_t lowest = UINT32_MAX, highest = 0;
+  for (const sf_link *l = p->links; l < end; l++) {
+    uint32_t their_nroots = *nroots;
+    if (l->rank != t->rank) {
+      TRY(team_collect(t, l->rank, &their_nroots, l->mine.count > 0));
+      TRY(team_collect(t, l->rank, l->theirs.roots, l->theirs.count));
+      TRY(team_collect(t, l->rank, l->theirs.leaves, l->theirs.repeats ? l->theirs.count : 0));
+    }
+    if (status == SEAM_OK) status = check_roots(g, p, l, their_nroots);
+    for (uint32_t e = 0; e < l->theirs.count; e++) {
+      lowest = LESSER(lowest, l->theirs.roots[e]);
+      highest = GREATER(highest, l->theirs.roots[e]);
+    }
+  }
+  if (p->ngathered > 0) p->root_range = (index_range){lowest, (int64_t)highest + 1};
+  return status;
+}
+
+seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p) {
+  words sent = {0}, received = {0};
+  const uint32_t nroots = (uint32_t)graph->nroots;
+  const seam_status sorted = sort_leaves(t, graph, p, &received);
+  words_append(&sent, received.at, received.count);
+  seam_status status = router_deliver(t, sorted, &received, NOTICE_WORDS);
+  if (status == SEAM_OK) status = team_agree(t, make_links(t->rank, &sent, &received, p));
+  if (status == SEAM_OK) status = team_agree(t, swap_edges(t, graph, &nroots, p));
+  words_free(&sent);
+  words_free(&received);
+  return status;
+}
+
+void sf_pattern_free(sf_pattern *p) {
+  peer_layout_free(&p->peers);
+  free(p->links);
+  free(p->listed);
+  free(p->my_edges);
+  free(p->their_edges);
+  free(p->gathering.places);
+}
+
+size_t sf_pattern_bytes(const sf_pattern *p) {
+  return (3 * (size_t)p->nleaves + p->their_words) * sizeof(uint32_t) +
+         (size_t)(p->peers.count + 1) * sizeof(sf_link) +
+         (p->gathering.places ? p->ngathered * (3 * sizeof(uint32_t) + sizeof(bool)) : 0);
+}
