@@ -1,0 +1,46 @@
+#include "transport/transport.h"
+
+static const transport *const transports[TRANSPORT_COUNT] = {
+    [TRANSPORT_MPI] = &mpi_transport,
+    [TRANSPORT_SHM] = &shm_transport,
+};
+
+const transport *transport_find(transport_id id) { return transports[id]; }
+
+const char *transport_name(transport_id id) { return option_table[OPTION_TRANSPORT].words[id]; }
+
+const char *transport_obstacle(const team *t, transport_id id) {
+  if (!transports[id]) return NOT_IN_THIS_VERSION;
+  return transports[id]->obstacle ? transports[id]->obstacle(t) : NULL;
+}
+
+seam_status transport_check(const team *t, const options *o) {
+  const transport_id id = (transport_id)o->value[OPTION_TRANSPORT];
+  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_obstacle(t, id);
+  if (!obstacle) return SEAM_OK;
+  return FAIL(SEAM_ERR_UNAVAILABLE, "transport %s cannot run: %s", transport_name(id), obstacle);
+}
+
+seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,
+                         channel **c) {
+  if (*id == TRANSPORT_AUTO) {
+    *id = TRANSPORT_SHM;
+    if (!transport_obstacle(t, *id)) {
+      const seam_status status = transports[*id]->open(t, o, peers, c);
+      if (status != SEAM_ERR_UNAVAILABLE) return status;
+    }
+    *id = TRANSPORT_MPI;
+  }
+  return transports[*id]->open(t, o, peers, c);
+}
+
+void transfer_blame(transfer *x, int rank, const signature *theirs, const farewell *last) {
+  if (x->fault.found) return;
+  x->fault.found = true;
+  x->fault.closed = last != NULL;
+  x->fault.rank = rank;
+  if (last)
+    x->fault.farewell = *last;
+  else
+    x->fault.signature = *theirs;
+}

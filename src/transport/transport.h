@@ -1,0 +1,103 @@
+/* Transports move bytes between a plan's peers, and know nothing of types or operations.
+ *
+ * A channel is one plan's use of one transport. Peers are mutual. Each call is a transfer: one
+ * message to and from every peer, even if it has no payload, so that both sides learn of a fault.
+ * A transfer goes acquire, start, test until done, release. Transfers are started in one order on
+ * all ranks, and tested and released in any. */
+#ifndef SEAM_TRANSPORT_TRANSPORT_H
+#define SEAM_TRANSPORT_TRANSPORT_H
+
+#include "plan/route.h"
+
+/* What the two ends of a message must agree on. Transports only compare it. */
+typedef struct {
+  uint8_t kind, op, type, split;
+  uint32_t entry_bytes;
+  uint32_t digest; /* of every field's type and width */
+} signature;
+
+static inline bool signatures_match(const signature *a, const signature *b) {
+  return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* The last message on a channel says why it closed. */
+enum { FAREWELL_SIZE = 200 };
+typedef struct {
+  char cause[FAREWELL_SIZE];
+} farewell;
+
+/* One peer's share of a transfer. */
+typedef struct {
+  size_t out_bytes, in_bytes;
+  /* Where the user's own array holds the payload as it travels, or NULL. Offered to blocking
+   * calls only; a transport accepts by using it as `out` or `in`. */
+  void *direct_out, *direct_in;
+  void *out;      /* set by acquire */
+  const void *in; /* set once the transfer is done, and valid until release */
+  bool done;
+  void *state; /* the transport's, between acquire and release */
+} parcel;
+
+typedef struct {
+  signature signature;
+  parcel *parcels;
+  void *state;
+  /* The first peer, if any, that sent a farewell or another signature. */
+  struct {
+    bool found, closed;
+    int rank;
+    signature signature;
+    farewell farewell;
+  } fault;
+} transfer;
+
+/* Notes a peer's fault. Give its signature or its farewell. */
+void transfer_blame(transfer *x, int rank, const signature *theirs, const farewell *last);
+
+typedef struct channel channel;
+
+typedef struct {
+  const char *help;
+  /* Why the team cannot use the transport, or NULL. Local, and equal on all ranks. */
+  const char *(*obstacle)(const team *t);
+  /* Collective; fails on all ranks or none. */
+  seam_status (*open)(team *t, const options *o, const peer_layout *peers, channel **c);
+} transport;
+
+typedef struct {
+  seam_status (*acquire)(channel *c, transfer *x);
+  seam_status (*start)(channel *c, transfer *x);
+  /* Waits for nobody. A peer's fault is no error here: the transfer is done, with a fault. */
+  seam_status (*test)(channel *c, transfer *x, bool *done);
+  /* Also ends a transfer that failed or is dropped, at any point after acquire was called. */
+  void (*release)(channel *c, transfer *x);
+  /* Sends the farewell in place of the next transfer. Waits for nobody; only the first counts. */
+  void (*close)(channel *c, const farewell *last);
+  /* Collective, once closed and with all transfers released: waits until nothing is under way. */
+  seam_status (*drain)(channel *c);
+  /* After drain; or without, if no transfer was ever started or MPI has ended. */
+  void (*destroy)(channel *c);
+} channel_ops;
+
+struct channel {
+  const channel_ops *ops;
+  bool idle; /* transfers would do nothing on this rank, and may be skipped */
+};
+
+/* NULL if this version has no such transport. */
+const transport *transport_find(transport_id id);
+const char *transport_name(transport_id id);
+
+/* Why the team cannot use a transport, or NULL. */
+const char *transport_obstacle(const team *t, transport_id id);
+
+/* SEAM_ERR_UNAVAILABLE, with the reason, if the options force a transport that cannot run. */
+seam_status transport_check(const team *t, const options *o);
+
+/* Collective. Opens *id, or picks one for TRANSPORT_AUTO and writes it there. */
+seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,
+                         channel **c);
+
+extern const transport mpi_transport, shm_transport;
+
+#endif
