@@ -1,0 +1,155 @@
+#include "exchange/fields.h"
+
+#include "base/sort.h"
+
+#include <inttypes.h>
+
+/* No array is this large, and below it no offset overflows. */
+#define MOST_BYTES ((uint64_t)1 << 56)
+
+enum { COMPARED_FIELDS = 64 }; /* beyond which comparing every pair would cost too much */
+
+static seam_status explain_pair(const field_list *list, int i, seam_op op) {
+  const seam_type type = list->fields[i].type;
+  REQUIRE(type != 0, "%s[%d] has no type; set .type, for example to SEAM_F64", list->name, i);
+  REQUIRE(type_name(type), "%s[%d].type is %d, which is no seam_type", list->name, i, (int)type);
+  return FAIL(SEAM_ERR_ARGUMENT, "%s[%d]: the operation %s is not defined on the type %s",
+              list->name, i, op_name(op), type_name(type));
+}
+
+static inline seam_status check_field(const field_list *list, int i, seam_op op) {
+  const seam_field *f = &list->fields[i];
+  const char *name = list->name;
+  if (!type_allows(f->type, op)) return explain_pair(list, i, op);
+  REQUIRE(f->space == SEAM_HOST, "%s[%d] is not in host memory, and the context has no device",
+          name, i);
+  REQUIRE(f->components >= 0, "%s[%d].components is negative: %d", name, i, f->components);
+  REQUIRE(f->type != SEAM_OPAQUE || f->size > 0, "%s[%d] is opaque; set .size to a record's bytes",
+          name, i);
+  REQUIRE(f->data || list->entries == 0,
+          "%s[%d].data is NULL, but the plan has %" PRId64 " entries there", name, i,
+          list->entries);
+  const uint64_t components = field_components(f), size = field_value_size(f);
+  REQUIRE(components * size <= SEAM_MAX_ENTRY_BYTES,
+          "%s[%d] has %" PRIu64 " bytes in an entry; the limit is %d", name, i, components * size,
+          SEAM_MAX_ENTRY_BYTES);
+  if (f->stride == 0 && f->length == 0) return SEAM_OK;
+  REQUIRE(f->stride >= 0 && (uint64_t)f->stride <= MOST_BYTES / (components * size),
+          "%s[%d].stride is out of range: %" PRId64, name, i, f->stride);
+  REQUIRE(f->stride == 0 || components == 1 || f->stride >= list->entries,
+          "%s[%d].stride is %" PRId64 ", so its components overlap: the plan has %" PRId64
+          " entries there",
+          name, i, f->stride, list->entries);
+  const int64_t needed =
+      list->entries + (int64_t)(components - 1) * (f->stride ? f->stride : list->entries);
+  REQUIRE(f->length == 0 || list->entries == 0 || f->length >= needed,
+          "%s[%d].length is %" PRId64 ", but the plan needs %" PRId64 " values", name, i, f->length,
+          needed);
+  return SEAM_OK;
+}
+
+static seam_status check_partner(const field_list *sources, const field_list *destinations, int i,
+                                 seam_op op) {
+  TRY(check_field(sources, i, op));
+  const seam_field *a = &sources->fields[i], *b = &destinations->fields[i];
+  REQUIRE(
+      a->type == b->type && field_components(a) == field_components(b) &&
+          field_value_size(a) == field_value_size(b),
+      "%s[%d] has %u of %s (%u bytes each) in an entry, but %s[%d] has %u of %s (%u bytes each)",
+      sources->name, i, field_components(a), type_name(a->type), field_value_size(a),
+      destinations->name, i, field_components(b), type_name(b->type), field_value_size(b));
+  return SEAM_OK;
+}
+
+static inline seam_status check_distinct(const field_list *list, int i) {
+  for (int j = GREATER(i - COMPARED_FIELDS, 0); j < i && list->entries > 0; j++)
+    REQUIRE(list->fields[j].data != list->fields[i].data, "%s[%d] and %s[%d] are the same array",
+            list->name, j, list->name, i);
+  return SEAM_OK;
+}
+
+static inline planes planes_of(const seam_field *f, size_t size, size_t components) {
+  if (f->stride && components > 1)
+    return (planes){{f->data, size, f->type}, (size_t)f->stride * size};
+  return (planes){{f->data, components * size, f->type}, size};
+}
+
+seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
+                        const field_list *sources, const field_list *destinations, signature *s) {
+  REQUIRE(nfields >= 0, "nfields is negative: %d", nfields);
+  REQUIRE(nfields <= SEAM_MAX_FIELDS, "nfields is %d; the limit is %d", nfields, SEAM_MAX_FIELDS);
+  REQUIRE(nfields == 0 || (sources->fields && destinations->fields),
+          "%s is NULL, but nfields is %d", sources->fields ? destinations->name : sources->name,
+          nfields);
+  REQUIRE(op >= SEAM_SUM && (int)op < OP_COUNT,
+          "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
+  TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
+  b->count = nfields;
+  b->widened = false;
+  uint64_t entry_bytes = 0, digest = 0;
+  for (int i = 0; i < nfields; i++) {
+    TRY(check_field(destinations, i, op));
+    TRY(check_distinct(destinations, i));
+    if (sources != destinations) TRY(check_partner(sources, destinations, i, op));
+    const seam_field *from = &sources->fields[i], *to = &destinations->fields[i];
+    const uint32_t size = field_value_size(to), components = field_components(to);
+    const bool widened = type_is_narrow(to->type) && op != SEAM_REPLACE;
+    const size_t wire_size = widened ? sizeof(float) : size;
+    const bool strided = (from->stride || to->stride) && components > 1;
+    bound_field *f = bound_field_at(b, i);
+    const kernel k = kernel_select(isa, op, to->type, size);
+    f->final = k;
+    f->partial = op == SEAM_MEAN ? kernel_select(isa, SEAM_SUM, to->type, size) : k;
+    f->source = planes_of(from, size, components);
+    f->destination = planes_of(to, size, components);
+    f->wire = (planes){{NULL, components * wire_size, SEAM_F32}, wire_size};
+    f->wire_offset = entry_bytes;
+    f->nplanes = strided ? components : 1;
+    f->width = strided ? k.lanes : components * k.lanes;
+    b->widened |= widened;
+    entry_bytes += components * wire_size;
+    digest = scramble(digest + ((uint64_t)components << 32 | size)) + to->type;
+  }
+  REQUIRE(entry_bytes <= SEAM_MAX_ENTRY_BYTES,
+          "the fields have %" PRIu64 " bytes in an entry; the limit is %d", entry_bytes,
+          SEAM_MAX_ENTRY_BYTES);
+  s->op = (uint8_t)op;
+  s->type = nfields ? (uint8_t)destinations->fields[0].type : 0;
+  s->entry_bytes = (uint32_t)entry_bytes;
+  s->digest = (uint32_t)(digest ^ digest >> 32);
+  return SEAM_OK;
+}
+
+typedef struct {
+  uintptr_t first, end;
+} address_range;
+
+static address_range addresses_of(const bound_field *f, const planes *p, int64_t first,
+                                  int64_t end) {
+  const uintptr_t base = (uintptr_t)p->array.base;
+  const size_t beyond = p->plane >= p->array.step ? (f->nplanes - 1) * p->plane : 0;
+  return (address_range){base + (size_t)first * p->array.step,
+                         base + (size_t)end * p->array.step + beyond};
+}
+
+bool fields_overlap(const bound_fields *b, int64_t first_source, int64_t end_source,
+                    int64_t first_destination, int64_t end_destination, bool *alike) {
+  *alike = b->count <= COMPARED_FIELDS;
+  if (first_source == end_source || first_destination == end_destination) return false;
+  bool overlap = !*alike;
+  for (int i = 0; i < b->count && *alike; i++) {
+    const bound_field *f = bound_field_at(b, i);
+    const address_range read = addresses_of(f, &f->source, first_source, end_source);
+    for (int j = 0; j < b->count; j++) {
+      const bound_field *g = bound_field_at(b, j);
+      const address_range written =
+          addresses_of(g, &g->destination, first_destination, end_destination);
+      if (read.end <= written.first || written.end <= read.first) continue;
+      overlap = true;
+      *alike = *alike && i == j && f->source.array.base == f->destination.array.base &&
+               f->source.array.step == f->destination.array.step &&
+               f->source.plane == f->destination.plane;
+    }
+  }
+  return overlap;
+}

@@ -1,0 +1,78 @@
+#include "exchange/plan.h"
+
+#include <stdio.h>
+
+static void destroy_channels(plan *p) {
+  if (p->channel) p->channel->ops->destroy(p->channel);
+  if (p->replies) p->replies->ops->destroy(p->replies);
+  p->channel = p->replies = NULL;
+}
+
+seam_status plan_open(plan *p, const peer_layout *peers, bool with_replies) {
+  p->peers = peers;
+  p->isa = isa_resolve((isa_id)p->options.value[OPTION_ISA]);
+  p->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
+  p->unanswered_end = &p->unanswered;
+  p->chore = (chore){fetch_answer, p, NULL};
+  TRY(channel_open(p->team, &p->options, peers, &p->transport, &p->channel));
+  if (!with_replies) return SEAM_OK;
+  transport_id reply_transport = p->transport == TRANSPORT_SHM ? TRANSPORT_SHM : TRANSPORT_MPI;
+  const seam_status status =
+      channel_open(p->team, &p->options, peers, &reply_transport, &p->replies);
+  if (status != SEAM_OK) destroy_channels(p);
+  return status;
+}
+
+static void close_channels(plan *p, const farewell *last) {
+  p->channel->ops->close(p->channel, last);
+  if (p->replies) p->replies->ops->close(p->replies, last);
+}
+
+seam_status plan_fail(plan *p, seam_status status, const transfer *x) {
+  if (p->status != SEAM_OK) return status;
+  p->status = status;
+  snprintf(p->cause, sizeof p->cause, "%s", error_text());
+  farewell last = {""};
+  if (x && x->fault.found && x->fault.closed)
+    last = x->fault.farewell; /* passed on as it is, so that every rank learns the first cause */
+  else
+    snprintf(last.cause, sizeof last.cause, "rank %d failed: %.170s", p->team->rank, p->cause);
+  close_channels(p, &last);
+  return status;
+}
+
+seam_status plan_status(const plan *p) {
+  return p->status == SEAM_OK ? SEAM_OK
+                              : FAIL(p->status, "an earlier call ended the plan: %s", p->cause);
+}
+
+static void drop_requests(plan *p) {
+  for (seam_request *r = p->requests; r; r = r->next)
+    if (r->fetching) fetch_withdraw(r);
+  for (seam_request *r = p->requests, *next = NULL; r; r = next) {
+    next = r->next;
+    round_release(&r->round);
+    if (r->fetch) round_release(&r->fetch->reply);
+    r->plan = NULL;
+    if (!r->in_flight) request_free(r);
+  }
+}
+
+static seam_status drain_channels(plan *p) {
+  TRY(team_running(p->team));
+  farewell last = {""};
+  snprintf(last.cause, sizeof last.cause, "rank %d destroyed the plan instead of making this call",
+           p->team->rank);
+  close_channels(p, &last);
+  TRY(p->channel->ops->drain(p->channel));
+  return p->replies ? p->replies->ops->drain(p->replies) : SEAM_OK;
+}
+
+seam_status plan_close(plan *p) {
+  if (!p->channel) return SEAM_OK;
+  drop_requests(p);
+  const seam_status status = drain_channels(p);
+  /* After a failure MPI may still write to the channels' buffers, so they have to stay. */
+  if (status == SEAM_OK || status == SEAM_ERR_STATE) destroy_channels(p);
+  return status;
+}

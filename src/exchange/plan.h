@@ -1,0 +1,85 @@
+/* What plans of both front ends share: their channels, their calls in flight, and their end. */
+#ifndef SEAM_EXCHANGE_PLAN_H
+#define SEAM_EXCHANGE_PLAN_H
+
+#include "comm/progress.h"
+#include "exchange/round.h"
+
+typedef struct plan plan;
+
+/* The second half of a fetch-and-op: once the terms are gathered, scan them and send them back. */
+typedef struct {
+  exchange_round reply;
+  bound_fields scanned; /* from the terms to the roots */
+  const scan_plan *scan;
+  buffer terms, descriptors;
+  bool answered;
+  seam_request *next_unanswered;
+} fetch;
+
+struct seam_request {
+  plan *plan; /* NULL once the plan is destroyed */
+  exchange_round round;
+  fetch *fetch;
+  bool in_flight, fetching;
+  seam_request *next, *next_idle;
+};
+
+struct plan {
+  team *team;
+  options options;
+  isa_id isa;
+  transport_id transport;
+  const peer_layout *peers;
+  channel *channel;
+  channel *replies; /* of a forest: they start in a later order than the calls */
+  seam_status status;
+  char cause[ERROR_TEXT_SIZE];
+  seam_request *requests, *idle_requests;
+
+  /* While fetches are in flight any thread's wait may answer them, so the chores' lock guards the
+   * plan. Only the plan's own thread changes the count. */
+  size_t nfetches;
+  seam_request *unanswered, **unanswered_end;
+  chore chore;
+};
+
+/* Collective, with `team` and `options` set; fails on all ranks or none. */
+seam_status plan_open(plan *p, const peer_layout *peers, bool with_replies);
+
+/* Collective. Drops the calls in flight, drains the channels and frees what the plan holds. */
+seam_status plan_close(plan *p);
+
+/* Ends the plan with this thread's last failure, tells the peers, and returns the status. `x` is
+ * the transfer that failed, if any. */
+seam_status plan_fail(plan *p, seam_status status, const transfer *x);
+
+seam_status plan_status(const plan *p);
+
+static inline void plan_lock(const plan *p) {
+  if (p->nfetches > 0) chores_lock();
+}
+
+static inline void plan_unlock(const plan *p) {
+  if (p->nfetches > 0) chores_unlock();
+}
+
+/* A front end's part of a call: binds the request's fields and picks its route. */
+typedef seam_status call_preparer(const void *arguments, seam_request *request);
+
+/* Runs a call to its end or, if `split`, begins it. */
+seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,
+                      seam_request **request);
+
+seam_status request_test(seam_request *request, bool *ready);
+seam_status request_wait(seam_request *request);
+void request_free(seam_request *request);
+
+/* A fetch is enlisted once it has begun, and withdrawn at its end, both with the plan unlocked. */
+void fetch_enlist(seam_request *request);
+void fetch_withdraw(seam_request *request);
+
+/* With the plan locked: answers, in order, the fetches whose terms have come. */
+void fetch_answer(void *owner);
+
+#endif

@@ -1,0 +1,131 @@
+#include "exchange/round.h"
+
+#include <stdio.h>
+
+static inline planes on_wire(const bound_field *f, const void *base, size_t entries) {
+  planes p = f->wire;
+  p.array.base = (char *)base + entries * f->wire_offset;
+  return p;
+}
+
+static inline planes place_of(const exchange_round *r, const bound_field *f, int place,
+                              bool written) {
+  if (place == PLACE_SOURCE) return f->source;
+  if (place == PLACE_DESTINATION) return f->destination;
+  if (place == PLACE_SCRATCH) return on_wire(f, r->scratch.data, r->route->scratch);
+  const parcel *p = &r->transfer.parcels[place];
+  const leg *l = &r->route->legs[place];
+  return written ? on_wire(f, p->out, l->sent) : on_wire(f, p->in, l->received);
+}
+
+/* Whether the transport reads or writes the user's array itself. */
+static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
+  const parcel *parcels = r->transfer.parcels;
+  if (pass->to >= 0) return parcels[pass->to].out == parcels[pass->to].direct_out;
+  return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
+}
+
+static inline void run_phase(const exchange_round *r, phase when) {
+  const fold_pass *pass = r->route->phases[when].passes.data;
+  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++) {
+    if (is_direct(r, pass)) continue;
+    for (int i = 0; i < r->fields.count; i++) {
+      const bound_field *f = bound_field_at(&r->fields, i);
+      const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
+      const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
+      for (size_t plane = 0; plane < f->nplanes; plane++) {
+        const fold_operands operands = operands_of(f, k, &from, &to, plane);
+        kernel_run(k, &pass->map, &operands);
+      }
+    }
+  }
+}
+
+static void offer_ranges(exchange_round *r) {
+  const signature *s = &r->transfer.signature;
+  const bound_field *f = bound_field_at(&r->fields, 0);
+  if (s->split || !r->isolated || r->fields.count != 1 || r->fields.widened) return;
+  for (int i = 0; i < r->route->npeers; i++) {
+    const leg *l = &r->route->legs[i];
+    parcel *p = &r->transfer.parcels[i];
+    if (l->first_sent >= 0 && f->source.array.step == s->entry_bytes)
+      p->direct_out = f->source.array.base + (size_t)l->first_sent * s->entry_bytes;
+    if (l->first_received >= 0 && s->op == SEAM_REPLACE &&
+        f->destination.array.step == s->entry_bytes)
+      p->direct_in = f->destination.array.base + (size_t)l->first_received * s->entry_bytes;
+  }
+}
+
+static seam_status acquire(exchange_round *r) {
+  transfer *x = &r->transfer;
+  if (!x->parcels) TRY(ALLOCATE(x->parcels, r->route->npeers));
+  for (int i = 0; i < r->route->npeers; i++)
+    x->parcels[i] = (parcel){.out_bytes = r->route->legs[i].sent * x->signature.entry_bytes,
+                             .in_bytes = r->route->legs[i].received * x->signature.entry_bytes};
+  if (r->route->has_ranges) offer_ranges(r);
+  r->stage = ROUND_TRAVELLING;
+  return r->channel->ops->acquire(r->channel, x);
+}
+
+seam_status round_start(exchange_round *r) {
+  TRY(buffer_reserve(&r->scratch, r->route->scratch * r->transfer.signature.entry_bytes));
+  r->transfer.fault.found = false;
+  if (r->channel->idle)
+    r->stage = ROUND_ARRIVED;
+  else
+    TRY(acquire(r));
+  run_phase(r, PHASE_PACK);
+  return r->channel->idle ? SEAM_OK : r->channel->ops->start(r->channel, &r->transfer);
+}
+
+void round_overlap(const exchange_round *r) { run_phase(r, PHASE_OVERLAP); }
+
+seam_status round_test(exchange_round *r) {
+  bool done = r->stage == ROUND_ARRIVED;
+  if (!done) TRY(r->channel->ops->test(r->channel, &r->transfer, &done));
+  if (done) r->stage = ROUND_ARRIVED;
+  return SEAM_OK;
+}
+
+static const char *describe(const signature *s, char *text, size_t size) {
+  static const char *const kinds[] = {"broadcast",
+                                      "reduce",
+                                      "gather",
+                                      "scatter",
+                                      "fetch-and-op",
+                                      "gather-scatter",
+                                      "transposed gather-scatter"};
+  snprintf(text, size, "a %s %s (%s; first field %s; %u bytes an entry)",
+           s->split ? "split" : "blocking", kinds[s->kind], op_name(s->op),
+           s->type ? type_name(s->type) : "none", s->entry_bytes);
+  return text;
+}
+
+static seam_status report_fault(const transfer *x) {
+  if (x->fault.closed) return FAIL(SEAM_ERR_PEER, "%s", x->fault.farewell.cause);
+  char mine[128], theirs[128];
+  describe(&x->signature, mine, sizeof mine);
+  describe(&x->fault.signature, theirs, sizeof theirs);
+  if (strcmp(mine, theirs) == 0)
+    return FAIL(SEAM_ERR_PEER, "rank %d passed fields of other types or widths to %s",
+                x->fault.rank, mine);
+  return FAIL(SEAM_ERR_PEER, "%s met %s from rank %d", mine, theirs, x->fault.rank);
+}
+
+seam_status round_unpack(const exchange_round *r) {
+  if (r->transfer.fault.found) return report_fault(&r->transfer);
+  run_phase(r, PHASE_UNPACK);
+  return SEAM_OK;
+}
+
+void round_release(exchange_round *r) {
+  if (r->stage != ROUND_IDLE && !r->channel->idle)
+    r->channel->ops->release(r->channel, &r->transfer);
+  r->stage = ROUND_IDLE;
+}
+
+void round_free(exchange_round *r) {
+  free(r->fields.memory.data);
+  free(r->transfer.parcels);
+  free(r->scratch.data);
+}

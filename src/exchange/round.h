@@ -1,0 +1,47 @@
+/* The pipeline: pack, start the transport, fold locally, receive, unpack. One round of it moves
+ * bound fields along a route. */
+#ifndef SEAM_EXCHANGE_ROUND_H
+#define SEAM_EXCHANGE_ROUND_H
+
+#include "exchange/fields.h"
+
+/* Keeps its memory from one call to the next. */
+typedef struct {
+  channel *channel;
+  const route *route;
+  bound_fields fields;
+  bool isolated; /* no source is also a destination */
+  transfer transfer;
+  buffer scratch;
+  enum { ROUND_IDLE, ROUND_TRAVELLING, ROUND_ARRIVED } stage;
+} exchange_round;
+
+/* Packs and sends. Waits for nobody. */
+seam_status round_start(exchange_round *r);
+
+/* Folds what needs no message. */
+void round_overlap(const exchange_round *r);
+
+/* Polls; r->stage tells. */
+seam_status round_test(exchange_round *r);
+
+/* Once arrived: unpacks, or gives the peer's fault as SEAM_ERR_PEER. */
+seam_status round_unpack(const exchange_round *r);
+
+/* Ends the round at any stage. */
+void round_release(exchange_round *r);
+void round_free(exchange_round *r);
+
+/* The operands of one plane of a field, between two of its arrays. */
+static inline fold_operands operands_of(const bound_field *f, const kernel *k, const planes *from,
+                                        const planes *to, size_t plane) {
+  fold_operands o = {from->array, to->array, f->width, k->reference->fold};
+  o.sources.base += plane * from->plane;
+  o.entries.base += plane * to->plane;
+  return o;
+}
+
+/* What a signature's kind is, after the directions of a forest. */
+enum { CALL_FETCH = 4, CALL_GS, CALL_GS_TRANSPOSED };
+
+#endif
