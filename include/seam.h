@@ -28,6 +28,7 @@ extern "C" {
 
 /* Limits. Input past one is refused at once, with SEAM_ERR_ARGUMENT. */
 #define SEAM_MAX_ENTRIES INT32_MAX     /* entries, roots, leaves or leaf positions on one rank */
+#define SEAM_MAX_FIELDS (1 << 20)      /* in one call */
 #define SEAM_MAX_ENTRY_BYTES (1 << 30) /* bytes in one entry, over all the fields of a call */
 
 typedef struct seam_ctx seam_ctx;

@@ -1,0 +1,10 @@
+find_package(Threads REQUIRED)
+include(kernel/kernels.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.c comm/*.c exchange/*.c plan/*.c transport/*.c)
+add_library(seam SHARED ${sources})
+add_library(Seam::seam ALIAS seam)
+seam_add_kernels(seam)
+target_include_directories(seam PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads)
+set_target_properties(seam PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

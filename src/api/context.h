@@ -1,0 +1,33 @@
+/* The context, and the life cycle that both kinds of plan share. */
+#ifndef SEAM_API_CONTEXT_H
+#define SEAM_API_CONTEXT_H
+
+#include "exchange/plan.h"
+
+struct seam_ctx {
+  team team;
+  options options;
+  size_t references; /* the user's, and one for each plan */
+  struct feature_lists *features;
+};
+
+/* Fails at once, on this rank alone, for no context or no MPI: there is nobody to agree with. */
+seam_status context_usable(const seam_ctx *ctx);
+
+/* Collective. Gives a new plan its options, and fails on all ranks or none, `mine` included. `p`
+ * may be NULL if `mine` is a failure. */
+seam_status context_configure(seam_ctx *ctx, seam_status mine, const char *text, plan *p);
+
+void context_release(seam_ctx *ctx);
+
+/* Refuses flags that this version does not know. */
+static inline seam_status check_call(const seam_call *call) {
+  REQUIRE(!call || (call->flags & ~SEAM_TRANSPOSE) == 0, "call.flags has unknown bits: %#x",
+          call->flags);
+  return SEAM_OK;
+}
+
+seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info);
+seam_status query_status(const plan *p);
+
+#endif

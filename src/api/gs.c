@@ -1,0 +1,159 @@
+#include "plan/gs.h"
+#include "api/context.h"
+
+struct seam_gs {
+  plan plan;
+  seam_ctx *ctx;
+  gs_pattern pattern;
+  route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
+};
+
+#define REQUIRE_PLAN(gs) REQUIRE(gs, "the gather-scatter plan is NULL")
+
+static seam_status free_gs(seam_gs *gs) {
+  if (!gs) return SEAM_OK;
+  const seam_status status = plan_close(&gs->plan);
+  for (int i = 0; i < 4; i++) route_free(gs->routes[i / 2][i % 2]);
+  gs_pattern_free(&gs->pattern);
+  if (gs->ctx) context_release(gs->ctx);
+  free(gs);
+  return status;
+}
+
+static seam_status build(seam_gs *gs, int64_t n, const int64_t *ids) {
+  team *t = gs->plan.team;
+  seam_status local = SEAM_OK;
+  TRY(gs_pattern_create(t, n, ids, gs->plan.options.value[OPTION_IDS] == IDS_GSLIB, &gs->pattern,
+                        &local));
+  if (local == SEAM_OK) local = gs_route(&gs->pattern, t->rank, false, false, &gs->routes[0][0]);
+  TRY(team_agree(t, local));
+  return plan_open(&gs->plan, &gs->pattern.peers, false);
+}
+
+seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const char *text,
+                           seam_gs **made) {
+  if (made) *made = NULL;
+  TRY(context_usable(ctx));
+  seam_gs *gs = NULL;
+  const seam_status mine = made ? ALLOCATE_ZEROED(gs, 1) : FAIL(SEAM_ERR_ARGUMENT, "gs is NULL");
+  if (mine != SEAM_OK) return context_configure(ctx, mine, text, NULL);
+  seam_status status = context_configure(ctx, SEAM_OK, text, &gs->plan);
+  if (status == SEAM_OK) status = build(gs, n, ids);
+  if (status != SEAM_OK) {
+    free_gs(gs);
+    return status;
+  }
+  gs->ctx = ctx;
+  ctx->references++;
+  *made = gs;
+  return SEAM_OK;
+}
+
+seam_status seam_gs_destroy(seam_gs **gs) {
+  if (!gs) return SEAM_OK;
+  seam_gs *old = *gs;
+  *gs = NULL;
+  return free_gs(old);
+}
+
+typedef struct {
+  seam_op op;
+  int nfields;
+  const seam_field *fields;
+  const seam_call *call;
+} gs_call;
+
+static seam_status prepare(const void *arguments, seam_request *request) {
+  const gs_call *c = arguments;
+  seam_gs *gs = (seam_gs *)request->plan;
+  exchange_round *r = &request->round;
+  TRY(check_call(c->call));
+  const field_list fields = {c->fields, "fields", gs->pattern.n};
+  TRY(fields_bind(&r->fields, gs->plan.isa, c->op, c->nfields, &fields, &fields,
+                  &r->transfer.signature));
+  const bool asked = c->call && c->call->flags & SEAM_TRANSPOSE;
+  const bool transposed = asked && !gs->pattern.symmetric, raw = c->op == SEAM_SUM_INVARIANT;
+  r->transfer.signature.kind = asked ? CALL_GS_TRANSPOSED : CALL_GS;
+  route **way = &gs->routes[transposed][raw];
+  if (!*way) TRY(gs_route(&gs->pattern, gs->plan.team->rank, transposed, raw, way));
+  r->route = *way;
+  return SEAM_OK;
+}
+
+seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
+                          const seam_call *call) {
+  REQUIRE_PLAN(gs);
+  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
+}
+
+seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
+                          const seam_call *call, seam_request **request) {
+  if (request) *request = NULL;
+  REQUIRE_PLAN(gs);
+  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, true, request);
+}
+
+static seam_status check_output(const seam_gs *gs, const void *array, const char *name) {
+  REQUIRE_PLAN(gs);
+  REQUIRE(array || gs->pattern.n == 0, "%s is NULL, but the plan has %u entries", name,
+          gs->pattern.n);
+  return SEAM_OK;
+}
+
+seam_status seam_gs_shared(const seam_gs *gs, bool *shared) {
+  TRY(check_output(gs, shared, "shared"));
+  gs_mark_shared(&gs->pattern, shared);
+  return SEAM_OK;
+}
+
+seam_status seam_gs_multiplicity(const seam_gs *gs, int64_t *counts) {
+  TRY(check_output(gs, counts, "counts"));
+  gs_count_copies(&gs->pattern, counts);
+  return SEAM_OK;
+}
+
+seam_status seam_gs_number(seam_gs *gs, int64_t *numbers, seam_numbering *numbering) {
+  REQUIRE_PLAN(gs);
+  TRY(context_usable(gs->ctx));
+  return gs_number(gs->plan.team, check_output(gs, numbers, "numbers"), &gs->pattern, numbers, NULL,
+                   numbering);
+}
+
+seam_status seam_gs_forest(seam_gs *gs, const char *text, seam_sf **sf) {
+  if (sf) *sf = NULL;
+  REQUIRE_PLAN(gs);
+  TRY(context_usable(gs->ctx));
+  const uint32_t n = gs->pattern.n;
+  seam_remote *owners = NULL;
+  int64_t *leaves = NULL, nleaves = 0;
+  seam_numbering numbering;
+  seam_status status = ALLOCATE(owners, n);
+  if (status == SEAM_OK) status = ALLOCATE(leaves, n);
+  status = gs_number(gs->plan.team, status, &gs->pattern, NULL, owners, &numbering);
+  for (uint32_t i = 0; status == SEAM_OK && owners && leaves && i < n; i++) {
+    if (owners[i].rank < 0) continue;
+    owners[nleaves] = owners[i];
+    leaves[nleaves++] = i;
+  }
+  if (status == SEAM_OK)
+    status = seam_sf_create(gs->ctx, numbering.owned, nleaves, leaves, owners, text, sf);
+  free(owners);
+  free(leaves);
+  return status;
+}
+
+seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info) {
+  REQUIRE_PLAN(gs);
+  size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern);
+  for (int i = 0; i < 4; i++) bytes += route_bytes(gs->routes[i / 2][i % 2]);
+  return describe_plan(&gs->plan, gs->pattern.n, bytes, info);
+}
+
+const char *seam_gs_transport(const seam_gs *gs) {
+  return gs ? transport_name(gs->plan.transport) : NULL;
+}
+
+seam_status seam_gs_status(const seam_gs *gs) {
+  REQUIRE_PLAN(gs);
+  return query_status(&gs->plan);
+}
