@@ -10,8 +10,8 @@ RANKS ?= 2
 CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
-BUILD_PACKAGES = gcc libc6-dev cmake pkg-config libopenmpi-dev openmpi-bin libjansson-dev
-TEST_PACKAGES = libcmocka-dev g++ gfortran
+BUILD_PACKAGES = gcc libc6-dev cmake pkg-config libopenmpi-dev openmpi-bin
+TEST_PACKAGES = libcmocka-dev g++ gfortran python3
 
 # Lets Open MPI 4 and 5 start as root and on fewer cores than ranks, with no network.
 LOCAL_MPI = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
