@@ -22,6 +22,8 @@ const option_traits option_table[OPTION_COUNT] = {
                                .most = INT32_MAX, .preset = INT32_MAX},
     [OPTION_IDS] = {"ids", "with gslib, id 0 is skipped and a negative id is flagged",
                     WORDS("plain", "gslib"), .changes_results = true},
+    [OPTION_CAF_SIGNAL] = {"caf_signal", "how the caf transport tells a peer that data has come",
+                           WORDS("auto", "atomics", "events", "sync")},
     [OPTION_MESSAGE_LIMIT] = {"message_limit", "bytes above which an MPI message is sent in pieces",
                               .least = 1, .most = 1 << 30, .preset = 1 << 30},
 };

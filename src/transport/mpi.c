@@ -280,4 +280,7 @@ static seam_status open_mpi(team *t, const options *o, const peer_layout *peers,
   return pairwise_open(t, o, peers, mpi_link_create, c);
 }
 
-const transport mpi_transport = {"MPI point-to-point messages", NULL, open_mpi};
+const transport mpi_transport = {.help = "MPI point-to-point messages",
+                                 .open = open_mpi,
+                                 .by_default = true,
+                                 .split_progress = true};

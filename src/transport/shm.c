@@ -247,5 +247,9 @@ static seam_status open_shm(team *t, const options *o, const peer_layout *peers,
   return pairwise_open(t, o, peers, create_link, c);
 }
 
-const transport shm_transport = {"flags in shared memory within a node, and mpi between nodes",
-                                 node_obstacle, open_shm};
+const transport shm_transport = {.help =
+                                     "flags in shared memory within a node, and mpi between nodes",
+                                 .obstacle = node_obstacle,
+                                 .open = open_shm,
+                                 .by_default = true,
+                                 .split_progress = true};

@@ -62,7 +62,17 @@ typedef struct {
   const char *(*obstacle)(const team *t);
   /* Collective; fails on all ranks or none. */
   seam_status (*open)(team *t, const options *o, const peer_layout *peers, channel **c);
+  bool by_default; /* the tuner tries it without being asked */
+  /* A split call completes once the peers have begun it and are inside any MPI or Seam call.
+   * Without this, `auto` may use the transport for blocking calls only. */
+  bool split_progress;
+  /* The option that pins one of its variants, or NO_VARIANTS. The option's first word is `auto`,
+   * which leaves the choice to the tuner or to `open`; each further word is a variant. A variant
+   * that cannot run makes `open` fail with SEAM_ERR_UNAVAILABLE, as does running out of windows. */
+  option_key variant_option;
 } transport;
+
+#define NO_VARIANTS OPTION_TRANSPORT
 
 typedef struct {
   seam_status (*acquire)(channel *c, transfer *x);
