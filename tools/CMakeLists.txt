@@ -1,3 +1,4 @@
 add_subdirectory(mesh)
 add_subdirectory(oracle)
 add_subdirectory(measure)
+add_subdirectory(command)
