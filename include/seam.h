@@ -136,6 +136,11 @@ typedef struct {
 /* This thread's last failure, in words. Valid until its next failure. */
 SEAM_API const char *seam_last_error(void);
 
+/* For a layer above Seam that finds a fault on one rank, and must not leave the others waiting:
+ * this thread's next failure is described by a copy of `cause`, here and to the peers. Then make
+ * the call that was due, with a negative count or a NULL result. A NULL `cause` withdraws it. */
+SEAM_API void seam_explain_next_failure(const char *cause);
+
 /* Names as the messages spell them ("SEAM_ERR_PEER", "f64", "sum"), or NULL for no such value. */
 SEAM_API const char *seam_status_name(seam_status status);
 SEAM_API const char *seam_type_name(seam_type type);
