@@ -43,7 +43,8 @@ typedef enum {
   SEAM_ERR_PEER,        /* a peer failed, or made a different call */
   SEAM_ERR_MEMORY,
   SEAM_ERR_MPI,
-  SEAM_ERR_STATE /* MPI is not running, or the call comes at the wrong time */
+  SEAM_ERR_STATE, /* MPI is not running, or the call comes at the wrong time */
+  SEAM_ERR_DEVICE /* the device's driver or compiler reported a failure */
 } seam_status;
 
 typedef enum {
@@ -102,14 +103,15 @@ typedef enum { SEAM_HOST = 0, SEAM_DEVICE } seam_space;
 /* One array of values. Component c of entry i is at data[i * components + c] or, given a stride,
  * at data[c * stride + i]. Ranks agree on type, components and size; the rest is their own. */
 typedef struct {
-  void *data; /* may be NULL where the plan has no entries on this rank */
+  void *data; /* a pointer, a cl_mem or an id<MTLBuffer>; may be NULL for no entries */
   seam_type type;
   int32_t components; /* values per entry; 0 means 1 */
   int64_t stride;     /* 0: an entry's components are adjacent; else values between components */
   seam_space space;
   int32_t size;   /* bytes in one SEAM_OPAQUE record */
   int64_t length; /* values in the array, checked against the plan; 0 skips the check */
-  int64_t reserved[3];
+  int64_t offset; /* bytes from `data` to the first value, as an OpenCL or Metal buffer needs */
+  int64_t reserved[2];
 } seam_field;
 
 typedef struct {
@@ -123,7 +125,7 @@ typedef struct {
 /* Settings of one exchange. NULL means no flags. */
 typedef struct {
   uint32_t flags;
-  void *stream; /* for device fields */
+  void *stream; /* orders device fields; NULL means the context's (see seam_ctx_set_stream) */
   int64_t reserved[4];
 } seam_call;
 

@@ -3,6 +3,7 @@
 #define SEAM_BASE_TYPES_H
 
 #include "base/error.h"
+#include "base/pairs.h"
 
 enum { TYPE_COUNT = SEAM_OPAQUE + 1, OP_COUNT = SEAM_COMMON_PREFIX + 1 };
 
@@ -25,18 +26,5 @@ static inline bool type_is_narrow(seam_type type) {
 static inline bool type_allows(seam_type type, seam_op op) {
   return (unsigned)type < TYPE_COUNT && (unsigned)op < OP_COUNT && type_table[type].ops >> op & 1;
 }
-
-#define DEFINE_PAIR(name, value_type, index_type)                                                  \
-  typedef struct {                                                                                 \
-    value_type value;                                                                              \
-    index_type index;                                                                              \
-  } name
-
-DEFINE_PAIR(f64_i32, double, int32_t);
-DEFINE_PAIR(f32_i32, float, int32_t);
-DEFINE_PAIR(i16_i32, int16_t, int32_t);
-DEFINE_PAIR(i32_i32, int32_t, int32_t);
-DEFINE_PAIR(i64_i32, int64_t, int32_t);
-DEFINE_PAIR(i64_i64, int64_t, int64_t);
 
 #endif

@@ -35,7 +35,7 @@ INLINE int contest_reals(int op, f64 a, f64 b) {
     return winner < 0 || (winner == 0 && a.index <= b.index) ? a : b;                              \
   }                                                                                                \
   INLINE name identity_##name(int op) {                                                            \
-    return (name){op == SEAM_MINLOC ? (most) : (least), (last_index)};                             \
+    return op == SEAM_MINLOC ? (name){most, last_index} : (name){least, last_index};               \
   }
 
 DEFINE_LOCATION(f64_i32, contest_reals, -DBL_MAX, DBL_MAX, INT32_MAX)
@@ -55,6 +55,7 @@ INLINE narrow identity_narrow(int op, seam_type storage) {
   return op == SEAM_MIN ? largest : op == SEAM_MAX ? -largest : identity_f32(op);
 }
 
+#ifndef ON_DEVICE
 static inline narrow load_narrow(const fold_array *a, uint32_t index, size_t lane) {
   const char *entry = a->base + index * a->step;
   uint16_t half = 0;
@@ -81,5 +82,6 @@ static inline void store_narrow(const fold_array *a, uint32_t index, size_t lane
   }
   memcpy(entry + lane * sizeof half, &half, sizeof half);
 }
+#endif
 
 #endif

@@ -13,9 +13,9 @@ typedef struct {
   int64_t high, low;
 } invariant_sum;
 
-#define INVARIANT_SUM_START ((invariant_sum){.plain = -0.0})
+#define INVARIANT_SUM_START ((invariant_sum){0, -0.0, false, 0, 0})
 
-INLINE void invariant_survey(invariant_sum *s, f64 term) {
+INLINE void invariant_survey(OWN invariant_sum *s, f64 term) {
   if (isfinite(term) && term != 0)
     s->largest = GREATER(s->largest, fabs(term));
   else
@@ -34,7 +34,7 @@ INLINE f64 power_of_two(int exponent) {
 
 /* Scales in two halves, as the whole factor may be out of range. `direction` 1 brings the largest
  * term below 2^30, and -1 undoes that. */
-INLINE f64 invariant_scale(const invariant_sum *s, f64 x, int direction) {
+INLINE f64 invariant_scale(const OWN invariant_sum *s, f64 x, int direction) {
   const union {
     f64 value;
     u64 bits;
@@ -43,7 +43,7 @@ INLINE f64 invariant_scale(const invariant_sum *s, f64 x, int direction) {
   return x * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
 }
 
-INLINE void invariant_add(invariant_sum *s, f64 term) {
+INLINE void invariant_add(OWN invariant_sum *s, f64 term) {
   if (s->special) return;
   const f64 scaled = invariant_scale(s, term, 1);
   const int64_t high = (int64_t)scaled;
@@ -51,7 +51,7 @@ INLINE void invariant_add(invariant_sum *s, f64 term) {
   s->low += (int64_t)((scaled - (f64)high) * 0x1p30);
 }
 
-INLINE f64 invariant_result(const invariant_sum *s) {
+INLINE f64 invariant_result(const OWN invariant_sum *s) {
   if (s->special || s->largest == 0) return s->plain;
   return invariant_scale(s, (f64)s->high + (f64)s->low * 0x1p-30, -1);
 }

@@ -87,6 +87,7 @@ typedef struct {
   const reference_kernel *reference;
   uint32_t lanes; /* in a value */
   uint8_t lane_size;
+  uint8_t lane, op; /* a lane_type and its operation, by which a device finds its own kernel */
   bool commutes;
 } kernel;
 

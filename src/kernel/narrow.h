@@ -47,7 +47,8 @@ INLINE f32 widen(narrow_format f, u32 code) {
 }
 
 INLINE u32 round_to_narrow(narrow_format f, f32 value) {
-  const f32_bits wide = {.value = value};
+  f32_bits wide;
+  wide.value = value;
   const u32 sign = wide.bits >> 31 ? sign_bit(f) : 0, magnitude = wide.bits & 0x7fffffff;
   if (magnitude > 0x7f800000) return sign | (sign_bit(f) - 1);
   u32 exact = magnitude - (rebias(f) << 23), dropped = 23 - (u32)f.fraction_bits;

@@ -25,14 +25,14 @@ INLINE LANE OF_LANE(identity)(int op) {
 }
 
 /* A swap or nothing, so a NaN survives. */
-INLINE void OF_LANE(order)(LANE *low, LANE *high) {
+INLINE void OF_LANE(order)(OWN LANE *low, OWN LANE *high) {
   const LANE a = *low, b = *high;
   *low = b < a ? b : a;
   *high = a > b ? a : b;
 }
 
 /* Sorts the terms and adds them up. The first two commute, so they may stay out of order. */
-INLINE LANE OF_LANE(sorted_sum)(LANE *terms, int count) {
+INLINE LANE OF_LANE(sorted_sum)(OWN LANE *terms, int count) {
   UNROLL for (int end = count - 1; end > 1; end--) {
     UNROLL for (int j = 0; j < end; j++) OF_LANE(order)(&terms[j], &terms[j + 1]);
   }

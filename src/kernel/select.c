@@ -61,6 +61,8 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
   return (kernel){.tuned = lane <= LANE_U32 ? (*tuned[isa])[lane][lane_op] : NULL,
                   .reference = &reference_kernels[lane][lane_op],
                   .lanes = lanes,
+                  .lane = (uint8_t)lane,
+                  .op = (uint8_t)lane_op,
                   .lane_size = lane == LANE_F64 || lane == LANE_U64 ? 8 : 4,
                   .commutes = op != SEAM_REPLACE};
 }
