@@ -125,8 +125,8 @@ void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *
   seam_type type = field->type, scalar = scalar_of(type);
   size_t size = oracle_size(field);
   if (op == SEAM_REPLACE) {
-    if (count == 0) return;
-    memcpy(low, (const char *)terms + (size_t)(count - 1) * size, size);
+    memset(low, 0, size);
+    if (count > 0) memcpy(low, (const char *)terms + (size_t)(count - 1) * size, size);
   } else if (count == 0) {
     oracle_store(type, identity(type, op), low);
   } else if (op == SEAM_SUM_INVARIANT && count > 2 && oracle_facts(scalar)->family == REAL) {

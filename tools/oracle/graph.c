@@ -86,7 +86,7 @@ static void describe_id(recipe_book *book, int rank, bool transposed, const item
                   .terms = terms,
                   .count = count,
                   .twin = twin};
-    if (r->written && count > 0 && !twin) twin = r;
+    if (r->written && !twin) twin = r;
   }
 }
 

@@ -48,8 +48,8 @@ void *oracle_alloc(int64_t count, size_t size);
 #define ORACLE_OLD_VALUE (-1) /* the "rank" of a star forest's old destination value */
 
 /* Folds `count` adjacent values, where ranks[i] holds the i-th and the ranks ascend. No terms give
- * the identity, or leave `low` and `high` alone if there is none. A right result lies from `low` to
- * `high`, which differ only for SEAM_SUM_INVARIANT on floats, as that has no prescribed order. */
+ * the identity, which for SEAM_REPLACE is zero. A right result lies from `low` to `high`, which
+ * differ only for SEAM_SUM_INVARIANT on floats, as that has no prescribed order. */
 void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *ranks,
                  const void *terms, void *low, void *high);
 bool oracle_between(const seam_field *field, const void *low, const void *value, const void *high);

@@ -10,6 +10,7 @@
 typedef struct {
   int64_t entries; /* with some spare ones, which must stay untouched */
   seam_field live, before, low, high;
+  seam_field unshared; /* of a split gather-scatter: all bits set in those entries */
 } array;
 
 struct oracle_trial {
@@ -74,11 +75,10 @@ static void create_array(oracle_trial *t, oracle_side side, int k, int64_t entri
   if (a->entries == 0) t->fields[side][k].data = NULL;
 }
 
-static void follow_recipe(const oracle_case *c, int k, const recipe *r, int component, void *low,
-                          void *high) {
+/* `terms` and `ranks` have room for the recipe. */
+static void follow_recipe(const oracle_case *c, int k, const recipe *r, int component, char *terms,
+                          int *ranks, void *low, void *high) {
   size_t size = oracle_size(&c->fields[k]);
-  char *terms = oracle_alloc(r->count + 1, size);
-  int *ranks = oracle_alloc(r->count + 1, sizeof(int));
   int64_t n = 0;
   if (r->has_old) {
     initial_value(c, ORACLE_DESTINATIONS, k, r->old, component, terms);
@@ -89,13 +89,16 @@ static void follow_recipe(const oracle_case *c, int k, const recipe *r, int comp
     ranks[n++] = r->terms[i].rank;
   }
   oracle_fold(&c->fields[k], c->op, n, ranks, terms, low, high);
-  free(terms);
-  free(ranks);
 }
 
 static void predict(oracle_trial *t, oracle_side side, int k, const recipe_book *book) {
   const array *a = &t->arrays[side][k];
   size_t size = oracle_size(&a->low);
+  int64_t most = 0;
+  for (int64_t i = 0; i < book->ndestinations; i++)
+    if (book->recipes[i].count > most) most = book->recipes[i].count;
+  char *terms = oracle_alloc(most + 1, size);
+  int *ranks = oracle_alloc(most + 1, sizeof(int));
   for (int64_t i = 0; i < book->ndestinations; i++) {
     const recipe *r = &book->recipes[i];
     for (int j = 0; r->written && j < components_of(&a->low); j++) {
@@ -104,10 +107,20 @@ static void predict(oracle_trial *t, oracle_side side, int k, const recipe_book 
         memcpy(low, oracle_at(&a->low, r->twin - book->recipes, j), size);
         memcpy(high, oracle_at(&a->high, r->twin - book->recipes, j), size);
       } else {
-        follow_recipe(&t->c, k, r, j, low, high);
+        follow_recipe(&t->c, k, r, j, terms, ranks, low, high);
       }
     }
   }
+  free(terms);
+  free(ranks);
+}
+
+static void mark_unshared(array *a, const recipe_book *book) {
+  a->unshared = a->live;
+  a->unshared.data = oracle_alloc(a->live.length, oracle_size(&a->live));
+  for (int64_t i = 0; i < book->ndestinations; i++)
+    for (int j = 0; !book->recipes[i].shared && j < components_of(&a->live); j++)
+      memset(oracle_at(&a->unshared, i, j), 0xff, oracle_size(&a->live));
 }
 
 oracle_trial *oracle_prepare(const oracle_graph *graph, const oracle_case *c) {
@@ -121,6 +134,7 @@ oracle_trial *oracle_prepare(const oracle_graph *graph, const oracle_case *c) {
   for (int k = 0; k < c->nfields; k++) {
     create_array(t, ORACLE_DESTINATIONS, k, longer ? book->nsources : book->ndestinations);
     predict(t, ORACLE_DESTINATIONS, k, book);
+    if (c->split && is_gs(c)) mark_unshared(&t->arrays[ORACLE_DESTINATIONS][k], book);
     if (one_array)
       t->fields[ORACLE_SOURCES][k] = t->fields[ORACLE_DESTINATIONS][k];
     else
@@ -140,6 +154,7 @@ void oracle_trial_free(oracle_trial *trial) {
       free(a->before.data);
       free(a->low.data);
       free(a->high.data);
+      free(a->unshared.data);
     }
   }
   free(trial);
@@ -162,16 +177,11 @@ void oracle_reset(oracle_trial *trial) {
 
 /* Spoils the entries that seam_gs_begin must not read; doing it again restores them. */
 static void invert_unshared(const oracle_trial *t) {
-  const recipe_book *book = &t->graph->books[t->c.exchange];
   for (int k = 0; k < t->c.nfields; k++) {
-    const seam_field *live = &t->arrays[ORACLE_DESTINATIONS][k].live;
-    size_t size = oracle_size(live);
-    for (int64_t i = 0; i < book->ndestinations; i++) {
-      for (int j = 0; !book->recipes[i].shared && j < components_of(live); j++) {
-        uint8_t *bytes = oracle_at(live, i, j);
-        for (size_t b = 0; b < size; b++) bytes[b] ^= 0xff;
-      }
-    }
+    const array *a = &t->arrays[ORACLE_DESTINATIONS][k];
+    uint8_t *bytes = a->live.data;
+    const uint8_t *mask = a->unshared.data;
+    for (size_t b = 0, count = mask ? bytes_of(&a->live) : 0; b < count; b++) bytes[b] ^= mask[b];
   }
 }
 
@@ -218,7 +228,7 @@ void oracle_start(oracle_trial *trial, void *plan) {
   const seam_call transposed = {.flags = SEAM_TRANSPOSE};
   const seam_call *call = trial->c.exchange == ORACLE_GS_TRANSPOSED ? &transposed : NULL;
   oracle_reset(trial);
-  if (trial->c.split && is_gs(&trial->c)) invert_unshared(trial);
+  invert_unshared(trial);
   trial->status = trial->c.split ? call_split(trial, plan, call) : call_blocking(trial, plan, call);
 }
 
@@ -250,25 +260,31 @@ static hex in_hex(const seam_field *field, int64_t entry, int component) {
   return h;
 }
 
-static bool verify_array(const oracle_trial *t, int side, int k) {
+static bool refuse_value(const oracle_trial *t, int side, int k, int64_t at) {
   static const char *const sides[] = {"source", "destination", "fetched"};
   const array *a = &t->arrays[side][k];
-  if (!a->live.data || memcmp(a->live.data, a->low.data, bytes_of(&a->live)) == 0) return true;
-  for (int64_t i = 0; i < a->entries; i++) {
-    for (int j = 0; j < components_of(&a->live); j++) {
-      if (oracle_between(&a->live, oracle_at(&a->low, i, j), oracle_at(&a->live, i, j),
-                         oracle_at(&a->high, i, j)))
-        continue;
-      char what[512];
-      (void)snprintf(what, sizeof what,
-                     "%s field %d (%s x %d, stride %" PRId64 "), entry %" PRId64
-                     ", component %d, went from 0x%s to 0x%s, not to 0x%s",
-                     sides[side], k, seam_type_name(a->live.type), components_of(&a->live),
-                     a->live.stride, i, j, in_hex(&a->before, i, j).text,
-                     in_hex(&a->live, i, j).text, in_hex(&a->low, i, j).text);
-      return refuse(t, what);
-    }
-  }
+  int64_t stride = a->live.stride, components = components_of(&a->live);
+  int64_t i = stride ? at % stride : at / components;
+  int j = (int)(stride ? at / stride : at % components);
+  char what[512];
+  (void)snprintf(what, sizeof what,
+                 "%s field %d (%s x %" PRId64 ", stride %" PRId64 "), entry %" PRId64
+                 ", component %d, went from 0x%s to 0x%s, not to 0x%s",
+                 sides[side], k, seam_type_name(a->live.type), components, stride, i, j,
+                 in_hex(&a->before, i, j).text, in_hex(&a->live, i, j).text,
+                 in_hex(&a->low, i, j).text);
+  return refuse(t, what);
+}
+
+static bool verify_array(const oracle_trial *t, int side, int k) {
+  const array *a = &t->arrays[side][k];
+  const char *live = a->live.data, *low = a->low.data, *high = a->high.data;
+  if (!live || memcmp(live, low, bytes_of(&a->live)) == 0) return true;
+  size_t size = oracle_size(&a->live);
+  for (size_t at = 0, end = bytes_of(&a->live); at < end; at += size)
+    if (memcmp(live + at, low + at, size) != 0 &&
+        !oracle_between(&a->live, low + at, live + at, high + at))
+      return refuse_value(t, side, k, (int64_t)(at / size));
   return true;
 }
 
@@ -280,7 +296,7 @@ bool oracle_verify(const oracle_trial *trial) {
 }
 
 bool oracle_finish(oracle_trial *trial) {
-  if (trial->c.split && is_gs(&trial->c)) invert_unshared(trial);
+  invert_unshared(trial);
   if (trial->status == SEAM_OK) trial->status = seam_wait(&trial->request);
   return trial->status == SEAM_OK ? oracle_verify(trial) : refuse(trial, seam_last_error());
 }
