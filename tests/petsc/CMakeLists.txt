@@ -1,0 +1,15 @@
+# PETSc's header refuses to compile with another MPI than the one it was built for.
+include(CheckIncludeFile)
+pkg_check_modules(petsc QUIET IMPORTED_TARGET petsc)
+if(petsc_FOUND)
+  set(CMAKE_REQUIRED_LIBRARIES PkgConfig::petsc MPI::MPI_C)
+  check_include_file(petscsf.h SEAM_TESTS_HAVE_PETSC)
+endif()
+if(NOT SEAM_TESTS_HAVE_PETSC)
+  message(STATUS "No PETSc for this MPI: skipping the comparison with PetscSF")
+  return()
+endif()
+
+add_executable(petsc_agreement agreement.c ../support/main.c)
+target_link_libraries(petsc_agreement PRIVATE seam_test_support PkgConfig::petsc)
+seam_add_mpi_test(petsc_agreement COMMAND petsc_agreement RANKS 1 2 3 8)

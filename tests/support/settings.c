@@ -1,0 +1,84 @@
+#include "settings.h"
+
+#include "harness.h"
+
+static setting settings[SCOPES][MAX_SETTINGS];
+static int counts[SCOPES];
+static seam_ctx *contexts[3]; /* by ranks_per_node */
+static const setting *current;
+
+static seam_ctx *context(int ranks_per_node, const char *options) {
+  if (!contexts[ranks_per_node])
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, options, &contexts[ranks_per_node]));
+  return contexts[ranks_per_node];
+}
+
+seam_ctx *default_context(void) { return context(0, NULL); }
+
+const setting *nth_setting(scope in_scope, int n) {
+  assert_true(counts[in_scope] > 0);
+  setting *s = n < counts[in_scope] ? &settings[in_scope][n] : NULL;
+  current = s;
+  if (s) s->ctx = context(s->ranks_per_node, s->context_options);
+  return s;
+}
+
+void release_settings(void) {
+  current = NULL;
+  for (int i = 0; i < COUNT(contexts); i++)
+    if (contexts[i]) assert_ok(seam_ctx_destroy(&contexts[i]));
+}
+
+const char *current_setting(void) {
+  static char text[192];
+  if (!current) return "";
+  (void)snprintf(text, sizeof text, "%s %s", current->options, current->context_options);
+  return text;
+}
+
+static void add(scope to, const char *transport, const char *isa, int ranks_per_node, bool check) {
+  assert_true(counts[to] < MAX_SETTINGS);
+  setting *s = &settings[to][counts[to]++];
+  s->ranks_per_node = ranks_per_node;
+  (void)snprintf(s->transport, sizeof s->transport, "%s", transport);
+  (void)snprintf(s->isa, sizeof s->isa, "%s", isa);
+  (void)snprintf(s->options, sizeof s->options, "transport=%s isa=%s%s", transport, isa,
+                 check ? " check=on" : "");
+  if (ranks_per_node)
+    (void)snprintf(s->context_options, sizeof s->context_options, "ranks_per_node=%d",
+                   ranks_per_node);
+}
+
+/* Lists the names that can run, and returns their number. */
+static int usable(seam_topic topic, const char **names) {
+  const seam_feature *features;
+  int count, found = 0;
+  assert_ok(seam_ctx_features(default_context(), topic, &count, &features));
+  assert_true(count <= MAX_SETTINGS);
+  for (const seam_feature *f = features; f < features + count; f++) {
+    if (strcmp(f->name, "auto") == 0) continue;
+    if (f->reason)
+      print_message("[  SKIPPED ] %s: %s\n", f->name, f->reason);
+    else
+      print_message("[ COVERING ] %s\n", names[found++] = f->name);
+  }
+  return found;
+}
+
+void find_settings(void) {
+  const char *transports[MAX_SETTINGS], *isas[MAX_SETTINGS];
+  int ntransports = usable(SEAM_TRANSPORTS, transports), nisas = usable(SEAM_ISAS, isas);
+  const int node_sizes[] = {0, world_size > 2 ? 2 : 1};
+  for (int i = 0; i < nisas; i++) add(EVERY_ISA, "auto", isas[i], 0, false);
+  for (int t = 0; t < ntransports; t++) {
+    const char *name = transports[t];
+    bool plain = strcmp(name, "mpi") == 0 || strcmp(name, "shm") == 0;
+    for (int k = 0; k < (world_size > 1 ? 2 : 1); k++) {
+      for (int i = 0; i < nisas; i++) add(EVERYTHING, name, isas[i], node_sizes[k], false);
+      add(EVERY_ROUTE, name, "auto", node_sizes[k], false);
+      add(CHECKED_ROUTES, name, "auto", node_sizes[k], !plain);
+      if (plain) add(PLAIN_ROUTES, name, "auto", node_sizes[k], false);
+    }
+  }
+  release_settings();
+}

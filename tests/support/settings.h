@@ -1,0 +1,41 @@
+/* The ways of running an exchange that must all give one result: the only list of them. */
+#ifndef SEAM_TEST_SETTINGS_H
+#define SEAM_TEST_SETTINGS_H
+
+#include <seam.h>
+
+/* A route is a usable transport, with or without ranks_per_node. */
+typedef enum {
+  EVERYTHING,     /* every route with every instruction set */
+  EVERY_ISA,      /* with the default transport */
+  EVERY_ROUTE,    /* with the default instruction set */
+  CHECKED_ROUTES, /* the same, with check=on where a transport needs it to notice errors */
+  PLAIN_ROUTES,   /* mpi and shm, which promise the most */
+  SCOPES
+} scope;
+
+typedef struct {
+  char transport[32], isa[32];
+  int ranks_per_node;
+  char context_options[32], options[128];
+  seam_ctx *ctx; /* on the world; lives until the test ends */
+} setting;
+
+#define MAX_SETTINGS 128
+
+#define FOR_EACH_SETTING(s, in_scope)                                                              \
+  for (const setting *s = nth_setting(in_scope, 0), *first_##s = s; (s);                           \
+       (s) = nth_setting(in_scope, (int)((s)-first_##s) + 1))
+
+/* Collective. NULL past the last one. */
+const setting *nth_setting(scope in_scope, int n);
+
+/* Collective. A context on the world with no options, which lives until the test ends. */
+seam_ctx *default_context(void);
+
+/* For the harness. find_settings reports what it has to skip. */
+void find_settings(void);
+void release_settings(void);
+const char *current_setting(void);
+
+#endif
