@@ -7,4 +7,8 @@ add_library(Seam::seam ALIAS seam)
 seam_add_kernels(seam)
 target_include_directories(seam PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads)
+# A call passes through several files in a few nanoseconds.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files LANGUAGES C)
+set_target_properties(seam PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${can_inline_across_files})
 set_target_properties(seam PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -35,6 +35,7 @@ static seam_status bind_round(seam_sf *sf, exchange_round *r, const sf_call *c,
   TRY(fields_bind(&r->fields, sf->plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
                   to_leaves ? &leaves : &roots, &r->transfer.signature));
   r->transfer.signature.kind = (uint8_t)c->direction;
+  r->transfer.signature.op = (uint8_t)c->op; /* a fetch may have put its own */
   TRY(find_isolation(p, r, c->direction));
   route_style style = ROUTE_DIRECT;
   if (c->op == SEAM_SUM_INVARIANT)

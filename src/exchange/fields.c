@@ -74,8 +74,9 @@ static inline planes planes_of(const seam_field *f, size_t size, size_t componen
   return (planes){{f->data, components * size, f->type}, size};
 }
 
-seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
-                        const field_list *sources, const field_list *destinations, signature *s) {
+seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfields,
+                             const field_list *sources, const field_list *destinations,
+                             signature *s) {
   REQUIRE(nfields >= 0, "nfields is negative: %d", nfields);
   REQUIRE(nfields <= SEAM_MAX_FIELDS, "nfields is %d; the limit is %d", nfields, SEAM_MAX_FIELDS);
   REQUIRE(nfields == 0 || (sources->fields && destinations->fields),
@@ -84,7 +85,7 @@ seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
   REQUIRE(op >= SEAM_SUM && (int)op < OP_COUNT,
           "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
   TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
-  b->count = nfields;
+  b->count = 0;
   b->widened = false;
   uint64_t entry_bytes = 0, digest = 0;
   for (int i = 0; i < nfields; i++) {
@@ -98,6 +99,8 @@ seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
     const bool strided = (from->stride || to->stride) && components > 1;
     bound_field *f = bound_field_at(b, i);
     const kernel k = kernel_select(isa, op, to->type, size);
+    f->given[0] = *from;
+    f->given[1] = *to;
     f->final = k;
     f->partial = op == SEAM_MEAN ? kernel_select(isa, SEAM_SUM, to->type, size) : k;
     f->source = planes_of(from, size, components);
@@ -113,6 +116,10 @@ seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
   REQUIRE(entry_bytes <= SEAM_MAX_ENTRY_BYTES,
           "the fields have %" PRIu64 " bytes in an entry; the limit is %d", entry_bytes,
           SEAM_MAX_ENTRY_BYTES);
+  b->count = nfields;
+  b->op = op;
+  b->entries[0] = sources->entries;
+  b->entries[1] = destinations->entries;
   s->op = (uint8_t)op;
   s->type = nfields ? (uint8_t)destinations->fields[0].type : 0;
   s->entry_bytes = (uint32_t)entry_bytes;

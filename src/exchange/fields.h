@@ -5,6 +5,10 @@
 #include "kernel/kernel.h"
 #include "transport/transport.h"
 
+#include <stddef.h>
+
+enum { FEW_FIELDS = 8 };
+
 /* A list of the user's fields, and what the plan expects of it. */
 typedef struct {
   const seam_field *fields;
@@ -26,12 +30,16 @@ typedef struct {
   planes wire;
   size_t wire_offset;
   uint32_t nplanes, width;
+  seam_field given[2]; /* the source and the destination, as they were checked */
 } bound_field;
 
 typedef struct {
   buffer memory;
   int count;
   bool widened; /* some narrow float travels as f32 */
+  /* What else the binding was made for; no fields if it failed. */
+  seam_op op;
+  int64_t entries[2];
 } bound_fields;
 
 static inline bound_field *bound_field_at(const bound_fields *b, int i) {
@@ -46,9 +54,35 @@ static inline uint32_t field_components(const seam_field *f) {
   return f->components ? (uint32_t)f->components : 1;
 }
 
-/* Fills in all of the signature but its kind and form. The two lists may be one. */
-seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
-                        const field_list *sources, const field_list *destinations, signature *s);
+seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfields,
+                             const field_list *sources, const field_list *destinations,
+                             signature *s);
+
+static inline bool same_but_for_data(const seam_field *a, const seam_field *b) {
+  const size_t skipped = offsetof(seam_field, type);
+  return a->data &&
+         memcmp((const char *)a + skipped, (const char *)b + skipped, sizeof *a - skipped) == 0;
+}
+
+/* Fills in all of the signature but its kind and form, unless it is that of the last binding. The
+ * two lists may be one. Solvers repeat a call on one array after another, which needs no new
+ * checks. */
+static inline seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
+                                      const field_list *sources, const field_list *destinations,
+                                      signature *s) {
+  const seam_field *from = sources->fields, *to = destinations->fields;
+  bool same = b->op == op && b->count == nfields && nfields > 0 && nfields <= FEW_FIELDS && from &&
+              to && b->entries[0] == sources->entries && b->entries[1] == destinations->entries;
+  for (int i = 0; same && i < nfields; i++) {
+    bound_field *f = bound_field_at(b, i);
+    same = same_but_for_data(&to[i], &f->given[1]) &&
+           (sources == destinations || same_but_for_data(&from[i], &f->given[0]));
+    for (int j = 0; j < i; j++) same = same && to[j].data != to[i].data;
+    f->source.array.base = from[i].data;
+    f->destination.array.base = to[i].data;
+  }
+  return same ? SEAM_OK : fields_bind_anew(b, isa, op, nfields, sources, destinations, s);
+}
 
 /* Whether any of these entries of the sources may share memory with those of the destinations.
  * Sets *alike if that is only where a field's two arrays are one. */

@@ -2,20 +2,21 @@
 
 #include <stdio.h>
 
-static inline planes on_wire(const bound_field *f, const void *base, size_t entries) {
-  planes p = f->wire;
-  p.array.base = (char *)base + entries * f->wire_offset;
-  return p;
-}
-
-static inline planes place_of(const exchange_round *r, const bound_field *f, int place,
-                              bool written) {
-  if (place == PLACE_SOURCE) return f->source;
-  if (place == PLACE_DESTINATION) return f->destination;
-  if (place == PLACE_SCRATCH) return on_wire(f, r->scratch.data, r->route->scratch);
-  const parcel *p = &r->transfer.parcels[place];
-  const leg *l = &r->route->legs[place];
-  return written ? on_wire(f, p->out, l->sent) : on_wire(f, p->in, l->received);
+/* A place on the wire is written to `wire`. */
+static inline const planes *place_of(const exchange_round *r, const bound_field *f, int place,
+                                     bool written, planes *wire) {
+  if (place == PLACE_SOURCE) return &f->source;
+  if (place == PLACE_DESTINATION) return &f->destination;
+  *wire = f->wire;
+  if (place == PLACE_SCRATCH)
+    wire->array.base = (char *)r->scratch.data + r->route->scratch * f->wire_offset;
+  else if (written)
+    wire->array.base =
+        (char *)r->transfer.parcels[place].out + r->route->legs[place].sent * f->wire_offset;
+  else
+    wire->array.base =
+        (char *)r->transfer.parcels[place].in + r->route->legs[place].received * f->wire_offset;
+  return wire;
 }
 
 /* Whether the transport reads or writes the user's array itself. */
@@ -25,20 +26,24 @@ static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
   return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
 }
 
-static inline void run_phase(const exchange_round *r, phase when) {
-  const fold_pass *pass = r->route->phases[when].passes.data;
-  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++) {
-    if (is_direct(r, pass)) continue;
-    for (int i = 0; i < r->fields.count; i++) {
-      const bound_field *f = bound_field_at(&r->fields, i);
-      const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
-      const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
-      for (size_t plane = 0; plane < f->nplanes; plane++) {
-        const fold_operands operands = operands_of(f, k, &from, &to, plane);
-        kernel_run(k, &pass->map, &operands);
-      }
+static void run_pass(const exchange_round *r, const fold_pass *pass) {
+  for (int i = 0; i < r->fields.count; i++) {
+    const bound_field *f = bound_field_at(&r->fields, i);
+    const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
+    planes wire[2];
+    const planes *from = place_of(r, f, pass->from, false, &wire[0]),
+                 *to = place_of(r, f, pass->to, true, &wire[1]);
+    for (size_t plane = 0; plane < f->nplanes; plane++) {
+      const fold_operands operands = operands_of(f, k, from, to, plane);
+      kernel_run(k, &pass->map, &operands);
     }
   }
+}
+
+INLINE void run_phase(const exchange_round *r, phase when) {
+  const fold_pass *pass = r->route->phases[when].passes.data;
+  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++)
+    if (!is_direct(r, pass)) run_pass(r, pass);
 }
 
 static void offer_ranges(exchange_round *r) {

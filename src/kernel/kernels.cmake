@@ -16,8 +16,10 @@ function(seam_add_kernels target)
   list(FILTER sources EXCLUDE REGEX "/tuned\\.c$")
   target_sources(${target} PRIVATE ${sources})
   seam_internal_target(${target})
-  # GCC's vectoriser fuses a complex product in spite of -ffp-contract=off.
-  set_source_files_properties(${here}/reference.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-slp-vectorize")
+  # GCC's vectoriser fuses a complex product in spite of -ffp-contract=off, and widens the copies of
+  # small structs until they stall on recent stores.
+  target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
+  set_source_files_properties(${here}/reference.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 
   set(isas generic)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
