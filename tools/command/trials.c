@@ -132,10 +132,15 @@ static void try_case(trial_run *run, oracle_case c) {
   oracle_trial_free(trial);
 }
 
+/* Flagged ids need an identity for groups with no contributor, and SEAM_REPLACE has none. */
+static seam_op last_op(const sample *s) {
+  return s->whole_table ? ORACLE_LAST_OP : s->gslib_ids ? SEAM_MAX : SEAM_REPLACE;
+}
+
 static void try_exchange(trial_run *run, oracle_exchange exchange) {
   bool whole = run->sample->whole_table;
   for (seam_type type = SEAM_F64; type <= (whole ? ORACLE_LAST_TYPE : SEAM_I64); type++)
-    for (seam_op op = SEAM_SUM; op <= (whole ? ORACLE_LAST_OP : SEAM_REPLACE); op++) {
+    for (seam_op op = SEAM_SUM; op <= last_op(run->sample); op++) {
       seam_field field = {.type = type, .size = type == SEAM_OPAQUE ? 5 : 0};
       if (oracle_legal(type, op))
         try_case(run,
