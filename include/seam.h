@@ -43,8 +43,9 @@ typedef enum {
   SEAM_ERR_PEER,        /* a peer failed, or made a different call */
   SEAM_ERR_MEMORY,
   SEAM_ERR_MPI,
-  SEAM_ERR_STATE, /* MPI is not running, or the call comes at the wrong time */
-  SEAM_ERR_DEVICE /* the device's driver or compiler reported a failure */
+  SEAM_ERR_STATE,  /* MPI is not running, or the call comes at the wrong time */
+  SEAM_ERR_DEVICE, /* the device's driver or compiler reported a failure */
+  SEAM_ERR_TIMEOUT /* a wait outlasted the option timeout */
 } seam_status;
 
 typedef enum {

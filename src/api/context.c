@@ -11,7 +11,7 @@ const char *seam_version(void) { return SEAM_VERSION; }
 const char *seam_status_name(seam_status status) {
   static const char *const names[] = {"SEAM_OK",        "SEAM_ERR_ARGUMENT", "SEAM_ERR_UNAVAILABLE",
                                       "SEAM_ERR_PEER",  "SEAM_ERR_MEMORY",   "SEAM_ERR_MPI",
-                                      "SEAM_ERR_STATE", "SEAM_ERR_DEVICE"};
+                                      "SEAM_ERR_STATE", "SEAM_ERR_DEVICE",   "SEAM_ERR_TIMEOUT"};
   return (size_t)status < COUNT_OF(names) ? names[status] : NULL;
 }
 

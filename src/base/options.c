@@ -12,7 +12,16 @@ const option_traits option_table[OPTION_COUNT] = {
                           WORDS("auto", "mpi", "shm", "neighbor", "rma", "crystal", "openshmem",
                                 "caf", "utofu", "device-mpi", "device-crystal", "nccl", "nvshmem",
                                 "ipc")},
-    [OPTION_TUNE] = {"tune", "whether creation may time alternatives", WORDS("on", "off")},
+    [OPTION_TUNE] = {"tune", "whether creation times the transports, and which of them",
+                     WORDS("auto", "on", "off")},
+    [OPTION_TUNE_BUDGET] = {"tune_budget", "the time that tuning one plan may take (50ms)",
+                            .least = 1, .preset = 50 * MILLISECOND, .duration = true},
+    [OPTION_CHECK] = {"check", "verify that all ranks agree on each call", WORDS("off", "on")},
+    [OPTION_REPORT] = {"report", "print each plan's traffic and times when it is destroyed",
+                       WORDS("off", "on")},
+    [OPTION_STALL] = {"stall", "a wait this long says what it is missing (60s)",
+                      .preset = 60 * SECOND, .duration = true, .per_rank = true},
+    [OPTION_TIMEOUT] = {"timeout", "a wait this long fails (off)", .duration = true},
     [OPTION_DEVICE] = {"device", "the programming interface of device fields",
                        WORDS("none", "cuda", "hip", "opencl", "metal")},
     [OPTION_ISA] = {"isa", "the instruction set of the CPU kernels",
@@ -28,6 +37,30 @@ const option_traits option_table[OPTION_COUNT] = {
                               .least = 1, .most = 1 << 30, .preset = 1 << 30},
 };
 
+/* Other spellings, valid wherever their word is. */
+static const struct {
+  const char *alias, *word;
+} aliases[] = {{"pairwise", "mpi"},
+               {"neighbour", "neighbor"},
+               {"mpirma", "rma"},
+               {"shmem", "openshmem"},
+               {"coarray", "caf"},
+               {"rccl", "nccl"},
+               {"mpigpu", "device-mpi"},
+               {"crystalgpu", "device-crystal"},
+               {"true", "on"},
+               {"yes", "on"},
+               {"1", "on"},
+               {"false", "off"},
+               {"no", "off"},
+               {"0", "off"}};
+
+static const struct {
+  const char *name;
+  int64_t nanoseconds;
+} units[] = {{"h", 3600 * SECOND}, {"min", 60 * SECOND}, {"s", SECOND},
+             {"ms", MILLISECOND},  {"us", 1000},         {"ns", 1}};
+
 typedef struct {
   const char *at;
   int length;
@@ -42,26 +75,53 @@ options options_preset(void) {
   return o;
 }
 
-static void append_item(char text[OPTION_TEXT_SIZE], const char *item) {
+static void append_item(char text[OPTION_TEXT_SIZE], const char *prefix, const char *item) {
   const size_t used = strlen(text);
-  snprintf(text + used, OPTION_TEXT_SIZE - used, "%s%s", used ? ", " : "", item);
+  snprintf(text + used, OPTION_TEXT_SIZE - used, "%s%s%s", used ? ", " : "", prefix, item);
 }
 
 const char *option_accepts(option_key key, char text[OPTION_TEXT_SIZE]) {
   const option_traits *option = &option_table[key];
   text[0] = '\0';
-  if (option->words)
-    for (const char *const *word = option->words; *word; word++) append_item(text, *word);
+  if (option->duration)
+    append_item(text,
+                option->least ? "a time with its unit" : "off, seconds, or a time with a unit",
+                ", as in 500ms, 1.5s or 2min");
+  else if (option->words)
+    for (const char *const *word = option->words; *word; word++) append_item(text, "", *word);
   else
     snprintf(text, OPTION_TEXT_SIZE, "a whole number from %" PRId64 " to %" PRId64, option->least,
              option->most);
+  if (key == OPTION_TUNE)
+    append_item(text, "",
+                "transports as in mpi,rma, or changes to the default ones as in +caf,-rma");
   return text;
+}
+
+static void spell_candidates(int64_t tune, char text[OPTION_TEXT_SIZE]) {
+  text[0] = '\0';
+  for (transport_id id = 0; id < TRANSPORT_COUNT; id++) {
+    const char *name = option_table[OPTION_TRANSPORT].words[id];
+    if (tune_names(tune, id)) append_item(text, tune_keeps_defaults(tune) ? "+" : "", name);
+    if (tune_removes(tune, id)) append_item(text, "-", name);
+  }
+}
+
+static void spell_duration(int64_t nanoseconds, char text[OPTION_TEXT_SIZE]) {
+  size_t unit = 0;
+  while (nanoseconds % units[unit].nanoseconds != 0) unit++;
+  snprintf(text, OPTION_TEXT_SIZE, "%" PRId64 "%s", nanoseconds / units[unit].nanoseconds,
+           units[unit].name);
 }
 
 const char *option_spell(option_key key, int64_t value, char text[OPTION_TEXT_SIZE]) {
   const option_traits *option = &option_table[key];
-  if (option->words)
-    snprintf(text, OPTION_TEXT_SIZE, "%s", option->words[value]);
+  if (key == OPTION_TUNE && value > TUNE_OFF)
+    spell_candidates(value, text);
+  else if (option->duration && value > 0)
+    spell_duration(value, text);
+  else if (option->words || option->duration)
+    snprintf(text, OPTION_TEXT_SIZE, "%s", option->words ? option->words[value] : "off");
   else if (value == option->preset)
     snprintf(text, OPTION_TEXT_SIZE, "the default");
   else
@@ -82,21 +142,94 @@ static seam_status find_key(token name, option_key *key) {
   char keys[OPTION_TEXT_SIZE] = "";
   for (*key = 0; *key < OPTION_COUNT; ++*key)
     if (spells(name, option_table[*key].key)) return SEAM_OK;
-  for (int k = 0; k < OPTION_COUNT; k++) append_item(keys, option_table[k].key);
+  for (int k = 0; k < OPTION_COUNT; k++) append_item(keys, "", option_table[k].key);
   return FAIL(SEAM_ERR_ARGUMENT, "unknown option '%.*s'; the options are %s", QUOTE(name), keys);
+}
+
+static bool means(token t, const char *word) {
+  for (size_t i = 0; i < COUNT_OF(aliases); i++)
+    if (strcmp(aliases[i].word, word) == 0 && spells(t, aliases[i].alias)) return true;
+  return spells(t, word);
+}
+
+static bool read_word(option_key key, token text, int64_t *value) {
+  for (*value = 0; option_table[key].words[*value]; ++*value)
+    if (means(text, option_table[key].words[*value])) return true;
+  return false;
+}
+
+static bool read_number(const option_traits *option, token text, int64_t *value) {
+  char *end = NULL;
+  *value = strtoll(text.at, &end, 10);
+  return text.length > 0 && end == text.at + text.length && *value >= option->least &&
+         *value <= option->most;
+}
+
+/* By hand, since strtod() follows the program's locale. A budget must have its unit: nobody who
+ * writes tune_budget=50 means seconds. */
+static bool read_duration(const option_traits *option, token text, int64_t *value) {
+  *value = 0;
+  if (means(text, "off")) return option->least == 0;
+  double digits = 0, scale = 1;
+  int used = 0, points = 0;
+  for (; used < text.length && strchr("0123456789.", text.at[used]); used++) {
+    if (text.at[used] == '.') {
+      points++;
+      continue;
+    }
+    digits = 10 * digits + (text.at[used] - '0');
+    if (points) scale *= 10;
+  }
+  const token name = {text.at + used, text.length - used};
+  int64_t unit = name.length == 0 && option->least == 0 ? SECOND : 0;
+  for (size_t i = 0; i < COUNT_OF(units); i++)
+    if (spells(name, units[i].name)) unit = units[i].nanoseconds;
+  const double nanoseconds = digits * (double)unit / scale;
+  if (used == points || points > 1 || unit == 0 || !(nanoseconds < 1e18)) return false;
+  *value = GREATER((int64_t)(nanoseconds + 0.5), digits > 0);
+  return *value >= option->least;
+}
+
+static seam_status read_candidate(token list, token item, int64_t *tune) {
+  const bool removed = item.length > 0 && *item.at == '-';
+  const bool edit = removed || (item.length > 0 && *item.at == '+');
+  const token name = {item.at + edit, item.length - edit};
+  int64_t id = 0;
+  if (!read_word(OPTION_TRANSPORT, name, &id) || id == TRANSPORT_AUTO) {
+    char accepted[OPTION_TEXT_SIZE];
+    return FAIL(SEAM_ERR_ARGUMENT,
+                "option tune cannot be '%.*s': '%.*s' is no transport; it takes auto, on, off, or "
+                "a list of %s",
+                QUOTE(list), QUOTE(name),
+                option_accepts(OPTION_TRANSPORT, accepted) + strlen("auto, "));
+  }
+  REQUIRE(*tune == 0 || edit == tune_keeps_defaults(*tune),
+          "option tune cannot be '%.*s': either name the candidates, as in mpi,rma, or edit the "
+          "default ones, as in +caf,-rma; do not mix the two",
+          QUOTE(list));
+  *tune |= (edit ? TUNE_EDITS : 0) | INT64_C(1) << (removed ? TUNE_REMOVED : TUNE_NAMED) << id;
+  REQUIRE(!tune_names(*tune, (transport_id)id) || !tune_removes(*tune, (transport_id)id),
+          "option tune cannot be '%.*s': it both adds and removes %.*s", QUOTE(list), QUOTE(name));
+  return SEAM_OK;
+}
+
+static seam_status read_candidates(token list, int64_t *tune) {
+  *tune = 0;
+  for (const char *at = list.at, *end = at + list.length;;) {
+    const char *comma = memchr(at, ',', (size_t)(end - at));
+    TRY(read_candidate(list, (token){at, (int)((comma ? comma : end) - at)}, tune));
+    if (!comma) return SEAM_OK;
+    at = LESSER(comma + 1 + strspn(comma + 1, BLANKS), end);
+  }
 }
 
 static seam_status read_value(option_key key, token text, int64_t *value) {
   const option_traits *option = &option_table[key];
-  if (option->words) {
-    for (*value = 0; option->words[*value]; ++*value)
-      if (spells(text, option->words[*value])) return SEAM_OK;
-  } else if (text.length > 0) {
-    char *end = NULL;
-    *value = strtoll(text.at, &end, 10);
-    if (end == text.at + text.length && *value >= option->least && *value <= option->most)
-      return SEAM_OK;
-  }
+  if (option->words      ? read_word(key, text, value)
+      : option->duration ? read_duration(option, text, value)
+                         : read_number(option, text, value))
+    return SEAM_OK;
+  if (key == OPTION_TUNE) return read_candidates(text, value);
   char accepted[OPTION_TEXT_SIZE];
   return FAIL(SEAM_ERR_ARGUMENT, "option %s cannot be '%.*s'; it takes %s", option->key,
               QUOTE(text), option_accepts(key, accepted));

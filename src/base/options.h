@@ -7,6 +7,11 @@
 typedef enum {
   OPTION_TRANSPORT,
   OPTION_TUNE,
+  OPTION_TUNE_BUDGET,
+  OPTION_CHECK,
+  OPTION_REPORT,
+  OPTION_STALL,
+  OPTION_TIMEOUT,
   OPTION_DEVICE,
   OPTION_ISA,
   OPTION_RANKS_PER_NODE,
@@ -35,10 +40,26 @@ typedef enum {
   TRANSPORT_COUNT
 } transport_id;
 typedef enum { ISA_AUTO, ISA_GENERIC, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } isa_id;
-enum { TUNE_ON, TUNE_OFF };
+enum { SWITCH_OFF, SWITCH_ON };
 enum { DEVICE_NONE, DEVICE_CUDA, DEVICE_HIP, DEVICE_OPENCL, DEVICE_METAL, DEVICE_COUNT };
 enum { CAF_SIGNAL_AUTO, CAF_SIGNAL_ATOMICS, CAF_SIGNAL_EVENTS, CAF_SIGNAL_SYNC };
 enum { IDS_PLAIN, IDS_GSLIB };
+
+/* The value of `tune` is one of its words, or a list: two sets, with a bit for each transport. */
+enum { TUNE_AUTO, TUNE_ON, TUNE_OFF, TUNE_NAMED = 4, TUNE_REMOVED = 32, TUNE_EDITS = 3 };
+static inline bool tune_names(int64_t tune, transport_id id) {
+  return tune >> TUNE_NAMED >> id & 1;
+}
+static inline bool tune_removes(int64_t tune, transport_id id) {
+  return tune >> TUNE_REMOVED >> id & 1;
+}
+static inline bool tune_keeps_defaults(int64_t tune) {
+  return tune <= TUNE_OFF || tune & TUNE_EDITS;
+}
+
+/* A duration is held in nanoseconds, and is 0 for `off`. */
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
 
 typedef struct {
   int64_t value[OPTION_COUNT];
@@ -49,6 +70,7 @@ typedef struct {
   const char *help;
   const char *const *words; /* NULL-terminated; NULL for a number */
   int64_t least, most, preset;
+  bool duration;
   bool per_rank;        /* ranks may differ */
   bool changes_results; /* so the environment may not set it */
 } option_traits;
@@ -62,7 +84,7 @@ seam_status options_apply(options *o, const char *text);
 
 #define NOT_IN_THIS_VERSION "this version of Seam does not have it"
 
-enum { OPTION_TEXT_SIZE = 192 };
+enum { OPTION_TEXT_SIZE = 400 };
 
 /* What an option accepts, and one value of it, in words. Both return `text`. */
 const char *option_accepts(option_key key, char text[OPTION_TEXT_SIZE]);

@@ -18,6 +18,7 @@ typedef struct {
   bool crowded;          /* this node has more ranks than cores */
   atomic_bool finalized; /* MPI has ended, so nothing may call it */
   int finalize_key;
+  const options *limits; /* on waits: those of the plan in a collective call, else the context's */
   struct node *node;
   struct lanes *lanes;
 } team;

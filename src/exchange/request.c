@@ -99,7 +99,7 @@ seam_status request_test(seam_request *r, bool *ready) {
 static seam_status complete(seam_request *r) {
   if (!r->fetching) round_overlap(&r->round);
   bool ready = !r->fetching && r->round.stage == ROUND_ARRIVED;
-  for (waiter idle = {r->plan->team, 0}; !ready;) {
+  for (waiter idle = {.team = r->plan->team}; !ready;) {
     TRY(poll_once(r, &ready));
     if (!ready) waiter_pause(&idle);
   }

@@ -54,7 +54,7 @@ static void close_links(channel *c, const farewell *last) {
 
 static seam_status drain(channel *c) {
   const pairwise *w = (pairwise *)c;
-  for (waiter idle = {w->team, 0};; waiter_pause(&idle)) {
+  for (waiter idle = {.team = w->team};; waiter_pause(&idle)) {
     bool all = true;
     for (int i = 0; i < w->count; i++) {
       bool drained = false;
