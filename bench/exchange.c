@@ -17,7 +17,9 @@ __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 static void
 scale(double *values, int64_t count, double factor) {
-  for (int64_t i = 0; i < count; i++) values[i] *= factor;
+  int64_t i = 0; /* vectors that straddle cache lines would raise the floor */
+  for (; i < count && (uintptr_t)&values[i] % 64; i++) values[i] *= factor;
+  for (; i < count; i++) values[i] *= factor;
 }
 
 static const char *run_floor(void *state) {

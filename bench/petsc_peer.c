@@ -17,7 +17,8 @@ struct petsc_forest {
 static const char *failure_if(bool failed) { return failed ? "PETSc reported an error" : NULL; }
 
 void petsc_start(void) {
-  job_require(!PetscInitializeNoArguments(), "PETSc did not start");
+  /* Its signal handler would report a closed pipe, or a crash elsewhere, as PETSc's fault. */
+  job_require(!PetscInitializeNoArguments() && !PetscPopSignalHandler(), "PETSc did not start");
   job_print("PETSc %d.%d.%d\n", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR);
 }
 
