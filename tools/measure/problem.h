@@ -6,6 +6,7 @@
 #include "timing.h"
 
 #include <seam.h>
+#include <stddef.h>
 
 enum { MAX_FIELDS = 3 };
 
