@@ -2,4 +2,9 @@ add_executable(conformance ../support/main.c
   forests.c forest_queries.c gather_scatter.c id_queries.c invariant.c narrow_floats.c split.c
   values.c)
 target_link_libraries(conformance PRIVATE seam_test_support)
-seam_add_mpi_test(conformance COMMAND conformance RANKS 1 2 3 5 8 SHORT 2)
+seam_add_mpi_test(conformance COMMAND conformance RANKS 1 2 3 5 8)
+
+# The tests that depend most on how an MPI matches and moves messages.
+seam_add_mpi_test(conformance_sample
+  COMMAND conformance "@(*any_order|*slow_rank*|*far_ahead|*lopsided*|*nothing|*mixed_types*)"
+  RANKS 2 SHORT 2)

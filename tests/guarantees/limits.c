@@ -61,8 +61,7 @@ TEST_ON(2, 2, tags_stay_in_bounds_and_apart_over_many_plans) {
 
 TEST_ON(2, 2, five_thousand_plans_may_be_alive) {
   static seam_gs *plans[5000];
-  int count = 0;
-  while (nth_setting(PLAIN_ROUTES, count)) count++;
+  int count = count_of_settings(PLAIN_ROUTES);
   for (int i = 0; i < COUNT(plans); i++)
     plans[i] = plan_of_one_id(nth_setting(PLAIN_ROUTES, i % count));
   assert_in_range(seam_mpi_objects(), 1, 100);

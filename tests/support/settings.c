@@ -23,6 +23,8 @@ const setting *nth_setting(scope in_scope, int n) {
   return s;
 }
 
+int count_of_settings(scope in_scope) { return counts[in_scope]; }
+
 void release_settings(void) {
   current = NULL;
   for (int i = 0; i < COUNT(contexts); i++)

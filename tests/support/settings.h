@@ -30,6 +30,8 @@ typedef struct {
 /* Collective. NULL past the last one. */
 const setting *nth_setting(scope in_scope, int n);
 
+int count_of_settings(scope in_scope);
+
 /* Collective. A context on the world with no options, which lives until the test ends. */
 seam_ctx *default_context(void);
 

@@ -109,21 +109,25 @@ void *nth_plan(const subject *s, int n) {
   return s->plans[n];
 }
 
-void check_case(const subject *s, oracle_case c) {
+static void check_on_plans(const subject *s, oracle_case c, int first, int count) {
   oracle_trial *trial = oracle_prepare(s->graph, &c);
-  for (int i = 0; i < s->nplans; i++) {
-    oracle_start(trial, nth_plan(s, i));
+  for (int i = first; i < first + count; i++) {
+    oracle_start(trial, nth_plan(s, i % s->nplans));
     assert_oracle(oracle_finish(trial));
   }
   oracle_trial_free(trial);
 }
+
+void check_case(const subject *s, oracle_case c) { check_on_plans(s, c, 0, s->nplans); }
 
 void check_random_cases(const subject *s, uint64_t seed, int count, int max_fields) {
   for (int i = 0; i < count; i++)
     check_case(s, random_case(&s->pattern, oracle_mix(seed, (uint64_t)i), max_fields));
 }
 
-/* Kernels are specialised for a lone scalar field, so each pair runs both so and in any shape. */
+/* An operation's types run together, in any shape, on every plan. Kernels are specialised for a
+ * lone scalar field, so each type also runs so: with every instruction set, on one of the routes.
+ */
 void check_whole_table(const subject *s, oracle_exchange exchange) {
   uint64_t state = oracle_mix(exchange, (uint64_t)world_size);
   int64_t most = s->pattern.n;
@@ -140,7 +144,7 @@ void check_whole_table(const subject *s, oracle_exchange exchange) {
       oracle_case alone = random_form(exchange, op, &state);
       alone.fields[alone.nfields++] = random_field(type, &state);
       alone.fields[0].components = 1;
-      check_case(s, alone);
+      check_on_plans(s, alone, (int)oracle_below(&state, s->nplans), count_of_settings(EVERY_ISA));
     }
     if (small) check_case(s, together);
     together.extremes = !together.extremes;
