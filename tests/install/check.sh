@@ -28,7 +28,7 @@ skip_without() {
 
 run() {
   "$MPIEXEC" -n 2 "$1" | tee output
-  [[ $(grep -c correct output) == 2 ]] || fail "$1 did not report two correct ranks"
+  [[ $(grep -o correct output | wc -l) -eq 2 ]] || fail "$1 did not report two correct ranks"
 }
 
 build_with_pkg_config() {
