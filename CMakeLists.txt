@@ -36,9 +36,11 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(SEAM_WARNINGS -Wall -Wextra -Wconversion $<$<BOOL:${SEAM_WERROR}>:-Werror>)
 
+include(bindings/fortran/detect.cmake)
 add_subdirectory(src)
 include(cmake/Install.cmake)
 add_subdirectory(tools)
+add_subdirectory(bindings)
 if(SEAM_BENCH)
   add_subdirectory(bench)
 endif()

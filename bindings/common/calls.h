@@ -1,0 +1,40 @@
+/* The calls of seam.h in the shape that the Fortran and the Python binding both need. */
+#ifndef SEAM_BINDINGS_CALLS_H
+#define SEAM_BINDINGS_CALLS_H
+
+#include <seam.h>
+
+typedef enum { GS, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER, EXCHANGE_KINDS } exchange_kind;
+
+enum { MOST_LISTS = 3, CAUSE_SIZE = 512 };
+
+/* The lists of fields that an exchange takes, in the order of seam.h. */
+typedef struct {
+  int nlists;
+  const char *names[MOST_LISTS];
+  bool written[MOST_LISTS];
+} exchange_form;
+
+extern const exchange_form exchange_forms[EXCHANGE_KINDS];
+
+typedef struct {
+  exchange_kind kind;
+  void *plan;
+  seam_op op;
+  int nfields;
+  seam_field *lists[MOST_LISTS];
+  seam_call call;
+  seam_request **request; /* NULL for a blocking call */
+} exchange;
+
+seam_status exchange_run(const exchange *x);
+
+/* Fails the exchange for this cause, which its peers learn too. */
+seam_status exchange_refuse(exchange *x, const char *cause);
+
+/* seam_ctx_create on a Fortran handle. */
+seam_status context_create(MPI_Fint comm, const char *options, seam_ctx **ctx);
+
+bool mpi_is_running(void);
+
+#endif

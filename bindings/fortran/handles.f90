@@ -1,0 +1,95 @@
+! Ending calls, plans and contexts, and asking how they stand.
+module seam_handles
+  use seam_c_interface
+  use seam_types
+  implicit none
+  private
+  public :: seam_test, seam_wait, seam_ctx_destroy, seam_gs_destroy, seam_sf_destroy, &
+    seam_gs_status, seam_sf_status, seam_gs_transport, seam_sf_transport, seam_last_error, &
+    seam_version, seam_status_name, seam_type_name, seam_op_name
+
+contains
+
+  subroutine seam_test(request, ready, stat)
+    type(seam_request), intent(in) :: request
+    logical, intent(out) :: ready
+    integer, intent(out), optional :: stat
+    logical(c_bool) :: arrived
+    call report(c_test(request%handle, arrived), stat)
+    ready = arrived
+  end subroutine
+
+  subroutine seam_wait(request, stat)
+    type(seam_request), intent(inout) :: request
+    integer, intent(out), optional :: stat
+    call report(c_wait(request%handle), stat)
+  end subroutine
+
+  subroutine seam_ctx_destroy(ctx, stat)
+    type(seam_ctx), intent(inout) :: ctx
+    integer, intent(out), optional :: stat
+    call report(c_ctx_destroy(ctx%handle), stat)
+  end subroutine
+
+  subroutine seam_gs_destroy(gs, stat)
+    type(seam_gs), intent(inout) :: gs
+    integer, intent(out), optional :: stat
+    call report(c_gs_destroy(gs%handle), stat)
+  end subroutine
+
+  subroutine seam_sf_destroy(sf, stat)
+    type(seam_sf), intent(inout) :: sf
+    integer, intent(out), optional :: stat
+    call report(c_sf_destroy(sf%handle), stat)
+  end subroutine
+
+  integer function seam_gs_status(gs)
+    type(seam_gs), intent(in) :: gs
+    seam_gs_status = c_gs_status(gs%handle)
+  end function
+
+  function seam_gs_transport(gs) result(text)
+    type(seam_gs), intent(in) :: gs
+    character(:), allocatable :: text
+    text = text_at(c_gs_transport(gs%handle))
+  end function
+
+  integer function seam_sf_status(sf)
+    type(seam_sf), intent(in) :: sf
+    seam_sf_status = c_sf_status(sf%handle)
+  end function
+
+  function seam_sf_transport(sf) result(text)
+    type(seam_sf), intent(in) :: sf
+    character(:), allocatable :: text
+    text = text_at(c_sf_transport(sf%handle))
+  end function
+
+  function seam_last_error() result(text)
+    character(:), allocatable :: text
+    text = text_at(c_last_error())
+  end function
+
+  function seam_version() result(text)
+    character(:), allocatable :: text
+    text = text_at(c_version())
+  end function
+
+  function seam_status_name(status) result(text)
+    integer, intent(in) :: status
+    character(:), allocatable :: text
+    text = text_at(c_status_name(status))
+  end function
+
+  function seam_type_name(type) result(text)
+    integer, intent(in) :: type
+    character(:), allocatable :: text
+    text = text_at(c_type_name(type))
+  end function
+
+  function seam_op_name(op) result(text)
+    integer, intent(in) :: op
+    character(:), allocatable :: text
+    text = text_at(c_op_name(op))
+  end function
+end module

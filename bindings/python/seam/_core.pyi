@@ -1,0 +1,29 @@
+from collections.abc import Callable
+from typing import Literal, final, overload
+
+WITH_OPEN_MPI: bool
+
+def connect(field: type, failure: Callable[[int, bytes], Exception], /) -> None: ...
+
+class Handle:
+    _pointer: int
+    _entries: int
+    # After `split` come the operation, whether to transpose, the stream and the lists of fields.
+    @overload
+    def _exchange(self, kind: int, split: Literal[False], /, *arguments: object) -> None: ...
+    @overload
+    def _exchange(self, kind: int, split: Literal[True], /, *arguments: object) -> Request: ...
+    def _acquire(self) -> int: ...
+    def _release(self) -> None: ...
+    def _forget(self) -> None: ...
+
+@final
+class Request:
+    """A split call in flight. Leaving a `with` block waits for it."""
+
+    def wait(self) -> None:
+        """Ends the call, and raises its failure. Does nothing the second time."""
+    def test(self) -> bool:
+        """Makes progress, and says whether `wait` would find all its messages."""
+    def __enter__(self) -> Request: ...
+    def __exit__(self, *exception: object) -> None: ...

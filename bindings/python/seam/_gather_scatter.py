@@ -1,0 +1,80 @@
+"""Gather-scatter: entries with equal ids are combined, and every copy gets the result."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._constants import Op
+from ._context import Context, held_context
+from ._core import Request
+from ._forest import StarForest
+from ._library import Integers, call, on_fault, read_integers, read_options
+from ._plan import GS, Fields, Plan
+
+
+class Numbering(NamedTuple):
+    """A compact numbering of the ids. This rank owns `owned` numbers, from `first`."""
+
+    numbers: Integers  # of each entry's id, or NO_ID
+    first: int
+    owned: int
+    total: int
+
+
+class GatherScatter(Plan):
+    """A plan over this rank's `ids`, of any shape. Creation and closing are collective.
+
+    Ids run from 0 to 2**63 - 1, and NO_ID leaves an entry alone. In an array to exchange, the
+    first axes hold exactly the entries, and any further axes hold an entry's components.
+    """
+
+    _kind = "gs"
+
+    def __init__(self, ctx: Context, ids: ArrayLike, options: str | None = None) -> None:
+        with held_context(ctx) as context:
+            with on_fault(lambda: call("gs_create", context, 0, None, None, None)):
+                shaped = np.asarray(ids)
+                flat, text = read_integers(shaped, "ids"), read_options(options)
+            self._open("gs_create", context, flat.size, flat, text)
+        self._entries = flat.size
+        self._shape = shaped.shape
+
+    def apply(
+        self, fields: Fields, op: Op = Op.SUM, *, transpose: bool = False, stream: int | None = None
+    ) -> None:
+        """Combines an array, or a list of them, in place and with one message per peer."""
+        self._exchange(GS, False, op, transpose, stream, fields)
+
+    def begin(
+        self, fields: Fields, op: Op = Op.SUM, *, transpose: bool = False, stream: int | None = None
+    ) -> Request:
+        """Begins `apply`. Until the wait you may write the entries that `shared` does not mark."""
+        return self._exchange(GS, True, op, transpose, stream, fields)
+
+    def shared(self) -> NDArray[np.bool_]:
+        """Whether each entry's id also lives on another rank, in the shape of the ids."""
+        marks = np.empty(self._shape, np.bool_)
+        self._call("shared", marks)
+        return marks
+
+    def multiplicity(self) -> Integers:
+        """The number of entries, on all ranks, that have each entry's id."""
+        counts = np.empty(self._shape, np.int64)
+        self._call("multiplicity", counts)
+        return counts
+
+    def number(self) -> Numbering:
+        """Collective. Each id's owner is the lowest rank that holds it."""
+        numbers, summary = np.empty(self._shape, np.int64), np.empty(3, np.int64)
+        self._call("number", numbers, summary)
+        return Numbering(numbers, *summary.tolist())
+
+    def forest(self, options: str | None = None) -> StarForest:
+        """Collective. The forest whose roots are the ids owned here, and its leaves the entries."""
+        forest = StarForest.__new__(StarForest)
+        with self._held() as gs:
+            with on_fault(lambda: call("gs_forest", gs, None, None)):
+                text = read_options(options)
+            forest._open("gs_forest", gs, text)
+        return forest

@@ -1,0 +1,152 @@
+import array
+import copy
+import ctypes
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import pytest
+import seam
+from mpi4py import MPI
+from ring import GIVEN, IDS, RANK, SIZE, SUMS, OldDLPack, OnlyDLPack
+from seam._library import library
+
+NARROW = [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+
+
+@pytest.mark.parametrize("dtype", [*"dfeDFbBiIlLqQ", *NARROW])
+@pytest.mark.parametrize("wrap", [lambda a: a, seam.Field], ids=["array", "field"])
+def test_sums_every_numeric_dtype(gs: seam.GatherScatter, dtype: Any, wrap: Any) -> None:
+    u = np.array(GIVEN, dtype)
+    gs.apply(wrap(u))
+    assert u.tolist() == SUMS
+
+
+@pytest.mark.parametrize("dtype", "bBiIlL")
+@pytest.mark.parametrize("wrap", [lambda a: a, seam.Field, OnlyDLPack])
+def test_tells_signed_from_unsigned(gs: seam.GatherScatter, dtype: str, wrap: Any) -> None:
+    u = np.array([0, 1, -1, 0]).astype(dtype)
+    least = min(u[1:3].tolist())
+    gs.apply(wrap(u), seam.Op.MIN)
+    assert u[1] == u[2] == least
+
+
+def test_takes_truth_values(gs: seam.GatherScatter) -> None:
+    mask = np.array([RANK == 0, False, True, False])
+    gs.apply(mask, seam.Op.LOR)
+    assert mask.tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize("members", ["f8,i4", "f4,i4", "i2,i4", "i4,i4", "i8,i4", "i8,i8"])
+def test_takes_pairs(gs: seam.GatherScatter, members: str) -> None:
+    pairs = np.array([(RANK, RANK), (-2, 20), (-3, 30), (4, 40)], np.dtype(members, align=True))
+    gs.apply(pairs, seam.Op.MAXLOC)
+    assert pairs["f1"].tolist() == [SIZE - 1, 20, 20, 40]
+
+
+@pytest.mark.parametrize("dtype", ["S3", "i2", "M8[s]", "f8,i4"])
+def test_replaces_records(gs: seam.GatherScatter, dtype: str) -> None:
+    records = np.array(GIVEN).astype(dtype)
+    expected = records[[0, 2, 2, 3]]
+    gs.apply(records, seam.Op.REPLACE)
+    assert (records == expected).all()
+
+
+def test_a_field_can_name_its_type(gs: seam.GatherScatter) -> None:
+    u = np.array(GIVEN, ml_dtypes.bfloat16)
+    gs.apply(seam.Field(u.view(np.uint16), seam.Type.BF16))
+    assert u.tolist() == SUMS
+
+
+def test_a_copied_field_has_its_own_memory(gs: seam.GatherScatter) -> None:
+    u = np.array(GIVEN)
+    twin = copy.deepcopy(seam.Field(u))
+    gs.apply(twin)
+    assert (u.tolist(), np.asarray(twin.array).tolist()) == (GIVEN, SUMS)
+
+
+def test_takes_any_buffer_and_dlpack(gs: seam.GatherScatter) -> None:
+    plain, foreign = array.array("d", GIVEN), (ctypes.c_float * 4)(*GIVEN)
+    new, old = np.array(GIVEN, np.complex64), np.array([GIVEN, GIVEN], np.int32)
+    gs.apply([plain, foreign, OnlyDLPack(new), OldDLPack(old.T)])
+    assert list(plain) == list(foreign) == new.tolist() == old[1].tolist() == SUMS
+
+
+def test_trailing_axes_are_components(gs: seam.GatherScatter) -> None:
+    scales = np.arange(6.0).reshape(2, 3)
+    adjacent = np.multiply.outer(np.reshape(GIVEN, (2, 2)), scales)
+    padded = np.array([[7, *GIVEN, 7], [8, *GIVEN, 8]])
+    gs.apply((adjacent, padded[:, 1:5].T))
+    assert (adjacent.reshape(4, 2, 3) == np.multiply.outer(SUMS, scales)).all()
+    assert padded.tolist() == [[7, *SUMS, 7], [8, *SUMS, 8]]
+
+
+def test_takes_long_and_empty_lists(gs: seam.GatherScatter) -> None:
+    many = np.array([GIVEN] * 50)
+    gs.apply(list(many))
+    gs.apply([])
+    assert many.tolist() == [SUMS] * 50
+
+
+def test_splits_calls(gs: seam.GatherScatter) -> None:
+    u, v = np.array([1.0, 0, 0, 0]), np.array(GIVEN)
+    with gs.begin(u):
+        request = gs.begin(v, seam.Op.MAX)
+        u[1:] = GIVEN[1:]
+        while not request.test():
+            pass
+        request.wait()
+        request.wait()
+    assert (u.tolist(), v.tolist()) == (SUMS, [1, 3, 3, 4])
+
+
+def test_answers_queries_in_the_shape_of_the_ids(ctx: seam.Context) -> None:
+    ids = np.asfortranarray(np.reshape(IDS, (2, 2)), np.int32)
+    with seam.GatherScatter(ctx, ids, "transport=mpi") as gs:
+        assert gs.shared().tolist() == [[SIZE > 1, False], [False, False]]
+        assert gs.multiplicity().tolist() == [[SIZE, 2], [2, 1]]
+        numbers, *summary = gs.number()
+        assert np.ravel(numbers).tolist() == IDS
+        assert summary == ([0, 2, SIZE + 1] if RANK == 0 else [RANK + 1, 1, SIZE + 1])
+        info = gs.info()
+        assert info.entries == 4 and info.plan_bytes > 0
+        assert info.peers == [r for r in range(SIZE) if r != RANK]
+        assert info.sent == info.received == [1] * (SIZE - 1)
+        assert [f.name for f in ctx.features(seam.Topic.ISAS) if f.selected] == [info.isa]
+        assert gs.transport == "mpi"
+        gs.check()
+
+
+def test_assembles_through_a_forest(gs: seam.GatherScatter) -> None:
+    assembled = np.zeros(gs.number().owned, int)
+    with gs.forest() as sf:
+        sf.reduce(np.array(GIVEN), assembled)
+    assert assembled.tolist() == ([SIZE, 5] if RANK == 0 else [5])
+
+
+def test_transposes_flagged_ids(ctx: seam.Context) -> None:
+    u = np.array([1.0, 2.0])
+    with seam.GatherScatter(ctx, [2**62 + RANK, -(2**62) - RANK], "ids=gslib") as gs:
+        gs.apply(u, transpose=True)
+    assert u.tolist() == [3, 2]
+
+
+def test_takes_an_empty_rank(ctx: seam.Context) -> None:
+    u = np.ones((0 if RANK == 0 else 1, 3))
+    with seam.GatherScatter(ctx, [9] * len(u)) as gs:
+        gs.apply(u)
+    assert (u == SIZE - 1).all()
+
+
+def test_uses_the_given_communicator() -> None:
+    u = np.array(GIVEN)
+    with seam.Context(MPI.COMM_SELF) as ctx, seam.GatherScatter(ctx, IDS) as gs:
+        gs.apply(u)
+    assert u.tolist() == [1, 5, 5, 4]
+
+
+@pytest.mark.parametrize(("members", "kind"), [(seam.Op, "op"), (seam.Type, "type")])
+def test_constants_match_the_library(members: Any, kind: str) -> None:
+    name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_int)((f"seam_{kind}_name", library))
+    assert [name(member).decode().upper() for member in members] == list(members.__members__)
+    assert name(len(members) + 1) is None
