@@ -115,7 +115,7 @@ def read_integers(
         for extreme in int(array.min()), int(array.max()):
             if not limits.min <= extreme <= limits.max:
                 raise ValueError(f"{name} holds {extreme}, which does not fit in {limits.dtype}")
-    return np.require(array, np.int64, "CA").reshape(-1)
+    return np.require(array, np.int64, ["C", "A"]).reshape(-1)
 
 
 class Resource(_core.Handle):
