@@ -76,12 +76,12 @@ static seam_status new_letter(shm_link *l, letter **made) {
   return SEAM_OK;
 }
 
+/* Never the newest: whether it was taken yet is a race, and losing one late would allocate. */
 static seam_status spare_letter(shm_link *l, letter **spare) {
-  for (letter **at = &l->sent; *at; at = &(*at)->next_sent) {
+  for (letter **at = &l->sent; *at && (*at)->next_sent; at = &(*at)->next_sent) {
     letter *m = *at;
     if (m->busy || !was_taken(m)) continue;
     *at = m->next_sent;
-    if (!*at) l->sent_end = at;
     *spare = m;
     return SEAM_OK;
   }
