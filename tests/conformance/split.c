@@ -161,6 +161,27 @@ TEST_ON(2, 8, a_rank_that_only_sends_may_run_far_ahead) {
   run_with_a_laggard(line_forest(40, world_rank - 1), ORACLE_REDUCE);
 }
 
+/* A plan may remember its last call's descriptors, but nothing else of that call. */
+TEST(calls_with_equal_descriptors_may_differ_in_all_else) {
+  pattern flagged = random_ids(8, 30, 3, false);
+  flag_ids(&flagged, 8, 30);
+  const pattern patterns[] = {flagged, line_forest(30, (world_rank + 1) % world_size),
+                              random_forest(8, 30, 30, REPEATED_LEAVES)};
+  for (int k = 0; k < COUNT(patterns); k++) {
+    subject s = open_subject(patterns[k], EVERY_ROUTE);
+    for (int i = 0; i < 300 / world_size; i++) {
+      oracle_case drawn = random_case(&s.pattern, i, 1);
+      oracle_case c =
+          simple_case(drawn.exchange, drawn.op == SEAM_SUM ? SEAM_SUM : SEAM_REPLACE, 2, i / 20);
+      c.fields[0].type = i / 20 % 2 ? SEAM_F16 : SEAM_F64;
+      c.in_place = drawn.in_place;
+      c.split = drawn.split;
+      check_case(&s, c);
+    }
+    close_subject(&s);
+  }
+}
+
 TEST(a_hundred_runs_give_equal_bits) {
   subject s = open_subject(random_ids(7, 200, 50, false), EVERY_ROUTE);
   oracle_case c = simple_case(ORACLE_GS, SEAM_SUM, 1, 7);

@@ -70,28 +70,35 @@ TEST_ON(2, 8, messages_past_the_limit_are_split) {
   for (int i = 0; i < COUNT(patterns); i++) free_pattern(&patterns[i]);
 }
 
+/* The ranks warm up in step, and then one lags, so that no buffer depends on lucky timing. */
+static void assert_steady(oracle_trial **trials, int count, void *plan) {
+  enum { WARM_UP = 4 };
+  seam_traffic();
+  for (int i = 0; i < WARM_UP * count; i++) {
+    run(trials[i % count], plan);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  int64_t calls = seam_memory().calls;
+  for (int i = 0; i < 3 * count; i++) {
+    oracle_start(trials[i % count], plan);
+    if (world_rank == 0 && i < count / 2) pause_ms(1);
+    assert_oracle(oracle_finish(trials[i % count]));
+  }
+  assert_int_equal(seam_memory().calls, calls);
+  assert_int_equal(seam_traffic().collectives, 0);
+}
+
 TEST(a_warmed_up_exchange_allocates_nothing_and_calls_no_collective) {
-  enum { CASES = 12, WARM_UP = 4 };
   const pattern patterns[] = {mesh_ids("box:3x2x2", 3), random_forest(1, 50, 90, REPEATED_LEAVES)};
   for (int k = 0; k < COUNT(patterns); k++) {
     subject s = open_subject(patterns[k], EVERY_ROUTE);
-    oracle_trial *trials[CASES];
-    for (int i = 0; i < CASES; i++) {
+    oracle_trial *trials[12];
+    for (int i = 0; i < COUNT(trials); i++) {
       oracle_case c = random_case(&s.pattern, i, 3);
       trials[i] = oracle_prepare(s.graph, &c);
     }
-    for (int n = 0; n < s.nplans; n++) {
-      int64_t calls = 0;
-      seam_traffic();
-      for (int round = 0; round < 2 * WARM_UP; round++) {
-        if (round == WARM_UP) calls = seam_memory().calls;
-        for (int i = 0; i < CASES; i++) run(trials[i], nth_plan(&s, n));
-        MPI_Barrier(MPI_COMM_WORLD); /* a sender that runs ahead may need more buffers */
-      }
-      assert_int_equal(seam_memory().calls, calls);
-      assert_int_equal(seam_traffic().collectives, 0);
-    }
-    for (int i = 0; i < CASES; i++) oracle_trial_free(trials[i]);
+    for (int n = 0; n < s.nplans; n++) assert_steady(trials, COUNT(trials), nth_plan(&s, n));
+    for (int i = 0; i < COUNT(trials); i++) oracle_trial_free(trials[i]);
     close_subject(&s);
   }
 }

@@ -60,12 +60,14 @@ void pause_ms(int milliseconds) {
   nanosleep(&(struct timespec){.tv_nsec = milliseconds * 1000000L}, NULL);
 }
 
+// NOLINTBEGIN(bugprone-signal-handler): the process has failed already
 static void say_where(int signal_number) {
   dprintf(STDERR_FILENO, "\n[  FAILED  ] %s%s on rank %d of %d, with \"%s\": %s\n", running,
           signal_number == SIGALRM ? " hung" : "", world_rank, world_size, current_setting(),
           attempt);
   _exit(EXIT_FAILURE);
 }
+// NOLINTEND(bugprone-signal-handler)
 
 static void run_one(void **state) {
   const test *t = *state;

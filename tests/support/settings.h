@@ -24,7 +24,7 @@ typedef struct {
 #define MAX_SETTINGS 128
 
 #define FOR_EACH_SETTING(s, in_scope)                                                              \
-  for (const setting *s = nth_setting(in_scope, 0), *first_##s = s; (s);                           \
+  for (const setting *(s) = nth_setting(in_scope, 0), *first_##s = (s); (s);                       \
        (s) = nth_setting(in_scope, (int)((s)-first_##s) + 1))
 
 /* Collective. NULL past the last one. */
