@@ -176,7 +176,7 @@ TEST_ON(1, 1, every_value_has_a_name_and_no_other_does) {
   assert_string_equal(seam_op_name(SEAM_SUM), "sum");
   assert_string_equal(seam_version(), SEAM_VERSION);
   for (int i = -2; i < 100; i++) {
-    assert_int_equal(seam_status_name(i) != NULL, 0 <= i && i <= SEAM_ERR_STATE);
+    assert_int_equal(seam_status_name(i) != NULL, 0 <= i && i <= SEAM_ERR_TIMEOUT);
     assert_int_equal(seam_type_name(i) != NULL, 1 <= i && i <= ORACLE_LAST_TYPE);
     assert_int_equal(seam_op_name(i) != NULL, 1 <= i && i <= ORACLE_LAST_OP);
   }
