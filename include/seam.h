@@ -244,6 +244,36 @@ SEAM_API seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info);
 /* The transport named or chosen; equal on all ranks. NULL for a NULL plan. */
 SEAM_API const char *seam_gs_transport(const seam_gs *gs);
 
+/* Collective. Times the transports again, for calls on fields of these types and widths; their data
+ * is not used. Works with tune=off too, and keeps a transport that the options force. Fails on all
+ * ranks or none, with SEAM_ERR_STATE if a call is in flight, and then leaves the plan as it was. */
+SEAM_API seam_status seam_gs_tune(seam_gs *gs, int nfields, const seam_field *fields);
+
+typedef struct {
+  const char *transport;
+  const char *options; /* that force this candidate */
+  double seconds;      /* for one call's messages on the slowest rank; NaN if it was not timed */
+  int32_t rounds;      /* in which it was timed */
+  bool usable;
+  const char *reason; /* why it is unusable or was not timed; else NULL */
+  int64_t reserved[4];
+} seam_candidate;
+
+typedef struct {
+  const char *options;         /* that pin the choice */
+  const char *split_transport; /* not the chosen one, if that serves blocking calls only */
+  const char *skipped;         /* why nothing was timed; else NULL */
+  bool reused;                 /* the times are those of an earlier, like plan */
+  double seconds;              /* that this rank spent on the choice */
+  int64_t entry_bytes;         /* of the calls that were timed */
+  int32_t ncandidates;
+  const seam_candidate *candidates;
+  int64_t reserved[4];
+} seam_tuning;
+
+/* The tuner's table, in memory that lives until the plan is tuned again or destroyed. */
+SEAM_API seam_status seam_gs_tuning(const seam_gs *gs, seam_tuning *tuning);
+
 /* SEAM_OK, or the failure that ended the plan, which seam_last_error then describes. */
 SEAM_API seam_status seam_gs_status(const seam_gs *gs);
 
@@ -327,6 +357,8 @@ SEAM_API seam_status seam_sf_roots_of(const seam_sf *sf, int rank, int64_t *coun
 /* As for gather-scatter. */
 SEAM_API seam_status seam_sf_info(const seam_sf *sf, seam_plan_info *info);
 SEAM_API const char *seam_sf_transport(const seam_sf *sf);
+SEAM_API seam_status seam_sf_tune(seam_sf *sf, int nfields, const seam_field *fields);
+SEAM_API seam_status seam_sf_tuning(const seam_sf *sf, seam_tuning *tuning);
 SEAM_API seam_status seam_sf_status(const seam_sf *sf);
 SEAM_API seam_status seam_sf_destroy(seam_sf **sf);
 

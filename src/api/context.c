@@ -31,6 +31,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   c->options = options_preset();
   if (mine == SEAM_OK) mine = read_options(&c->options, text);
   TRY(team_agree_on_options(&c->team, mine, &c->options));
+  c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
   return transport_check(&c->team, &c->options);
 }
@@ -57,7 +58,8 @@ seam_status seam_ctx_create(MPI_Comm comm, const char *text, seam_ctx **ctx) {
 }
 
 void context_release(seam_ctx *ctx) {
-  if (--ctx->references > 0) return;
+  if (--ctx->references > 0 || ctx->team.abandoned) return;
+  tuner_free(&ctx->tuner);
   lanes_free(&ctx->team);
   node_free(&ctx->team);
   team_leave(&ctx->team);
@@ -85,5 +87,6 @@ seam_status context_configure(seam_ctx *ctx, seam_status mine, const char *text,
   TRY(mine);
   p->team = &ctx->team;
   p->options = o;
+  p->number = ++ctx->plans_made;
   return transport_check(&ctx->team, &o);
 }

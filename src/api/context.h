@@ -2,13 +2,15 @@
 #ifndef SEAM_API_CONTEXT_H
 #define SEAM_API_CONTEXT_H
 
-#include "exchange/plan.h"
+#include "tune/tune.h"
 
 struct seam_ctx {
   team team;
   options options;
   size_t references; /* the user's, and one for each plan */
   struct feature_lists *features;
+  tuner tuner;
+  int plans_made;
 };
 
 /* Fails at once, on this rank alone, for no context or no MPI: there is nobody to agree with. */
@@ -29,5 +31,11 @@ static inline seam_status check_call(const seam_call *call) {
 
 seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info);
 seam_status query_status(const plan *p);
+seam_status describe_tuning(const plan *p, const tuning *t, seam_tuning *description);
+
+/* Collective; fails on all ranks or none, `mine` included. Tunes a plan again for calls on fields
+ * like these, and sets what->entry_bytes. */
+seam_status retune(seam_ctx *ctx, plan *p, seam_status mine, int nfields, const seam_field *fields,
+                   traffic *what, tuning *outcome);
 
 #endif

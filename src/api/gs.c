@@ -4,6 +4,7 @@
 struct seam_gs {
   plan plan;
   seam_ctx *ctx;
+  tuning tuning;
   gs_pattern pattern;
   route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
 };
@@ -15,19 +16,25 @@ static seam_status free_gs(seam_gs *gs) {
   const seam_status status = plan_close(&gs->plan);
   for (int i = 0; i < 4; i++) route_free(gs->routes[i / 2][i % 2]);
   gs_pattern_free(&gs->pattern);
+  tuning_free(&gs->tuning);
   if (gs->ctx) context_release(gs->ctx);
   free(gs);
   return status;
 }
 
-static seam_status build(seam_gs *gs, int64_t n, const int64_t *ids) {
+static traffic traffic_of(const seam_gs *gs) {
+  return (traffic){&gs->pattern.peers, sizeof(double), 1, {{.route = gs->routes[0][0]}}};
+}
+
+static seam_status build(seam_ctx *ctx, seam_gs *gs, int64_t n, const int64_t *ids) {
   team *t = gs->plan.team;
   seam_status local = SEAM_OK;
   TRY(gs_pattern_create(t, n, ids, gs->plan.options.value[OPTION_IDS] == IDS_GSLIB, &gs->pattern,
                         &local));
   if (local == SEAM_OK) local = gs_route(&gs->pattern, t->rank, false, false, &gs->routes[0][0]);
   TRY(team_agree(t, local));
-  return plan_open(&gs->plan, &gs->pattern.peers, false);
+  const traffic what = traffic_of(gs);
+  return tune_plan(&ctx->tuner, &gs->plan, &what, TUNING_GS, &gs->tuning);
 }
 
 seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const char *text,
@@ -38,7 +45,7 @@ seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const c
   const seam_status mine = made ? ALLOCATE_ZEROED(gs, 1) : FAIL(SEAM_ERR_ARGUMENT, "gs is NULL");
   if (mine != SEAM_OK) return context_configure(ctx, mine, text, NULL);
   seam_status status = context_configure(ctx, SEAM_OK, text, &gs->plan);
-  if (status == SEAM_OK) status = build(gs, n, ids);
+  if (status == SEAM_OK) status = build(ctx, gs, n, ids);
   if (status != SEAM_OK) {
     free_gs(gs);
     return status;
@@ -115,6 +122,7 @@ seam_status seam_gs_multiplicity(const seam_gs *gs, int64_t *counts) {
 seam_status seam_gs_number(seam_gs *gs, int64_t *numbers, seam_numbering *numbering) {
   REQUIRE_PLAN(gs);
   TRY(context_usable(gs->ctx));
+  TRY(team_muster(gs->plan.team, &gs->plan.options));
   return gs_number(gs->plan.team, check_output(gs, numbers, "numbers"), &gs->pattern, numbers, NULL,
                    numbering);
 }
@@ -123,6 +131,7 @@ seam_status seam_gs_forest(seam_gs *gs, const char *text, seam_sf **sf) {
   if (sf) *sf = NULL;
   REQUIRE_PLAN(gs);
   TRY(context_usable(gs->ctx));
+  TRY(team_muster(gs->plan.team, &gs->plan.options));
   const uint32_t n = gs->pattern.n;
   seam_remote *owners = NULL;
   int64_t *leaves = NULL, nleaves = 0;
@@ -156,4 +165,15 @@ const char *seam_gs_transport(const seam_gs *gs) {
 seam_status seam_gs_status(const seam_gs *gs) {
   REQUIRE_PLAN(gs);
   return query_status(&gs->plan);
+}
+
+seam_status seam_gs_tune(seam_gs *gs, int nfields, const seam_field *fields) {
+  REQUIRE_PLAN(gs);
+  traffic what = traffic_of(gs);
+  return retune(gs->ctx, &gs->plan, SEAM_OK, nfields, fields, &what, &gs->tuning);
+}
+
+seam_status seam_gs_tuning(const seam_gs *gs, seam_tuning *tuning) {
+  REQUIRE_PLAN(gs);
+  return describe_tuning(&gs->plan, &gs->tuning, tuning);
 }

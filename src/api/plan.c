@@ -32,3 +32,48 @@ seam_status query_status(const plan *p) {
   plan_unlock(p);
   return status;
 }
+
+seam_status describe_tuning(const plan *p, const tuning *t, seam_tuning *description) {
+  REQUIRE(description, "tuning is NULL");
+  tuning_describe(t, p, description);
+  return SEAM_OK;
+}
+
+/* Binding to no entries checks the fields and never looks at their data. */
+static seam_status measure_fields(const plan *p, int nfields, const seam_field *fields,
+                                  uint32_t *entry_bytes) {
+  REQUIRE(nfields > 0, "nfields is %d; describe at least one field", nfields);
+  const field_list list = {fields, "fields", 0};
+  seam_op op = SEAM_SUM; /* which widens narrow floats, as most operations do */
+  for (int i = 0; fields && i < LESSER(nfields, SEAM_MAX_FIELDS); i++)
+    if (!type_allows(fields[i].type, SEAM_SUM)) op = SEAM_REPLACE;
+  bound_fields bound = {0};
+  signature s = {0};
+  const seam_status status = fields_bind(&bound, p->isa, op, nfields, &list, &list, &s);
+  free(bound.memory.data);
+  *entry_bytes = s.entry_bytes;
+  return status;
+}
+
+static seam_status check_at_rest(const plan *p) {
+  for (const seam_request *r = p->requests; r; r = r->next)
+    if (r->in_flight)
+      return FAIL(SEAM_ERR_STATE,
+                  "the plan has a call in flight; end it with seam_wait, then tune");
+  return plan_status(p);
+}
+
+seam_status retune(seam_ctx *ctx, plan *p, seam_status mine, int nfields, const seam_field *fields,
+                   traffic *what, tuning *outcome) {
+  TRY(context_usable(ctx));
+  if (mine == SEAM_OK) mine = check_at_rest(p);
+  if (mine == SEAM_OK) mine = measure_fields(p, nfields, fields, &what->entry_bytes);
+  TRY(team_muster(p->team, &p->options));
+  TRY(team_agree(p->team, mine));
+  int64_t most[] = {what->entry_bytes, -(int64_t)what->entry_bytes};
+  TRY(team_reduce(p->team, most, COUNT_OF(most), MPI_MAX));
+  REQUIRE(most[0] == -most[1], "the ranks disagree on the fields: an entry has from %d to %d bytes",
+          (int)-most[1], (int)most[0]);
+  if (!tuning_wanted(&p->options, TUNING_AGAIN)) return SEAM_OK;
+  return tune_plan(&ctx->tuner, p, what, TUNING_AGAIN, outcome);
+}

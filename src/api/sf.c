@@ -7,9 +7,28 @@ static seam_status free_sf(seam_sf *sf) {
   for (int d = 0; d < SF_DIRECTIONS; d++)
     for (int style = 0; style < ROUTE_STYLES; style++) route_free(sf->routes[d][style]);
   sf_pattern_free(&sf->pattern);
+  tuning_free(&sf->tuning);
   if (sf->ctx) context_release(sf->ctx);
   free(sf);
   return status;
+}
+
+/* A forest is timed on a ghost update and a sum into its roots. */
+static seam_status add_flows(seam_sf *sf, traffic *what) {
+  static const sf_direction directions[] = {SF_BCAST, SF_REDUCE};
+  for (size_t i = 0; i < COUNT_OF(directions); i++) {
+    route **way = &sf->routes[directions[i]][ROUTE_DIRECT];
+    if (!*way) TRY(sf_route(&sf->pattern, directions[i], ROUTE_DIRECT, way));
+    what->flows[what->nflows++] = (trial_flow){*way, true, directions[i] == SF_BCAST};
+  }
+  return SEAM_OK;
+}
+
+static seam_status open_sf(seam_ctx *ctx, seam_sf *sf) {
+  traffic what = {.peers = &sf->pattern.peers, .entry_bytes = sizeof(double)};
+  if (tuning_wanted(&sf->plan.options, TUNING_FOREST))
+    TRY(team_agree(&ctx->team, add_flows(sf, &what)));
+  return tune_plan(&ctx->tuner, &sf->plan, &what, TUNING_FOREST, &sf->tuning);
 }
 
 seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const int64_t *leaves,
@@ -23,7 +42,7 @@ seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const
   if (status == SEAM_OK)
     status =
         sf_pattern_create(&ctx->team, &(sf_graph){nroots, nleaves, leaves, roots}, &sf->pattern);
-  if (status == SEAM_OK) status = plan_open(&sf->plan, &sf->pattern.peers, true);
+  if (status == SEAM_OK) status = open_sf(ctx, sf);
   if (status != SEAM_OK) {
     free_sf(sf);
     return status;
@@ -39,6 +58,7 @@ seam_status seam_sf_create_global(seam_ctx *ctx, int64_t nroots, int64_t nleaves
                                   const char *text, seam_sf **sf) {
   if (sf) *sf = NULL;
   TRY(context_usable(ctx));
+  TRY(team_muster(&ctx->team, &ctx->options));
   seam_remote *roots = NULL;
   seam_status status = sf_check_sizes(nroots, nleaves, global_roots);
   if (status == SEAM_OK) status = ALLOCATE(roots, nleaves);
@@ -53,6 +73,7 @@ seam_status seam_sf_expand(seam_sf *sf, const int64_t *root_offsets, int64_t *le
   if (expanded) *expanded = NULL;
   REQUIRE_FOREST(sf);
   TRY(context_usable(sf->ctx));
+  TRY(team_muster(sf->plan.team, &sf->plan.options));
   const sf_pattern *p = &sf->pattern;
   seam_remote *roots = NULL;
   seam_status status = sf_expand(sf->plan.team, p, root_offsets, leaf_offsets, &roots);
@@ -116,4 +137,15 @@ const char *seam_sf_transport(const seam_sf *sf) {
 seam_status seam_sf_status(const seam_sf *sf) {
   REQUIRE_FOREST(sf);
   return query_status(&sf->plan);
+}
+
+seam_status seam_sf_tune(seam_sf *sf, int nfields, const seam_field *fields) {
+  REQUIRE_FOREST(sf);
+  traffic what = {.peers = &sf->pattern.peers};
+  return retune(sf->ctx, &sf->plan, add_flows(sf, &what), nfields, fields, &what, &sf->tuning);
+}
+
+seam_status seam_sf_tuning(const seam_sf *sf, seam_tuning *tuning) {
+  REQUIRE_FOREST(sf);
+  return describe_tuning(&sf->plan, &sf->tuning, tuning);
 }

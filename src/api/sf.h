@@ -7,6 +7,7 @@
 struct seam_sf {
   plan plan;
   seam_ctx *ctx;
+  tuning tuning;
   sf_pattern pattern;
   route *routes[SF_DIRECTIONS][ROUTE_STYLES]; /* each made on first use */
 };

@@ -89,15 +89,49 @@ seam_status team_first_failure(const team *t, seam_status mine) {
   return culprit == t->size ? SEAM_OK : share_failure(t, (int)culprit, mine);
 }
 
-seam_status team_agree_on_options(const team *t, seam_status mine, const options *o) {
+static seam_status refuse_if_abandoned(const team *t) {
+  return t->abandoned ? FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed "
+                                               "out, so its ranks are out of step")
+                      : SEAM_OK;
+}
+
+static seam_status await_everyone(team *t, const options *o, MPI_Request *request) {
+  options limits = *o;
+  if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
+  /* A context's first agreement follows a blocking call, and its team may yet move. */
+  waiter w = {.team = t, .limits = &limits, .may_give_up = t->limits != NULL};
+  const seam_status status = waiter_complete(&w, request);
+  t->abandoned = status == SEAM_ERR_TIMEOUT;
+  return status;
+}
+
+/* A late rank may pass one gate on the strength of ranks that have given up, but not a second. */
+static seam_status pass_gate(team *t, const options *o) {
+  if (o->value[OPTION_TIMEOUT] == 0) return SEAM_OK;
+  MPI_Request request;
+  TRY_MPI(MPI_Ibarrier(t->comm, &request));
+  return await_everyone(t, o, &request);
+}
+
+seam_status team_muster(team *t, const options *o) {
+  TRY(refuse_if_abandoned(t));
+  TRY(pass_gate(t, o));
+  return pass_gate(t, o);
+}
+
+seam_status team_agree_on_options(team *t, seam_status mine, const options *o) {
   enum { CULPRIT = 2 * OPTION_COUNT };
-  int64_t least[CULPRIT + 1], *negated_most = least + OPTION_COUNT;
+  TRY(refuse_if_abandoned(t));
+  int64_t *least = t->agreement, *negated_most = least + OPTION_COUNT;
   for (int key = 0; key < OPTION_COUNT; key++) {
     least[key] = mine != SEAM_OK || option_table[key].per_rank ? 0 : o->value[key];
     negated_most[key] = -least[key];
   }
   least[CULPRIT] = mine == SEAM_OK ? t->size : t->rank;
-  TRY(team_reduce(t, least, CULPRIT + 1, MPI_MIN));
+  MPI_Request request;
+  TRY_MPI(
+      MPI_Iallreduce(MPI_IN_PLACE, least, CULPRIT + 1, MPI_INT64_T, MPI_MIN, t->comm, &request));
+  TRY(await_everyone(t, o, &request));
   if (least[CULPRIT] != t->size) return share_failure(t, (int)least[CULPRIT], mine);
   for (option_key key = 0; key < OPTION_COUNT; key++) {
     char one[OPTION_TEXT_SIZE], other[OPTION_TEXT_SIZE];
@@ -105,7 +139,7 @@ seam_status team_agree_on_options(const team *t, seam_status mine, const options
             "the ranks disagree on option %s: some have %s and some %s", option_table[key].key,
             option_spell(key, least[key], one), option_spell(key, -negated_most[key], other));
   }
-  return SEAM_OK;
+  return pass_gate(t, o);
 }
 
 seam_status team_post(const team *t, int rank, const uint32_t *data, size_t count) {

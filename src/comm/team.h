@@ -18,7 +18,10 @@ typedef struct {
   bool crowded;          /* this node has more ranks than cores */
   atomic_bool finalized; /* MPI has ended, so nothing may call it */
   int finalize_key;
-  const options *limits; /* on waits: those of the plan in a collective call, else the context's */
+  const options *limits; /* on waits: the context's options, once it has them */
+  /* A collective call timed out. MPI may still write to `agreement`, so the team is never freed. */
+  bool abandoned;
+  int64_t agreement[2 * OPTION_COUNT + 1];
   struct node *node;
   struct lanes *lanes;
 } team;
@@ -55,8 +58,13 @@ static inline seam_status team_agree(const team *t, seam_status mine) {
   return first != SEAM_OK ? first : mine;
 }
 
-/* Collective. As team_agree, and fails if the ranks differ in an option that must match. */
-seam_status team_agree_on_options(const team *t, seam_status mine, const options *o);
+/* Collective. As team_agree, and fails if the ranks differ in an option that must match. Gives up
+ * as team_muster does. */
+seam_status team_agree_on_options(team *t, seam_status mine, const options *o);
+
+/* Opens a collective call. Given a timeout, waits that long past the stall time for all ranks to
+ * come, and then fails and abandons the team. A rank that comes later does the same. */
+seam_status team_muster(team *t, const options *o);
 
 /* Collective, in place. */
 seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op);

@@ -1,5 +1,7 @@
 #include "exchange/plan.h"
 
+#include "exchange/wrappers.h"
+
 #include <stdio.h>
 
 static void destroy_channels(plan *p) {
@@ -8,18 +10,40 @@ static void destroy_channels(plan *p) {
   p->channel = p->replies = NULL;
 }
 
-seam_status plan_open(plan *p, const peer_layout *peers, bool with_replies) {
+void channel_discard(channel *c) {
+  char cause[ERROR_TEXT_SIZE];
+  memcpy(cause, error_text(), sizeof cause);
+  c->ops->close(c, &(farewell){"the channel was discarded"});
+  if (c->ops->drain(c) == SEAM_OK) c->ops->destroy(c);
+  error_describe("%s", cause);
+}
+
+seam_status plan_reopen(plan *p, carrier chosen) {
+  if (p->options.value[OPTION_CHECK] && p->team->size > 1)
+    TRY(channel_check(p->team, chosen.channel, &chosen.channel));
+  if (p->channel) channel_discard(p->channel);
+  p->channel = chosen.channel;
+  p->transport = chosen.transport;
+  p->split_transport = chosen.split_transport;
+  for (seam_request *r = p->requests; r; r = r->next) r->round.channel = p->channel;
+  return SEAM_OK;
+}
+
+seam_status plan_open(plan *p, const peer_layout *peers, carrier chosen, bool with_replies) {
+  const int64_t *given = p->options.value;
   p->peers = peers;
-  p->isa = isa_resolve((isa_id)p->options.value[OPTION_ISA]);
-  p->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
+  p->watched = given[OPTION_REPORT] || given[OPTION_CHECK] || given[OPTION_TIMEOUT];
+  p->isa = isa_resolve((isa_id)given[OPTION_ISA]);
   p->unanswered_end = &p->unanswered;
   p->chore = (chore){fetch_answer, p, NULL};
-  TRY(channel_open(p->team, &p->options, peers, &p->transport, &p->channel));
+  TRY(plan_reopen(p, chosen));
   if (!with_replies) return SEAM_OK;
-  transport_id reply_transport = p->transport == TRANSPORT_SHM ? TRANSPORT_SHM : TRANSPORT_MPI;
-  const seam_status status =
-      channel_open(p->team, &p->options, peers, &reply_transport, &p->replies);
-  if (status != SEAM_OK) destroy_channels(p);
+  transport_id id = p->split_transport == TRANSPORT_SHM ? TRANSPORT_SHM : TRANSPORT_MPI;
+  const seam_status status = channel_open(p->team, &p->options, peers, &id, &p->replies);
+  if (status != SEAM_OK) {
+    channel_discard(p->channel);
+    p->channel = NULL;
+  }
   return status;
 }
 
@@ -64,8 +88,10 @@ static seam_status drain_channels(plan *p) {
   snprintf(last.cause, sizeof last.cause, "rank %d destroyed the plan instead of making this call",
            p->team->rank);
   close_channels(p, &last);
+  TRY(team_muster(p->team, &p->options));
   TRY(p->channel->ops->drain(p->channel));
-  return p->replies ? p->replies->ops->drain(p->replies) : SEAM_OK;
+  if (p->replies) TRY(p->replies->ops->drain(p->replies));
+  return p->options.value[OPTION_REPORT] ? plan_report(p) : SEAM_OK;
 }
 
 seam_status plan_close(plan *p) {

@@ -25,11 +25,24 @@ struct seam_request {
   seam_request *next, *next_idle;
 };
 
+/* What report=on counts on each rank. Times are in nanoseconds. */
+enum {
+  TALLY_PEERS,
+  TALLY_CALLS,
+  TALLY_BYTES,
+  TALLY_PACKING,
+  TALLY_WAITING,
+  TALLY_FOLDING,
+  TALLY_COUNT
+};
+
 struct plan {
   team *team;
+  bool watched; /* its calls take the longer path, for a report, a check or a timeout */
+  int number;   /* among its context's plans, from 1 */
   options options;
   isa_id isa;
-  transport_id transport;
+  transport_id transport, split_transport;
   const peer_layout *peers;
   channel *channel;
   channel *replies; /* of a forest: they start in a later order than the calls */
@@ -42,10 +55,25 @@ struct plan {
   size_t nfetches;
   seam_request *unanswered, **unanswered_end;
   chore chore;
+
+  int64_t tally[TALLY_COUNT];
 };
 
-/* Collective, with `team` and `options` set; fails on all ranks or none. */
-seam_status plan_open(plan *p, const peer_layout *peers, bool with_replies);
+/* An open channel, and the transports that serve its blocking and its split calls. */
+typedef struct {
+  channel *channel;
+  transport_id transport, split_transport;
+} carrier;
+
+/* Collective, with `team` and `options` set; fails on all ranks or none. Takes the channel over,
+ * also on failure. */
+seam_status plan_open(plan *p, const peer_layout *peers, carrier chosen, bool with_replies);
+
+/* The same for an open plan with no call in flight, which keeps its old channel on failure. */
+seam_status plan_reopen(plan *p, carrier chosen);
+
+/* Collective. Rank 0 prints the tally. */
+seam_status plan_report(plan *p);
 
 /* Collective. Drops the calls in flight, drains the channels and frees what the plan holds. */
 seam_status plan_close(plan *p);
@@ -74,6 +102,9 @@ seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bo
 seam_status request_test(seam_request *request, bool *ready);
 seam_status request_wait(seam_request *request);
 void request_free(seam_request *request);
+
+/* For a waiter: names the peers that a request is missing. */
+void request_describe_wait(const void *request, char *text, size_t size);
 
 /* A fetch is enlisted once it has begun, and withdrawn at its end, both with the plan unlocked. */
 void fetch_enlist(seam_request *request);

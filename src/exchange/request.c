@@ -36,34 +36,46 @@ void request_free(seam_request *r) {
   free(r);
 }
 
-static seam_status begin(plan *p, call_preparer *prepare, const void *arguments, bool split,
-                         seam_request **request) {
+/* Adds the time since `since` to a tally, and returns the time. */
+static int64_t lap(plan *p, int tally, int64_t since) {
+  const int64_t now = clock_now();
+  p->tally[tally] += now - since;
+  return now;
+}
+
+static void count_bytes(plan *p, const exchange_round *r) {
+  for (int i = 0; i < r->route->npeers; i++)
+    p->tally[TALLY_BYTES] += (int64_t)(r->route->legs[i].sent * r->transfer.signature.entry_bytes);
+}
+
+static seam_status start_watched(seam_request *r) {
+  plan *p = r->plan;
+  /* A call that may end before its messages do cannot lend the user's arrays to a transport. */
+  if (p->options.value[OPTION_CHECK] || p->options.value[OPTION_TIMEOUT]) r->round.isolated = false;
+  const int64_t start = clock_now();
+  TRY(round_start(&r->round));
+  lap(p, TALLY_PACKING, start);
+  p->tally[TALLY_CALLS]++;
+  count_bytes(p, &r->round);
+  if (r->fetching) count_bytes(p, &r->fetch->reply);
+  return SEAM_OK;
+}
+
+/* Here and below, `watched` is a constant, so other plans pay nothing for it. */
+INLINE seam_status begin(plan *p, call_preparer *prepare, const void *arguments, bool split,
+                         bool watched, seam_request **request) {
   if (p->status != SEAM_OK) return plan_status(p);
   seam_request *r = NULL;
   seam_status status = request ? take_request(p, &r) : FAIL(SEAM_ERR_ARGUMENT, "request is NULL");
   if (status == SEAM_OK) {
     r->round.transfer.signature.split = split;
     status = prepare(arguments, r);
-    if (status == SEAM_OK) status = round_start(&r->round);
+    if (status == SEAM_OK) status = watched ? start_watched(r) : round_start(&r->round);
     if (status != SEAM_OK) retire(r);
   }
   if (status != SEAM_OK) return plan_fail(p, status, NULL);
   *request = r;
   return SEAM_OK;
-}
-
-seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,
-                      seam_request **request) {
-  seam_request *blocking = NULL;
-  if (!split) request = &blocking;
-  if (request) *request = NULL;
-  TRY(team_running(p->team));
-  plan_lock(p);
-  const seam_status status = begin(p, prepare, arguments, split, request);
-  plan_unlock(p);
-  TRY(status);
-  if ((*request)->fetching) fetch_enlist(*request);
-  return split ? SEAM_OK : request_wait(blocking);
 }
 
 static exchange_round *last_round(seam_request *r) {
@@ -96,25 +108,36 @@ seam_status request_test(seam_request *r, bool *ready) {
   return SEAM_OK;
 }
 
-static seam_status complete(seam_request *r) {
-  if (!r->fetching) round_overlap(&r->round);
-  bool ready = !r->fetching && r->round.stage == ROUND_ARRIVED;
-  for (waiter idle = {.team = r->plan->team}; !ready;) {
+static seam_status keep_polling(seam_request *r) {
+  waiter idle = {.team = r->plan->team,
+                 .limits = &r->plan->options,
+                 .may_give_up = true,
+                 .describe = request_describe_wait,
+                 .subject = r};
+  for (bool ready = false; !ready;) {
     TRY(poll_once(r, &ready));
-    if (!ready) waiter_pause(&idle);
+    if (!ready) TRY(waiter_pause(&idle));
   }
-  if (r->fetching) round_overlap(last_round(r));
-  return round_unpack(last_round(r));
+  return SEAM_OK;
 }
 
-seam_status request_wait(seam_request *r) {
+INLINE seam_status complete(seam_request *r, bool watched) {
+  int64_t now = watched ? clock_now() : 0;
+  if (!r->fetching) round_overlap(&r->round);
+  if (watched) now = lap(r->plan, TALLY_FOLDING, now);
+  seam_status status = r->fetching || r->round.stage != ROUND_ARRIVED ? keep_polling(r) : SEAM_OK;
+  if (watched) now = lap(r->plan, TALLY_WAITING, now);
+  TRY(status);
+  if (r->fetching) round_overlap(last_round(r));
+  status = round_unpack(last_round(r));
+  if (watched) lap(r->plan, TALLY_FOLDING, now);
+  return status;
+}
+
+INLINE seam_status end(seam_request *r, bool watched) {
   plan *p = r->plan;
-  if (!p) {
-    request_free(r);
-    return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
-  }
   const seam_status running = team_running(p->team);
-  const seam_status status = running == SEAM_OK ? complete(r) : running;
+  const seam_status status = running == SEAM_OK ? complete(r, watched) : running;
   const transfer *x = &last_round(r)->transfer;
   if (r->fetching) fetch_withdraw(r);
   plan_lock(p);
@@ -122,4 +145,30 @@ seam_status request_wait(seam_request *r) {
   retire(r);
   plan_unlock(p);
   return status;
+}
+
+seam_status request_wait(seam_request *r) {
+  if (r->plan) return r->plan->watched ? end(r, true) : end(r, false);
+  request_free(r);
+  return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
+}
+
+INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, bool split,
+                        bool watched, seam_request **request) {
+  seam_request *blocking = NULL;
+  if (!split) request = &blocking;
+  if (request) *request = NULL;
+  TRY(team_running(p->team));
+  plan_lock(p);
+  const seam_status status = begin(p, prepare, arguments, split, watched, request);
+  plan_unlock(p);
+  TRY(status);
+  if ((*request)->fetching) fetch_enlist(*request);
+  return split ? SEAM_OK : end(blocking, watched);
+}
+
+seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,
+                      seam_request **request) {
+  if (__builtin_expect(p->watched, false)) return call(p, prepare, arguments, split, true, request);
+  return call(p, prepare, arguments, split, false, request);
 }

@@ -42,6 +42,7 @@ typedef struct {
   signature signature;
   parcel *parcels;
   void *state;
+  uint64_t ordinal; /* among the channel's transfers; for the wrappers that count them */
   /* The first peer, if any, that sent a farewell or another signature. */
   struct {
     bool found, closed;

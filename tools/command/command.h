@@ -17,6 +17,7 @@ typedef struct {
 int command_info(const invocation *call);
 int command_check(const invocation *call);
 int command_bench(const invocation *call);
+int command_tune(const invocation *call);
 
 typedef struct {
   int count;

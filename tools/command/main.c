@@ -19,6 +19,8 @@ static const subcommand subcommands[] = {
     {"check", command_check, false,
      "Compare each usable transport and instruction set with a serial oracle."},
     {"bench", command_bench, true, "Verify and time gather-scatters on a mesh."},
+    {"tune", command_tune, true,
+     "Time the transports on a mesh, and print the options that pin the best."},
 };
 
 static _Noreturn void print_overview(void) {

@@ -1,0 +1,73 @@
+#include "tune/candidates.h"
+
+#include "transport/transport.h"
+
+#include <stdio.h>
+
+void candidate_spell(transport_id id, int64_t variant, char *text, size_t size) {
+  const option_traits *option = variant ? &option_table[transport_find(id)->variant_option] : NULL;
+  if (option)
+    snprintf(text, size, "transport=%s %s=%s", transport_name(id), option->key,
+             option->words[variant]);
+  else
+    snprintf(text, size, "transport=%s", transport_name(id));
+}
+
+static void add(standings *s, transport_id id, int64_t variant, const char *obstacle) {
+  if (s->count == MOST_CANDIDATES) return;
+  candidate *c = &s->at[s->count++];
+  *c = (candidate){.id = id,
+                   .variant = variant,
+                   .serves_split = !obstacle && transport_find(id)->split_progress,
+                   .unusable = obstacle != NULL};
+  candidate_spell(id, variant, c->options, sizeof c->options);
+  if (obstacle) snprintf(c->reason, sizeof c->reason, "%s", obstacle);
+}
+
+static void add_variants(const team *t, const options *o, transport_id id, standings *s) {
+  const char *obstacle = transport_obstacle(t, id);
+  const option_key key = obstacle ? NO_VARIANTS : transport_find(id)->variant_option;
+  if (key == NO_VARIANTS || o->value[key] != 0)
+    add(s, id, key == NO_VARIANTS ? 0 : o->value[key], obstacle);
+  else
+    for (int64_t variant = 1; option_table[key].words[variant]; variant++)
+      add(s, id, variant, NULL);
+}
+
+/* A short budget reaches only the first: the usual winners, then what the user named. */
+enum { SHM_FIRST, MPI_NEXT, NAMED_NEXT, DEFAULTS_LAST, NO_CANDIDATE };
+
+static int precedence(int64_t tune, transport_id id) {
+  const transport *found = transport_find(id);
+  const bool by_default = found && found->by_default && tune_keeps_defaults(tune);
+  if (!tune_names(tune, id) && (!by_default || tune_removes(tune, id))) return NO_CANDIDATE;
+  if (id == TRANSPORT_SHM) return SHM_FIRST;
+  if (id == TRANSPORT_MPI) return MPI_NEXT;
+  return tune_names(tune, id) ? NAMED_NEXT : DEFAULTS_LAST;
+}
+
+void candidates_list(const team *t, const options *o, standings *s) {
+  s->count = 0;
+  for (int place = 0; place < NO_CANDIDATE; place++)
+    for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
+      if (precedence(o->value[OPTION_TUNE], id) == place) add_variants(t, o, id, s);
+}
+
+void candidates_mention_unusable(const team *t, const options *o, const standings *s,
+                                 uint32_t *mentioned) {
+  const uint32_t before = *mentioned;
+  for (const candidate *c = s->at; c < s->at + s->count; c++) {
+    if (!c->unusable && !c->refused) continue;
+    if (!tune_names(o->value[OPTION_TUNE], c->id) || before >> c->id & 1) continue;
+    if (t->rank == 0) fprintf(stderr, "seam: tuning skips %s: %s\n", c->options, c->reason);
+    *mentioned |= 1U << c->id;
+  }
+}
+
+seam_status candidates_refuse(const standings *s) {
+  REQUIRE(s->count > 0, "option tune removes every candidate");
+  error_describe("no candidate of option tune can run");
+  for (const candidate *c = s->at; c < s->at + s->count; c++)
+    error_describe("%s; %s: %s", error_text(), transport_name(c->id), c->reason);
+  return SEAM_ERR_UNAVAILABLE;
+}

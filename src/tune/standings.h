@@ -1,0 +1,39 @@
+/* The tuner's table, and the rules that turn times into a choice. Every rank holds the same one. */
+#ifndef SEAM_TUNE_STANDINGS_H
+#define SEAM_TUNE_STANDINGS_H
+
+#include "base/options.h"
+
+enum { MOST_CANDIDATES = 32, MOST_ROUNDS = 21 };
+
+typedef struct {
+  transport_id id;
+  int64_t variant;   /* a value of the transport's variant option; 0 for none */
+  bool serves_split; /* it keeps the progress guarantee of split calls */
+  bool unusable;
+  bool refused; /* it would not open when it was last chosen */
+  bool dropped; /* a clear loser */
+  int rounds;
+  double times[MOST_ROUNDS]; /* of one transfer on the slowest rank, ascending */
+  char options[64];          /* that force it */
+  char reason[256];          /* why it was not timed */
+} candidate;
+
+/* Listed by what is preferred without a time. */
+typedef struct {
+  int count;
+  candidate at[MOST_CANDIDATES];
+} standings;
+
+void candidate_record(candidate *c, double seconds);
+
+/* NaN if it was never timed. */
+double candidate_time(const candidate *c);
+
+/* Call after each round. */
+void standings_drop_losers(standings *s);
+
+/* The best usable candidate outside `excluded`, which has a bit for each; or -1. */
+int standings_choose(const standings *s, bool for_split, uint32_t excluded);
+
+#endif

@@ -1,0 +1,131 @@
+#include "tune/trial.h"
+
+#include "base/sort.h"
+#include "comm/progress.h"
+#include "exchange/wrappers.h"
+
+#include <stdio.h>
+
+enum { LINE = 64 };
+
+seam_status trial_create(trial *t, const team *members, const traffic *what) {
+  const int npeers = what->peers->count;
+  *t = (trial){.team = members, .traffic = what};
+  t->transfer.signature.entry_bytes = what->entry_bytes;
+  TRY(ALLOCATE(t->transfer.parcels, npeers));
+  TRY(ALLOCATE(t->offsets, npeers));
+  size_t bytes = 0;
+  for (int i = 0; i < npeers; i++) {
+    size_t entries = 0;
+    for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++)
+      entries = GREATER(entries, GREATER(f->route->legs[i].sent, f->route->legs[i].received));
+    t->offsets[i] = bytes;
+    bytes += (entries * what->entry_bytes + LINE - 1) / LINE * LINE;
+  }
+  TRY(ALLOCATE(t->outbox, bytes));
+  return ALLOCATE(t->inbox, bytes);
+}
+
+void trial_free(trial *t) {
+  free(t->transfer.parcels);
+  free(t->offsets);
+  free(t->outbox);
+  free(t->inbox);
+}
+
+static void address_parcels(trial *t, const trial_flow *f) {
+  const size_t entry_bytes = t->traffic->entry_bytes;
+  for (int i = 0; i < f->route->npeers; i++) {
+    const leg *l = &f->route->legs[i];
+    parcel *p = &t->transfer.parcels[i];
+    *p = (parcel){.out_bytes = l->sent * entry_bytes, .in_bytes = l->received * entry_bytes};
+    if (f->lends_sources && l->first_sent >= 0) p->direct_out = t->outbox + t->offsets[i];
+    if (f->lends_destinations && l->first_received >= 0) p->direct_in = t->inbox + t->offsets[i];
+  }
+  t->transfer.fault.found = false;
+}
+
+static void copy(void *to, const void *from, size_t bytes) {
+  if (bytes > 0 && to != from) memcpy(to, from, bytes);
+}
+
+static seam_status carry(trial *t, channel *c) {
+  transfer *x = &t->transfer;
+  const int npeers = t->traffic->peers->count;
+  TRY(channel_acquire(c, x));
+  for (int i = 0; i < npeers; i++)
+    copy(x->parcels[i].out, t->outbox + t->offsets[i], x->parcels[i].out_bytes);
+  TRY(channel_start(c, x));
+  bool done = false;
+  for (waiter idle = {.team = t->team};; waiter_pause(&idle)) {
+    TRY(channel_test(c, x, &done));
+    if (done) break;
+  }
+  if (x->fault.found)
+    return FAIL(SEAM_ERR_PEER, "%s",
+                x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
+  for (int i = 0; i < npeers; i++)
+    copy(t->inbox + t->offsets[i], x->parcels[i].in, x->parcels[i].in_bytes);
+  return SEAM_OK;
+}
+
+static seam_status tell_peers(channel *c, seam_status status) {
+  farewell last = {""};
+  snprintf(last.cause, sizeof last.cause, "%.199s", error_text());
+  c->ops->close(c, &last);
+  return status;
+}
+
+static seam_status send_flow(trial *t, const trial_flow *f, channel *c) {
+  address_parcels(t, f);
+  const seam_status status = carry(t, c);
+  channel_release(c, &t->transfer);
+  return status == SEAM_OK ? SEAM_OK : tell_peers(c, status);
+}
+
+seam_status trial_run(trial *t, channel *c, int64_t times) {
+  for (; times > 0; times--)
+    for (int k = 0; k < t->traffic->nflows; k++) TRY(send_flow(t, &t->traffic->flows[k], c));
+  return SEAM_OK;
+}
+
+/* A message's words count up from this, so no two places, pairs of ranks or passes look alike. */
+static uint64_t first_word(int pass, int sender, int receiver) {
+  return scramble(scramble((uint64_t)sender << 32 | (uint32_t)receiver) + (uint64_t)pass);
+}
+
+static void write_message(void *to, size_t bytes, uint64_t first) {
+  uint64_t *word = to;
+  for (size_t i = 0; i < (bytes + sizeof first - 1) / sizeof first; i++) word[i] = first + i;
+}
+
+static bool is_message(const void *from, size_t bytes, uint64_t first) {
+  const uint64_t *word = from, whole = bytes / sizeof first, last = first + whole;
+  uint64_t wrong = 0;
+  for (size_t i = 0; i < whole; i++) wrong |= word[i] ^ (first + i);
+  return !wrong && memcmp(word + whole, &last, bytes % sizeof first) == 0;
+}
+
+static seam_status verify_flow(trial *t, const trial_flow *f, channel *c, int pass) {
+  const peer_layout *peers = t->traffic->peers;
+  const size_t entry_bytes = t->traffic->entry_bytes;
+  const leg *legs = f->route->legs;
+  for (int i = 0; i < peers->count; i++)
+    write_message(t->outbox + t->offsets[i], legs[i].sent * entry_bytes,
+                  first_word(pass, t->team->rank, peers->ranks[i]));
+  TRY(send_flow(t, f, c));
+  for (int i = 0; i < peers->count; i++)
+    if (!is_message(t->inbox + t->offsets[i], legs[i].received * entry_bytes,
+                    first_word(pass, peers->ranks[i], t->team->rank)))
+      return tell_peers(
+          c, FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", peers->ranks[i]));
+  return SEAM_OK;
+}
+
+seam_status trial_verify(trial *t, channel *c) {
+  enum { PASSES = 3 }; /* enough to use each of a transport's alternating buffers */
+  const int nflows = t->traffic->nflows;
+  for (int pass = 0; pass < PASSES * nflows; pass++)
+    TRY(verify_flow(t, &t->traffic->flows[pass % nflows], c, pass));
+  return SEAM_OK;
+}
