@@ -21,7 +21,8 @@ static fold_form find_form(fold_mode mode, const fold_step *step) {
     if (shapes[form].kind == step->kind && shapes[form].mode == mode &&
         shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
       return form;
-  return FORM_GENERAL;
+  const bool in_place = mode == FOLD_MERGE && step->nsources == 0 && step->kind == STEP_LIST;
+  return in_place ? FORM_LIST_MERGE_0_0 : FORM_GENERAL;
 }
 
 static fold_step *step_at(const fold_builder *b, size_t word) {
@@ -116,26 +117,47 @@ static void emit_pairs(fold_builder *b, fold_step shape, const uint32_t *groups,
   emit_list(b, shape, groups + 2 * listed, count - listed);
 }
 
-static size_t step_work(const fold_step *step) {
-  const size_t groups = step->kind >= STEP_ALIGNED ? (size_t)step->rows * step->row_length : 1;
-  return step->count * groups * ((size_t)step->nsources + step->nentries);
+static size_t count_prefetches(const fold_step *step) {
+  if (step->kind == STEP_LIST)
+    return step->count * (size_t)prefetches_for((int)LESSER(step->nentries, MAX_COLUMNS));
+  return (size_t)step->count * step->rows *
+         (size_t)prefetches_for(step->row_length * (int)step->nentries);
 }
 
 static void share_prefetching(fold_builder *b, size_t first_word, uint32_t ahead, uint32_t span) {
   size_t total = 0, done = 0;
   for (size_t at = first_word; at < b->steps.count; at += WORDS_IN(fold_step))
-    total += step_work(step_at(b, at));
+    total += count_prefetches(step_at(b, at));
+  const size_t nfar = total ? LESSER(b->far.count - b->far_shared, UINT16_MAX) : 0;
+  b->far.count = b->far_shared += nfar;
   for (size_t at = first_word; total > 0 && at < b->steps.count; at += WORDS_IN(fold_step)) {
     fold_step *step = step_at(b, at);
-    step->ahead = ahead + (uint32_t)(span * done / total / 8 * 8);
-    done += step_work(step);
-    step->span =
-        ahead + (uint32_t)(done == total ? span : span * done / total / 8 * 8) - step->ahead;
+    const size_t before = done;
+    done += count_prefetches(step);
+    step->ahead = ahead + (uint32_t)(span * before / total);
+    step->pace = (uint16_t)LESSER((16 * (size_t)span + total - 1) / total, UINT16_MAX);
+    step->nfar = (uint16_t)(nfar * done / total - nfar * before / total);
   }
+}
+
+static uint64_t rank_of(const bucket *k) {
+  return (uint64_t)(UINT8_MAX - k->shape.rows) << 40 | (uint64_t)k->shape.nentries << 8 |
+         (UINT8_MAX - k->shape.kind);
+}
+
+/* The same order in every tile lets the processor predict which kernel comes next. */
+static void sort_buckets(fold_builder *b) {
+  for (int i = 1; i < b->nbuckets; i++)
+    for (int j = i; j > 0 && rank_of(&b->buckets[j - 1]) > rank_of(&b->buckets[j]); j--) {
+      const bucket later = b->buckets[j - 1];
+      b->buckets[j - 1] = b->buckets[j];
+      b->buckets[j] = later;
+    }
 }
 
 void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
   const size_t first_word = b->steps.count;
+  if (b->tiled_by_caller) sort_buckets(b);
   for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
     if (k->words.failed) {
       b->words.failed = true;
@@ -149,7 +171,7 @@ void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
     }
     k->words.count = 0;
   }
-  if (span > 0) share_prefetching(b, first_word, ahead, span);
+  if (b->tiled_by_caller) share_prefetching(b, first_word, ahead, span);
   b->nbuckets = b->recent = 0;
   b->pending = 0;
 }
@@ -178,6 +200,7 @@ static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_
                                                     nsources,
                                                     nentries,
                                                     divisor,
+                                                    0,
                                                     0,
                                                     0};
     b->recent = at;
@@ -209,9 +232,11 @@ seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),
                     .nwords = b->words.count,
+                    .nfar = b->far.count,
+                    .far = trim(&b->far),
                     .steps = trim(&b->steps),
                     .words = trim(&b->words)};
-  if (!b->steps.failed && !b->words.failed) return SEAM_OK;
+  if (!b->steps.failed && !b->words.failed && !b->far.failed) return SEAM_OK;
   fold_map_free(map);
   return SEAM_ERR_MEMORY;
 }

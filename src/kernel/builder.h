@@ -18,6 +18,8 @@ typedef struct {
   uint32_t row_length;
   bool tiled_by_caller;
   words steps, words;
+  words far; /* the caller adds the next tile's before it ends this one */
+  size_t far_shared;
   size_t pending; /* indices in this tile */
   int nbuckets, recent;
   bucket buckets[MAX_BUCKETS];

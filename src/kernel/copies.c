@@ -2,9 +2,21 @@
  * guessed from the chains and every block is verified, so a wrong guess costs only speed. */
 #include "kernel/copies.h"
 
+#include "base/sort.h"
 #include "kernel/builder.h"
 
-enum { FEWEST_POINTS = 4, MOST_POINTS = 32, SAMPLES = 8, MAX_PATCHES = 18 };
+enum {
+  FEWEST_POINTS = 4, /* along an element */
+  MOST_POINTS = 32,
+  SHORTEST_EDGE = 4, /* a shorter one is faster as a list */
+  MOST_COPIES = 4,   /* in a block; edges with more are too rare to pay for a step of their own */
+  MAX_PATCHES = 18,
+  SAMPLES = 32,
+  TILE = 2048,           /* entries; two tiles of f64 fit a first-level cache */
+  FAR = 1 << 15,         /* entries swept, after which a line may have left the second level */
+  FAR_MATTERS = 1 << 20, /* entries */
+  LINE = 8               /* entries, if they are f64 */
+};
 
 /* The inner points of one face or edge, relative to their element. */
 typedef struct {
@@ -20,7 +32,7 @@ typedef struct {
 static element describe_element(uint32_t points, int dimension) {
   const uint32_t strides[3] = {1, points, points * points};
   element e = {.size = strides[dimension - 1] * points, .row_length = points - 2};
-  for (int wanted = dimension - 1; wanted > 0; wanted--)
+  for (int wanted = dimension - 1; wanted > (e.row_length < SHORTEST_EDGE); wanted--)
     /* Each digit says whether the patch is at an axis's start, along it, or at its end. */
     for (uint32_t code = 0; code < (dimension == 3 ? 27U : 9U); code++) {
       uint32_t first = 0, moves[3] = {0, 0, 0};
@@ -52,7 +64,7 @@ static bool measure(const chains *c, uint32_t last, uint32_t ncolumns, const uin
 static uint32_t match_patch(const chains *c, uint32_t first, const patch *p, uint32_t length,
                             fold_column *columns) {
   const uint32_t ncolumns = c->copies[first];
-  if (ncolumns < 2 || ncolumns > MAX_COLUMNS) return 0;
+  if (ncolumns < 2 || ncolumns > (p->rows > 1 ? 2 : MOST_COPIES)) return 0;
   uint32_t origin[MAX_COLUMNS];
   int16_t along[MAX_COLUMNS], across[MAX_COLUMNS];
   chain_read(c, first, origin);
@@ -73,23 +85,24 @@ static uint32_t match_patch(const chains *c, uint32_t first, const patch *p, uin
   return ncolumns;
 }
 
-/* The share of some sample elements' points that lie in blocks. */
+/* The indices that blocks save for each point, in some sample elements. */
 static double coverage(const chains *c, const element *e) {
   const uint32_t count = c->n / e->size, samples = LESSER(count, SAMPLES);
   size_t covered = 0;
   for (uint32_t s = 0; s < samples; s++) {
-    const uint32_t base = (count - 1 - s * (count / samples)) * e->size;
+    const uint32_t base = (count == samples ? s : (uint32_t)(scramble(s + 1) % count)) * e->size;
     for (const patch *p = e->patches; p < e->patches + e->npatches; p++) {
       fold_column columns[MAX_COLUMNS];
-      covered += (size_t)match_patch(c, base + p->first, p, e->row_length, columns) * p->rows;
+      covered += (size_t)match_patch(c, base + p->first, p, e->row_length, columns) *
+                 (p->rows * e->row_length - 1);
     }
   }
-  return (double)(covered * e->row_length) / ((double)samples * e->size);
+  return (double)covered / ((double)samples * e->size);
 }
 
 static element guess_element(const chains *c) {
   element best = {.size = 1};
-  double best_coverage = 0.02;
+  double best_coverage = 0.05;
   for (int dimension = 3; dimension >= 2; dimension--)
     for (uint32_t points = FEWEST_POINTS; points <= MOST_POINTS; points++) {
       if (2 * points * points * (dimension == 3 ? points : 1) > c->n) break;
@@ -131,7 +144,7 @@ static step_kind orient(fold_column *c, uint32_t ncolumns, uint32_t length) {
       c[j].along = (int16_t)-c[j].along;
     }
   if (c[0].along != 1) return STEP_STRIDED;
-  return c[1].along == 1 ? STEP_ALIGNED : c[1].along == -1 ? STEP_REVERSED : STEP_HALF;
+  return c[1].along == 1 ? STEP_ALIGNED : STEP_HALF;
 }
 
 static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder *b) {
@@ -139,7 +152,7 @@ static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder 
     fold_column columns[MAX_COLUMNS];
     const uint32_t first = base + p->first;
     const uint32_t ncolumns = match_patch(c, first, p, e->row_length, columns);
-    if (ncolumns == 0 || ncolumns > (p->rows > 1 ? 2U : 6U)) continue;
+    if (ncolumns == 0) continue;
     fold_builder_block(b, orient(columns, ncolumns, e->row_length), p->rows, ncolumns, columns);
     for (uint32_t row = 0; row < p->rows; row++)
       for (uint32_t i = 0; i < e->row_length; i++)
@@ -147,26 +160,36 @@ static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder 
   }
 }
 
-static uint32_t knob(const char *name, uint32_t value) {
-  return getenv(name) ? (uint32_t)atoi(getenv(name)) : value;
+/* Lists the lines that a tile goes back to after a long time. `touched` is when each last was. */
+static void list_far_entries(const chains *c, uint32_t first, uint32_t end, uint32_t *touched,
+                             words *far) {
+  for (uint32_t last = first; last < end; last++)
+    for (uint32_t left = c->copies[last], entry = last; left > 1; left--) {
+      entry = c->previous[entry];
+      if (last - entry < FAR) continue;
+      if (last - touched[entry / LINE] >= FAR) words_push(far, entry);
+      touched[entry / LINE] = last;
+    }
 }
 
 seam_status fold_compile_copies(chains *c, fold_map *map) {
   const element e = guess_element(c);
-  const uint32_t tile = GREATER(knob("TILE", 512) / e.size, 1) * e.size,
-                 lead = GREATER(tile, knob("LEAD", 1024));
+  const uint32_t tile = GREATER(TILE / e.size, 1) * e.size;
+  uint32_t *touched = NULL;
+  if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(touched, c->n / LINE + 1));
   fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiled_by_caller = true};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {
-    const uint32_t end = LESSER(first + tile, c->n);
+    const uint32_t end = LESSER(first + tile, c->n), next_end = LESSER(end + tile, c->n);
     for (uint32_t base = first; e.npatches > 0 && base + e.size <= end; base += e.size)
       add_blocks(c, &e, base, &b);
     for (uint32_t last = first; last < end; last++)
       if (c->copies[last] > 1)
         chain_append(c, last, fold_builder_group(&b, 0, c->copies[last], c->copies[last]));
-    const uint32_t ahead = LESSER(first + lead, c->n);
-    fold_builder_end_tile(&b, ahead, LESSER(tile, c->n - ahead));
+    if (touched) list_far_entries(c, end, next_end, touched, &b.far);
+    fold_builder_end_tile(&b, end, next_end - end);
   }
+  free(touched);
   TRY(fold_builder_finish(&b, map));
   map->sweep = c->n;
   return SEAM_OK;

@@ -53,14 +53,17 @@ typedef struct {
   const bool *opens_rank; /* for each term: whether it is its rank's first for that root */
 } scan_plan;
 
-/* Runs a step whose words start at `at`, and returns where the next step's do. */
+/* Runs a step whose words start at `at`, and returns where the next step's do, or NULL to leave it
+ * to the reference kernel. */
 typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
                                     const fold_operands *operands);
 
 /* By form; NULL leaves it to the reference kernel. */
 typedef struct {
-  step_kernel *unit[FORM_COUNT]; /* for arrays of one lane in an entry */
-  step_kernel *wide[FORM_COUNT];
+  step_kernel
+      *cached[FORM_COUNT]; /* for arrays of one lane in an entry, small enough to stay near */
+  step_kernel *streamed[FORM_COUNT]; /* for larger ones, with prefetching */
+  step_kernel *wide[FORM_COUNT];     /* for any other layout */
 } tuned_kernel;
 
 /* Folds the terms (the sources) into the roots (the entries), and replaces each term with what its

@@ -3,11 +3,12 @@
 void fold_map_free(fold_map *map) {
   free(map->steps);
   free(map->words);
+  free(map->far);
   *map = (fold_map){0};
 }
 
 size_t fold_map_bytes(const fold_map *map) {
-  return map->nsteps * sizeof *map->steps + map->nwords * sizeof *map->words;
+  return map->nsteps * sizeof *map->steps + (map->nwords + map->nfar) * sizeof(uint32_t);
 }
 
 const fold_run *fold_map_contiguous(const fold_map *map) {

@@ -24,10 +24,9 @@ typedef enum {
   STEP_RUNS,        /* fold_run: groups of one source and one entry */
   /* A face or an edge of an element: no sources, and a fold_column for each entry of a group. Along
    * a row, the columns move by ... */
-  STEP_ALIGNED,  /* 1 */
-  STEP_REVERSED, /* 1 and -1 */
-  STEP_HALF,     /* 1 and anything */
-  STEP_STRIDED   /* anything */
+  STEP_ALIGNED, /* 1 */
+  STEP_HALF,    /* 1 and anything */
+  STEP_STRIDED  /* anything */
 } step_kind;
 
 typedef struct {
@@ -55,12 +54,12 @@ typedef struct {
   X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, NEXT_SOURCE, MERGE, 1, 2)                              \
   X(with, LIST, MERGE, 1, 1) X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1)                 \
   X(with, LIST, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 4, 1)
-#define IN_PLACE_FORMS(X, with)                                                                    \
-  X(with, LIST, MERGE, 0, 2) X(with, LIST, MERGE, 0, 3) X(with, LIST, MERGE, 0, 4)                 \
-  X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6) X(with, LIST, MERGE, 0, 8)                 \
-  X(with, ALIGNED, MERGE, 0, 2) X(with, REVERSED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)          \
+#define IN_PLACE_FORMS(X, with) /* 0 entries stands for any number */                              \
+  X(with, LIST, MERGE, 0, 0) X(with, LIST, MERGE, 0, 2) X(with, LIST, MERGE, 0, 3)                 \
+  X(with, LIST, MERGE, 0, 4) X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6)                 \
+  X(with, LIST, MERGE, 0, 8) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)              \
   X(with, STRIDED, MERGE, 0, 2) X(with, STRIDED, MERGE, 0, 3) X(with, ALIGNED, MERGE, 0, 4)        \
-  X(with, STRIDED, MERGE, 0, 4) X(with, STRIDED, MERGE, 0, 5) X(with, STRIDED, MERGE, 0, 6)
+  X(with, STRIDED, MERGE, 0, 4)
 /* clang-format on */
 #define FOLD_FORMS(X, with) COPY_FORMS(X, with) SOURCE_FORMS(X, with) IN_PLACE_FORMS(X, with)
 
@@ -75,16 +74,23 @@ typedef struct {
   uint8_t rows, row_length; /* of each face or edge */
   uint32_t count;           /* groups in a list; else blocks */
   uint32_t nsources, nentries;
-  uint32_t divisor;     /* the terms behind each result, on all ranks */
-  uint32_t ahead, span; /* the entries to prefetch meanwhile */
+  uint32_t divisor; /* the terms behind each result, on all ranks */
+  /* While it runs, a step prefetches for the next tile: the entries from `ahead` on, moving by
+   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. */
+  uint32_t ahead;
+  uint16_t pace, nfar;
 } fold_step;
+
+/* The prefetches that go with storing this many entries. */
+static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 
 typedef struct {
   fold_mode mode;
   uint32_t sweep; /* the entries that it streams through in order; 0 if it does not */
-  size_t nsteps, nwords;
+  size_t nsteps, nwords, nfar;
   fold_step *steps;
   uint32_t *words;
+  uint32_t *far; /* entries whose lines will have left the cache before they are needed again */
 } fold_map;
 
 void fold_map_free(fold_map *map);

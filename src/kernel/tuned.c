@@ -6,7 +6,7 @@
 /* What is constant in a kernel, so that every loop over it unrolls. */
 typedef struct {
   int op;
-  bool unit;
+  enum { NEVER, ALWAYS, BY_LINE } prefetching;
   step_kind kind;
   fold_mode mode;
   int nsources, nentries;
@@ -19,98 +19,149 @@ typedef struct {
   size_t width;
 } layout;
 
-INLINE layout layout_of(const fold_operands *o, bool unit, ptrdiff_t size) {
-  if (unit) return (layout){o->sources.base, o->entries.base, size, size, 1};
+INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size) {
+  return (layout){o->sources.base, o->entries.base, size, size, 1};
+}
+
+INLINE layout layout_wide(const fold_operands *o, ptrdiff_t size) {
+  (void)size;
   return (layout){o->sources.base, o->entries.base, (ptrdiff_t)o->sources.step,
                   (ptrdiff_t)o->entries.step, o->width};
 }
 
 enum {
   VECTOR_BYTES = 32, /* rows are short and unaligned, so wider vectors mostly split cache lines */
-  LONG_ROW = 64      /* lanes that are worth a call to memcpy */
+  CACHE_LINE = 64,
+  PAGE = 4096,
+  LONG_ROW = 64, /* lanes that are worth a call to memcpy */
+  BIG_ENDIAN_WORDS = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 };
 
-#define BODY_LIST fold_lists
-#define BODY_NEXT_SOURCE fold_lists
-#define BODY_NEXT_ENTRY fold_lists
-#define BODY_RUNS fold_runs
-#define BODY_ALIGNED fold_blocks
-#define BODY_REVERSED fold_blocks
-#define BODY_HALF fold_blocks
-#define BODY_STRIDED fold_blocks
+/* Addresses as integers, since they run past the arrays' ends. */
+typedef struct {
+  uintptr_t at, pace;
+} prefetcher;
 
-/* `with` is a family: a lane, an operation and a layout. */
-#define KERNEL_NAME(with, kind, mode, sources, entries)                                            \
-  JOIN(FAMILY_NAME with, FORM_NAME(kind, mode, sources, entries))
-#define FAMILY_NAME(lane, op, layout) lane##_##op##_##layout
-#define FAMILY_LANE(lane, op, layout) lane
-#define FAMILY_SHAPE(lane, op, layout) SEAM_##op, IS_UNIT_##layout
-#define IS_UNIT_unit true
-#define IS_UNIT_wide false
+INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
+  return (prefetcher){(uintptr_t)l->entries + step->ahead * (size_t)l->entry_step,
+                      step->pace * (size_t)l->entry_step / 16};
+}
 
-#define DEFINE(with, kind, mode, sources, entries)                                                 \
-  static const uint32_t *KERNEL_NAME(with, kind, mode, sources, entries)(                          \
-      const fold_step *step, const uint32_t *at, const fold_operands *o) {                         \
-    const shape s = {FAMILY_SHAPE with, STEP_##kind, FOLD_##mode, sources, entries};               \
-    const layout l = layout_of(o, s.unit, sizeof(FAMILY_LANE with));                               \
-    return JOIN(BODY_##kind, FAMILY_LANE with)(s, &l, step, at);                                   \
+/* Spread evenly among the stores, prefetches cost little; in a burst they stall. */
+INLINE void prefetch_entries(shape s, prefetcher *p, int stores) {
+  if (s.nsources > 0 || s.prefetching == NEVER) return;
+  if (s.prefetching == BY_LINE) {
+    const uintptr_t end = p->at + (size_t)prefetches_for(stores) * p->pace;
+    for (uintptr_t line = p->at; line < end; line += CACHE_LINE) __builtin_prefetch((void *)line);
+    p->at = end;
+    return;
   }
-#define ITEM(with, kind, mode, sources, entries)                                                   \
-  [FORM_NAME(kind, mode, sources, entries)] = KERNEL_NAME(with, kind, mode, sources, entries),
+  UNROLL for (int left = prefetches_for(stores); left > 0; left--, p->at += p->pace)
+      __builtin_prefetch((void *)p->at);
+}
 
-#define FOLDING_FORMS(X, with) SOURCE_FORMS(X, with) IN_PLACE_FORMS(X, with)
-#define REPLACING_FORMS(X, with) COPY_FORMS(X, with) SOURCE_FORMS(X, with)
-#define ITEMS(lane, word, op, layout)                                                              \
-  { COPY_FORMS(ITEM, (word, REPLACE, layout)) FOLDING_FORMS(ITEM, (lane, op, layout)) }
+/* Hardware prefetchers stop at the end of a page. */
+INLINE void prefetch_words(shape s, const uint32_t *w) {
+  if (s.nsources == 0 && s.prefetching != NEVER) __builtin_prefetch((void *)((uintptr_t)w + PAGE));
+}
 
-/* Faces and edges may swap their columns, so replacing has no kernels for them. */
-#define TUNE_REPLACE(word)                                                                         \
-  REPLACING_FORMS(DEFINE, (word, REPLACE, unit))                                                   \
-  REPLACING_FORMS(DEFINE, (word, REPLACE, wide))                                                   \
-  static const tuned_kernel word##_REPLACE = {{REPLACING_FORMS(ITEM, (word, REPLACE, unit))},      \
-                                              {REPLACING_FORMS(ITEM, (word, REPLACE, wide))}};
-
-/* `word` is the integer lane of the same size, which does the copying. */
-#define TUNE_UNIT(lane, word, op)                                                                  \
-  FOLDING_FORMS(DEFINE, (lane, op, unit))                                                          \
-  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, unit),                            \
-                                           {COPY_FORMS(ITEM, (word, REPLACE, wide))}};
-#define TUNE_ALL(lane, word, op)                                                                   \
-  FOLDING_FORMS(DEFINE, (lane, op, unit))                                                          \
-  FOLDING_FORMS(DEFINE, (lane, op, wide))                                                          \
-  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, unit),                            \
-                                           ITEMS(lane, word, op, wide)};
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define SIZE ((ptrdiff_t)sizeof(LANE))
+#define VECTOR (VECTOR_BYTES / (int)sizeof(LANE))
+#define AT(address) (*(OF_LANE(stored) *)(address))
 
 #define LANE u64
-#include "kernel/tuned.inc"
+#include "kernel/lanes.inc"
 #define LANE u32
-#include "kernel/tuned.inc"
+#include "kernel/lanes.inc"
 #define REAL
 #define LANE f64
-#include "kernel/tuned.inc"
+#include "kernel/lanes.inc"
 #define LANE f32
-#include "kernel/tuned.inc"
+#include "kernel/lanes.inc"
+
+/* A kernel is a form in a family. A family is a lane, an operation and one of these variants: its
+ * layout, its prefetching, and its body for blocks. */
+#define VARIANT_plain unit, ALWAYS, fold_blocks
+#define VARIANT_cached unit, NEVER, fold_known_blocks
+#define VARIANT_streamed unit, ALWAYS, fold_known_blocks
+#define VARIANT_wide wide, BY_LINE, fold_blocks
+
+#define BODY_LIST(blocks) fold_lists
+#define BODY_NEXT_SOURCE(blocks) fold_lists
+#define BODY_NEXT_ENTRY(blocks) fold_lists
+#define BODY_RUNS(blocks) fold_runs
+#define BODY_ALIGNED(blocks) blocks
+#define BODY_HALF(blocks) blocks
+#define BODY_STRIDED(blocks) blocks
+
+#define FAMILY_NAME(lane, op, variant) lane##_##op##_##variant
+#define FAMILY_TRAITS(lane, op, variant) lane, SEAM_##op, VARIANT_##variant
+#define KERNEL_NAME(family, ...) JOIN(FAMILY_NAME family, FORM_NAME(__VA_ARGS__))
+#define APPLY(macro, ...) macro(__VA_ARGS__)
+
+#define DEFINE(family, ...)                                                                        \
+  APPLY(DEFINE_KERNEL, KERNEL_NAME(family, __VA_ARGS__), FAMILY_TRAITS family, __VA_ARGS__)
+#define DEFINE_KERNEL(name, lane, op, arrays, prefetching, blocks, kind, mode, sources, entries)   \
+  static const uint32_t *name(const fold_step *step, const uint32_t *at, const fold_operands *o) { \
+    const shape s = {op, prefetching, STEP_##kind, FOLD_##mode, sources, entries};                 \
+    const layout l = layout_##arrays(o, sizeof(lane));                                             \
+    return JOIN(JOIN(BODY_##kind(blocks), lane), arrays)(s, &l, step, at);                         \
+  }
+#define ITEM(family, ...) [FORM_NAME(__VA_ARGS__)] = KERNEL_NAME(family, __VA_ARGS__),
 
 /* clang-format off */
+/* `word` is the integer lane of the same size, which does the copying. */
+#define ITEMS(lane, word, op, moving, in_place)                                                    \
+  { COPY_FORMS(ITEM, (word, REPLACE, moving)) SOURCE_FORMS(ITEM, (lane, op, moving))               \
+    IN_PLACE_FORMS(ITEM, (lane, op, in_place)) }
+#define FOLDING_FORMS(X, family) SOURCE_FORMS(X, family) IN_PLACE_FORMS(X, family)
+
+/* Faces and edges may swap their columns, so replacing has no kernels in place. */
+#define REPLACING_FORMS(X, family) COPY_FORMS(X, family) SOURCE_FORMS(X, family)
+#define TUNE_REPLACE(word)                                                                         \
+  REPLACING_FORMS(DEFINE, (word, REPLACE, plain)) REPLACING_FORMS(DEFINE, (word, REPLACE, wide))   \
+  static const tuned_kernel word##_REPLACE = {{REPLACING_FORMS(ITEM, (word, REPLACE, plain))},     \
+                                              {REPLACING_FORMS(ITEM, (word, REPLACE, plain))},     \
+                                              {REPLACING_FORMS(ITEM, (word, REPLACE, wide))}};
+
+/* Three degrees of tuning: entries of one lane; of any width; and everything. */
+#define TUNE_UNIT(lane, word, op)                                                                  \
+  FOLDING_FORMS(DEFINE, (lane, op, plain))                                                         \
+  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, plain),                    \
+                                           ITEMS(lane, word, op, plain, plain),                    \
+                                           {COPY_FORMS(ITEM, (word, REPLACE, wide))}};
+#define TUNE_WIDE(lane, word, op)                                                                  \
+  FOLDING_FORMS(DEFINE, (lane, op, plain)) FOLDING_FORMS(DEFINE, (lane, op, wide))                 \
+  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, plain),                    \
+                                           ITEMS(lane, word, op, plain, plain),                    \
+                                           ITEMS(lane, word, op, wide, wide)};
+#define TUNE_FULLY(lane, word, op)                                                                 \
+  SOURCE_FORMS(DEFINE, (lane, op, plain)) FOLDING_FORMS(DEFINE, (lane, op, wide))                  \
+  IN_PLACE_FORMS(DEFINE, (lane, op, cached)) IN_PLACE_FORMS(DEFINE, (lane, op, streamed))          \
+  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, cached),                   \
+                                           ITEMS(lane, word, op, plain, streamed),                 \
+                                           ITEMS(lane, word, op, wide, wide)};
+
 #define TUNED_INTEGER(X, lane)                                                                     \
-  X(ALL, lane, lane, SUM) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
-#define TUNED_REAL(X, lane, word)                                                                  \
-  X(ALL, lane, word, SUM) X(UNIT, lane, word, PROD) X(UNIT, lane, word, MIN)                       \
+  X(WIDE, lane, lane, SUM) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
+#define TUNED_REAL(X, lane, word, sum)                                                             \
+  X(sum, lane, word, SUM) X(UNIT, lane, word, PROD) X(UNIT, lane, word, MIN)                       \
   X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(UNIT, lane, word, SUM_INVARIANT)
-#define TUNE(layouts, lane, word, op) TUNE_##layouts(lane, word, op)
-#define ENTRY(layouts, lane, word, op) [SEAM_##op] = &lane##_##op,
+#define TUNE(degree, lane, word, op) TUNE_##degree(lane, word, op)
+#define ENTRY(degree, lane, word, op) [SEAM_##op] = &lane##_##op,
 #define BY_OP(...) (const tuned_kernel *const[LANE_OP_COUNT]){__VA_ARGS__}
 
 TUNE_REPLACE(u64)
 TUNE_REPLACE(u32)
 TUNED_INTEGER(TUNE, u64)
 TUNED_INTEGER(TUNE, u32)
-TUNED_REAL(TUNE, f64, u64)
-TUNED_REAL(TUNE, f32, u32)
+TUNED_REAL(TUNE, f64, u64, FULLY)
+TUNED_REAL(TUNE, f32, u32, WIDE)
 
 tuned_kernels TABLE = {
-    [LANE_F64] = BY_OP(TUNED_REAL(ENTRY, f64, u64)),
-    [LANE_F32] = BY_OP(TUNED_REAL(ENTRY, f32, u32)),
+    [LANE_F64] = BY_OP(TUNED_REAL(ENTRY, f64, u64, )),
+    [LANE_F32] = BY_OP(TUNED_REAL(ENTRY, f32, u32, )),
     [LANE_U64] = BY_OP(TUNED_INTEGER(ENTRY, u64) [SEAM_REPLACE] = &u64_REPLACE),
     [LANE_U32] = BY_OP(TUNED_INTEGER(ENTRY, u32) [SEAM_REPLACE] = &u32_REPLACE)};
 /* clang-format on */
