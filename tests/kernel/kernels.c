@@ -1,0 +1,202 @@
+/* Every instruction set's kernels give the oracle's bits, on maps of every form. */
+#include "kernel/builder.h"
+#include "kernel/copies.h"
+#include "kernel/kernel.h"
+#include "mesh.h"
+#include "oracle.h"
+
+#include <stdio.h>
+
+enum { MOST_TERMS = 256, LARGEST_VALUE = 16 };
+
+/* Groups as they were given to the compiler: the two counts, the sources, the entries. */
+typedef struct {
+  const char *name;
+  fold_map map;
+  words groups;
+  uint32_t nsources, nentries; /* the arrays' lengths */
+} subject;
+
+static int passed, failed;
+static bool form_seen[FORM_COUNT];
+
+static void record(bool ok, const char *what) {
+  ++*(ok ? &passed : &failed);
+  if (!ok) printf("FAILED: %s\n", what);
+}
+
+static void *generate(seam_field *f, uint32_t count, seam_op op, uint64_t seed) {
+  f->data = oracle_alloc((int64_t)count * f->components, oracle_size(f));
+  for (uint32_t i = 0; i < count; i++)
+    for (int c = 0; c < f->components; c++)
+      oracle_generate(f, op, i % 5 == 0, oracle_mix(seed, i * 8 + (uint32_t)c), oracle_at(f, i, c));
+  return f->data;
+}
+
+static void expect_group(fold_mode mode, seam_op op, const uint32_t *group, int c,
+                         const seam_field *sources, const seam_field *entries,
+                         const seam_field bounds[2]) {
+  _Alignas(LARGEST_VALUE) char terms[MOST_TERMS * LARGEST_VALUE];
+  int ranks[MOST_TERMS], count = 0;
+  const size_t size = oracle_size(entries);
+  const uint32_t *written = group + 2 + group[0];
+  for (int turn = 0; turn < 2; turn++) {
+    const bool own = turn == (mode == FOLD_MERGE_BEHIND);
+    for (uint32_t j = 0; j < (own ? mode == FOLD_ASSIGN ? 0 : group[1] : group[0]); j++) {
+      memcpy(terms + size * (size_t)count,
+             own ? oracle_at(entries, written[j], c) : oracle_at(sources, group[2 + j], c), size);
+      ranks[count++] = mode == FOLD_CHAIN ? 0 : turn;
+    }
+  }
+  for (uint32_t j = 0; j < group[1]; j++)
+    oracle_fold(entries, op, count, ranks, terms, oracle_at(&bounds[0], written[j], c),
+                oracle_at(&bounds[1], written[j], c));
+}
+
+static bool run_and_compare(const subject *s, isa_id isa, seam_op op, const seam_field *sources,
+                            const seam_field *entries, const seam_field bounds[2]) {
+  const size_t size = oracle_size(entries), step = size * (size_t)entries->components;
+  seam_field result = *entries;
+  result.data = memcpy(oracle_alloc(s->nentries, step), entries->data, s->nentries * step);
+  const kernel k = kernel_select(isa, op, entries->type, (uint32_t)size);
+  kernel_run(&k, &s->map,
+             &(fold_operands){.sources = {sources->data, step, entries->type},
+                              .entries = {result.data, step, entries->type},
+                              .width = k.lanes * (size_t)entries->components,
+                              .reference = k.reference->fold});
+  bool right = true;
+  for (size_t at = 0; right && at < s->nentries * step; at += size)
+    right = oracle_between(entries, (char *)bounds[0].data + at, (char *)result.data + at,
+                           (char *)bounds[1].data + at);
+  free(result.data);
+  return right;
+}
+
+static void check(const subject *s, seam_type type, seam_op op, int components) {
+  seam_field sources = {.type = type, .components = components, .size = 12};
+  seam_field entries = sources, bounds[2] = {sources, sources};
+  void *arrays[] = {generate(&sources, s->nsources, op, 1), generate(&entries, s->nentries, op, 2),
+                    generate(&bounds[0], s->nentries, op, 2),
+                    generate(&bounds[1], s->nentries, op, 2)};
+  for (const uint32_t *g = s->groups.at; g < s->groups.at + s->groups.count; g += 2 + g[0] + g[1])
+    for (int c = 0; c < components; c++)
+      expect_group(s->map.mode, op, g, c, &sources, &entries, bounds);
+  for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++) {
+    if (isa_obstacle(isa)) continue;
+    char what[200];
+    (void)snprintf(what, sizeof what, "%s: %s of %d %s on %s", s->name, op_name(op), components,
+                   type_name(type), option_table[OPTION_ISA].words[isa]);
+    record(run_and_compare(s, isa, op, &sources, &entries, bounds), what);
+  }
+  for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
+}
+
+/* Checks the pairs up to `last_type`, or the f64 sum alone if that is 0, and frees the subject. */
+static void check_table(subject *s, seam_type last_type, int most_components) {
+  for (size_t i = 0; i < s->map.nsteps; i++) form_seen[s->map.steps[i].form] = true;
+  for (int components = 1; components <= most_components; components += 6) {
+    if (last_type == 0) check(s, SEAM_F64, SEAM_SUM, components);
+    for (seam_type type = SEAM_F64; type <= last_type; type++)
+      for (seam_op op = SEAM_SUM; op <= ORACLE_LAST_OP; op++)
+        if (oracle_legal(type, op)) check(s, type, op, components);
+  }
+  fold_map_free(&s->map);
+  words_free(&s->groups);
+}
+
+static subject compile_mesh(const char *spec, int order) {
+  mesh m;
+  mesh_points points;
+  mesh_error error;
+  if (!mesh_open(spec, &m, &error) || !mesh_number(&m, order, 0, 1, &points, &error)) abort();
+  subject s = {.name = spec, .nentries = (uint32_t)points.n};
+  chains c = {s.nentries, oracle_alloc(points.n, 4), oracle_alloc(points.n, 4)};
+  uint32_t *latest = oracle_alloc(points.id_limit, sizeof *latest);
+  for (uint32_t i = 0; i < c.n; i++) {
+    uint32_t *seen = &latest[points.ids[i]];
+    c.previous[i] = *seen - 1;
+    c.copies[i] = *seen ? c.copies[*seen - 1] + 1 : 1;
+    if (*seen) c.copies[*seen - 1] = 0;
+    *seen = i + 1;
+  }
+  for (uint32_t last = 0; last < c.n; last++) {
+    if (c.copies[last] < 2) continue;
+    words_append(&s.groups, (uint32_t[]){0, c.copies[last]}, 2);
+    chain_append(&c, last, &s.groups);
+  }
+  if (fold_compile_copies(&c, &s.map) != SEAM_OK) abort();
+  free(latest);
+  free(c.copies);
+  free(c.previous);
+  mesh_points_free(&points);
+  mesh_free(&m);
+  return s;
+}
+
+/* 48 groups of one shape. Bit 0 of `scattered` scatters the sources and bit 1 the entries; with
+ * bit 2 the entries form rows. */
+static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t nentries,
+                      int scattered) {
+  enum { COUNT = 48, PRIME = 53 };
+  for (uint32_t g = 0; g < COUNT; g++) {
+    const uint32_t shuffled = (g + 1) * (g + 1) * (g + 1) % PRIME;
+    const size_t first = s->groups.count + 2;
+    words_append(&s->groups, (uint32_t[]){nsources, nentries}, 2);
+    for (uint32_t j = 0; j < nsources; j++)
+      words_push(&s->groups, j * PRIME + (scattered & 1 ? shuffled : g));
+    const uint32_t entry = scattered & 2 ? shuffled : scattered & 4 ? g % 8 * 6 + g / 8 : g;
+    for (uint32_t j = 0; j < nentries; j++) words_push(&s->groups, s->nentries + j * PRIME + entry);
+    const uint32_t terms = nsources + (b->mode == FOLD_ASSIGN ? 0 : nentries);
+    words_append(fold_builder_group(b, nsources, nentries, terms), s->groups.at + first,
+                 nsources + nentries);
+  }
+  fold_builder_end_tile(b, 0, 0);
+  s->nsources = GREATER(s->nsources, nsources * PRIME);
+  s->nentries += nentries * PRIME;
+}
+
+static subject compile_shapes(const char *name, fold_mode mode) {
+  static const uint32_t batches[][3] = {{1, 1, 0}, {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
+                                        {2, 1, 1}, {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
+                                        {4, 1, 3}, {1, 2, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1}};
+  subject s = {.name = name};
+  fold_builder b = {.mode = mode};
+  for (size_t i = 0; i < COUNT_OF(batches); i++)
+    add_batch(&s, &b, batches[i][0], batches[i][1], (int)batches[i][2]);
+  if (fold_builder_finish(&b, &s.map) != SEAM_OK) abort();
+  return s;
+}
+
+static void check_meshes(void) {
+  for (int order = 1; order <= 12; order++) {
+    const char *const specs[] = {"box:3x2x2", "turned:3x3x2", "unstructured:24", "turned2d:5"};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+      subject s = compile_mesh(specs[i], order);
+      bool has_blocks = false;
+      for (size_t j = 0; j < s.map.nsteps; j++) has_blocks |= s.map.steps[j].kind >= STEP_ALIGNED;
+      if (order >= 5) record(has_blocks, "the elements' faces and edges are found");
+      check_table(&s, order == 5 && i < 3 ? SEAM_I64 : 0, order <= 5 ? 7 : 1);
+    }
+  }
+  subject streamed = compile_mesh("turned:10", 7),
+          irregular = compile_mesh("unstructured:16000", 2);
+  check_table(&streamed, 0, 1);
+  check_table(&irregular, 0, 1);
+}
+
+int main(void) {
+  for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++)
+    printf("%s: %s\n", option_table[OPTION_ISA].words[isa],
+           isa_obstacle(isa) ? isa_obstacle(isa) : "tested");
+  const char *const modes[] = {"assign", "merge", "merge behind", "chain"};
+  for (fold_mode mode = FOLD_ASSIGN; mode <= FOLD_CHAIN; mode++) {
+    subject s = compile_shapes(modes[mode], mode);
+    check_table(&s, mode <= FOLD_MERGE ? ORACLE_LAST_TYPE : SEAM_I64, 1);
+    s = compile_shapes(modes[mode], mode);
+    check_table(&s, SEAM_I64, mode <= FOLD_MERGE ? 7 : 0);
+  }
+  check_meshes();
+  for (int form = 0; form < FORM_COUNT; form++) record(form_seen[form], "every form has run");
+  printf("%d passed, %d failed\n", passed, failed);
+  return failed > 0;
+}
