@@ -1,0 +1,137 @@
+#include "unit.h"
+
+#include <petscsys.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define SIGNED(type) (sizeof(type) == 8 ? SEAM_I64 : SEAM_I32)
+#define UNSIGNED(type) (sizeof(type) == 8 ? SEAM_U64 : SEAM_U32)
+
+/* Families of types, by the operations that they have. */
+enum { REAL = 1, COMPLEX = 2, INTEGER = 4, LOGICAL = 8, PAIR = 16, RECORD = 32, ANY = 63 };
+
+typedef struct {
+  MPI_Datatype unit;
+  seam_type type;
+  int family;
+} element;
+
+static const element *find_element(MPI_Datatype unit) {
+  static const element elements[] = {
+      {MPI_DOUBLE, SEAM_F64, REAL},
+      {MPI_INT, SEAM_I32, INTEGER},
+      {MPI_INT64_T, SEAM_I64, INTEGER},
+      {MPI_FLOAT, SEAM_F32, REAL},
+      {MPI_C_DOUBLE_COMPLEX, SEAM_COMPLEX_F64, COMPLEX},
+      {MPI_C_FLOAT_COMPLEX, SEAM_COMPLEX_F32, COMPLEX},
+      {MPI_INT32_T, SEAM_I32, INTEGER},
+      {MPI_LONG, SIGNED(long), INTEGER},
+      {MPI_LONG_LONG, SEAM_I64, INTEGER},
+      {MPI_UNSIGNED, SEAM_U32, INTEGER},
+      {MPI_UNSIGNED_LONG, UNSIGNED(long), INTEGER},
+      {MPI_UNSIGNED_LONG_LONG, SEAM_U64, INTEGER},
+      {MPI_UINT32_T, SEAM_U32, INTEGER},
+      {MPI_UINT64_T, SEAM_U64, INTEGER},
+      {MPI_SIGNED_CHAR, SEAM_I8, INTEGER},
+      {MPI_INT8_T, SEAM_I8, INTEGER},
+      {MPI_UNSIGNED_CHAR, SEAM_U8, INTEGER},
+      {MPI_UINT8_T, SEAM_U8, INTEGER},
+      {MPI_C_BOOL, SEAM_U8, LOGICAL},
+      {MPI_2INT, SEAM_I32_I32, PAIR},
+      {MPI_DOUBLE_INT, SEAM_F64_I32, PAIR},
+      {MPI_FLOAT_INT, SEAM_F32_I32, PAIR},
+      {MPI_SHORT_INT, SEAM_I16_I32, PAIR},
+      {MPI_LONG_INT, sizeof(long) == 8 ? SEAM_I64_I32 : SEAM_I32_I32, PAIR},
+  };
+  for (size_t i = 0; i < COUNT_OF(elements); i++)
+    if (elements[i].unit == unit) return &elements[i];
+  return NULL;
+}
+
+/* Returns the families that have the operation. */
+static int find_operation(MPI_Op op, seam_op *found) {
+  static const struct {
+    MPI_Op op;
+    seam_op operation;
+    int families;
+  } operations[] = {
+      {MPI_REPLACE, SEAM_REPLACE, ANY},
+      {MPI_SUM, SEAM_SUM, REAL | COMPLEX | INTEGER},
+      {MPI_MAX, SEAM_MAX, REAL | INTEGER},
+      {MPI_MIN, SEAM_MIN, REAL | INTEGER},
+      {MPI_PROD, SEAM_PROD, REAL | COMPLEX | INTEGER},
+      {MPI_MAXLOC, SEAM_MAXLOC, PAIR},
+      {MPI_MINLOC, SEAM_MINLOC, PAIR},
+      {MPI_LAND, SEAM_LAND, INTEGER | LOGICAL},
+      {MPI_LOR, SEAM_LOR, INTEGER | LOGICAL},
+      {MPI_LXOR, SEAM_LXOR, INTEGER | LOGICAL},
+      {MPI_BAND, SEAM_BAND, INTEGER},
+      {MPI_BOR, SEAM_BOR, INTEGER},
+      {MPI_BXOR, SEAM_BXOR, INTEGER},
+  };
+  /* Some builds of PETSc have operations of their own under these names. */
+  if (op == MPIU_SUM) op = MPI_SUM;
+  if (op == MPIU_MAX) op = MPI_MAX;
+  if (op == MPIU_MIN) op = MPI_MIN;
+  for (size_t i = 0; i < COUNT_OF(operations); i++) {
+    if (operations[i].op != op) continue;
+    *found = operations[i].operation;
+    return operations[i].families;
+  }
+  return 0;
+}
+
+static int combiner_of(MPI_Datatype unit) {
+  int integers = 0, addresses = 0, types = 0, combiner = MPI_COMBINER_NAMED;
+  MPI_Type_get_envelope(unit, &integers, &addresses, &types, &combiner);
+  return combiner;
+}
+
+/* The element that `unit` is a run of, if any. Handles of derived types are reused once freed, so
+ * the answer cannot be remembered. */
+static const element *unwrap(MPI_Datatype unit, int64_t *count) {
+  const int combiner = combiner_of(unit);
+  if (combiner != MPI_COMBINER_DUP && combiner != MPI_COMBINER_CONTIGUOUS) return NULL;
+  int length = 1;
+  MPI_Datatype inner = MPI_DATATYPE_NULL;
+  MPI_Type_get_contents(unit, combiner == MPI_COMBINER_CONTIGUOUS, 0, 1, &length, &(MPI_Aint){0},
+                        &inner);
+  *count = PetscMin(*count * length, (int64_t)SEAM_MAX_ENTRY_BYTES + 1);
+  const element *e = find_element(inner);
+  if (e) return e;
+  e = unwrap(inner, count);
+  if (combiner_of(inner) != MPI_COMBINER_NAMED) MPI_Type_free(&inner);
+  return e;
+}
+
+/* As PETSc does, this copies a record's whole extent, with any holes. */
+static bool describe_record(MPI_Datatype unit, seam_field *field) {
+  MPI_Aint lower = 0, extent = 0;
+  MPI_Type_get_extent(unit, &lower, &extent);
+  *field = (seam_field){.type = SEAM_OPAQUE, .size = (int32_t)extent};
+  return lower == 0 && extent > 0 && extent <= SEAM_MAX_ENTRY_BYTES;
+}
+
+size_t unit_bytes(const seam_field *field) {
+  static const size_t sizes[SEAM_OPAQUE] = {
+      [SEAM_F64] = 8,         [SEAM_F32] = 4,          [SEAM_I32] = 4,      [SEAM_I64] = 8,
+      [SEAM_U32] = 4,         [SEAM_U64] = 8,          [SEAM_I8] = 1,       [SEAM_U8] = 1,
+      [SEAM_COMPLEX_F32] = 8, [SEAM_COMPLEX_F64] = 16, [SEAM_F64_I32] = 16, [SEAM_F32_I32] = 8,
+      [SEAM_I16_I32] = 8,     [SEAM_I32_I32] = 8,      [SEAM_I64_I32] = 16, [SEAM_I64_I64] = 16};
+  if (field->type == SEAM_OPAQUE) return (size_t)field->size;
+  return sizes[field->type] * (size_t)PetscMax(field->components, 1);
+}
+
+bool unit_translate(MPI_Datatype unit, MPI_Op op, seam_field *field, seam_op *operation) {
+  const int families = find_operation(op, operation);
+  int64_t count = 1;
+  const element *e = find_element(unit);
+  if (!e) e = unwrap(unit, &count);
+  if (!e || count == 0) return families & RECORD && describe_record(unit, field);
+  /* PETSc's own pair, MPIU_2INT, is a run of two integers. */
+  if (families == PAIR && count == 2 && (e->type == SEAM_I32 || e->type == SEAM_I64)) {
+    *field = (seam_field){.type = e->type == SEAM_I32 ? SEAM_I32_I32 : SEAM_I64_I64};
+    return true;
+  }
+  *field = (seam_field){.type = e->type, .components = (int32_t)count};
+  return families & e->family;
+}
