@@ -47,5 +47,8 @@ void bench_invariant(const settings *s);
 void bench_setup(const settings *s);
 void bench_forest(const settings *s);
 void bench_forest_setup(const settings *s);
+void bench_drop_in(const settings *s);
+void bench_drop_in_fields(const settings *s);
+void bench_plug_in(const settings *s);
 
 #endif

@@ -121,6 +121,20 @@ static void visit_creation(const settings *s, report *r, forest_case *c) {
                  s->budget);
 }
 
+static void visit_plug_in(const settings *s, report *r, forest_case *c) {
+  petsc_forest *on_seam = petsc_prepare(&c->graph);
+  petsc_set_values(on_seam, c->values, c->values + c->nroot_values, c->components);
+  petsc_choose_seam(on_seam);
+  run_contender(&(contender){"plug-in", petsc_create, on_seam, NULL});
+  run_contender(&(contender){"petsc", petsc_create, c->petsc, NULL});
+  const contender all[] = {{"plug-in", petsc_bcast_then_reduce, on_seam, NULL},
+                           {"petsc", petsc_bcast_then_reduce, c->petsc, NULL}};
+  workload work = verify(c, COUNT(all), all);
+  report_measure(r, (report_case){c->label, c->graph.nleaves, NULL}, &work, COUNT(all), all,
+                 s->budget);
+  petsc_free(on_seam);
+}
+
 typedef void forest_visit(const settings *s, report *r, forest_case *c);
 
 static void visit_case(const settings *s, report *r, forest_visit *visit, const char *kind,
@@ -156,8 +170,15 @@ static void visit_all(const settings *s, report *r, const number_list *widths,
   report_summary(r);
 }
 
+static const number_list all_widths = {5, {1, 2, 3, 5, 8}}, quick_widths = {2, {1, 3}};
+
+void bench_plug_in(const settings *s) {
+  report r = {.size_name = "leaves",
+              .scores = {{"speed-up", "plug-in", {"petsc"}, .mean_target = 1.5}}};
+  visit_all(s, &r, choose_list(s, &s->components, &quick_widths, &all_widths), visit_plug_in);
+}
+
 void bench_forest(const settings *s) {
-  static const number_list all_widths = {5, {1, 2, 3, 5, 8}}, quick_widths = {2, {1, 3}};
   report r = {.size_name = "leaves",
               .scores = {{"blocking", "seam", {"petsc"}, .mean_target = 2, .worst_target = 1},
                          {"split", "seam split", {"petsc"}, .mean_target = 2, .worst_target = 1}}};

@@ -30,15 +30,15 @@ static void find(void *library, const char *path, const char *name, void *functi
 }
 
 const gslib *gslib_load(const char *path) {
-  static gslib loaded;
+  gslib *loaded = job_allocate(1, sizeof *loaded);
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   job_require(library, "cannot load gslib: %s", library ? "" : dlerror());
-  find(library, path, "gslib_gs_setup", &loaded.setup);
-  find(library, path, "gslib_gs_free", &loaded.free);
-  find(library, path, "gslib_gs", &loaded.one);
-  find(library, path, "gslib_gs_many", &loaded.many);
-  find(library, path, "gslib_gs_vec", &loaded.vec);
-  return &loaded;
+  find(library, path, "gslib_gs_setup", &loaded->setup);
+  find(library, path, "gslib_gs_free", &loaded->free);
+  find(library, path, "gslib_gs", &loaded->one);
+  find(library, path, "gslib_gs_many", &loaded->many);
+  find(library, path, "gslib_gs_vec", &loaded->vec);
+  return loaded;
 }
 
 const char *gslib_create(void *plan) {

@@ -7,6 +7,7 @@
 
 struct petsc_forest {
   PetscSF sf;
+  bool on_seam;
   PetscInt nroots, nleaves;
   PetscInt *leaves;
   PetscSFNode *roots;
@@ -46,6 +47,12 @@ void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int compon
   MPI_Type_commit(&f->unit);
 }
 
+void petsc_choose_seam(petsc_forest *f) {
+  job_require(!PetscDLLibraryAppend(PETSC_COMM_WORLD, &PetscDLLibrariesLoaded, PLUG_IN_PATH),
+              "PETSc could not load %s", PLUG_IN_PATH);
+  f->on_seam = true;
+}
+
 void petsc_free(petsc_forest *f) {
   petsc_destroy(f);
   if (f->unit != MPI_DOUBLE) MPI_Type_free(&f->unit);
@@ -58,6 +65,7 @@ const char *petsc_create(void *forest) {
   petsc_forest *f = forest;
   return failure_if(PetscSFCreate(PETSC_COMM_WORLD, &f->sf) ||
                     (getenv("PETSC_OPTIONS") && PetscSFSetFromOptions(f->sf)) ||
+                    (f->on_seam && PetscSFSetType(f->sf, "seam")) ||
                     PetscSFSetGraph(f->sf, f->nroots, f->nleaves, f->leaves, PETSC_USE_POINTER,
                                     f->roots, PETSC_USE_POINTER) ||
                     PetscSFSetUp(f->sf));

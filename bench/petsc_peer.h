@@ -13,6 +13,7 @@ void petsc_finish(void);
 /* Puts the graph in PETSc's form, which petsc_create then uses without copying. */
 petsc_forest *petsc_prepare(const graph *g);
 void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int components);
+void petsc_choose_seam(petsc_forest *f); /* loads the plug-in; call it before petsc_create */
 void petsc_free(petsc_forest *f);
 
 const char *petsc_create(void *forest);
