@@ -176,6 +176,57 @@ typedef struct {
 SEAM_API seam_status seam_ctx_features(seam_ctx *ctx, seam_topic topic, int *count,
                                        const seam_feature **features);
 
+/* ---- Devices --------------------------------------------------------------------------------
+ * With an option such as device=cuda, any field may have the space SEAM_DEVICE. A stream is a
+ * cudaStream_t, a hipStream_t, a cl_command_queue or an id<MTLCommandQueue>. A call sees what was
+ * queued on its stream before, and what is queued after the call, or after its seam_wait, sees the
+ * result. Only a rank that has peers, or that moves values between the two spaces, waits for the
+ * stream, and it does so in `begin`.
+ *
+ * The first call that needs the device takes the one that is current or, with OpenCL and Metal,
+ * that of the call's stream. Failing that, Seam picks one. None of these calls is collective. */
+
+/* Sets the stream of calls that name none; the caller keeps it alive. NULL brings back the first:
+ * the default stream or, with OpenCL and Metal, the queue that Seam first got or made. */
+SEAM_API seam_status seam_ctx_set_stream(seam_ctx *ctx, void *stream);
+
+typedef struct {
+  const char *kind; /* "cuda", "hip", "opencl" or "metal" */
+  const char *name; /* of the hardware; lives as long as the context */
+  void *stream;     /* the context's */
+  bool has_f64;
+  int64_t reserved[4];
+} seam_device_info;
+
+SEAM_API seam_status seam_ctx_device(seam_ctx *ctx, seam_device_info *info);
+
+/* The rest serves programs that must run on any device, such as tests and benchmarks. Exchanges
+ * need none of it. Free the memory before the context; that sets *memory to NULL. */
+SEAM_API seam_status seam_device_allocate(seam_ctx *ctx, int64_t bytes, void **memory);
+SEAM_API seam_status seam_device_free(seam_ctx *ctx, void **memory);
+
+/* These three wait for the stream. Metal copies multiples of 4 bytes only. */
+SEAM_API seam_status seam_device_write(seam_ctx *ctx, void *memory, int64_t offset,
+                                       const void *from, int64_t bytes, const seam_call *call);
+SEAM_API seam_status seam_device_read(seam_ctx *ctx, void *memory, int64_t offset, void *to,
+                                      int64_t bytes, const seam_call *call);
+SEAM_API seam_status seam_device_synchronize(seam_ctx *ctx, const seam_call *call);
+
+#define SEAM_BLOCK_THREADS 256
+#define SEAM_MAX_BLOCKS ((1 << 24) - 1)
+
+typedef struct {
+  const char *source; /* in the dialect of docs/devices.md; compiled once for each context */
+  int64_t blocks;
+  void *memory[4];
+  uint64_t numbers[16];
+  int64_t reserved[4];
+} seam_kernel;
+
+/* Queues the kernel. */
+SEAM_API seam_status seam_device_launch(seam_ctx *ctx, const seam_kernel *kernel,
+                                        const seam_call *call);
+
 /* ---- Split calls ----------------------------------------------------------------------------
  * A `begin` waits for nobody and copies the field descriptors. Any number may be in flight. All
  * ranks begin a plan's calls in one order and one form, blocking or split, and may wait for them
@@ -236,8 +287,9 @@ typedef struct {
   const int32_t *peers; /* ascending; lives as long as the plan, as do the next two */
   const int64_t *sent;  /* entries sent to each peer, untransposed or in a broadcast */
   const int64_t *received;
-  const char *isa; /* the instruction set of its kernels */
-  int64_t reserved[8];
+  const char *isa;      /* the instruction set of its kernels */
+  int64_t device_bytes; /* as plan_bytes, on the device */
+  int64_t reserved[7];
 } seam_plan_info;
 
 SEAM_API seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info);

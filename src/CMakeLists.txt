@@ -1,10 +1,12 @@
 find_package(Threads REQUIRED)
 include(kernel/kernels.cmake)
+include(device/device.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.c comm/*.c exchange/*.c plan/*.c transport/*.c tune/*.c)
 add_library(seam SHARED ${sources})
 add_library(Seam::seam ALIAS seam)
 seam_add_kernels(seam)
+seam_add_devices(seam)
 target_include_directories(seam PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads)
 # A call passes through several files in a few nanoseconds.

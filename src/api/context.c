@@ -2,6 +2,7 @@
 
 #include "comm/lanes.h"
 #include "comm/node.h"
+#include "exchange/staging.h"
 
 const char *seam_last_error(void) { return error_text(); }
 const char *seam_type_name(seam_type type) { return type_name(type); }
@@ -17,19 +18,18 @@ const char *seam_status_name(seam_status status) {
 
 static seam_status read_options(options *o, const char *text) {
   TRY(options_apply(o, text));
-  const int64_t isa = o->value[OPTION_ISA], device = o->value[OPTION_DEVICE];
+  const int64_t isa = o->value[OPTION_ISA];
   if (isa != ISA_AUTO && isa_obstacle((isa_id)isa))
     return FAIL(SEAM_ERR_UNAVAILABLE, "isa %s cannot run: %s", option_table[OPTION_ISA].words[isa],
                 isa_obstacle((isa_id)isa));
-  if (device != DEVICE_NONE)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "device %s cannot run: " NOT_IN_THIS_VERSION,
-                option_table[OPTION_DEVICE].words[device]);
   return SEAM_OK;
 }
 
 static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   c->options = options_preset();
   if (mine == SEAM_OK) mine = read_options(&c->options, text);
+  const int id = (int)c->options.value[OPTION_DEVICE];
+  if (mine == SEAM_OK && id != DEVICE_NONE) mine = device_create(id, c->team.rank, &c->device);
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
@@ -60,6 +60,7 @@ seam_status seam_ctx_create(MPI_Comm comm, const char *text, seam_ctx **ctx) {
 void context_release(seam_ctx *ctx) {
   if (--ctx->references > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
+  device_destroy(ctx->device);
   lanes_free(&ctx->team);
   node_free(&ctx->team);
   team_leave(&ctx->team);
@@ -80,9 +81,19 @@ seam_status context_usable(const seam_ctx *ctx) {
   return team_running(&ctx->team);
 }
 
+static seam_status lend_device(seam_ctx *ctx, const options *o, plan *p) {
+  const int64_t id = o->value[OPTION_DEVICE];
+  if (id == DEVICE_NONE) return SEAM_OK;
+  REQUIRE(id == ctx->options.value[OPTION_DEVICE],
+          "a plan uses its context's device; give device=%s to seam_ctx_create",
+          option_table[OPTION_DEVICE].words[id]);
+  return device_plan_create(ctx->device, &ctx->team, &p->device);
+}
+
 seam_status context_configure(seam_ctx *ctx, seam_status mine, const char *text, plan *p) {
   options o = ctx->options;
   if (mine == SEAM_OK) mine = read_options(&o, text);
+  if (mine == SEAM_OK) mine = lend_device(ctx, &o, p);
   TRY(team_agree_on_options(&ctx->team, mine, &o));
   TRY(mine);
   p->team = &ctx->team;

@@ -7,6 +7,7 @@
 struct seam_ctx {
   team team;
   options options;
+  device *device;    /* or NULL */
   size_t references; /* the user's, and one for each plan */
   struct feature_lists *features;
   tuner tuner;

@@ -24,10 +24,16 @@ static void list_features(const seam_ctx *ctx, struct feature_lists *f) {
                                   .help = "",
                                   .reason = isa_obstacle(isa),
                                   .selected = isa_resolve((isa_id)chosen[OPTION_ISA]) == isa};
-  for (int device = DEVICE_NONE + 1; device < DEVICE_COUNT; device++)
-    f->devices[device] = (seam_feature){.name = option_table[OPTION_DEVICE].words[device],
-                                        .help = "",
-                                        .reason = NOT_IN_THIS_VERSION};
+}
+
+/* Only on request, since it starts the vendors' drivers. */
+static const seam_feature *list_devices(const seam_ctx *ctx, seam_feature *devices) {
+  for (int id = DEVICE_NONE + 1; id < DEVICE_COUNT; id++)
+    devices[id] = (seam_feature){.name = option_table[OPTION_DEVICE].words[id],
+                                 .help = device_find(id)->help,
+                                 .reason = device_find(id)->obstacle(),
+                                 .selected = ctx->options.value[OPTION_DEVICE] == id};
+  return devices;
 }
 
 static seam_status give(const seam_feature *first, int n, int *count,
@@ -51,7 +57,8 @@ seam_status seam_ctx_features(seam_ctx *ctx, seam_topic topic, int *count,
   case SEAM_TRANSPORTS:
     return give(ctx->features->transports + 1, TRANSPORT_COUNT - 1, count, features);
   case SEAM_ISAS: return give(ctx->features->isas + 1, ISA_COUNT - 1, count, features);
-  case SEAM_DEVICES: return give(ctx->features->devices + 1, DEVICE_COUNT - 1, count, features);
+  case SEAM_DEVICES:
+    return give(list_devices(ctx, ctx->features->devices) + 1, DEVICE_COUNT - 1, count, features);
   }
   return FAIL(SEAM_ERR_ARGUMENT, "%d is no seam_topic", (int)topic);
 }

@@ -75,6 +75,7 @@ static seam_status prepare(const void *arguments, seam_request *request) {
   seam_gs *gs = (seam_gs *)request->plan;
   exchange_round *r = &request->round;
   TRY(check_call(c->call));
+  r->fields.call = c->call;
   const field_list fields = {c->fields, "fields", gs->pattern.n};
   TRY(fields_bind(&r->fields, gs->plan.isa, c->op, c->nfields, &fields, &fields,
                   &r->transfer.signature));

@@ -1,5 +1,6 @@
 /* The calls that serve both kinds of plan. */
 #include "api/context.h"
+#include "exchange/staging.h"
 
 seam_status seam_test(seam_request *request, bool *ready) {
   REQUIRE(ready, "ready is NULL");
@@ -18,6 +19,7 @@ seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_pla
   REQUIRE(info, "info is NULL");
   *info = (seam_plan_info){.entries = entries,
                            .plan_bytes = (int64_t)bytes,
+                           .device_bytes = (int64_t)device_plan_bytes(p->device),
                            .npeers = p->peers->count,
                            .peers = p->peers->ranks,
                            .sent = p->peers->sent,
@@ -28,7 +30,10 @@ seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_pla
 
 seam_status query_status(const plan *p) {
   plan_lock(p);
-  const seam_status status = plan_status(p);
+  seam_status status = plan_status(p);
+  if (status == SEAM_OK && (status = device_plan_health(p->device)) != SEAM_OK &&
+      !p->team->finalized)
+    plan_fail((plan *)p, status, NULL);
   plan_unlock(p);
   return status;
 }

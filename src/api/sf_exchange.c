@@ -1,5 +1,6 @@
 /* Star forests: the exchanges. */
 #include "api/sf.h"
+#include "exchange/staging.h"
 
 typedef struct {
   sf_direction direction;
@@ -32,6 +33,7 @@ static seam_status bind_round(seam_sf *sf, exchange_round *r, const sf_call *c,
   const field_list roots = {c->roots, gathered ? "gathered" : "roots",
                             gathered ? (int64_t)p->ngathered : p->nroots};
   const field_list leaves = {c->leaves, leaves_name, p->leaf_range.end};
+  r->fields.call = c->call;
   TRY(fields_bind(&r->fields, sf->plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
                   to_leaves ? &leaves : &roots, &r->transfer.signature));
   r->transfer.signature.kind = (uint8_t)c->direction;
@@ -41,7 +43,7 @@ static seam_status bind_round(seam_sf *sf, exchange_round *r, const sf_call *c,
   if (c->op == SEAM_SUM_INVARIANT)
     style = ROUTE_RAW;
   else if (c->op == SEAM_MEAN || r->fields.widened ||
-           (!r->isolated && p->links[p->self].mine.count > 0))
+           ((!r->isolated || r->fields.crosses) && p->links[p->self].mine.count > 0))
     style = ROUTE_ONCE;
   route **way = &sf->routes[c->direction][style];
   if (!*way) TRY(sf_route(p, c->direction, style, way));
@@ -54,20 +56,25 @@ static seam_status prepare(const void *arguments, seam_request *request) {
   return bind_round((seam_sf *)request->plan, &request->round, arguments, "leaves");
 }
 
-/* Describes arrays like the roots, with room for every gathered term. */
+/* Describes arrays like the roots and in their spaces, with room for every gathered term. */
 static seam_status make_terms(const sf_pattern *p, const sf_call *c, fetch *x) {
-  size_t entry_bytes = 0;
-  for (int i = 0; i < c->nfields; i++)
-    entry_bytes += (size_t)field_components(&c->roots[i]) * field_value_size(&c->roots[i]);
-  TRY(buffer_reserve(&x->terms, p->ngathered * entry_bytes + 1));
   TRY(buffer_reserve(&x->descriptors, (size_t)c->nfields * sizeof(seam_field)));
-  char *next = x->terms.data;
+  seam_field *terms = x->descriptors.data;
+  size_t bytes[] = {[SEAM_HOST] = 0, [SEAM_DEVICE] = 0};
   for (int i = 0; i < c->nfields; i++) {
     const seam_field *f = &c->roots[i];
-    ((seam_field *)x->descriptors.data)[i] =
-        (seam_field){.data = next, .type = f->type, .components = f->components, .size = f->size};
-    next += p->ngathered * field_components(f) * field_value_size(f);
+    terms[i] = (seam_field){.type = f->type,
+                            .components = f->components,
+                            .space = f->space,
+                            .size = f->size,
+                            .offset = (int64_t)bytes[f->space]};
+    bytes[f->space] += (p->ngathered * field_components(f) * field_value_size(f) + 15) / 16 * 16;
   }
+  TRY(buffer_reserve(&x->terms, bytes[SEAM_HOST]));
+  void *memory[] = {[SEAM_HOST] = x->terms.data, [SEAM_DEVICE] = NULL};
+  if (bytes[SEAM_DEVICE] > 0)
+    TRY(staging_terms(&x->reply, x->scanned.stream, bytes[SEAM_DEVICE], &memory[SEAM_DEVICE]));
+  for (int i = 0; i < c->nfields; i++) terms[i].data = memory[terms[i].space];
   return SEAM_OK;
 }
 
@@ -84,13 +91,15 @@ static seam_status prepare_fetch(const void *arguments, seam_request *request) {
   const field_list leaves = {c->leaves, "leaves", sf->pattern.leaf_range.end};
   const field_list fetched = {c->fetched, "fetched", leaves.entries};
   signature unused;
-  TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &leaves, &roots, &unused));
+  x->scanned.device = x->reply.fields.device = request->round.fields.device;
+  x->scanned.call = c->call;
   TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &leaves, &fetched, &unused));
+  TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &leaves, &roots, &unused));
   TRY(make_terms(&sf->pattern, c, x));
   const field_list terms = {x->descriptors.data, "terms", (int64_t)sf->pattern.ngathered};
   TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &terms, &roots, &unused));
 
-  sf_call half = {SF_GATHER, SEAM_REPLACE, c->nfields, terms.fields, c->leaves, NULL, NULL};
+  sf_call half = {SF_GATHER, SEAM_REPLACE, c->nfields, terms.fields, c->leaves, c->call, NULL};
   TRY(bind_round(sf, &request->round, &half, "leaves"));
   half.direction = SF_SCATTER;
   half.leaves = c->fetched;

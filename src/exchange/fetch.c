@@ -1,6 +1,7 @@
 /* Answering fetch-and-op calls. Ranks may wait in different orders, so any wait answers them all.
  */
 #include "exchange/plan.h"
+#include "exchange/staging.h"
 
 void fetch_enlist(seam_request *r) {
   plan *p = r->plan;
@@ -31,7 +32,7 @@ void fetch_withdraw(seam_request *r) {
 static void scan_terms(const fetch *x) {
   for (int i = 0; i < x->scanned.count; i++) {
     const bound_field *f = bound_field_at(&x->scanned, i);
-    for (size_t plane = 0; plane < f->nplanes; plane++) {
+    for (size_t plane = 0; plane < f->host_planes[SIDE_DESTINATION]; plane++) {
       const fold_operands operands = operands_of(f, &f->final, &f->source, &f->destination, plane);
       f->final.reference->scan(x->scan, &operands);
     }
@@ -44,6 +45,7 @@ static seam_status try_to_answer(seam_request *r) {
   round_overlap(&r->round);
   TRY(round_unpack(&r->round));
   round_release(&r->round);
+  if (r->fetch->scanned.on_device) TRY(staging_scan(&r->fetch->scanned, r->fetch->scan));
   scan_terms(r->fetch);
   TRY(round_start(&r->fetch->reply));
   r->fetch->answered = true;

@@ -17,12 +17,18 @@ static seam_status explain_pair(const field_list *list, int i, seam_op op) {
               list->name, i, op_name(op), type_name(type));
 }
 
-static inline seam_status check_field(const field_list *list, int i, seam_op op) {
+static inline seam_status check_field(const field_list *list, int i, seam_op op, bool has_device) {
   const seam_field *f = &list->fields[i];
   const char *name = list->name;
   if (!type_allows(f->type, op)) return explain_pair(list, i, op);
-  REQUIRE(f->space == SEAM_HOST, "%s[%d] is not in host memory, and the context has no device",
+  REQUIRE(f->space == SEAM_HOST || f->space == SEAM_DEVICE,
+          "%s[%d].space is %d, which is no seam_space", name, i, (int)f->space);
+  REQUIRE(f->space == SEAM_HOST || has_device,
+          "%s[%d] is not in host memory, and the context has no device; create it with an option "
+          "such as device=cuda",
           name, i);
+  REQUIRE((uint64_t)f->offset <= MOST_BYTES, "%s[%d].offset is out of range: %" PRId64, name, i,
+          f->offset);
   REQUIRE(f->components >= 0, "%s[%d].components is negative: %d", name, i, f->components);
   REQUIRE(f->type != SEAM_OPAQUE || f->size > 0, "%s[%d] is opaque; set .size to a record's bytes",
           name, i);
@@ -40,8 +46,7 @@ static inline seam_status check_field(const field_list *list, int i, seam_op op)
           "%s[%d].stride is %" PRId64 ", so its components overlap: the plan has %" PRId64
           " entries there",
           name, i, f->stride, list->entries);
-  const int64_t needed =
-      list->entries + (int64_t)(components - 1) * (f->stride ? f->stride : list->entries);
+  const int64_t needed = field_values(f, list->entries);
   REQUIRE(f->length == 0 || list->entries == 0 || f->length >= needed,
           "%s[%d].length is %" PRId64 ", but the plan needs %" PRId64 " values", name, i, f->length,
           needed);
@@ -49,8 +54,8 @@ static inline seam_status check_field(const field_list *list, int i, seam_op op)
 }
 
 static seam_status check_partner(const field_list *sources, const field_list *destinations, int i,
-                                 seam_op op) {
-  TRY(check_field(sources, i, op));
+                                 seam_op op, bool has_device) {
+  TRY(check_field(sources, i, op, has_device));
   const seam_field *a = &sources->fields[i], *b = &destinations->fields[i];
   REQUIRE(
       a->type == b->type && field_components(a) == field_components(b) &&
@@ -63,15 +68,31 @@ static seam_status check_partner(const field_list *sources, const field_list *de
 
 static inline seam_status check_distinct(const field_list *list, int i) {
   for (int j = GREATER(i - COMPARED_FIELDS, 0); j < i && list->entries > 0; j++)
-    REQUIRE(list->fields[j].data != list->fields[i].data, "%s[%d] and %s[%d] are the same array",
-            list->name, j, list->name, i);
+    REQUIRE(list->fields[j].data != list->fields[i].data ||
+                list->fields[j].offset != list->fields[i].offset,
+            "%s[%d] and %s[%d] are the same array", list->name, j, list->name, i);
   return SEAM_OK;
 }
 
 static inline planes planes_of(const seam_field *f, size_t size, size_t components) {
-  if (f->stride && components > 1)
-    return (planes){{f->data, size, f->type}, (size_t)f->stride * size};
-  return (planes){{f->data, components * size, f->type}, size};
+  char *base = (char *)((uintptr_t)f->data + (size_t)f->offset);
+  if (f->stride && components > 1) return (planes){{base, size, f->type}, (size_t)f->stride * size};
+  return (planes){{base, components * size, f->type}, size};
+}
+
+/* The most aligned fields go first, so that all are aligned, as devices need. */
+static void order_on_wire(bound_fields *b) {
+  size_t offset = 0;
+  b->alignment = 1;
+  for (uint32_t alignment = 8; alignment > 0; alignment /= 2)
+    for (int i = 0; i < b->count; i++) {
+      bound_field *f = bound_field_at(b, i);
+      const size_t size = f->wire.plane | 8;
+      if ((size & -size) != alignment) continue;
+      b->alignment = GREATER(b->alignment, alignment);
+      f->wire_offset = offset;
+      offset += f->wire.array.step;
+    }
 }
 
 seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfields,
@@ -86,12 +107,13 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
           "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
   TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
   b->count = 0;
-  b->widened = false;
+  b->widened = b->on_device = b->on_host = b->crosses = false;
+  bool repeatable = !b->device;
   uint64_t entry_bytes = 0, digest = 0;
   for (int i = 0; i < nfields; i++) {
-    TRY(check_field(destinations, i, op));
+    TRY(check_field(destinations, i, op, b->device));
     TRY(check_distinct(destinations, i));
-    if (sources != destinations) TRY(check_partner(sources, destinations, i, op));
+    if (sources != destinations) TRY(check_partner(sources, destinations, i, op, b->device));
     const seam_field *from = &sources->fields[i], *to = &destinations->fields[i];
     const uint32_t size = field_value_size(to), components = field_components(to);
     const bool widened = type_is_narrow(to->type) && op != SEAM_REPLACE;
@@ -106,10 +128,12 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
     f->source = planes_of(from, size, components);
     f->destination = planes_of(to, size, components);
     f->wire = (planes){{NULL, components * wire_size, SEAM_F32}, wire_size};
-    f->wire_offset = entry_bytes;
-    f->nplanes = strided ? components : 1;
+    f->nplanes = f->host_planes[SIDE_SOURCE] = f->host_planes[SIDE_DESTINATION] =
+        strided ? components : 1;
     f->width = strided ? k.lanes : components * k.lanes;
     b->widened |= widened;
+    repeatable = repeatable && from->offset == 0 && to->offset == 0;
+    if (b->device) TRY(fields_place(b, i, sources, destinations));
     entry_bytes += components * wire_size;
     digest = scramble(digest + ((uint64_t)components << 32 | size)) + to->type;
   }
@@ -117,7 +141,8 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
           "the fields have %" PRIu64 " bytes in an entry; the limit is %d", entry_bytes,
           SEAM_MAX_ENTRY_BYTES);
   b->count = nfields;
-  b->op = op;
+  b->op = repeatable ? op : 0;
+  order_on_wire(b);
   b->entries[0] = sources->entries;
   b->entries[1] = destinations->entries;
   s->op = (uint8_t)op;

@@ -2,7 +2,7 @@
 #ifndef SEAM_EXCHANGE_FIELDS_H
 #define SEAM_EXCHANGE_FIELDS_H
 
-#include "kernel/kernel.h"
+#include "device/device.h"
 #include "transport/transport.h"
 
 #include <stddef.h>
@@ -22,6 +22,12 @@ typedef struct {
   size_t plane; /* bytes from one to the next */
 } planes;
 
+typedef enum { SIDE_SOURCE, SIDE_DESTINATION, SIDES } field_side;
+
+/* The side in whose space a pass runs, given the place that it reads. */
+static inline field_side side_of_pass(int from) { return from != PLACE_SOURCE; }
+
+/* On a device, the bases only tell overlaps. */
 typedef struct {
   kernel final, partial; /* for a destination, and for any other place */
   planes source, destination;
@@ -30,14 +36,23 @@ typedef struct {
   planes wire;
   size_t wire_offset;
   uint32_t nplanes, width;
-  seam_field given[2]; /* the source and the destination, as they were checked */
+  uint32_t host_planes[SIDES]; /* 0 on a device */
+  seam_field given[SIDES];     /* as they were checked */
 } bound_field;
 
+typedef struct device_plan device_plan;
+
 typedef struct {
+  device_plan *device;   /* the plan's, or NULL */
+  const seam_call *call; /* while binding */
   buffer memory;
   int count;
-  bool widened; /* some narrow float travels as f32 */
-  /* What else the binding was made for; no fields if it failed. */
+  bool widened;                     /* some narrow float travels as f32 */
+  uint32_t alignment;               /* that a message needs for all its fields to be aligned */
+  bool on_device, on_host, crosses; /* with a device: where arrays are, and if a field has both */
+  device_stream stream;
+  /* What else the binding was made for; no fields if it failed, and no operation if the next call
+   * must be checked whatever it is. */
   seam_op op;
   int64_t entries[2];
 } bound_fields;
@@ -53,6 +68,19 @@ static inline uint32_t field_value_size(const seam_field *f) {
 static inline uint32_t field_components(const seam_field *f) {
   return f->components ? (uint32_t)f->components : 1;
 }
+
+/* The values from a field's first to its last. */
+static inline int64_t field_values(const seam_field *f, int64_t entries) {
+  return entries + (int64_t)(field_components(f) - 1) * (f->stride ? f->stride : entries);
+}
+
+static inline bool field_on_device(const bound_field *f, field_side side) {
+  return f->given[side].space == SEAM_DEVICE;
+}
+
+/* With a device: checks that field i's arrays are where they are said to be, and notes where. */
+seam_status fields_place(bound_fields *b, int i, const field_list *sources,
+                         const field_list *destinations);
 
 seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfields,
                              const field_list *sources, const field_list *destinations,
@@ -71,8 +99,9 @@ static inline seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, i
                                       const field_list *sources, const field_list *destinations,
                                       signature *s) {
   const seam_field *from = sources->fields, *to = destinations->fields;
-  bool same = b->op == op && b->count == nfields && nfields > 0 && nfields <= FEW_FIELDS && from &&
-              to && b->entries[0] == sources->entries && b->entries[1] == destinations->entries;
+  bool same = b->op == op && op != 0 && b->count == nfields && nfields > 0 &&
+              nfields <= FEW_FIELDS && from && to && b->entries[0] == sources->entries &&
+              b->entries[1] == destinations->entries;
   for (int i = 0; same && i < nfields; i++) {
     bound_field *f = bound_field_at(b, i);
     same = same_but_for_data(&to[i], &f->given[1]) &&

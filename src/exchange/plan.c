@@ -1,5 +1,6 @@
 #include "exchange/plan.h"
 
+#include "exchange/staging.h"
 #include "exchange/wrappers.h"
 
 #include <stdio.h>
@@ -95,8 +96,9 @@ static seam_status drain_channels(plan *p) {
 }
 
 seam_status plan_close(plan *p) {
-  if (!p->channel) return SEAM_OK;
   drop_requests(p);
+  device_plan_free(p->device);
+  if (!p->channel) return SEAM_OK;
   const seam_status status = drain_channels(p);
   /* After a failure MPI may still write to the channels' buffers, so they have to stay. */
   if (status == SEAM_OK || status == SEAM_ERR_STATE) destroy_channels(p);

@@ -44,6 +44,7 @@ struct plan {
   isa_id isa;
   transport_id transport, split_transport;
   const peer_layout *peers;
+  device_plan *device; /* or NULL */
   channel *channel;
   channel *replies; /* of a forest: they start in a later order than the calls */
   seam_status status;

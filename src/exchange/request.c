@@ -8,6 +8,7 @@ static seam_status take_request(plan *p, seam_request **taken) {
   } else {
     TRY(ALLOCATE_ZEROED(*taken, 1));
     (*taken)->plan = p;
+    (*taken)->round.fields.device = p->device;
     (*taken)->round.channel = p->channel;
     (*taken)->next = p->requests;
     p->requests = *taken;

@@ -1,5 +1,7 @@
 #include "exchange/round.h"
 
+#include "exchange/staging.h"
+
 #include <stdio.h>
 
 /* A place on the wire is written to `wire`. */
@@ -33,7 +35,7 @@ static void run_pass(const exchange_round *r, const fold_pass *pass) {
     planes wire[2];
     const planes *from = place_of(r, f, pass->from, false, &wire[0]),
                  *to = place_of(r, f, pass->to, true, &wire[1]);
-    for (size_t plane = 0; plane < f->nplanes; plane++) {
+    for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
       const fold_operands operands = operands_of(f, k, from, to, plane);
       kernel_run(k, &pass->map, &operands);
     }
@@ -49,7 +51,8 @@ INLINE void run_phase(const exchange_round *r, phase when) {
 static void offer_ranges(exchange_round *r) {
   const signature *s = &r->transfer.signature;
   const bound_field *f = bound_field_at(&r->fields, 0);
-  if (s->split || !r->isolated || r->fields.count != 1 || r->fields.widened) return;
+  if (s->split || !r->isolated || r->fields.count != 1 || r->fields.widened || r->fields.on_device)
+    return;
   for (int i = 0; i < r->route->npeers; i++) {
     const leg *l = &r->route->legs[i];
     parcel *p = &r->transfer.parcels[i];
@@ -72,7 +75,8 @@ static seam_status acquire(exchange_round *r) {
   return r->channel->ops->acquire(r->channel, x);
 }
 
-seam_status round_start(exchange_round *r) {
+INLINE seam_status start(exchange_round *r, bool with_device) {
+  if (with_device) TRY(staging_pack(r));
   TRY(buffer_reserve(&r->scratch, r->route->scratch * r->transfer.signature.entry_bytes));
   r->transfer.fault.found = false;
   if (r->channel->idle)
@@ -80,10 +84,18 @@ seam_status round_start(exchange_round *r) {
   else
     TRY(acquire(r));
   run_phase(r, PHASE_PACK);
+  if (with_device) staging_send(r);
   return r->channel->idle ? SEAM_OK : r->channel->ops->start(r->channel, &r->transfer);
 }
 
-void round_overlap(const exchange_round *r) { run_phase(r, PHASE_OVERLAP); }
+seam_status round_start(exchange_round *r) {
+  return r->fields.on_device ? start(r, true) : start(r, false);
+}
+
+void round_overlap(const exchange_round *r) {
+  if (r->fields.on_device) staging_overlap(r);
+  run_phase(r, PHASE_OVERLAP);
+}
 
 seam_status round_test(exchange_round *r) {
   bool done = r->stage == ROUND_ARRIVED;
@@ -119,6 +131,7 @@ static seam_status report_fault(const transfer *x) {
 
 seam_status round_unpack(const exchange_round *r) {
   if (r->transfer.fault.found) return report_fault(&r->transfer);
+  if (r->fields.on_device) TRY(staging_unpack(r));
   run_phase(r, PHASE_UNPACK);
   return SEAM_OK;
 }

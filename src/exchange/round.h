@@ -5,6 +5,8 @@
 
 #include "exchange/fields.h"
 
+typedef struct device_stage device_stage;
+
 /* Keeps its memory from one call to the next. */
 typedef struct {
   channel *channel;
@@ -13,10 +15,11 @@ typedef struct {
   bool isolated; /* no source is also a destination */
   transfer transfer;
   buffer scratch;
+  device_stage *on_device; /* belongs to the plan */
   enum { ROUND_IDLE, ROUND_TRAVELLING, ROUND_ARRIVED } stage;
 } exchange_round;
 
-/* Packs and sends. Waits for nobody. */
+/* Packs and sends. Waits for no other rank. */
 seam_status round_start(exchange_round *r);
 
 /* Folds what needs no message. */

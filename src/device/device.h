@@ -1,0 +1,148 @@
+/* Devices: one small table of functions for each programming interface, and what is built on it
+ * once for all of them. Memory, streams and events are the interface's own handles. */
+#ifndef SEAM_DEVICE_DEVICE_H
+#define SEAM_DEVICE_DEVICE_H
+
+#include "kernel/kernel.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct device device;
+
+typedef struct {
+  void *handle;
+  char *host; /* of pinned memory: where the host finds it */
+} device_memory;
+
+typedef struct {
+  void *handle;
+  size_t offset; /* on the device */
+  device_memory pinned;
+  size_t pinned_offset, bytes;
+  bool to_device;
+} device_copy;
+
+/* None waits for queued work, but for `finish` and `release`. All may be called from any thread. */
+typedef struct {
+  const char *help;
+  /* Loads the vendor's libraries. Why the interface cannot run here, or NULL. */
+  const char *(*obstacle)(void);
+  /* Takes the caller's device: that of `stream`, or the current one. Sets d->state, d->stream and
+   * the traits. `detach` follows, also after a failure. */
+  seam_status (*attach)(device *d, void *stream);
+  void (*detach)(device *d);
+  /* A failure of work that was queued earlier. */
+  seam_status (*health)(device *d);
+
+  /* Checks that the device can reach `bytes` of the field. Sets *address to a number that is equal
+   * for equal bytes, however they are named. */
+  seam_status (*locate)(device *d, const seam_field *f, size_t bytes, uintptr_t *address);
+  /* Optional. Whether a pointer is known to be out of the host's reach. */
+  bool (*hides)(const void *pointer);
+  seam_status (*allocate)(device *d, size_t bytes, bool pinned, device_memory *m);
+  void (*release)(device *d, device_memory m); /* queued work may still use it, unless pinned */
+  seam_status (*copy)(device *d, void *stream, const device_copy *c);
+
+  seam_status (*compile)(device *d, const char *source, void **program);
+  void (*discard)(device *d, void *program);
+  seam_status (*launch)(device *d, void *stream, void *program, const seam_kernel *k);
+
+  /* Of high priority, and not ordered with any other. */
+  seam_status (*create_stream)(device *d, void **stream);
+  void (*destroy_stream)(device *d, void *stream);
+  /* Checks a stream of the caller's, and says whether it is recording a graph. */
+  seam_status (*inspect_stream)(device *d, void *stream, bool *capturing);
+  seam_status (*finish)(device *d, void *stream);
+
+  /* Marks what is queued so far. *event starts as NULL, and may be recorded again. */
+  seam_status (*record)(device *d, void *stream, void **event);
+  seam_status (*await)(device *d, void *stream, void *event);
+  seam_status (*query)(device *d, void *event, bool *done);
+  void (*destroy_event)(device *d, void *event);
+} device_ops;
+
+extern const device_ops cuda_device, hip_device, opencl_device, metal_device;
+
+/* Memory that is released together. Nothing leaves earlier, since queued work or a recorded graph
+ * may hold it, and releasing may wait for the whole device. */
+typedef struct {
+  device *device;
+  buffer items;
+  size_t count;
+} device_pool;
+
+enum { DEVICE_NAME_SIZE = 256 };
+
+struct device {
+  const device_ops *ops;
+  const char *interface;
+  int place; /* picks among the node's devices if the caller has not */
+
+  void *state;
+  void *stream, *chosen; /* the default, and what the caller has put in its place */
+  void *service;         /* Seam's own, for uploads */
+  char name[DEVICE_NAME_SIZE];
+  bool lacks_f64, divides_roughly;
+  bool streams_share_memory; /* two may work at once on different parts of an array */
+
+  atomic_bool ready;
+  pthread_mutex_t lock; /* recursive; guards attaching, compiling and the bounce buffer */
+  device_pool own;
+  device_memory bounce;
+  struct program *programs;
+  _Atomic(void *) folds[LANE_COUNT][LANE_OP_COUNT];
+};
+
+/* `id` is a value of the option `device`. */
+const device_ops *device_find(int id);
+
+/* Touches no device yet: the caller may choose one until the first use. */
+seam_status device_create(int id, int place, device **d);
+void device_destroy(device *d);
+
+/* Attaches on first use, and proves a known result. `stream` may be NULL. */
+seam_status device_ready(device *d, void *stream);
+
+typedef struct {
+  void *handle;
+  bool capturing;
+} device_stream;
+
+/* Readies the device, and takes the caller's stream or, for NULL, the context's. */
+seam_status device_use(device *d, void *given, device_stream *stream);
+
+/* The program of a kernel in the dialect of prelude.inc, compiled on first use. */
+seam_status device_program(device *d, const char *source, void **program);
+
+/* Copies from or to any host memory, after what is queued on the stream, and waits. */
+seam_status device_transfer(device *d, void *stream, void *handle, size_t offset, void *host,
+                            size_t bytes, bool to_device);
+
+seam_status device_pool_take(device_pool *pool, size_t bytes, bool pinned, device_memory *m);
+void device_pool_free(device_pool *pool);
+
+/* Memory that one call after another uses, each on any stream. */
+typedef struct {
+  device_memory memory, mirror; /* the mirror is pinned */
+  size_t capacity, mirrored;
+  void *idle;   /* recorded after the last use */
+  void *handle; /* of this use, or NULL */
+} workspace;
+
+/* Makes the stream wait for the last use. A graph gets memory of its own, as it may run at any
+ * time. Both calls do nothing for no bytes. */
+seam_status workspace_claim(device_pool *pool, workspace *w, device_stream stream, size_t bytes,
+                            size_t mirrored);
+seam_status workspace_yield(device *d, workspace *w, device_stream stream);
+
+/* Waits for the last use. */
+void workspace_free(device *d, workspace *w);
+
+/* Describes it by the log, which it frees. */
+seam_status device_compile_failure(int error, char *log);
+
+/* For interfaces whose memory is a handle: an address for `locate`. */
+uintptr_t address_of_handle(const void *handle, size_t offset);
+
+#endif

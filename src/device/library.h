@@ -1,0 +1,22 @@
+/* Vendor libraries, loaded at run time so that one build runs with or without them. */
+#ifndef SEAM_DEVICE_LIBRARY_H
+#define SEAM_DEVICE_LIBRARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { OBSTACLE_SIZE = 256 };
+
+/* Both lists end with NULL. Opens the file that the program has loaded already, else the first
+ * that loads, and fills `functions`, a struct with one pointer for each symbol. The library stays
+ * loaded. Returns false with the reason in `obstacle`. */
+bool library_load(const char *const *files, const char *const *symbols, void *functions,
+                  char obstacle[OBSTACLE_SIZE]);
+
+/* For lists of X(result, symbol, parameters): the struct's members, and their symbols. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define LIBRARY_MEMBER(result, symbol, parameters) result(*symbol) parameters;
+#define LIBRARY_SYMBOL(result, symbol, parameters) #symbol,
+#define NAMES(...) ((const char *const[]){__VA_ARGS__ NULL})
+
+#endif

@@ -1,0 +1,82 @@
+/* One dialect over CUDA, HIP, Metal and OpenCL. A program is one kernel:
+ *
+ *   KERNEL { ... }
+ *
+ * It sees the memory m0 to m3 as `GLOBAL char *`, and NUMBER(0) to NUMBER(15). It runs as thread
+ * THREAD, of BLOCK_THREADS, in block BLOCK. Nothing may be fused or reordered. */
+#define ON_DEVICE
+
+#if defined(__OPENCL_VERSION__)
+#pragma OPENCL FP_CONTRACT OFF
+#if defined(cl_khr_fp64)
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#else
+#define LACKS_F64
+#endif
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define SHARED __local
+#define OWN
+#define THREAD ((uint32_t)get_local_id(0))
+#define BLOCK ((uint32_t)get_group_id(0))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define KERNEL                                                                                     \
+  __kernel __attribute__((reqd_work_group_size(BLOCK_THREADS, 1, 1))) void run(                    \
+      GLOBAL char *m0, GLOBAL char *m1, GLOBAL char *m2, GLOBAL char *m3, kernel_numbers numbers)
+#define __builtin_clzll(x) ((int)clz((uint64_t)(x)))
+
+#elif defined(__METAL_VERSION__)
+#include <metal_stdlib>
+using namespace metal;
+#pragma clang fp contract(off)
+#define LACKS_F64
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL device
+#define SHARED threadgroup
+#define OWN thread
+#define THREAD thread_in_block
+#define BLOCK block_in_grid
+#define BARRIER() threadgroup_barrier(mem_flags::mem_threadgroup)
+#define KERNEL                                                                                     \
+  [[max_total_threads_per_threadgroup(BLOCK_THREADS)]] kernel void run(                            \
+      GLOBAL char *m0 [[buffer(0)]], GLOBAL char *m1 [[buffer(1)]], GLOBAL char *m2 [[buffer(2)]], \
+      GLOBAL char *m3 [[buffer(3)]], constant kernel_numbers &numbers [[buffer(4)]],               \
+      uint thread_in_block [[thread_position_in_threadgroup]],                                     \
+      uint block_in_grid [[threadgroup_position_in_grid]])
+#define __builtin_clzll(x) ((int)clz((uint64_t)(x)))
+
+#else /* CUDA and HIP, whose compilers are told not to fuse */
+#define INLINE static __device__ inline __attribute__((always_inline))
+#define GLOBAL
+#define SHARED __shared__
+#define OWN
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define BARRIER() __syncthreads()
+#define KERNEL                                                                                     \
+  extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)                                      \
+      run(char *m0, char *m1, char *m2, char *m3, const kernel_numbers numbers)
+#define __builtin_clzll(x) ((int)__clzll((long long)(x)))
+#endif
+
+/* Macros, since some compilers have these types already and some do not. */
+#define int8_t signed_byte
+#define uint8_t unsigned_byte
+#define int16_t short
+#define uint16_t unsigned_short
+#define int32_t int
+#define uint32_t unsigned_int
+#define int64_t long
+#define uint64_t unsigned_long
+typedef signed char int8_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned int uint32_t;
+typedef unsigned long uint64_t;
+
+typedef struct {
+  uint64_t at[16];
+} kernel_numbers;
+
+#define NUMBER(i) (numbers.at[i])
+#define UNROLLED _Pragma("unroll")
