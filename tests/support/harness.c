@@ -22,6 +22,7 @@ static test tests[MAX_TESTS];
 static int ntests;
 static char attempt[256];
 static const char *running = "";
+static const test *last_test;
 
 void add_test(const char *name, void (*body)(void), int least, int most) {
   if (ntests == MAX_TESTS) abort();
@@ -76,10 +77,12 @@ static void run_one(void **state) {
   alarm(HANG_SECONDS);
   double start = MPI_Wtime();
   t->body();
-  release_settings();
-  trying("checking for leaks");
-  assert_int_equal(seam_memory().blocks, 0);
-  assert_int_equal(seam_mpi_objects(), 0);
+  if (!tested_device() || t == last_test) {
+    release_settings();
+    trying("checking for leaks");
+    assert_int_equal(seam_memory().blocks, 0);
+    assert_int_equal(seam_mpi_objects(), 0);
+  }
   MPI_Barrier(MPI_COMM_WORLD);
   if (MPI_Wtime() - start > 1) print_message("took %.1f s\n", MPI_Wtime() - start);
 }
@@ -103,6 +106,7 @@ int run_all_tests(int argc, char **argv, int thread_level) {
     if (t->least <= world_size && world_size <= t->most &&
         (argc < 2 || fnmatch(argv[1], t->name, FNM_EXTMATCH) == 0))
       chosen[count++] = (struct CMUnitTest){t->name, run_one, .initial_state = t};
+  last_test = count ? chosen[count - 1].initial_state : NULL;
   int failures = world_rank == 0 ? _cmocka_run_group_tests(argv[0], chosen, count, NULL, NULL) : 0;
   /* The other ranks need only cmocka's assertions, which abort. */
   for (size_t i = 0; world_rank > 0 && i < count; i++) run_one(&chosen[i].initial_state);

@@ -7,9 +7,17 @@ static int counts[SCOPES];
 static seam_ctx *contexts[3]; /* by ranks_per_node */
 static const setting *current;
 
+const char *tested_device(void) { return getenv("SEAM_TEST_DEVICE"); }
+
 static seam_ctx *context(int ranks_per_node, const char *options) {
+  char with_device[64];
+  if (tested_device()) {
+    (void)snprintf(with_device, sizeof with_device, "device=%s", tested_device());
+    options = with_device;
+  }
   if (!contexts[ranks_per_node])
     assert_ok(seam_ctx_create(MPI_COMM_WORLD, options, &contexts[ranks_per_node]));
+  if (tested_device()) oracle_use_device(contexts[ranks_per_node]);
   return contexts[ranks_per_node];
 }
 
@@ -26,6 +34,7 @@ const setting *nth_setting(scope in_scope, int n) {
 int count_of_settings(scope in_scope) { return counts[in_scope]; }
 
 void release_settings(void) {
+  oracle_use_device(NULL);
   current = NULL;
   for (int i = 0; i < COUNT(contexts); i++)
     if (contexts[i]) assert_ok(seam_ctx_destroy(&contexts[i]));
@@ -67,7 +76,16 @@ static int usable(seam_topic topic, const char **names) {
   return found;
 }
 
+/* A device's work is the same over every transport, as `seam check` shows. */
+static void add_device_settings(void) {
+  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "auto", 0, false);
+}
+
 void find_settings(void) {
+  if (tested_device()) {
+    add_device_settings();
+    return;
+  }
   const char *transports[MAX_SETTINGS], *isas[MAX_SETTINGS];
   int ntransports = usable(SEAM_TRANSPORTS, transports), nisas = usable(SEAM_ISAS, isas);
   const int node_sizes[] = {0, world_size > 2 ? 2 : 1};

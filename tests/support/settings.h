@@ -35,6 +35,10 @@ int count_of_settings(scope in_scope);
 /* Collective. A context on the world with no options, which lives until the test ends. */
 seam_ctx *default_context(void);
 
+/* The device that SEAM_TEST_DEVICE names, or NULL. With one, the oracle's arrays are there, and a
+ * single context, which keeps the kernels that it has compiled, lives until the last test ends. */
+const char *tested_device(void);
+
 /* For the harness. find_settings reports what it has to skip. */
 void find_settings(void);
 void release_settings(void);

@@ -70,6 +70,7 @@ static oracle_case random_form(oracle_exchange exchange, seam_op op, uint64_t *s
   c.split = oracle_below(state, 2);
   c.in_place = exchange >= ORACLE_BCAST && oracle_below(state, 3) == 0;
   c.extremes = oracle_below(state, 2);
+  c.mixed_spaces = c.seed % 3 == 0;
   return c;
 }
 
@@ -111,6 +112,8 @@ void *nth_plan(const subject *s, int n) {
 
 static void check_on_plans(const subject *s, oracle_case c, int first, int count) {
   oracle_trial *trial = oracle_prepare(s->graph, &c);
+  if (tested_device() && c.op == SEAM_SUM_INVARIANT)
+    assert_oracle(oracle_pin_to_host(trial, s->plans[0]));
   for (int i = first; i < first + count; i++) {
     oracle_start(trial, nth_plan(s, i % s->nplans));
     assert_oracle(oracle_finish(trial));

@@ -103,7 +103,8 @@ class Check(CommandTest):
             [f["name"] for f in info[topic] if f["usable"] and f["name"] != "auto"]
             for topic in ("transports", "isas")
         )
-        passed = [(c["transport"], c["isa"]) for c in report["checks"] if c["ok"]]
+        on_host = [c for c in report["checks"] if not c["device"]]
+        passed = [(c["transport"], c["isa"]) for c in on_host if c["ok"]]
         self.assertEqual(passed, [(t, i) for t in transports for i in isas])
         self.assertTrue(all(c["exchanges"] > 300 for c in report["checks"]))
         unusable = {f["name"] for f in info["transports"] + info["isas"] if not f["usable"]}

@@ -53,15 +53,50 @@ static choices choose(seam_ctx *ctx, outcome *o, seam_topic topic, const char *o
   return usable;
 }
 
-/* The oracle's arrays are in host memory, so a device is never reported as checked. */
-static void omit_devices(seam_ctx *ctx, outcome *o) {
+static const char *named_device(seam_ctx *ctx) {
+  feature_list list = list_features(ctx, SEAM_DEVICES);
+  for (const seam_feature *f = list.item; f < list.item + list.count; f++)
+    if (f->selected) return f->name;
+  return NULL;
+}
+
+static choices usable_devices(seam_ctx *ctx, outcome *o) {
   feature_list list = list_features(ctx, SEAM_DEVICES);
   job_require(list.count <= MAX_CHOICES, "the library lists too many devices");
-  for (const seam_feature *f = list.item; f < list.item + list.count; f++) {
-    const char *reason = f->reason ? f->reason : "this command checks host memory only";
-    job_require(!f->selected, "device %s cannot be checked: %s", f->name, reason);
-    admit(o, "device", f->name, reason);
+  choices usable = {0};
+  for (const seam_feature *f = list.item; f < list.item + list.count; f++)
+    if (admit(o, "device", f->name, f->reason)) usable.name[usable.count++] = f->name;
+  return usable;
+}
+
+static void try_all(seam_ctx *ctx, outcome *o, const choices *transports, const choices *isas,
+                    const char *device) {
+  candidate *first = o->candidates + o->ncandidates;
+  int count = transports->count * isas->count;
+  for (int k = 0; k < count; k++) {
+    snprintf(first[k].transport, NAME_SIZE, "%s", transports->name[k / isas->count]);
+    snprintf(first[k].isa, NAME_SIZE, "%s", isas->name[k % isas->count]);
+    first[k].device = device;
   }
+  o->ncandidates += count;
+  run_trials(ctx, count, first);
+}
+
+static const choices as_named = {1, {""}};
+
+/* The environment overrides the options, so it may keep the device out. */
+static void try_device(const invocation *call, outcome *o, const choices *transports,
+                       const char *device) {
+  const char *given = call->options ? call->options : "";
+  size_t size = strlen(given) + 2 * NAME_SIZE;
+  char *options = job_allocate(1, size);
+  snprintf(options, size, "%s;device=%s", given, device);
+  seam_ctx *ctx;
+  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
+  if (admit(o, "device", device, named_device(ctx) ? NULL : "SEAM_OPTIONS says device=none"))
+    try_all(ctx, o, transports, &as_named, device);
+  job_require_seam(seam_ctx_destroy(&ctx));
+  free(options);
 }
 
 static void print_outcome(const outcome *o) {
@@ -69,6 +104,7 @@ static void print_outcome(const outcome *o) {
   for (const candidate *c = o->candidates; c < o->candidates + o->ncandidates; c++) {
     job_print("%-8s transport=%-10s isa=%-8s ", c->failure[0] ? "FAILED" : "ok",
               c->transport[0] ? c->transport : "?", c->isa[0] ? c->isa : "?");
+    if (c->device) job_print("device=%s ", c->device);
     if (c->failure[0])
       job_print("%s\n", c->failure);
     else
@@ -89,6 +125,7 @@ static void write_outcome(const outcome *o) {
     json_open(&j, NULL, '{');
     json_text(&j, "transport", or_null(c->transport));
     json_text(&j, "isa", or_null(c->isa));
+    json_text(&j, "device", c->device);
     json_whole(&j, "exchanges", c->exchanges);
     json_flag(&j, "ok", !c->failure[0]);
     json_text(&j, "failure", or_null(c->failure));
@@ -110,16 +147,16 @@ static void write_outcome(const outcome *o) {
 int command_check(const invocation *call) {
   outcome o = {.omissions = job_allocate(3 * MAX_CHOICES, sizeof(omission))};
   choices transports = choose(call->ctx, &o, SEAM_TRANSPORTS, "transport");
-  choices isas = choose(call->ctx, &o, SEAM_ISAS, "isa");
-  omit_devices(call->ctx, &o);
-  o.ncandidates = transports.count * isas.count;
-  o.candidates = job_allocate(o.ncandidates, sizeof(candidate));
-  for (int k = 0; k < o.ncandidates; k++) {
-    snprintf(o.candidates[k].transport, NAME_SIZE, "%s", transports.name[k / isas.count]);
-    snprintf(o.candidates[k].isa, NAME_SIZE, "%s", isas.name[k % isas.count]);
+  o.candidates = job_allocate(transports.count * 2 * MAX_CHOICES, sizeof(candidate));
+  const char *named = named_device(call->ctx);
+  if (named) {
+    try_all(call->ctx, &o, &transports, &as_named, named);
+  } else {
+    choices isas = choose(call->ctx, &o, SEAM_ISAS, "isa"), devices = {0};
+    if (*transports.name[0] && *isas.name[0]) devices = usable_devices(call->ctx, &o);
+    try_all(call->ctx, &o, &transports, &isas, NULL);
+    for (int i = 0; i < devices.count; i++) try_device(call, &o, &transports, devices.name[i]);
   }
-
-  run_trials(call->ctx, o.ncandidates, o.candidates);
   for (int k = 0; k < o.ncandidates; k++) o.nfailures += o.candidates[k].failure[0] != 0;
   if (!call->json)
     print_outcome(&o);

@@ -7,6 +7,7 @@
 
 typedef struct {
   seam_ctx *ctx; /* made with --options */
+  const char *options;
   bool json;
   const char *mesh; /* these three are for the subcommands that take a mesh */
   int order;

@@ -17,7 +17,7 @@ typedef struct {
 static const subcommand subcommands[] = {
     {"info", command_info, false, "List the instruction sets, transports, devices and options."},
     {"check", command_check, false,
-     "Compare each usable transport and instruction set with a serial oracle."},
+     "Compare each usable transport, instruction set and device with a serial oracle."},
     {"bench", command_bench, true, "Verify and time gather-scatters on a mesh."},
     {"tune", command_tune, true,
      "Time the transports on a mesh, and print the options that pin the best."},
@@ -88,8 +88,8 @@ int main(int argc, char **argv) {
   if (argc < 2) job_misused("name a command");
   const subcommand *sub = find_subcommand(argv[1]);
   invocation call = {.mesh = DEFAULT_MESH, .order = DEFAULT_ORDER, .seconds = DEFAULT_SECONDS};
-  const char *options = parse_arguments(sub, argc - 1, argv + 1, &call);
-  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &call.ctx));
+  call.options = parse_arguments(sub, argc - 1, argv + 1, &call);
+  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, call.options, &call.ctx));
   int code = sub->run(&call);
   job_require_seam(seam_ctx_destroy(&call.ctx));
   job_exit(code);

@@ -21,6 +21,7 @@ typedef struct {
 } sample;
 
 typedef struct {
+  seam_ctx *ctx;
   const sample *sample;
   int count;
   candidate *candidates;
@@ -122,9 +123,14 @@ static void try_case(trial_run *run, oracle_case c) {
   c.seed = ++run->seed;
   c.split = mesh_hash(c.seed) & 1;
   c.extremes = mesh_hash(c.seed) & 2;
+  c.mixed_spaces = !run->sample->whole_table && mesh_hash(c.seed) & 4;
   oracle_trial *trial = oracle_prepare(run->sample->oracle, &c);
   for (int k = 0; k < run->count; k++) {
     if (!run->plans[k]) continue;
+    if (run->candidates[k].device && c.op == SEAM_SUM_INVARIANT &&
+        !oracle_pin_to_host(trial, run->plans[k]))
+      note_failure(&run->candidates[k], run->sample, oracle_failure());
+    oracle_use_device(run->candidates[k].device ? run->ctx : NULL);
     oracle_start(trial, run->plans[k]);
     if (!oracle_finish(trial)) note_failure(&run->candidates[k], run->sample, oracle_failure());
     run->candidates[k].exchanges++;
@@ -189,8 +195,10 @@ static void try_sample(seam_ctx *ctx, trial_run *run, sample s) {
 }
 
 void run_trials(seam_ctx *ctx, int count, candidate *candidates) {
-  trial_run run = {
-      .count = count, .candidates = candidates, .plans = job_allocate(count, sizeof(void *))};
+  trial_run run = {.ctx = ctx,
+                   .count = count,
+                   .candidates = candidates,
+                   .plans = job_allocate(count, sizeof(void *))};
   try_sample(ctx, &run, mesh_sample("box:4x3x3", 7));
   try_sample(ctx, &run, mesh_sample("turned:4", 4));
   try_sample(ctx, &run, mesh_sample("unstructured:100", 3));
@@ -198,5 +206,6 @@ void run_trials(seam_ctx *ctx, int count, candidate *candidates) {
   try_sample(ctx, &run, random_ids_sample(true));
   try_sample(ctx, &run, forest_sample(true));
   try_sample(ctx, &run, forest_sample(false));
+  oracle_use_device(NULL);
   free(run.plans);
 }

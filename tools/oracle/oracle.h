@@ -94,6 +94,7 @@ typedef struct {
   bool split;    /* begin and wait; a gather-scatter's unshared entries are written in between */
   bool in_place; /* a forest's sources and destinations are one array */
   bool extremes; /* see oracle_generate */
+  bool mixed_spaces; /* with a device, arrays drawn for each rank stay on the host */
 } oracle_case;
 
 /* A case's arrays on this rank, and what they must hold afterwards. It can be run many times, on
@@ -109,6 +110,14 @@ void oracle_start(oracle_trial *trial, void *plan);
 /* Waits, and says whether the call succeeded and all of this rank's arrays are right, including
  * what had to stay untouched. */
 bool oracle_finish(oracle_trial *trial);
+
+/* From now on this thread's oracle_start puts the arrays on the context's device; NULL ends that.
+ */
+void oracle_use_device(seam_ctx *ctx);
+
+/* Runs the trial on host memory, and then accepts only the bits that this gave. That narrows what
+ * SEAM_SUM_INVARIANT may give. Leaves no device in use. */
+bool oracle_pin_to_host(oracle_trial *trial, void *plan);
 
 /* Prepares, starts, finishes and frees. The verdict is this rank's alone. */
 bool oracle_check(const oracle_graph *graph, const oracle_case *c, void *plan);

@@ -1,4 +1,5 @@
 /* One seeded exchange: its arrays, what they must hold afterwards, and the comparison. */
+#include "device.h"
 #include "graph.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@ typedef struct {
   int64_t entries; /* with some spare ones, which must stay untouched */
   seam_field live, before, low, high;
   seam_field unshared; /* of a split gather-scatter: all bits set in those entries */
+  device_twin twin;
 } array;
 
 struct oracle_trial {
@@ -20,6 +22,7 @@ struct oracle_trial {
   seam_field fields[ORACLE_SIDES][ORACLE_MAX_FIELDS];
   seam_request *request;
   seam_status status;
+  char trouble[640]; /* the first failure of a call or a copy */
 };
 
 static _Thread_local char failure[1024];
@@ -224,11 +227,46 @@ static seam_status call_split(oracle_trial *t, void *plan, const seam_call *call
   return status;
 }
 
+static void note_trouble(oracle_trial *t, const char *cause) {
+  if (cause && !t->trouble[0]) (void)snprintf(t->trouble, sizeof t->trouble, "%s", cause);
+}
+
+/* Applies twin_read or twin_write to all arrays. */
+static void move_twins(oracle_trial *t,
+                       const char *(*move)(const device_twin *, const seam_field *)) {
+  for (int side = 0; side < ORACLE_SIDES; side++)
+    for (array *a = t->arrays[side]; a < t->arrays[side] + t->c.nfields; a++)
+      note_trouble(t, move(&a->twin, &a->live));
+}
+
+/* Gives the arrays twins or takes them away, and points the fields at them. */
+static void place_arrays(oracle_trial *t, bool with_twins) {
+  for (int side = 0; side < ORACLE_SIDES; side++) {
+    for (int k = 0; k < t->c.nfields; k++) {
+      array *a = &t->arrays[side][k];
+      if (!a->live.data) continue;
+      twin_free(&a->twin);
+      if (with_twins)
+        note_trouble(t, twin_create(&a->twin, &t->c, &a->live,
+                                    oracle_mix(t->c.seed, (uint64_t)t->graph->rank),
+                                    array_seed(&t->c, t->graph->rank, (oracle_side)side, k)));
+      seam_field *f = &t->fields[side][k];
+      f->space = a->twin.ctx ? SEAM_DEVICE : SEAM_HOST;
+      f->offset = a->twin.offset * f->space;
+      if (f->data) f->data = a->twin.ctx ? a->twin.memory : a->live.data;
+      if (side == (int)source_side(&t->c)) t->fields[ORACLE_SOURCES][k] = *f;
+    }
+  }
+}
+
 void oracle_start(oracle_trial *trial, void *plan) {
   const seam_call transposed = {.flags = SEAM_TRANSPOSE};
   const seam_call *call = trial->c.exchange == ORACLE_GS_TRANSPOSED ? &transposed : NULL;
   oracle_reset(trial);
   invert_unshared(trial);
+  trial->trouble[0] = '\0';
+  place_arrays(trial, true);
+  move_twins(trial, twin_write);
   trial->status = trial->c.split ? call_split(trial, plan, call) : call_blocking(trial, plan, call);
 }
 
@@ -296,9 +334,30 @@ bool oracle_verify(const oracle_trial *trial) {
 }
 
 bool oracle_finish(oracle_trial *trial) {
-  invert_unshared(trial);
+  if (trial->c.split && is_gs(&trial->c)) {
+    move_twins(trial, twin_read);
+    invert_unshared(trial);
+    move_twins(trial, twin_write);
+  }
   if (trial->status == SEAM_OK) trial->status = seam_wait(&trial->request);
-  return trial->status == SEAM_OK ? oracle_verify(trial) : refuse(trial, seam_last_error());
+  if (trial->status == SEAM_OK)
+    move_twins(trial, twin_read);
+  else
+    note_trouble(trial, seam_last_error());
+  place_arrays(trial, false);
+  return trial->trouble[0] ? refuse(trial, trial->trouble) : oracle_verify(trial);
+}
+
+bool oracle_pin_to_host(oracle_trial *trial, void *plan) {
+  oracle_use_device(NULL);
+  oracle_start(trial, plan);
+  if (!oracle_finish(trial)) return false;
+  for (const array *a = trial->arrays[ORACLE_DESTINATIONS];
+       a < trial->arrays[ORACLE_DESTINATIONS] + trial->c.nfields; a++) {
+    memcpy(a->low.data, a->live.data, bytes_of(&a->live));
+    memcpy(a->high.data, a->live.data, bytes_of(&a->live));
+  }
+  return true;
 }
 
 bool oracle_check(const oracle_graph *graph, const oracle_case *c, void *plan) {
