@@ -43,7 +43,7 @@ program overhead
   call seam_gs_destroy(gs)
   call seam_ctx_destroy(ctx)
   call MPI_Finalize()
-  if (any(added > 50)) error stop 'the module adds more than 50 ns'
+  if (any(added > 50)) stop 1
 
 contains
 

@@ -12,8 +12,8 @@ const exchange_form exchange_forms[EXCHANGE_KINDS] = {
 
 /* Makes the blocking call or begins the split one, with these arguments after the plan. */
 #define RUN(blocking, split, ...)                                                                  \
-  (x->request ? split(x->plan, __VA_ARGS__, &x->call, x->request)                                  \
-              : blocking(x->plan, __VA_ARGS__, &x->call))
+  (x->request ? split(x->plan, __VA_ARGS__, x->call, x->request)                                   \
+              : blocking(x->plan, __VA_ARGS__, x->call))
 
 seam_status exchange_run(const exchange *x) {
   const seam_field *a = x->lists[0], *b = x->lists[1], *c = x->lists[2];

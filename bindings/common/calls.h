@@ -23,7 +23,7 @@ typedef struct {
   seam_op op;
   int nfields;
   seam_field *lists[MOST_LISTS];
-  seam_call call;
+  const seam_call *call;
   seam_request **request; /* NULL for a blocking call */
 } exchange;
 

@@ -1,5 +1,5 @@
 /* The module's exchanges. */
-#include "shim.h"
+#include "fields.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,63 +7,102 @@
 
 enum { FIELDS_ON_STACK = 48 };
 
+#define NOT_A_FIELD "is of a derived type, and was not made by the function seam_field"
+
 typedef struct {
+  int nlists;
   descriptor *lists[MOST_LISTS];
   const int *component_dim, *flags;
   void *const *stream;
 } arguments;
 
-/* Returns false, with the cause, if the i-th field of a list cannot be exchanged. */
-static bool bind_field(exchange *x, const arguments *a, int list, int i, int64_t entries,
-                       char *cause) {
-  fortran_field f;
-  field_read(a->lists[list], i, a->component_dim, &f);
-  if (!f.fault && f.truth) f.fault = layout_check_truth(x->op);
-  if (!f.fault && (x->kind != GS || !x->plan || f.entries == entries)) {
-    x->lists[list][i] = f.field;
-    return true;
-  }
-  char name[32];
+/* The fault of the i-th field of a list, or else its wrong number of entries. */
+__attribute__((cold)) static seam_status
+refuse_field(exchange *x, int list, int i, const char *fault, int64_t entries, int64_t expected) {
+  char name[32], cause[CAUSE_SIZE];
   snprintf(name, sizeof name, x->nfields > 1 ? "%s(%d)" : "%s", exchange_forms[x->kind].names[list],
            i + 1);
-  if (f.fault)
-    snprintf(cause, CAUSE_SIZE, "the argument %s %s", name, f.fault);
+  if (fault)
+    snprintf(cause, sizeof cause, "the argument %s %s", name, fault);
   else
-    snprintf(cause, CAUSE_SIZE,
+    snprintf(cause, sizeof cause,
              "the argument %s has %" PRId64 " entries, but the plan has %" PRId64
              "; pass a section of that size, or name the components' dimension in component_dim",
-             name, f.entries, entries);
-  return false;
+             name, entries, expected);
+  return exchange_refuse(x, cause);
 }
 
-static seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries,
-                                seam_field *fields) {
-  const exchange_form *form = &exchange_forms[x->kind];
+__attribute__((cold)) static seam_status refuse_count(exchange *x, int list, int count) {
+  const char *const *names = exchange_forms[x->kind].names;
   char cause[CAUSE_SIZE];
-  for (int list = 0; list < form->nlists; list++) {
+  snprintf(cause, sizeof cause, "there are %d fields in %s, but %d in %s", x->nfields, names[0],
+           count, names[list]);
+  return exchange_refuse(x, cause);
+}
+
+HOT seam_status bind_field(exchange *x, int list, int i, const fortran_field *f, int64_t entries) {
+  const char *fault = f->truth && !f->fault ? layout_check_truth(x->op) : f->fault;
+  if (fault || (x->kind == GS && f->entries != entries))
+    return refuse_field(x, list, i, fault, f->entries, entries);
+  x->lists[list][i] = (seam_field){.data = f->data,
+                                   .type = (seam_type)f->type,
+                                   .components = f->components,
+                                   .stride = f->stride,
+                                   .space = (seam_space)f->space,
+                                   .size = f->size,
+                                   .length = f->length,
+                                   .offset = f->offset};
+  return SEAM_OK;
+}
+
+HOT seam_status bind_list(exchange *x, int list, descriptor *a, const int *component_dim,
+                          int64_t entries) {
+  const int count = field_count(a);
+  if (count != x->nfields) return refuse_count(x, list, count);
+  if (!is_derived(a)) {
+    const fortran_field f = field_of_array(a, component_dim);
+    return bind_field(x, list, 0, &f, entries);
+  }
+  if (!may_be_list(a)) return refuse_field(x, list, 0, NOT_A_FIELD, 0, 0);
+  if (component_dim)
+    return refuse_field(x, list, 0, "is a seam_field, which takes component_dim when it is made", 0,
+                        0);
+  const char *item = a->base_addr;
+  const int64_t step = a->rank ? a->dim[0].sm : 0;
+  seam_status status = SEAM_OK;
+  for (int i = 0; i < count && status == SEAM_OK; i++, item += step) {
+    const fortran_field *f = (const fortran_field *)item;
+    status = f->mark == FIELD_MARK ? bind_field(x, list, i, f, entries)
+                                   : refuse_field(x, list, i, NOT_A_FIELD, 0, 0);
+  }
+  return status;
+}
+
+HOT seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries, seam_field *fields) {
+#pragma GCC unroll 3
+  for (int list = 0; list < a->nlists; list++) {
     x->lists[list] = fields + list * x->nfields;
-    if (list > 0 && field_count(a->lists[list]) != x->nfields) {
-      snprintf(cause, sizeof cause, "there are %d fields in %s, but %d in %s", x->nfields,
-               form->names[0], field_count(a->lists[list]), form->names[list]);
-      return exchange_refuse(x, cause);
-    }
-    for (int i = 0; i < x->nfields; i++)
-      if (!bind_field(x, a, list, i, entries, cause)) return exchange_refuse(x, cause);
+    const seam_status status = bind_list(x, list, a->lists[list], a->component_dim, entries);
+    if (status != SEAM_OK) return status;
   }
   return exchange_run(x);
 }
 
-static void run(exchange_kind kind, const fortran_plan *plan, int op, const arguments *a,
-                seam_request **request, int *stat) {
+HOT void run(exchange_kind kind, const fortran_plan *plan, int op, const arguments *a,
+             seam_request **request, int *stat) {
   exchange x = {.kind = kind,
                 .plan = plan->handle,
                 .op = (seam_op)op,
                 .nfields = field_count(a->lists[0]),
-                .call = {.flags = a->flags ? (uint32_t)*a->flags : 0,
-                         .stream = a->stream ? *a->stream : NULL},
                 .request = request};
+  seam_call call;
+  if (a->flags || a->stream) {
+    call = (seam_call){.flags = a->flags ? (uint32_t)*a->flags : 0,
+                       .stream = a->stream ? *a->stream : NULL};
+    x.call = &call;
+  }
   seam_field few[FIELDS_ON_STACK];
-  const size_t count = (size_t)x.nfields * (size_t)exchange_forms[kind].nlists;
+  const size_t count = (size_t)x.nfields * (size_t)a->nlists;
   seam_field *fields = count <= FIELDS_ON_STACK ? few : malloc(count * sizeof *fields);
   const seam_status status = fields ? bind_and_run(&x, a, plan->entries, fields)
                                     : exchange_refuse(&x, "there is no memory for so many fields");
@@ -73,65 +112,66 @@ static void run(exchange_kind kind, const fortran_plan *plan, int op, const argu
 
 /* Every exchange ends in the same optional arguments, those of optional.inc. */
 #define OPTIONAL const int *component_dim, const int *flags, void *const *stream, int *stat
-#define RUN(kind, op, request, ...)                                                                \
-  run(kind, plan, op, &(arguments){{__VA_ARGS__}, component_dim, flags, stream}, request, stat)
+#define RUN(kind, op, request, nlists, ...)                                                        \
+  run(kind, plan, op, &(arguments){nlists, {__VA_ARGS__}, component_dim, flags, stream}, request,  \
+      stat)
 
 void seam_fortran_gs_apply(const fortran_plan *plan, int op, descriptor *fields, OPTIONAL) {
-  RUN(GS, op, NULL, fields);
+  RUN(GS, op, NULL, 1, fields);
 }
 
 void seam_fortran_gs_begin(const fortran_plan *plan, int op, descriptor *fields,
                            seam_request **request, OPTIONAL) {
-  RUN(GS, op, request, fields);
+  RUN(GS, op, request, 1, fields);
 }
 
 void seam_fortran_sf_bcast(const fortran_plan *plan, int op, descriptor *roots, descriptor *leaves,
                            OPTIONAL) {
-  RUN(BCAST, op, NULL, roots, leaves);
+  RUN(BCAST, op, NULL, 2, roots, leaves);
 }
 
 void seam_fortran_sf_bcast_begin(const fortran_plan *plan, int op, descriptor *roots,
                                  descriptor *leaves, seam_request **request, OPTIONAL) {
-  RUN(BCAST, op, request, roots, leaves);
+  RUN(BCAST, op, request, 2, roots, leaves);
 }
 
 void seam_fortran_sf_reduce(const fortran_plan *plan, int op, descriptor *leaves, descriptor *roots,
                             OPTIONAL) {
-  RUN(REDUCE, op, NULL, leaves, roots);
+  RUN(REDUCE, op, NULL, 2, leaves, roots);
 }
 
 void seam_fortran_sf_reduce_begin(const fortran_plan *plan, int op, descriptor *leaves,
                                   descriptor *roots, seam_request **request, OPTIONAL) {
-  RUN(REDUCE, op, request, leaves, roots);
+  RUN(REDUCE, op, request, 2, leaves, roots);
 }
 
 void seam_fortran_sf_fetch_and_op(const fortran_plan *plan, int op, descriptor *leaves,
                                   descriptor *roots, descriptor *fetched, OPTIONAL) {
-  RUN(FETCH_AND_OP, op, NULL, leaves, roots, fetched);
+  RUN(FETCH_AND_OP, op, NULL, 3, leaves, roots, fetched);
 }
 
 void seam_fortran_sf_fetch_and_op_begin(const fortran_plan *plan, int op, descriptor *leaves,
                                         descriptor *roots, descriptor *fetched,
                                         seam_request **request, OPTIONAL) {
-  RUN(FETCH_AND_OP, op, request, leaves, roots, fetched);
+  RUN(FETCH_AND_OP, op, request, 3, leaves, roots, fetched);
 }
 
 void seam_fortran_sf_gather(const fortran_plan *plan, descriptor *leaves, descriptor *gathered,
                             OPTIONAL) {
-  RUN(GATHER, SEAM_REPLACE, NULL, leaves, gathered);
+  RUN(GATHER, SEAM_REPLACE, NULL, 2, leaves, gathered);
 }
 
 void seam_fortran_sf_gather_begin(const fortran_plan *plan, descriptor *leaves,
                                   descriptor *gathered, seam_request **request, OPTIONAL) {
-  RUN(GATHER, SEAM_REPLACE, request, leaves, gathered);
+  RUN(GATHER, SEAM_REPLACE, request, 2, leaves, gathered);
 }
 
 void seam_fortran_sf_scatter(const fortran_plan *plan, descriptor *gathered, descriptor *leaves,
                              OPTIONAL) {
-  RUN(SCATTER, SEAM_REPLACE, NULL, gathered, leaves);
+  RUN(SCATTER, SEAM_REPLACE, NULL, 2, gathered, leaves);
 }
 
 void seam_fortran_sf_scatter_begin(const fortran_plan *plan, descriptor *gathered,
                                    descriptor *leaves, seam_request **request, OPTIONAL) {
-  RUN(SCATTER, SEAM_REPLACE, request, gathered, leaves);
+  RUN(SCATTER, SEAM_REPLACE, request, 2, gathered, leaves);
 }

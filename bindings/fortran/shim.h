@@ -4,7 +4,6 @@
 #define SEAM_BINDINGS_FORTRAN_SHIM_H
 
 #include "calls.h"
-#include "layout.h"
 
 #include <ISO_Fortran_binding.h>
 
@@ -16,20 +15,9 @@ typedef struct {
   int64_t entries; /* of a gather-scatter */
 } fortran_plan;
 
-/* The module's type(seam_field). Making one cannot fail; the exchange reports its fault. */
-typedef struct {
-  int64_t mark; /* tells these from the user's own derived types */
-  seam_field field;
-  int64_t entries;
-  const char *fault;
-  int64_t truth;
-} fortran_field;
-
-/* An array, or an array of type(seam_field), as an argument of an exchange. */
-int field_count(descriptor *argument);
-void field_read(descriptor *argument, int i, const int *component_dim, fortran_field *f);
-
-bool holds_integers(descriptor *array);
+static inline bool holds_integers(descriptor *a) {
+  return a->type == CFI_type_int32_t || a->type == CFI_type_int64_t;
+}
 
 /* gfortran gives a(5:2) a negative extent. Only a last one of -1 stands for a(*). */
 static inline int64_t extent_of(descriptor *a, int d) {

@@ -41,7 +41,7 @@ module seam_types
 
   ! An array with its layout, for a list of fields. Only C reads it.
   type, bind(c) :: seam_field
-    integer(c_int64_t), private :: words(12) = 0
+    integer(c_int64_t), private :: words(8) = 0
   end type
 
   type :: seam_feature

@@ -9,6 +9,7 @@ enum { FIELDS_ON_STACK = 12 };
 /* One call's arguments as they are bound. A function that returns false has set an exception. */
 typedef struct {
   exchange x;
+  seam_call call;
   handle *plan;
   PyObject *stream;
   hold *holds;
@@ -49,9 +50,9 @@ static bool bind_field(binding *b, PyObject *object, bool written, seam_field *f
   if (!array_read(object, b->stream, &b->holds[b->nholds++], &a)) return false;
   if (written && a.read_only) return fault("the array is read-only, and Seam does not copy arrays");
   if (a.stream && b->stream == Py_None) {
-    if (b->x.call.stream && b->x.call.stream != a.stream)
+    if (b->call.stream && b->call.stream != a.stream)
       return fault("the arrays are on different streams; order their work, and pass stream=");
-    b->x.call.stream = a.stream;
+    b->call.stream = a.stream;
   }
   const int entry_axes = count_entry_axes(b, &a);
   if (entry_axes < 0) return false;
@@ -81,6 +82,7 @@ static bool bind_list(binding *b, PyObject *list, bool written, seam_field *fiel
 }
 
 static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
+  b->x.call = &b->call;
   b->list = "op";
   const long op = PyLong_AsLong(args[OP]);
   if (op < 0 || op > INT_MAX) return fault("this is not a seam.Op");
@@ -88,10 +90,10 @@ static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
   b->list = "transpose";
   const int transposed = PyObject_IsTrue(args[FLAGS]);
   if (transposed < 0) return false;
-  b->x.call.flags = transposed ? SEAM_TRANSPOSE : 0;
+  b->call.flags = transposed ? SEAM_TRANSPOSE : 0;
   b->list = "stream";
   if (b->stream != Py_None) {
-    b->x.call.stream = PyLong_AsVoidPtr(b->stream);
+    b->call.stream = PyLong_AsVoidPtr(b->stream);
     if (PyErr_Occurred()) return fault("this is not the address of a stream, as an int");
   }
   const exchange_form *form = &exchange_forms[b->x.kind];
