@@ -41,14 +41,14 @@ __attribute__((cold)) static seam_status refuse_count(exchange *x, int list, int
 }
 
 HOT seam_status bind_field(exchange *x, int list, int i, const fortran_field *f, int64_t entries) {
-  const char *fault = f->truth && !f->fault ? layout_check_truth(x->op) : f->fault;
+  const char *fault = f->tag & TAG_TRUTH && !f->fault ? layout_check_truth(x->op) : f->fault;
   if (fault || (x->kind == GS && f->entries != entries))
     return refuse_field(x, list, i, fault, f->entries, entries);
   x->lists[list][i] = (seam_field){.data = f->data,
-                                   .type = (seam_type)f->type,
+                                   .type = (seam_type)(f->tag & TAG_TYPE),
                                    .components = f->components,
                                    .stride = f->stride,
-                                   .space = (seam_space)f->space,
+                                   .space = f->tag & TAG_DEVICE ? SEAM_DEVICE : SEAM_HOST,
                                    .size = f->size,
                                    .length = f->length,
                                    .offset = f->offset};
@@ -72,8 +72,9 @@ HOT seam_status bind_list(exchange *x, int list, descriptor *a, const int *compo
   seam_status status = SEAM_OK;
   for (int i = 0; i < count && status == SEAM_OK; i++, item += step) {
     const fortran_field *f = (const fortran_field *)item;
-    status = f->mark == FIELD_MARK ? bind_field(x, list, i, f, entries)
-                                   : refuse_field(x, list, i, NOT_A_FIELD, 0, 0);
+    status = (f->tag & ~(uint64_t)TAG_ALL) == FIELD_MARK
+                 ? bind_field(x, list, i, f, entries)
+                 : refuse_field(x, list, i, NOT_A_FIELD, 0, 0);
   }
   return status;
 }

@@ -28,10 +28,7 @@ fortran_field field_of_any_array(descriptor *a, const int *component_dim, seam_t
                          .length = f.length,
                          .components = f.components,
                          .size = f.size,
-                         .mark = FIELD_MARK,
-                         .type = (uint8_t)type,
-                         .space = space != SEAM_HOST,
-                         .truth = holds_truth(a)};
+                         .tag = tag_of(a, type, space)};
 }
 
 fortran_field seam_fortran_field(descriptor *array, const int *component_dim, const int *type,

@@ -9,18 +9,23 @@
 
 /* The module's type(seam_field), which is copied about and so kept small. Making one cannot fail;
  * the exchange reports its fault. */
-typedef struct {
-  void *data;
-  const char *fault;
-  int64_t entries, length, stride, offset;
-  int32_t components, size;
-  uint32_t mark; /* tells these from the user's own derived types */
-  uint8_t type, space, truth;
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(8)));
+typedef union {
+  struct {
+    void *data;
+    const char *fault;
+    int64_t entries, length, stride, offset;
+    int32_t components, size;
+    uint64_t tag; /* FIELD_MARK, the flags and the type */
+  };
+  word_pair pairs[4];
 } fortran_field;
 
 _Static_assert(sizeof(fortran_field) == 8 * sizeof(int64_t), "see type(seam_field)");
 
-#define FIELD_MARK 0x5ea3f1e1u
+/* The mark tells these from the user's own derived types. */
+#define FIELD_MARK UINT64_C(0x5ea3f1e1d5ea0000)
+enum { TAG_TYPE = 0xff, TAG_DEVICE = 0x100, TAG_TRUTH = 0x200, TAG_ALL = 0xffff };
 
 /* The standard has a code only for logical(c_bool). */
 HOT bool holds_truth(descriptor *a) {
@@ -41,6 +46,11 @@ HOT seam_type type_of(descriptor *a) {
   return size == 8 ? SEAM_I64 : size == 4 ? SEAM_I32 : size == 1 ? SEAM_I8 : SEAM_OPAQUE;
 }
 
+HOT uint64_t tag_of(descriptor *a, seam_type type, seam_space space) {
+  return FIELD_MARK | (type <= SEAM_OPAQUE ? type : 0) | (space != SEAM_HOST ? TAG_DEVICE : 0) |
+         (holds_truth(a) ? TAG_TRUTH : 0);
+}
+
 __attribute__((visibility("hidden"))) fortran_field
 field_of_any_array(descriptor *a, const int *component_dim, seam_type type, seam_space space);
 
@@ -54,12 +64,11 @@ HOT fortran_field field_of_array(descriptor *a, const int *component_dim) {
     count *= a->dim[d].extent;
   }
   if (__builtin_expect(!usual, 0)) return field_of_any_array(a, component_dim, type, SEAM_HOST);
-  return (fortran_field){.data = a->base_addr,
-                         .entries = count,
-                         .length = count,
-                         .mark = FIELD_MARK,
-                         .type = (uint8_t)type,
-                         .truth = holds_truth(a)};
+  /* Fortran copies this 16 bytes at a time, which would stall behind narrower stores. */
+  return (fortran_field){.pairs = {{(uintptr_t)a->base_addr, 0},
+                                   {(uint64_t)count, (uint64_t)count},
+                                   {0, 0},
+                                   {0, tag_of(a, type, SEAM_HOST)}}};
 }
 
 /* An argument of an exchange is an array, or a list: an array of type(seam_field). */
