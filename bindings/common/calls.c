@@ -4,6 +4,8 @@
 
 const exchange_form exchange_forms[EXCHANGE_KINDS] = {
     [GS] = {1, {"fields"}, {true}},
+    [GS_TUNE] = {1, {"fields"}, {false}},
+    [SF_TUNE] = {1, {"fields"}, {false}},
     [BCAST] = {2, {"roots", "leaves"}, {false, true}},
     [REDUCE] = {2, {"leaves", "roots"}, {false, true}},
     [FETCH_AND_OP] = {3, {"leaves", "roots", "fetched"}, {false, true, true}},
@@ -20,6 +22,8 @@ seam_status exchange_run(const exchange *x) {
   const int n = x->nfields;
   switch (x->kind) {
   case GS: return RUN(seam_gs_apply, seam_gs_begin, x->op, n, a);
+  case GS_TUNE: return seam_gs_tune(x->plan, n, a);
+  case SF_TUNE: return seam_sf_tune(x->plan, n, a);
   case BCAST: return RUN(seam_sf_bcast, seam_sf_bcast_begin, x->op, n, a, b);
   case REDUCE: return RUN(seam_sf_reduce, seam_sf_reduce_begin, x->op, n, a, b);
   case FETCH_AND_OP:

@@ -4,7 +4,20 @@
 
 #include <seam.h>
 
-typedef enum { GS, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER, EXCHANGE_KINDS } exchange_kind;
+/* Tuning counts as one, since it takes the same fields. */
+typedef enum {
+  GS,
+  GS_TUNE,
+  SF_TUNE,
+  BCAST,
+  REDUCE,
+  FETCH_AND_OP,
+  GATHER,
+  SCATTER,
+  EXCHANGE_KINDS
+} exchange_kind;
+
+static inline bool is_gather_scatter(exchange_kind kind) { return kind <= GS_TUNE; }
 
 enum { MOST_LISTS = 3, CAUSE_SIZE = 512 };
 

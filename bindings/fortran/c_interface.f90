@@ -22,6 +22,25 @@ module seam_c_interface
     integer(c_int64_t) :: reserved(8) = 0
   end type
 
+  type, bind(c) :: c_candidate
+    type(c_ptr) :: transport, options
+    real(c_double) :: seconds
+    integer(c_int32_t) :: rounds
+    logical(c_bool) :: usable
+    type(c_ptr) :: reason
+    integer(c_int64_t) :: reserved(4)
+  end type
+
+  type, bind(c) :: c_tuning
+    type(c_ptr) :: options = c_null_ptr, split_transport = c_null_ptr, skipped = c_null_ptr
+    logical(c_bool) :: reused = .false.
+    real(c_double) :: seconds = 0
+    integer(c_int64_t) :: entry_bytes = 0
+    integer(c_int32_t) :: ncandidates = 0
+    type(c_ptr) :: candidates = c_null_ptr
+    integer(c_int64_t) :: reserved(4) = 0
+  end type
+
   abstract interface
     type(c_ptr) function give_text() bind(c)
       import
@@ -47,6 +66,11 @@ module seam_c_interface
       type(c_ptr), value :: plan
       type(c_plan_info), intent(inout) :: info
     end function
+    integer(c_int) function ask_tuning(plan, tuning) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(c_tuning), intent(inout) :: tuning
+    end function
     integer(c_int) function ask_counts(plan, counts) bind(c)
       import
       type(c_ptr), value :: plan
@@ -69,6 +93,8 @@ module seam_c_interface
   procedure(ask_status), bind(c, name='seam_sf_status') :: c_sf_status
   procedure(ask_info), bind(c, name='seam_gs_info') :: c_gs_info
   procedure(ask_info), bind(c, name='seam_sf_info') :: c_sf_info
+  procedure(ask_tuning), bind(c, name='seam_gs_tuning') :: c_gs_tuning
+  procedure(ask_tuning), bind(c, name='seam_sf_tuning') :: c_sf_tuning
   procedure(ask_counts), bind(c, name='seam_gs_multiplicity') :: c_gs_multiplicity
   procedure(ask_counts), bind(c, name='seam_sf_degrees') :: c_sf_degrees
 

@@ -42,7 +42,7 @@ __attribute__((cold)) static seam_status refuse_count(exchange *x, int list, int
 
 HOT seam_status bind_field(exchange *x, int list, int i, const fortran_field *f, int64_t entries) {
   const char *fault = f->tag & TAG_TRUTH && !f->fault ? layout_check_truth(x->op) : f->fault;
-  if (fault || (x->kind == GS && f->entries != entries))
+  if (fault || (is_gather_scatter(x->kind) && f->entries != entries))
     return refuse_field(x, list, i, fault, f->entries, entries);
   x->lists[list][i] = (seam_field){.data = f->data,
                                    .type = (seam_type)(f->tag & TAG_TYPE),
@@ -175,4 +175,19 @@ void seam_fortran_sf_scatter(const fortran_plan *plan, descriptor *gathered, des
 void seam_fortran_sf_scatter_begin(const fortran_plan *plan, descriptor *gathered,
                                    descriptor *leaves, seam_request **request, OPTIONAL) {
   RUN(SCATTER, SEAM_REPLACE, request, 2, gathered, leaves);
+}
+
+static void tune(exchange_kind kind, const fortran_plan *plan, descriptor *fields,
+                 const int *component_dim, int *stat) {
+  run(kind, plan, SEAM_REPLACE, &(arguments){1, {fields}, component_dim, NULL, NULL}, NULL, stat);
+}
+
+void seam_fortran_gs_tune(const fortran_plan *plan, descriptor *fields, const int *component_dim,
+                          int *stat) {
+  tune(GS_TUNE, plan, fields, component_dim, stat);
+}
+
+void seam_fortran_sf_tune(const fortran_plan *plan, descriptor *fields, const int *component_dim,
+                          int *stat) {
+  tune(SF_TUNE, plan, fields, component_dim, stat);
 }

@@ -123,5 +123,22 @@ module seam_exchanges
       type(seam_request), intent(out) :: request
       include 'optional.inc'
     end subroutine
+
+    ! Collective. Times the transports again, for calls on such fields, which it does not read.
+    subroutine seam_gs_tune(gs, fields, component_dim, stat) bind(c, name='seam_fortran_gs_tune')
+      import
+      type(seam_gs), intent(in) :: gs
+      type(*), dimension(..), intent(in) :: fields
+      integer(c_int), intent(in), optional :: component_dim
+      integer(c_int), intent(out), optional :: stat
+    end subroutine
+
+    subroutine seam_sf_tune(sf, fields, component_dim, stat) bind(c, name='seam_fortran_sf_tune')
+      import
+      type(seam_sf), intent(in) :: sf
+      type(*), dimension(..), intent(in) :: fields
+      integer(c_int), intent(in), optional :: component_dim
+      integer(c_int), intent(out), optional :: stat
+    end subroutine
   end interface
 end module

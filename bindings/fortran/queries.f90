@@ -5,7 +5,7 @@ module seam_queries
   implicit none
   private
   public :: seam_ctx_features, seam_gs_shared, seam_gs_multiplicity, seam_gs_number, seam_gs_info, &
-    seam_sf_degrees, seam_sf_graph, seam_sf_roots_of, seam_sf_info
+    seam_sf_degrees, seam_sf_graph, seam_sf_roots_of, seam_sf_info, seam_gs_tuning, seam_sf_tuning
 
 contains
 
@@ -107,6 +107,47 @@ contains
     type(seam_plan_info), intent(out) :: info
     integer, intent(out), optional :: stat
     call get_info(c_sf_info, sf%handle, info, stat)
+  end subroutine
+
+  subroutine get_tuning(ask, plan, tuning, stat)
+    procedure(ask_tuning) :: ask
+    type(c_ptr), intent(in) :: plan
+    type(seam_tuning), intent(out) :: tuning
+    integer, intent(out), optional :: stat
+    type(c_tuning) :: found
+    type(c_candidate), pointer :: listed(:)
+    integer :: i
+    call report(ask(plan, found), stat)
+    tuning%options = text_at(found%options)
+    tuning%split_transport = text_at(found%split_transport)
+    tuning%skipped = text_at(found%skipped)
+    tuning%reused = found%reused
+    tuning%seconds = found%seconds
+    tuning%entry_bytes = found%entry_bytes
+    allocate (tuning%candidates(found%ncandidates))
+    if (found%ncandidates > 0) call c_f_pointer(found%candidates, listed, [found%ncandidates])
+    do i = 1, found%ncandidates
+      tuning%candidates(i)%transport = text_at(listed(i)%transport)
+      tuning%candidates(i)%options = text_at(listed(i)%options)
+      tuning%candidates(i)%seconds = listed(i)%seconds
+      tuning%candidates(i)%rounds = listed(i)%rounds
+      tuning%candidates(i)%usable = listed(i)%usable
+      tuning%candidates(i)%reason = text_at(listed(i)%reason)
+    end do
+  end subroutine
+
+  subroutine seam_gs_tuning(gs, tuning, stat)
+    type(seam_gs), intent(in) :: gs
+    type(seam_tuning), intent(out) :: tuning
+    integer, intent(out), optional :: stat
+    call get_tuning(c_gs_tuning, gs%handle, tuning, stat)
+  end subroutine
+
+  subroutine seam_sf_tuning(sf, tuning, stat)
+    type(seam_sf), intent(in) :: sf
+    type(seam_tuning), intent(out) :: tuning
+    integer, intent(out), optional :: stat
+    call get_tuning(c_sf_tuning, sf%handle, tuning, stat)
   end subroutine
 
   subroutine get_sizes(sf, nroots, nleaves)

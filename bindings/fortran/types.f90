@@ -1,8 +1,8 @@
 ! The constants and handles of seam.h. Programs get them through `use seam`.
 module seam_types
-  use, intrinsic :: iso_c_binding, only: c_int, c_int64_t, c_null_ptr, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_double, c_int, c_int64_t, c_null_ptr, c_ptr
   implicit none
-  private :: c_int, c_int64_t, c_null_ptr, c_ptr
+  private :: c_double, c_int, c_int64_t, c_null_ptr, c_ptr
 
   enum, bind(c)
     enumerator :: SEAM_OK = 0, SEAM_ERR_ARGUMENT, SEAM_ERR_UNAVAILABLE, SEAM_ERR_PEER, &
@@ -61,5 +61,24 @@ module seam_types
     integer, allocatable :: peers(:)
     integer(c_int64_t), allocatable :: sent(:), received(:)
     character(:), allocatable :: isa
+  end type
+
+  type :: seam_candidate
+    character(:), allocatable :: transport
+    character(:), allocatable :: options ! that force this candidate
+    real(c_double) :: seconds = 0 ! for one call's messages on the slowest rank; NaN if not timed
+    integer :: rounds = 0
+    logical :: usable = .false.
+    character(:), allocatable :: reason ! why it is unusable or was not timed
+  end type
+
+  type :: seam_tuning
+    character(:), allocatable :: options ! that pin the choice
+    character(:), allocatable :: split_transport ! if the chosen one serves blocking calls only
+    character(:), allocatable :: skipped ! why nothing was timed
+    logical :: reused = .false.
+    real(c_double) :: seconds = 0
+    integer(c_int64_t) :: entry_bytes = 0
+    type(seam_candidate), allocatable :: candidates(:)
   end type
 end module

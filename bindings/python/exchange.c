@@ -29,7 +29,7 @@ static Py_ssize_t count_of(PyObject *o) { return is_list(o) ? Py_SIZE(o) : 1; }
 /* The entries lie along the first axis or, in a gather-scatter, along as many as the ids fill. */
 static int count_entry_axes(const binding *b, const array *a) {
   int axes = a->ndim > 0;
-  if (b->x.kind != GS) return axes;
+  if (!is_gather_scatter(b->x.kind)) return axes;
   int64_t entries = axes ? a->shape[0] : 1;
   while (axes < a->ndim && (entries < b->plan->entries || b->plan->entries == 0))
     entries *= a->shape[axes++];

@@ -80,6 +80,7 @@ contains
     integer(int64), allocatable :: indices(:), leaves(:), degrees(:), roots(:)
     integer, allocatable :: owners(:)
     type(seam_plan_info) :: info
+    type(seam_tuning) :: tuning
     call seam_sf_graph(sf, nroots, owners, indices, leaves)
     call check(nroots == 3 .and. all(owners == [left, right]), 'ranks count from 0')
     call check(all(indices == [3, 1]) .and. all(leaves == [5, 4]), 'indices count from 1')
@@ -90,6 +91,9 @@ contains
     call seam_sf_info(sf, info)
     call check(info%entries == 2 .and. size(info%peers) == min(ranks - 1, 2), 'info')
     call check(seam_sf_status(sf) == SEAM_OK, 'status')
+    call seam_sf_tune(sf, [1.0])
+    call seam_sf_tuning(sf, tuning)
+    call check(index(tuning%options, seam_sf_transport(sf)) > 0, 'tuning')
     if (form == 2) call check(seam_sf_transport(sf) == 'mpi', 'the transport')
   end subroutine
 

@@ -14,6 +14,7 @@ program gather_scatter
   call splits_calls()
   call answers_queries()
   call assembles_through_a_forest()
+  call tunes()
   call seam_gs_destroy(gs)
   call takes_wide_ids_options_and_flags()
   call takes_an_empty_rank()
@@ -151,6 +152,25 @@ contains
     call seam_sf_destroy(sf)
   end subroutine
 
+  subroutine tunes()
+    real(real32) :: v(3, 4)
+    type(seam_tuning) :: tuning
+    logical :: timed
+    integer :: i
+    call seam_gs_tune(gs, v, component_dim=1)
+    call seam_gs_tuning(gs, tuning)
+    call check(index(tuning%options, seam_gs_transport(gs)) > 0, 'the options pin the choice')
+    call check((tuning%skipped /= '') .eqv. ranks == 1, 'only a lone rank skips tuning')
+    if (ranks == 1) return
+    timed = .false.
+    do i = 1, size(tuning%candidates)
+      associate (c => tuning%candidates(i))
+        if (c%transport == seam_gs_transport(gs)) timed = timed .or. (c%usable .and. c%seconds > 0)
+      end associate
+    end do
+    call check(timed .and. tuning%entry_bytes == 12, 'the choice was timed for these fields')
+  end subroutine
+
   subroutine takes_wide_ids_options_and_flags()
     integer(int64) :: ids(2, 2)
     character(40) :: padded = 'ids=gslib transport=mpi'
@@ -178,7 +198,7 @@ contains
     call check(seam_type_name(SEAM_OPAQUE) == 'opaque', 'the last type')
     call check(seam_op_name(SEAM_COMMON_PREFIX) == 'common_prefix', 'the last operation')
     call check(seam_op_name(SEAM_COMMON_PREFIX + 1) == '', 'no operation is missing')
-    call check(seam_status_name(SEAM_ERR_DEVICE) == 'SEAM_ERR_DEVICE', 'a late status')
+    call check(seam_status_name(SEAM_ERR_TIMEOUT) == 'SEAM_ERR_TIMEOUT', 'the last status')
     call check(verify(seam_version(), '0123456789.') == 0 .and. len(seam_version()) > 4, 'version')
   end subroutine
 end program

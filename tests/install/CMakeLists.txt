@@ -8,9 +8,14 @@ function(seam_add_install_test case)
 endfunction()
 
 foreach(case layout pkg_config_c pkg_config_cxx pkg_config_fortran
-             package_c package_cxx package_fortran package_refuses_another_mpi)
+             package_c package_cxx package_fortran package_refuses_another_mpi cpack)
   seam_add_install_test(${case})
 endforeach()
 
 # This builds the library again, from the last commit, so it runs only with `ctest -C embed`.
 seam_add_install_test(fetch_content CONFIGURATIONS embed)
+
+# So do these, which also need PyPI: `ctest -C pip`.
+foreach(case pip_wheel pip_sdist pip_git)
+  seam_add_install_test(${case} CONFIGURATIONS pip)
+endforeach()

@@ -26,14 +26,20 @@ skip_without() {
   exit 77
 }
 
+skip_without_fortran() {
+  pkg-config --exists seam-fortran && return
+  echo "skipped: the Fortran module is not built"
+  exit 77
+}
+
 run() {
-  "$MPIEXEC" -n 2 "$1" | tee output
+  "$MPIEXEC" -n 2 "$@" | tee output
   [[ $(grep -o correct output | wc -l) -eq 2 ]] || fail "$1 did not report two correct ranks"
 }
 
 build_with_pkg_config() {
   local flags
-  read -ra flags <<<"$(pkg-config --cflags --libs seam)"
+  read -ra flags <<<"$(pkg-config --cflags --libs "${package-seam}")"
   "$@" -Wall -Wextra -Werror "${flags[@]}" -o program
 }
 
@@ -67,9 +73,8 @@ case_pkg_config_cxx() {
 }
 
 case_pkg_config_fortran() {
-  skip_without gfortran
-  pkg-config --cflags seam | xargs cc -c consumer/context.c
-  build_with_pkg_config "${MPICC/mpicc/mpifort}" consumer/main.f90 context.o
+  skip_without_fortran
+  package=seam-fortran build_with_pkg_config "${MPICC/mpicc/mpifort}" consumer/main.f90
   run ./program
 }
 
@@ -81,8 +86,8 @@ case_package_cxx() {
 }
 
 case_package_fortran() {
-  skip_without gfortran
-  run_with_cmake '-DLANGUAGES=Fortran;C' '-DSOURCES=main.f90;context.c'
+  skip_without_fortran
+  run_with_cmake -DLANGUAGES=Fortran -DSOURCES=main.f90
 }
 
 case_package_refuses_another_mpi() {
@@ -99,5 +104,40 @@ case_fetch_content() {
   run_with_cmake -DLANGUAGES=CXX -DSOURCES=main.cpp -DCMAKE_BUILD_TYPE=Debug \
     -DREPOSITORY="file://$SOURCE" -DCOMMIT="$(git -C "$SOURCE" rev-parse HEAD)"
 }
+
+case_cpack() {
+  "${CMAKE%/*}/cpack" --config "$BUILD/CPackConfig.cmake" -B archives
+  rm -r "$prefix"
+  mkdir "$prefix"
+  tar -xf archives/seam-*.tar.gz -C "$prefix" --strip-components 1
+  build_with_pkg_config cc consumer/first.c
+  run ./program
+}
+
+# Each of these gets a new environment, and fetches what pyproject.toml asks for.
+run_with_pip() {
+  python3 -m venv user
+  user/bin/pip install --quiet "$1"
+  run user/bin/python consumer/main.py
+}
+
+build_distribution() {
+  python3 -m venv maker
+  maker/bin/pip install --quiet build
+  maker/bin/python -m build --outdir dist "$@" "$SOURCE"
+}
+
+# The wheel is built from the source distribution, so this also proves that one complete.
+case_pip_wheel() {
+  build_distribution
+  run_with_pip dist/seam_hpc-*.whl
+}
+
+case_pip_sdist() {
+  build_distribution --sdist
+  run_with_pip dist/seam_hpc-*.tar.gz
+}
+
+case_pip_git() { run_with_pip "git+file://$SOURCE"; }
 
 "case_$1"

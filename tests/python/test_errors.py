@@ -115,6 +115,8 @@ def test_derivation_fails_everywhere(gs: Any, sf: seam.StarForest) -> None:
         sf.expand([0, 1] if CULPRIT else [0, 1, 2, 3])
     with pytest.raises(seam.ArgumentError, match="must be a string"):
         gs.forest(3 if CULPRIT else None)
+    with pytest.raises(seam.ArgumentError, match="has the shape"):
+        gs.tune(np.ones(5 if CULPRIT else 4))
 
 
 def test_refuses_what_is_no_communicator(gs: Any) -> None:

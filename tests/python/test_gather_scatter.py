@@ -124,6 +124,18 @@ def test_assembles_through_a_forest(gs: seam.GatherScatter) -> None:
     assert assembled.tolist() == ([SIZE, 5] if RANK == 0 else [5])
 
 
+@pytest.mark.parametrize("kind", ["gs", "sf"])
+def test_tunes(request: pytest.FixtureRequest, kind: str) -> None:
+    plan = request.getfixturevalue(kind)
+    plan.tune(np.empty((4, 3), np.float32))
+    tuning = plan.tuning()
+    assert plan.transport in tuning.options
+    assert (tuning.skipped is None) == (SIZE > 1)
+    if SIZE > 1:
+        assert tuning.entry_bytes == 12
+        assert plan.transport in [c.transport for c in tuning.candidates if c.seconds > 0]
+
+
 def test_transposes_flagged_ids(ctx: seam.Context) -> None:
     u = np.array([1.0, 2.0])
     with seam.GatherScatter(ctx, [2**62 + RANK, -(2**62) - RANK], "ids=gslib") as gs:

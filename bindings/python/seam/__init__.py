@@ -30,11 +30,12 @@ from ._field import Field
 from ._forest import Graph, StarForest
 from ._gather_scatter import GatherScatter, Numbering
 from ._library import library as _library_handle
-from ._plan import PlanInfo
+from ._plan import Candidate, PlanInfo, Tuning
 
 __all__ = [
     "NO_ID",
     "ArgumentError",
+    "Candidate",
     "Context",
     "DeviceError",
     "Error",
@@ -53,6 +54,7 @@ __all__ = [
     "StarForest",
     "StateError",
     "Topic",
+    "Tuning",
     "Type",
     "UnavailableError",
 ]

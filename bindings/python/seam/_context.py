@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mpi4py import MPI
 
 from ._constants import ArgumentError, Topic
-from ._library import CFeature, Resource, call, on_fault, read_options
+from ._library import CFeature, Resource, call, members, on_fault, read_options
 
 
 class Feature(NamedTuple):
@@ -18,10 +18,6 @@ class Feature(NamedTuple):
     values: str | None  # of an option: what it accepts
     reason: str | None  # why this cannot run here
     selected: bool
-
-
-def _text(words: bytes | None) -> str | None:
-    return None if words is None else words.decode(errors="replace")
 
 
 class Context(Resource):
@@ -45,10 +41,7 @@ class Context(Resource):
         """What `seam info` lists."""
         count, first = c_int(), POINTER(CFeature)()
         self._call("features", c_int(topic), byref(count), byref(first))
-        return [
-            Feature(f.name.decode(), _text(f.help), _text(f.values), _text(f.reason), f.selected)
-            for f in first[: count.value]
-        ]
+        return [Feature(*members(f, Feature._fields)) for f in first[: count.value]]
 
 
 def held_context(ctx: Context) -> AbstractContextManager[c_void_p]:

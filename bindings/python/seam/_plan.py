@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from ._constants import Op
 from ._field import Field
-from ._library import CPlanInfo, Resource, library
+from ._library import CPlanInfo, CTuning, Resource, library, members
 
 # exchange_kind, in bindings/common/calls.h
-GS, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(6)
+GS, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(8)
 
 
 class _Buffer(Protocol):
@@ -39,6 +40,25 @@ class PlanInfo(NamedTuple):
     isa: str
 
 
+class Candidate(NamedTuple):
+    transport: str
+    options: str  # that force this candidate
+    seconds: float  # for one call's messages on the slowest rank; NaN if it was not timed
+    rounds: int
+    usable: bool
+    reason: str | None  # why it is unusable or was not timed
+
+
+class Tuning(NamedTuple):
+    candidates: list[Candidate]
+    options: str  # that pin the choice
+    split_transport: str | None  # if the chosen one serves blocking calls only
+    skipped: str | None  # why nothing was timed
+    reused: bool  # the times are those of an earlier, like plan
+    seconds: float  # that this rank spent on the choice
+    entry_bytes: int
+
+
 class Plan(Resource):
     def info(self) -> PlanInfo:
         """The peers, the entries sent to each, and the plan's memory."""
@@ -52,6 +72,20 @@ class Plan(Resource):
         """The transport named or chosen; equal on all ranks."""
         with self._held() as pointer:
             return str(getattr(library, f"seam_{self._kind}_transport")(pointer).decode())
+
+    def tune(self, fields: Fields) -> None:
+        """Collective. Times the transports again, for calls on arrays like these."""
+        kind = GS_TUNE if self._kind == "gs" else SF_TUNE
+        self._exchange(kind, False, Op.REPLACE, False, None, fields)
+
+    def tuning(self) -> Tuning:
+        """The tuner's table."""
+        c = CTuning()
+        self._call("tuning", byref(c))
+        table = [
+            Candidate(*members(row, Candidate._fields)) for row in c.candidates[: c.ncandidates]
+        ]
+        return Tuning(table, *members(c, Tuning._fields[1:]))
 
     def check(self) -> None:
         """Raises the failure that ended the plan, if there was one."""

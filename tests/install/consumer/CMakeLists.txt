@@ -15,5 +15,5 @@ target_link_libraries(program PRIVATE Seam::seam)
 
 if(Fortran IN_LIST LANGUAGES)
   find_package(MPI REQUIRED COMPONENTS Fortran)
-  target_link_libraries(program PRIVATE MPI::MPI_Fortran)
+  target_link_libraries(program PRIVATE Seam::fortran MPI::MPI_Fortran)
 endif()
