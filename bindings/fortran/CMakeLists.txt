@@ -14,7 +14,7 @@ target_link_libraries(seam_fortran PRIVATE seam_bindings)
 target_compile_options(seam_fortran PRIVATE
   "$<$<OR:$<COMPILE_LANGUAGE:C>,$<Fortran_COMPILER_ID:GNU>>:${SEAM_WARNINGS}>")
 get_target_property(soversion seam SOVERSION)
-set_target_properties(seam_fortran PROPERTIES EXPORT_NAME fortran LINKER_LANGUAGE Fortran
+set_target_properties(seam_fortran PROPERTIES EXPORT_NAME fortran LINKER_LANGUAGE C
   Fortran_MODULE_DIRECTORY ${modules} VERSION ${PROJECT_VERSION} SOVERSION ${soversion})
 
 install(TARGETS seam_fortran EXPORT SeamTargets)
