@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 
 const option_traits option_table[OPTION_COUNT] = {
     [OPTION_TRANSPORT] = {"transport", "how values move between ranks",

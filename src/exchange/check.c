@@ -34,18 +34,19 @@ typedef struct {
   ballot refutation; /* of the first transfer that did not pass */
 } checker;
 
-static void keep_extreme(claim *kept, const claim *other, int sign) {
+static void keep_extreme(claim *kept, const claim *other, bool most) {
   if (other->rank == NOBODY) return;
-  const int order = sign * memcmp(&other->signature, &kept->signature, sizeof(signature));
-  if (kept->rank == NOBODY || order > 0 || (order == 0 && other->rank < kept->rank)) *kept = *other;
+  const int order = memcmp(&other->signature, &kept->signature, sizeof(signature));
+  if (kept->rank == NOBODY || (order == 0 ? other->rank < kept->rank : (order > 0) == most))
+    *kept = *other;
 }
 
 static void count_ballots(void *in, void *inout, int *count, MPI_Datatype *type) {
   (void)type;
   const ballot *other = in;
   for (ballot *sum = inout, *end = sum + *count; sum < end; sum++, other++) {
-    keep_extreme(&sum->least, &other->least, -1);
-    keep_extreme(&sum->most, &other->most, 1);
+    keep_extreme(&sum->least, &other->least, false);
+    keep_extreme(&sum->most, &other->most, true);
     if (other->closer >= sum->closer) continue;
     sum->closer = other->closer;
     sum->farewell = other->farewell;

@@ -58,7 +58,7 @@ static seam_status drain(channel *c) {
     bool all = true;
     for (int i = 0; i < w->count; i++) {
       bool drained = false;
-      TRY(w->links[i]->ops->drain(w->links[i], &drained));
+      TRY(unless_short_of_memory(w->links[i]->ops->drain(w->links[i], &drained)));
       all = all && drained;
     }
     if (all) return SEAM_OK;

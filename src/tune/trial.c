@@ -45,16 +45,22 @@ static void address_parcels(trial *t, const trial_flow *f) {
   t->transfer.fault.found = false;
 }
 
-static void copy(void *to, const void *from, size_t bytes) {
-  if (bytes > 0 && to != from) memcpy(to, from, bytes);
+/* A range is copied whole. Anything else moves a word at a time, as folds do: that costs far more
+ * on memory that a peer has cached, and transports differ in whether they hand out such memory. */
+static void copy(void *to, const void *from, size_t bytes, bool is_range) {
+  if (bytes == 0 || to == from) return;
+  const size_t nwords = is_range ? 0 : bytes / sizeof(uint64_t), done = nwords * sizeof(uint64_t);
+  for (size_t i = 0; i < nwords; i++) ((volatile uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+  if (done < bytes) memcpy((char *)to + done, (const char *)from + done, bytes - done);
 }
 
-static seam_status carry(trial *t, channel *c) {
+static seam_status carry(trial *t, const leg *legs, channel *c) {
   transfer *x = &t->transfer;
   const int npeers = t->traffic->peers->count;
   TRY(channel_acquire(c, x));
   for (int i = 0; i < npeers; i++)
-    copy(x->parcels[i].out, t->outbox + t->offsets[i], x->parcels[i].out_bytes);
+    copy(x->parcels[i].out, t->outbox + t->offsets[i], x->parcels[i].out_bytes,
+         legs[i].first_sent >= 0);
   TRY(channel_start(c, x));
   bool done = false;
   for (waiter idle = {.team = t->team};; waiter_pause(&idle)) {
@@ -65,7 +71,8 @@ static seam_status carry(trial *t, channel *c) {
     return FAIL(SEAM_ERR_PEER, "%s",
                 x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
   for (int i = 0; i < npeers; i++)
-    copy(t->inbox + t->offsets[i], x->parcels[i].in, x->parcels[i].in_bytes);
+    copy(t->inbox + t->offsets[i], x->parcels[i].in, x->parcels[i].in_bytes,
+         legs[i].first_received >= 0);
   return SEAM_OK;
 }
 
@@ -78,7 +85,7 @@ static seam_status tell_peers(channel *c, seam_status status) {
 
 static seam_status send_flow(trial *t, const trial_flow *f, channel *c) {
   address_parcels(t, f);
-  const seam_status status = carry(t, c);
+  const seam_status status = carry(t, f->route->legs, c);
   channel_release(c, &t->transfer);
   return status == SEAM_OK ? SEAM_OK : tell_peers(c, status);
 }
