@@ -44,6 +44,7 @@ static inline const char *variant_name(int v) {
 void bench_sum(const settings *s);
 void bench_fields(const settings *s);
 void bench_invariant(const settings *s);
+void bench_tune(const settings *s);
 void bench_setup(const settings *s);
 void bench_forest(const settings *s);
 void bench_forest_setup(const settings *s);

@@ -55,6 +55,8 @@ void report_measure(report *r, report_case c, const workload *work, int count,
     score *s = &r->scores[k];
     double rival = fmin(time_of(s->rivals[0], count, contenders, seconds),
                         time_of(s->rivals[1], count, contenders, seconds));
+    for (int i = 0; i < count && strcmp(s->rivals[0], ANY_OTHER) == 0; i++)
+      if (strcmp(contenders[i].name, s->subject) != 0) rival = fmin(rival, seconds[i]);
     double ratio = rival / time_of(s->subject, count, contenders, seconds);
     print_number(10, 2, ratio);
     add_ratio(s, c.label, ratio);

@@ -6,6 +6,8 @@
 
 enum { LABEL_SIZE = 96, MAX_SCORES = 4 };
 
+#define ANY_OTHER "the best other column" /* as a rival */
+
 /* How many times as fast as the faster of its rivals the subject is. All are named by column. */
 typedef struct {
   const char *name;

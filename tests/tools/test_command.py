@@ -52,7 +52,7 @@ class CommandTest(unittest.TestCase):
 class Usage(CommandTest):
     def test_help_is_printed_once(self) -> None:
         self.assertEqual(self.output("--help", ranks=2).count("Usage:"), 1)
-        for name in ("info", "check", "bench"):
+        for name in ("info", "check", "bench", "tune"):
             self.assertIn(f"seam {name}", self.output(name, "--help"))
 
     def test_misuse_names_its_cause(self) -> None:
@@ -161,6 +161,23 @@ class Bench(CommandTest):
     def test_one_wrong_bit_on_one_rank_fails(self) -> None:
         result = run("bench", "box:2", ranks=2, program=FAULTY_SEAM)
         self.assert_fails(result, 1, "values on rank 1 are wrong")
+
+
+class Tune(CommandTest):
+    def test_the_table_has_times_and_reasons_and_its_options_pin_the_choice(self) -> None:
+        table = self.report("tune", "box:2", "--options", "tune=+utofu tune_budget=9min", ranks=3)
+        rows = {row["transport"]: row for row in table["candidates"]}
+        self.assertFalse(rows["utofu"]["usable"])
+        self.assertTrue(rows["utofu"]["reason"])
+        best = min(row["seconds"] for row in rows.values() if row["usable"])
+        self.assertLessEqual(rows[table["transport"]]["seconds"], 1.031 * best)
+        pinned = self.report("bench", "box:2", *BRIEFLY, "--options", table["options"], ranks=3)
+        self.assertEqual(pinned["transport"], table["transport"])
+
+    def test_a_lone_rank_is_told_why_nothing_is_timed(self) -> None:
+        text = self.output("tune", "box:2")
+        self.assertIn("skipped: no rank has a peer", text)
+        self.assertIn('SEAM_OPTIONS="transport=shm"', text)
 
 
 if __name__ == "__main__":

@@ -10,16 +10,17 @@ enum { DEFAULT_ORDER = 7, DEFAULT_SECONDS = 1 };
 typedef struct {
   const char *name;
   int (*run)(const invocation *call);
-  bool takes_mesh;
+  bool takes_mesh, takes_time;
   const char *help;
 } subcommand;
 
 static const subcommand subcommands[] = {
-    {"info", command_info, false, "List the instruction sets, transports, devices and options."},
-    {"check", command_check, false,
+    {"info", command_info, false, false,
+     "List the instruction sets, transports, devices and options."},
+    {"check", command_check, false, false,
      "Compare each usable transport, instruction set and device with a serial oracle."},
-    {"bench", command_bench, true, "Verify and time gather-scatters on a mesh."},
-    {"tune", command_tune, true,
+    {"bench", command_bench, true, true, "Verify and time gather-scatters on a mesh."},
+    {"tune", command_tune, true, false,
      "Time the transports on a mesh, and print the options that pin the best."},
 };
 
@@ -38,10 +39,12 @@ static _Noreturn void print_help(const subcommand *sub) {
             "  --json            print one JSON object\n"
             "  --help            print this\n",
             sub->name, sub->takes_mesh ? " [MESH]" : "", sub->help);
+  if (sub->takes_time)
+    job_print("  --time SECONDS    spent on timing (default %d)\n", DEFAULT_SECONDS);
   if (sub->takes_mesh)
     job_print("  --order N         the polynomial order, from 1 to %d (default %d)\n"
-              "  --time SECONDS    spent on timing (default %d)\n\nMESH (default %s):\n%s",
-              MESH_MAX_ORDER, DEFAULT_ORDER, DEFAULT_SECONDS, DEFAULT_MESH, MESH_SPEC_HELP);
+              "\nMESH (default %s):\n%s",
+              MESH_MAX_ORDER, DEFAULT_ORDER, DEFAULT_MESH, MESH_SPEC_HELP);
   job_exit(0);
 }
 
@@ -59,12 +62,11 @@ static const subcommand *find_subcommand(const char *name) {
 
 /* Returns Seam's options, or NULL. */
 static const char *parse_arguments(const subcommand *sub, int argc, char **argv, invocation *call) {
-  enum { MESH_OPTIONS = 2 };
   static const struct option options[] = {
-      {"order", required_argument, NULL, 'p'},   {"time", required_argument, NULL, 't'},
+      {"time", required_argument, NULL, 't'},    {"order", required_argument, NULL, 'p'},
       {"options", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'},
       {"help", no_argument, NULL, 'h'},          {0}};
-  const struct option *allowed = sub->takes_mesh ? options : options + MESH_OPTIONS;
+  const struct option *allowed = options + !sub->takes_time + !sub->takes_mesh;
   const char *seam_options = NULL;
   for (int option; (option = job_next_option(argc, argv, allowed)) != -1;) {
     switch (option) {
