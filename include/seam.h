@@ -29,7 +29,7 @@ extern "C" {
 
 /* Limits. Input past one is refused at once, with SEAM_ERR_ARGUMENT. */
 #define SEAM_MAX_ENTRIES INT32_MAX     /* entries, roots, leaves or leaf positions on one rank */
-#define SEAM_MAX_FIELDS (1 << 20)      /* in one call */
+#define SEAM_MAX_FIELDS (1 << 20)      /* fields or works in one call */
 #define SEAM_MAX_ENTRY_BYTES (1 << 30) /* bytes in one entry, over all the fields of a call */
 
 typedef struct seam_ctx seam_ctx;
@@ -414,6 +414,55 @@ SEAM_API seam_status seam_sf_tune(seam_sf *sf, int nfields, const seam_field *fi
 SEAM_API seam_status seam_sf_tuning(const seam_sf *sf, seam_tuning *tuning);
 SEAM_API seam_status seam_sf_status(const seam_sf *sf);
 SEAM_API seam_status seam_sf_destroy(seam_sf **sf);
+
+/* ---- Collectives: several independent works in one round -------------------------------------
+ * All are collective, and the ranks agree on each work's count, type and size. Values are folded
+ * within each node by ascending rank, then across the nodes in the order of their lowest ranks.
+ * A rank with a bad argument gets SEAM_ERR_ARGUMENT and the others SEAM_ERR_PEER, as do ranks that
+ * disagree. No output is then written, and the next call starts afresh.
+ *
+ * A split call completes once its peers are testing or waiting in Seam. Until seam_wait it keeps
+ * the context alive, its inputs stay as they are, and its outputs are Seam's. */
+
+/* In place, `in` equals `out`, or the shorter array is this rank's block of the longer one.
+ * Otherwise no output may overlap another array of the call. */
+typedef struct {
+  const void *in; /* as seam_field.data */
+  void *out;
+  int64_t count; /* values; in an all-gather or a reduce-scatter, those of one rank's block */
+  seam_type type;
+  seam_space space;
+  int32_t size;                  /* bytes in one SEAM_OPAQUE record */
+  int64_t in_offset, out_offset; /* as seam_field.offset */
+  int64_t reserved[3];
+} seam_work;
+
+/* Every rank gets the fold of all ranks' inputs. */
+SEAM_API seam_status seam_allreduce(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
+                                    const seam_call *call);
+SEAM_API seam_status seam_allreduce_begin(seam_ctx *ctx, seam_op op, int nworks,
+                                          const seam_work *works, const seam_call *call,
+                                          seam_request **request);
+
+/* `out` has a block for each rank, and block r gets rank r's input. */
+SEAM_API seam_status seam_allgather(seam_ctx *ctx, int nworks, const seam_work *works,
+                                    const seam_call *call);
+SEAM_API seam_status seam_allgather_begin(seam_ctx *ctx, int nworks, const seam_work *works,
+                                          const seam_call *call, seam_request **request);
+
+/* `in` has a block for each rank, and rank r gets the fold of all ranks' blocks r. */
+SEAM_API seam_status seam_reduce_scatter(seam_ctx *ctx, seam_op op, int nworks,
+                                         const seam_work *works, const seam_call *call);
+SEAM_API seam_status seam_reduce_scatter_begin(seam_ctx *ctx, seam_op op, int nworks,
+                                               const seam_work *works, const seam_call *call,
+                                               seam_request **request);
+
+/* Collective. Host memory that the ranks of a node map, aligned to 64 bytes; sizes may differ, and
+ * 0 gives NULL. On one node, large works that lie in it on all ranks are not copied. */
+SEAM_API seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory);
+
+/* Collective, with no collective in flight; sets *memory to NULL. The context frees the rest. */
+SEAM_API seam_status seam_window_free(seam_ctx *ctx, void **memory);
 
 #ifdef __cplusplus
 }
