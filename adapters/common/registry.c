@@ -14,10 +14,14 @@ static registry *registries;
 
 static const char no_memory[] = "a rank is out of memory";
 
-static void destroy_plan(registered_plan *p) {
-  /* The owner has gone, and has already been told of any failure that ended the plan. */
+/* Nobody is left to tell of a failure, and the owner has heard of any that ended the plan. */
+static void empty_plan(registered_plan *p) {
   seam_gs_destroy(&p->gs);
   seam_sf_destroy(&p->sf);
+}
+
+static void destroy_plan(registered_plan *p) {
+  empty_plan(p);
   if (p->older) p->older->newer = p->newer;
   *(p->newer ? &p->newer->older : &p->home->newest) = p->older;
   free(p);
@@ -46,11 +50,15 @@ static bool sweep(registry *r, bool ready) {
   return ready;
 }
 
-/* The context stays: destroying it would edit the attributes that MPI is just deleting. */
-static int sweep_in_finalize(MPI_Comm self, int key, void *attribute, void *unused) {
+/* Also ends the plans that were never freed, which drains their messages and prints their reports.
+ * The context stays: destroying it would edit the attributes that MPI is just deleting. */
+static int end_in_finalize(MPI_Comm self, int key, void *attribute, void *unused) {
   (void)self, (void)key, (void)unused;
   registry *r = attribute;
-  sweep(r, true);
+  for (registered_plan *p = r->newest, *older = NULL; p; p = older) {
+    older = p->older;
+    p->retired ? destroy_plan(p) : empty_plan(p);
+  }
   r->alone = true;
   return MPI_SUCCESS;
 }
@@ -71,7 +79,7 @@ static const char *open_registry(MPI_Comm comm, registry **made) {
   }
   *r = fresh;
   /* MPI_Finalize deletes these attributes newest first, so this runs while the context works. */
-  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sweep_in_finalize, &key, NULL);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end_in_finalize, &key, NULL);
   MPI_Comm_set_attr(MPI_COMM_SELF, key, r);
   MPI_Comm_free_keyval(&key);
   *made = registries = r;

@@ -2,8 +2,8 @@
  *
  * Those clients have no context, duplicate communicators freely, and free their objects in any
  * order on each rank, or never. So all communicators with the same ranks share one context, and a
- * plan is only marked when its owner frees it. It is destroyed once every rank has marked it: in
- * the next creation on those ranks, or in MPI_Finalize. */
+ * plan is only marked when its owner frees it. Once every rank has marked it, the next creation
+ * on those ranks destroys it. MPI_Finalize destroys all that are left, marked or not. */
 #ifndef SEAM_ADAPTERS_REGISTRY_H
 #define SEAM_ADAPTERS_REGISTRY_H
 
@@ -11,7 +11,7 @@
 
 typedef struct registry registry;
 
-/* Its owner creates one of the two plans in it, or neither. */
+/* Its owner creates one of the two plans in it, or neither. After MPI_Finalize both are NULL. */
 typedef struct registered_plan {
   seam_gs *gs;
   seam_sf *sf;

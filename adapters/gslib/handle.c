@@ -21,7 +21,8 @@ void seam_gslib_fail(const char *format, ...) {
     fprintf(stderr, "Seam's gslib drop-in, on rank %d: %s\n", rank, text);
     MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   }
-  fprintf(stderr, "Seam's gslib drop-in: %s\n", text);
+  fprintf(stderr, "Seam's gslib drop-in, %s: %s\n",
+          ended ? "after MPI_Finalize" : "before MPI_Init", text);
   exit(EXIT_FAILURE);
 }
 
@@ -109,7 +110,7 @@ gs_data *gslib_gs_setup(const int64_t *ids, unsigned n, const gslib_comm *comm, 
   registered_plan *p = create_plan(unique ? flagged : ids, n, comm->c, method == GS_AUTO);
   free(flagged);
   gs_data *handle = reserve(&(room){0}, 1, sizeof *handle);
-  *handle = (gs_data){.comm = {comm->id, comm->np, p->comm}, .gs = p->gs, .n = n, .plan = p};
+  *handle = (gs_data){.comm = {comm->id, comm->np, p->comm}, .n = n, .plan = p};
   if (verbose && comm->id == 0) {
     printf("gs_setup: Seam %s, transport %s\n", seam_version(), seam_gs_transport(p->gs));
     fflush(stdout);
@@ -130,7 +131,7 @@ void gslib_gs_free(gs_data *handle) {
 static int list_messages(const gs_data *handle, int *sizes) {
   REQUIRE_HANDLE(handle);
   seam_plan_info info;
-  CHECK(seam_gs_info(handle->gs, &info));
+  CHECK(seam_gs_info(handle->plan->gs, &info));
   int count = 0;
   for (int i = 0; i < info.npeers; i++) {
     if (info.received[i] == 0) continue;

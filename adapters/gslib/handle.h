@@ -15,8 +15,7 @@ typedef struct {
 
 struct gs_data {
   gslib_comm comm; /* clients read this through a cast */
-  seam_gs *gs;
-  size_t n; /* entries up to the last one with an id */
+  size_t n;        /* entries up to the last one with an id */
   registered_plan *plan;
   room fields, pointers, copies;
 };

@@ -15,33 +15,34 @@ typedef struct {
   int family;
 } element;
 
+static const element elements[] = {
+    {MPI_DOUBLE, SEAM_F64, REAL},
+    {MPI_INT, SEAM_I32, INTEGER},
+    {MPI_INT64_T, SEAM_I64, INTEGER},
+    {MPI_FLOAT, SEAM_F32, REAL},
+    {MPI_C_DOUBLE_COMPLEX, SEAM_COMPLEX_F64, COMPLEX},
+    {MPI_C_FLOAT_COMPLEX, SEAM_COMPLEX_F32, COMPLEX},
+    {MPI_INT32_T, SEAM_I32, INTEGER},
+    {MPI_LONG, SIGNED(long), INTEGER},
+    {MPI_LONG_LONG, SEAM_I64, INTEGER},
+    {MPI_UNSIGNED, SEAM_U32, INTEGER},
+    {MPI_UNSIGNED_LONG, UNSIGNED(long), INTEGER},
+    {MPI_UNSIGNED_LONG_LONG, SEAM_U64, INTEGER},
+    {MPI_UINT32_T, SEAM_U32, INTEGER},
+    {MPI_UINT64_T, SEAM_U64, INTEGER},
+    {MPI_SIGNED_CHAR, SEAM_I8, INTEGER},
+    {MPI_INT8_T, SEAM_I8, INTEGER},
+    {MPI_UNSIGNED_CHAR, SEAM_U8, INTEGER},
+    {MPI_UINT8_T, SEAM_U8, INTEGER},
+    {MPI_C_BOOL, SEAM_U8, LOGICAL},
+    {MPI_2INT, SEAM_I32_I32, PAIR},
+    {MPI_DOUBLE_INT, SEAM_F64_I32, PAIR},
+    {MPI_FLOAT_INT, SEAM_F32_I32, PAIR},
+    {MPI_SHORT_INT, SEAM_I16_I32, PAIR},
+    {MPI_LONG_INT, sizeof(long) == 8 ? SEAM_I64_I32 : SEAM_I32_I32, PAIR},
+};
+
 static const element *find_element(MPI_Datatype unit) {
-  static const element elements[] = {
-      {MPI_DOUBLE, SEAM_F64, REAL},
-      {MPI_INT, SEAM_I32, INTEGER},
-      {MPI_INT64_T, SEAM_I64, INTEGER},
-      {MPI_FLOAT, SEAM_F32, REAL},
-      {MPI_C_DOUBLE_COMPLEX, SEAM_COMPLEX_F64, COMPLEX},
-      {MPI_C_FLOAT_COMPLEX, SEAM_COMPLEX_F32, COMPLEX},
-      {MPI_INT32_T, SEAM_I32, INTEGER},
-      {MPI_LONG, SIGNED(long), INTEGER},
-      {MPI_LONG_LONG, SEAM_I64, INTEGER},
-      {MPI_UNSIGNED, SEAM_U32, INTEGER},
-      {MPI_UNSIGNED_LONG, UNSIGNED(long), INTEGER},
-      {MPI_UNSIGNED_LONG_LONG, SEAM_U64, INTEGER},
-      {MPI_UINT32_T, SEAM_U32, INTEGER},
-      {MPI_UINT64_T, SEAM_U64, INTEGER},
-      {MPI_SIGNED_CHAR, SEAM_I8, INTEGER},
-      {MPI_INT8_T, SEAM_I8, INTEGER},
-      {MPI_UNSIGNED_CHAR, SEAM_U8, INTEGER},
-      {MPI_UINT8_T, SEAM_U8, INTEGER},
-      {MPI_C_BOOL, SEAM_U8, LOGICAL},
-      {MPI_2INT, SEAM_I32_I32, PAIR},
-      {MPI_DOUBLE_INT, SEAM_F64_I32, PAIR},
-      {MPI_FLOAT_INT, SEAM_F32_I32, PAIR},
-      {MPI_SHORT_INT, SEAM_I16_I32, PAIR},
-      {MPI_LONG_INT, sizeof(long) == 8 ? SEAM_I64_I32 : SEAM_I32_I32, PAIR},
-  };
   for (size_t i = 0; i < COUNT_OF(elements); i++)
     if (elements[i].unit == unit) return &elements[i];
   return NULL;
@@ -80,26 +81,66 @@ static int find_operation(MPI_Op op, seam_op *found) {
   return 0;
 }
 
+/* Since MPI 4 a type may have large counts, which only the `_c` calls can read. */
+#if MPI_VERSION >= 4
 static int combiner_of(MPI_Datatype unit) {
-  int integers = 0, addresses = 0, types = 0, combiner = MPI_COMBINER_NAMED;
-  MPI_Type_get_envelope(unit, &integers, &addresses, &types, &combiner);
+  MPI_Count counts[4];
+  int combiner = MPI_COMBINER_NAMED;
+  MPI_Type_get_envelope_c(unit, &counts[0], &counts[1], &counts[2], &counts[3], &combiner);
   return combiner;
 }
 
-/* The element that `unit` is a run of, if any. Handles of derived types are reused once freed, so
- * the answer cannot be remembered. */
+static int64_t read_run(MPI_Datatype unit, MPI_Datatype *inner) {
+  int length = 1; /* MPI sets one of these for a contiguous type, and neither for a duplicate */
+  MPI_Count large_length = 1;
+  MPI_Type_get_contents_c(unit, 1, 0, 1, 1, &length, &(MPI_Aint){0}, &large_length, inner);
+  return length * PetscMin(large_length, INT32_MAX);
+}
+#else
+static int combiner_of(MPI_Datatype unit) {
+  int counts[3], combiner = MPI_COMBINER_NAMED;
+  MPI_Type_get_envelope(unit, &counts[0], &counts[1], &counts[2], &combiner);
+  return combiner;
+}
+
+static int64_t read_run(MPI_Datatype unit, MPI_Datatype *inner) {
+  int length = 1;
+  MPI_Type_get_contents(unit, 1, 0, 1, &length, &(MPI_Aint){0}, inner);
+  return length;
+}
+#endif
+
+/* The element that `unit` is a run of, if any. */
 static const element *unwrap(MPI_Datatype unit, int64_t *count) {
   const int combiner = combiner_of(unit);
   if (combiner != MPI_COMBINER_DUP && combiner != MPI_COMBINER_CONTIGUOUS) return NULL;
-  int length = 1;
   MPI_Datatype inner = MPI_DATATYPE_NULL;
-  MPI_Type_get_contents(unit, combiner == MPI_COMBINER_CONTIGUOUS, 0, 1, &length, &(MPI_Aint){0},
-                        &inner);
-  *count = PetscMin(*count * length, (int64_t)SEAM_MAX_ENTRY_BYTES + 1);
+  *count *= read_run(unit, &inner);
+  if (*count > INT32_MAX) *count = INT32_MAX; /* Seam refuses it, with the limit in its message */
   const element *e = find_element(inner);
   if (e) return e;
   e = unwrap(inner, count);
   if (combiner_of(inner) != MPI_COMBINER_NAMED) MPI_Type_free(&inner);
+  return e;
+}
+
+/* Unwrapping can cost as much as a small exchange. MPI reuses a freed type's handle, so the answer
+ * is kept in an attribute of the type, as a number that needs no freeing. */
+static const element *recall_or_unwrap(MPI_Datatype unit, int64_t *count) {
+  static int key = MPI_KEYVAL_INVALID;
+  if (key == MPI_KEYVAL_INVALID)
+    MPI_Type_create_keyval(MPI_TYPE_DUP_FN, MPI_TYPE_NULL_DELETE_FN, &key, NULL);
+  void *kept = NULL;
+  int found = 0;
+  MPI_Type_get_attr(unit, key, &kept, &found);
+  if (found) {
+    *count = (int64_t)((uintptr_t)kept / COUNT_OF(elements));
+    return &elements[(uintptr_t)kept % COUNT_OF(elements)];
+  }
+  const element *e = unwrap(unit, count);
+  if (e && (uint64_t)*count < UINTPTR_MAX / COUNT_OF(elements))
+    MPI_Type_set_attr(unit, key,
+                      (void *)((uintptr_t)*count * COUNT_OF(elements) + (uintptr_t)(e - elements)));
   return e;
 }
 
@@ -125,7 +166,7 @@ bool unit_translate(MPI_Datatype unit, MPI_Op op, seam_field *field, seam_op *op
   const int families = find_operation(op, operation);
   int64_t count = 1;
   const element *e = find_element(unit);
-  if (!e) e = unwrap(unit, &count);
+  if (!e) e = recall_or_unwrap(unit, &count);
   if (!e || count == 0) return families & RECORD && describe_record(unit, field);
   /* PETSc's own pair, MPIU_2INT, is a run of two integers. */
   if (families == PAIR && count == 2 && (e->type == SEAM_I32 || e->type == SEAM_I64)) {

@@ -19,6 +19,7 @@ function(add_misuse how words)
 endfunction()
 add_misuse(freed "the handle 0 has been freed")
 add_misuse(disagreeing "prod")
+add_misuse(leaving "rank 0 destroyed the plan")
 add_misuse(bad_option "pigeon" SEAM_OPTIONS=transport=pigeon)
 
 if(TARGET seam_petsc)

@@ -278,6 +278,7 @@ static void misuse(const char *how) {
   const MPI_Fint comm = MPI_Comm_c2f(MPI_COMM_WORLD);
   fgslib_gs_setup_(&h, my_ids(), &(int){N}, &comm, &(int){(int)world.np});
   if (!strcmp(how, "freed")) fgslib_gs_free_(&h);
+  if (!strcmp(how, "leaving") && rank == 0) exit(MPI_Finalize());
   fgslib_gs_op_(&h, u, &one, &(int){strcmp(how, "disagreeing") ? 1 : 1 + rank}, &one);
   print_message("survived\n");
 }
@@ -298,13 +299,10 @@ int main(int argc, char **argv) {
       LISTED(handles_are_freed_in_any_order_and_reclaimed)};
   run_suite(tests, COUNT(tests));
 
-  static gs_data *volatile never_freed;
-  gs_data *freed_late = never_freed = set_up(GS_PAIRWISE);
-  never_freed = set_up(GS_PAIRWISE);
+  gs_data *freed_late = set_up(GS_PAIRWISE), *never_freed = set_up(GS_PAIRWISE);
   assert_sums(never_freed);
   MPI_Finalize();
-  assert_int_equal(plans, 2);
+  assert_int_equal(plans, 0);
   gslib_gs_free(freed_late);
-  assert_int_equal(plans, 1);
   return EXIT_SUCCESS;
 }
