@@ -76,7 +76,7 @@ TEST(a_dmda_updates_ghosts_from_global_and_from_local_vectors) {
 TEST(matrix_products_agree_with_two_multiplications) {
   DM da = make_ring();
   Mat a, square;
-  Vec x, once, twice;
+  Vec x = NULL, once = NULL, twice = NULL;
   OK(DMCreateMatrix(da, &a));
   for (PetscInt i = 1; i <= POINTS; i++)
     OK(MatSetValuesLocal(a, 1, &i, 3, (PetscInt[]){i - 1, i, i + 1}, (PetscScalar[]){1, i, rank},
@@ -100,8 +100,8 @@ static PetscScalar one(PetscInt i) { return (void)i, 1; }
 TEST(a_dmplex_is_distributed_and_its_section_reaches_seam_on_request) {
   DM dm;
   PetscSection section;
-  PetscSF sf;
-  Vec global, local;
+  PetscSF sf = NULL;
+  Vec global = NULL, local = NULL;
   PetscInt first = 0, end = 0;
   PetscBool untyped = PETSC_FALSE, carried = PETSC_FALSE;
   OK(PetscOptionsInsertString(NULL, "-dm_plex_simplex 0 -dm_plex_box_faces 4,4"));
