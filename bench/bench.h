@@ -45,6 +45,7 @@ void bench_sum(const settings *s);
 void bench_fields(const settings *s);
 void bench_invariant(const settings *s);
 void bench_tune(const settings *s);
+void bench_transports(const settings *s);
 void bench_setup(const settings *s);
 void bench_forest(const settings *s);
 void bench_forest_setup(const settings *s);

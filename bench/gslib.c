@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { GS_DOUBLE = 0, GS_ADD = 0, GS_PAIRWISE = 1 };
+enum { GS_DOUBLE = 0, GS_ADD = 0, GS_PAIRWISE = 1, GS_CRYSTAL_ROUTER = 2 };
 
 typedef struct {
   unsigned rank, size;
@@ -46,7 +46,8 @@ const char *gslib_create(void *plan) {
   const mesh_points *points = &p->problem->points;
   gslib_comm comm = {(unsigned)job_rank(), (unsigned)job_size(), MPI_COMM_WORLD};
   if (p->library)
-    p->handle = p->library->setup(points->ids, (unsigned)points->n, &comm, 0, GS_PAIRWISE, 0);
+    p->handle = p->library->setup(points->ids, (unsigned)points->n, &comm, 0,
+                                  p->crystal ? GS_CRYSTAL_ROUTER : GS_PAIRWISE, 0);
   return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* gslib with its pairwise exchange, from a shared build that the user names. The build must use
+/* gslib, from a shared build that the user names. The build must use
  * this program's MPI and gslib's defaults: the prefix gslib_, 32-bit counts and 64-bit ids. */
 #ifndef SEAM_BENCH_GSLIB_H
 #define SEAM_BENCH_GSLIB_H
@@ -14,6 +14,7 @@ const gslib *gslib_load(const char *path);
 typedef struct {
   const gslib *library;
   const problem *problem;
+  bool crystal; /* its crystal router, in place of its pairwise exchange */
   void *handle;
 } gslib_plan;
 

@@ -14,6 +14,8 @@ static const struct {
     {"fields", bench_fields, "three fused fields, against gs_many, gs_vec and single calls"},
     {"invariant", bench_invariant, "SEAM_SUM_INVARIANT, against the plain sum"},
     {"tune", bench_tune, "the tuner's choice, against every forced transport"},
+    {"transports", bench_transports,
+     "each transport, against gslib's pairwise and crystal methods"},
     {"setup", bench_setup, "the time and memory of seam_gs_create, against gslib's"},
     {"forest", bench_forest, "a broadcast and a reduction, against PetscSF"},
     {"forest-setup", bench_forest_setup, "creating a forest, alone and with its first use"},

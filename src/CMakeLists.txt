@@ -8,8 +8,10 @@ add_library(Seam::seam ALIAS seam)
 seam_add_kernels(seam)
 seam_add_devices(seam)
 target_include_directories(seam PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads)
+target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # A call passes through several files in a few nanoseconds.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files LANGUAGES C)
 set_target_properties(seam PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${can_inline_across_files})
+
+add_subdirectory(transport/layers)

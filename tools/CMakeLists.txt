@@ -1,4 +1,5 @@
 add_subdirectory(mesh)
 add_subdirectory(oracle)
+add_subdirectory(runtimes)
 add_subdirectory(measure)
 add_subdirectory(command)

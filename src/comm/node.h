@@ -13,6 +13,9 @@ void node_free(team *t);
 /* Why the team cannot use shared memory, or NULL. Equal on all ranks. */
 const char *node_obstacle(const team *t);
 
+/* How many of the team's ranks share this machine. */
+int node_size(const team *t);
+
 /* Whether `rank` is on this rank's node, as the option ranks_per_node divides it. */
 bool node_holds(const team *t, const options *o, int rank);
 

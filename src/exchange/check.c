@@ -111,7 +111,8 @@ static seam_status test(channel *c, transfer *x, bool *done) {
     *done = true;
     return SEAM_OK;
   }
-  TRY(channel_test(k->inner, x, done));
+  *done = false;
+  if (!c->test_blocks || k->passed >= x->ordinal) TRY(channel_test(k->inner, x, done));
   *done = *done && k->passed >= x->ordinal;
   return SEAM_OK;
 }

@@ -146,7 +146,9 @@ seam_status channel_divide(team *t, const peer_layout *peers, channel *blocking,
     channel_discard(split);
     return status;
   }
-  *d = (divided){.base = {.ops = &ops, .idle = blocking->idle && split->idle},
+  *d = (divided){.base = {.ops = &ops,
+                          .idle = blocking->idle && split->idle,
+                          .test_blocks = blocking->test_blocks},
                  .by_form = {blocking, split},
                  .team = t,
                  .lane = notice_lane,

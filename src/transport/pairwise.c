@@ -78,7 +78,7 @@ static seam_status make_links(team *t, const options *o, const peer_layout *peer
   static const channel_ops ops = {acquire, start, test, release, close_links, drain, destroy};
   pairwise *w = *made = allocate_zeroed(1, sizeof *w + (size_t)peers->count * sizeof(peer_link *));
   if (!w) return SEAM_ERR_MEMORY;
-  w->base = (channel){&ops, peers->count == 0};
+  w->base = (channel){.ops = &ops, .idle = peers->count == 0};
   w->team = t;
   w->count = peers->count;
   const link_setting setting = {t, o, &w->lane};

@@ -1,9 +1,13 @@
 #include "transport/transport.h"
 
 static const transport *const transports[TRANSPORT_COUNT] = {
-    [TRANSPORT_MPI] = &mpi_transport,
-    [TRANSPORT_SHM] = &shm_transport,
+    [TRANSPORT_MPI] = &mpi_transport,           [TRANSPORT_SHM] = &shm_transport,
+    [TRANSPORT_NEIGHBOR] = &neighbor_transport, [TRANSPORT_RMA] = &rma_transport,
+    [TRANSPORT_CRYSTAL] = &crystal_transport,   [TRANSPORT_OPENSHMEM] = &openshmem_transport,
+    [TRANSPORT_CAF] = &caf_transport,           [TRANSPORT_UTOFU] = &utofu_transport,
 };
+
+static atomic_int counted_plans[TRANSPORT_COUNT];
 
 const transport *transport_find(transport_id id) { return transports[id]; }
 
@@ -17,8 +21,27 @@ const char *transport_obstacle(const team *t, transport_id id) {
 seam_status transport_check(const team *t, const options *o) {
   const transport_id id = (transport_id)o->value[OPTION_TRANSPORT];
   const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_obstacle(t, id);
-  if (!obstacle) return SEAM_OK;
-  return FAIL(SEAM_ERR_UNAVAILABLE, "transport %s cannot run: %s", transport_name(id), obstacle);
+  return obstacle ? transport_refuse(id, obstacle) : SEAM_OK;
+}
+
+seam_status transport_refuse(transport_id id, const char *reason) {
+  return FAIL(SEAM_ERR_UNAVAILABLE, "transport %s cannot run: %s", transport_name(id), reason);
+}
+
+seam_status transport_count(transport_id id) {
+  if (counted_plans[id]++ < MOST_COUNTED_PLANS) return SEAM_OK;
+  transport_uncount(id);
+  error_describe("a process may have at most %d plans with it; destroy some, or use mpi or shm",
+                 MOST_COUNTED_PLANS);
+  return transport_refuse(id, error_text());
+}
+
+void transport_uncount(transport_id id) { counted_plans[id]--; }
+
+bool team_is_whole_job(const team *t) {
+  int likeness = MPI_UNEQUAL;
+  MPI_Comm_compare(t->comm, MPI_COMM_WORLD, &likeness);
+  return likeness != MPI_UNEQUAL;
 }
 
 seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,

@@ -97,7 +97,8 @@ typedef struct {
 
 struct channel {
   const channel_ops *ops;
-  bool idle; /* transfers would do nothing on this rank, and may be skipped */
+  bool idle;        /* transfers would do nothing on this rank, and may be skipped */
+  bool test_blocks; /* testing a blocking transfer waits for the peers, even those that closed */
 };
 
 /* NULL if this version has no such transport. */
@@ -114,6 +115,19 @@ seam_status transport_check(const team *t, const options *o);
 seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,
                          channel **c);
 
-extern const transport mpi_transport, shm_transport;
+/* SEAM_ERR_UNAVAILABLE, saying that the transport cannot run and why. */
+seam_status transport_refuse(transport_id id, const char *reason);
+
+/* For transports that need a communicator or window for each plan: counts one more in this process,
+ * or refuses. MPICH runs out of both near 2,000, and the program needs some too. */
+enum { MOST_COUNTED_PLANS = 256 };
+seam_status transport_count(transport_id id);
+void transport_uncount(transport_id id);
+
+bool team_is_whole_job(const team *t);
+#define NOT_THE_WHOLE_JOB "it numbers processes globally, and the communicator is not the whole job"
+
+extern const transport mpi_transport, shm_transport, neighbor_transport, rma_transport,
+    crystal_transport, openshmem_transport, caf_transport, utofu_transport;
 
 #endif

@@ -66,7 +66,7 @@ TEST(a_plan_describes_its_peers_transport_and_kernels) {
     seam_plan_info info = plan_info(&p, gs);
     assert_int_equal(info.entries, p.n);
     assert_true(info.plan_bytes > 0);
-    assert_string_equal(info.isa, s->isa);
+    if (strcmp(s->isa, "auto") != 0) assert_string_equal(info.isa, s->isa);
     assert_string_equal(seam_gs_transport(gs), s->transport);
     assert_peers(&info, is_peer);
     assert_ok(seam_gs_status(gs));

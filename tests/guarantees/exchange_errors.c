@@ -204,7 +204,7 @@ TEST_ON(3, 8, an_error_travels_along_a_chain_with_the_later_calls) {
 
 TEST_ON(2, 8, a_failed_receiver_does_not_strand_a_sender) {
   pattern p = line_forest(N, world_rank == 1 ? 0 : -1);
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, ALERT_ROUTES) {
     for (int components = 1; components <= ROOM / N; components *= ROOM / N) {
       seam_sf *sf = make_plan(s->ctx, &p, s->options);
       arguments wide = {SEAM_SUM, 1, .field = {.type = SEAM_F64, .components = components}};

@@ -95,7 +95,7 @@ TEST(destruction_drops_calls_in_flight_and_leaves_no_message_for_the_next_plan) 
                         line_forest(20000, next)};
   for (int i = 0; i < 2 * COUNT(patterns); i++) {
     trying("pattern %d, %s", i / 2, i % 2 ? "uneven" : "even");
-    FOR_EACH_SETTING(s, i % 2 ? PLAIN_ROUTES : EVERY_ROUTE)
+    FOR_EACH_SETTING(s, EVERY_ROUTE)
     destroy_in_flight(s, &patterns[i / 2], i % 2);
   }
   for (int i = 0; i < COUNT(patterns); i++) free_pattern(&patterns[i]);

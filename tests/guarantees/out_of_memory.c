@@ -117,7 +117,7 @@ TEST(out_of_memory_in_an_exchange_ends_the_plan_without_a_hang) {
     oracle_case c = simple_case(exchanges[i / 2], op, i % 2 ? 200 : 1, i);
     c.split = i % 3;
     oracle_trial *trial = oracle_prepare(graph, &c);
-    FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+    FOR_EACH_SETTING(s, ALERT_ROUTES) {
       int count = 0;
       do trying("case %d, failing allocation %d", i, count);
       while (starve_first_exchange(s, &p, trial, count++));

@@ -7,4 +7,4 @@ target_include_directories(seam_test_support PUBLIC .)
 target_compile_definitions(seam_test_support PUBLIC _GNU_SOURCE)
 target_compile_options(seam_test_support PUBLIC -Wall -Wextra $<$<BOOL:${SEAM_WERROR}>:-Werror>)
 target_link_libraries(seam_test_support
-  PUBLIC seam_oracle seam_mesh PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})
+  PUBLIC seam_oracle seam_mesh seam_runtimes PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})

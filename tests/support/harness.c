@@ -4,6 +4,7 @@
 #include "watch.h"
 
 #include <fnmatch.h>
+#include <runtimes.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -88,8 +89,8 @@ static void run_one(void **state) {
 }
 
 int run_all_tests(int argc, char **argv, int thread_level) {
-  int provided;
-  MPI_Init_thread(&argc, &argv, thread_level, &provided);
+  runtimes_consider(getenv("SEAM_TEST_TRANSPORTS"));
+  int provided = runtimes_start(&argc, &argv, thread_level);
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   if (provided < thread_level || (world_rank > 0 && !freopen("/dev/null", "w", stdout)))
@@ -110,6 +111,6 @@ int run_all_tests(int argc, char **argv, int thread_level) {
   int failures = world_rank == 0 ? _cmocka_run_group_tests(argv[0], chosen, count, NULL, NULL) : 0;
   /* The other ranks need only cmocka's assertions, which abort. */
   for (size_t i = 0; world_rank > 0 && i < count; i++) run_one(&chosen[i].initial_state);
-  MPI_Finalize();
+  runtimes_end();
   return failures > 0 || count == 0;
 }

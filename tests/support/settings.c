@@ -47,14 +47,14 @@ const char *current_setting(void) {
   return text;
 }
 
-static void add(scope to, const char *transport, const char *isa, int ranks_per_node, bool check) {
+static void add(scope to, const char *transport, const char *isa, int ranks_per_node,
+                const char *more) {
   assert_true(counts[to] < MAX_SETTINGS);
   setting *s = &settings[to][counts[to]++];
   s->ranks_per_node = ranks_per_node;
   (void)snprintf(s->transport, sizeof s->transport, "%s", transport);
   (void)snprintf(s->isa, sizeof s->isa, "%s", isa);
-  (void)snprintf(s->options, sizeof s->options, "transport=%s isa=%s%s", transport, isa,
-                 check ? " check=on" : "");
+  (void)snprintf(s->options, sizeof s->options, "transport=%s isa=%s%s", transport, isa, more);
   if (ranks_per_node)
     (void)snprintf(s->context_options, sizeof s->context_options, "ranks_per_node=%d",
                    ranks_per_node);
@@ -78,7 +78,39 @@ static int usable(seam_topic topic, const char **names) {
 
 /* A device's work is the same over every transport, as `seam check` shows. */
 static void add_device_settings(void) {
-  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "auto", 0, false);
+  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "auto", 0, "");
+}
+
+static void add_route(const char *name, int ranks_per_node, const char *variant, bool alert) {
+  char checked[64];
+  (void)snprintf(checked, sizeof checked, "%s%s", variant, alert ? "" : " check=on");
+  add(EVERY_ROUTE, name, "auto", ranks_per_node, variant);
+  add(CHECKED_ROUTES, name, "auto", ranks_per_node, checked);
+  if (alert) add(ALERT_ROUTES, name, "auto", ranks_per_node, variant);
+}
+
+static void add_further_route(const char *name, int ranks_per_node, const char *variant,
+                              bool alert) {
+  add(EVERYTHING, name, "auto", ranks_per_node, variant);
+  add_route(name, ranks_per_node, variant, alert);
+}
+
+static void add_transport(const char *name, int nisas, const char **isas) {
+  const int node_sizes[] = {0, world_size > 2 ? 2 : 1};
+  const bool plain = strcmp(name, "mpi") == 0 || strcmp(name, "shm") == 0;
+  const bool minds_nodes = strcmp(name, "shm") == 0 || strcmp(name, "rma") == 0;
+  for (int k = 0; k < (minds_nodes && world_size > 1 ? 2 : 1); k++) {
+    if (plain) {
+      for (int i = 0; i < nisas; i++) add(EVERYTHING, name, isas[i], node_sizes[k], "");
+      add_route(name, node_sizes[k], "", true);
+      add(PLAIN_ROUTES, name, "auto", node_sizes[k], "");
+    } else {
+      add_further_route(name, node_sizes[k], "", true);
+    }
+  }
+  if (strcmp(name, "caf") != 0) return;
+  add_further_route(name, 0, " caf_signal=events", true);
+  add_further_route(name, 0, " caf_signal=sync", false);
 }
 
 void find_settings(void) {
@@ -86,19 +118,18 @@ void find_settings(void) {
     add_device_settings();
     return;
   }
-  const char *transports[MAX_SETTINGS], *isas[MAX_SETTINGS];
+  const char *transports[MAX_SETTINGS], *isas[MAX_SETTINGS], *only = getenv("SEAM_TEST_TRANSPORTS");
   int ntransports = usable(SEAM_TRANSPORTS, transports), nisas = usable(SEAM_ISAS, isas);
-  const int node_sizes[] = {0, world_size > 2 ? 2 : 1};
-  for (int i = 0; i < nisas; i++) add(EVERY_ISA, "auto", isas[i], 0, false);
-  for (int t = 0; t < ntransports; t++) {
-    const char *name = transports[t];
-    bool plain = strcmp(name, "mpi") == 0 || strcmp(name, "shm") == 0;
-    for (int k = 0; k < (world_size > 1 ? 2 : 1); k++) {
-      for (int i = 0; i < nisas; i++) add(EVERYTHING, name, isas[i], node_sizes[k], false);
-      add(EVERY_ROUTE, name, "auto", node_sizes[k], false);
-      add(CHECKED_ROUTES, name, "auto", node_sizes[k], !plain);
-      if (plain) add(PLAIN_ROUTES, name, "auto", node_sizes[k], false);
-    }
+  if (only) {
+    static char names[128];
+    (void)snprintf(names, sizeof names, "%s", only);
+    print_message("[ COVERING ] only %s\n", names);
+    ntransports = 0;
+    for (char *rest = names; rest;) transports[ntransports++] = strsep(&rest, ",");
+    nisas = 1;
   }
+  for (int i = 0; i < nisas; i++) add(EVERY_ISA, "auto", isas[i], 0, "");
+  for (int t = 0; t < ntransports; t++) add_transport(transports[t], nisas, isas);
+  if (counts[PLAIN_ROUTES] == 0) add(PLAIN_ROUTES, "mpi", "auto", 0, "");
   release_settings();
 }

@@ -4,12 +4,14 @@
 
 #include <seam.h>
 
-/* A route is a usable transport, with or without ranks_per_node. */
+/* A route is a usable transport in one of its variants. If SEAM_TEST_TRANSPORTS lists some, as in
+ * "openshmem,caf", their runtimes are started, and only they are covered. */
 typedef enum {
-  EVERYTHING,     /* every route with every instruction set */
+  EVERYTHING,     /* every route, and the plain ones with every instruction set */
   EVERY_ISA,      /* with the default transport */
   EVERY_ROUTE,    /* with the default instruction set */
   CHECKED_ROUTES, /* the same, with check=on where a transport needs it to notice errors */
+  ALERT_ROUTES,   /* those that do not need it */
   PLAIN_ROUTES,   /* mpi and shm, which promise the most */
   SCOPES
 } scope;

@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include "runtimes.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,7 +22,9 @@ static double last_progress;
 
 void job_start(const char *name, int *argc, char ***argv) {
   job_name = name;
-  MPI_Init(argc, argv);
+  runtimes_consider(getenv("SEAM_OPTIONS"));
+  for (int i = 1; i < *argc; i++) runtimes_consider(strchr((*argv)[i], '='));
+  runtimes_start(argc, argv, MPI_THREAD_SINGLE);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   last_progress = MPI_Wtime();
@@ -57,7 +61,7 @@ void job_exit(int code) {
   }
   /* A launcher may kill the job when the first rank fails, so rank 0 must have spoken by then. */
   MPI_Barrier(MPI_COMM_WORLD);
-  MPI_Finalize();
+  runtimes_end();
   exit(code);
 }
 

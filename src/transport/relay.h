@@ -1,0 +1,38 @@
+/* The crystal router's stages, worked out once for a plan: which messages pass through this rank,
+ * and over which wires. Stages that would carry nothing do not appear. */
+#ifndef SEAM_TRANSPORT_RELAY_H
+#define SEAM_TRANSPORT_RELAY_H
+
+#include "plan/route.h"
+
+/* A stage joins a rank to at most two others, and no two ranks meet in more than one stage. */
+enum { MOST_WIRES = 64, NO_WIRE = -1 };
+typedef uint64_t wire_set;
+
+/* One peer's message to another, on its way through this rank. */
+typedef struct {
+  int from, to;   /* wires; NO_WIRE where it starts or ends here */
+  int rank, peer; /* if it does, the other end and its position among the plan's peers */
+} relay_item;
+
+/* The items of a wire's message, in an order that both ends know: the sender's own come first. */
+typedef struct {
+  words leaving, arriving;
+  size_t own;     /* how many of those leaving */
+  wire_set needs; /* the wires that bring the rest */
+} relay_wire;
+
+typedef struct {
+  size_t nitems;
+  relay_item *items;
+  int nwires;
+  int32_t ranks[MOST_WIRES];
+  relay_wire *wires;
+} relay;
+
+/* Collective, and begins with an agreement on `mine`; the result is still to be agreed on. Start
+ * from zero, and free it also on failure. */
+seam_status relay_build(const team *t, seam_status mine, const peer_layout *peers, relay *r);
+void relay_free(relay *r);
+
+#endif

@@ -1,0 +1,11 @@
+add_library(seam_runtimes STATIC runtimes.c)
+target_include_directories(seam_runtimes PUBLIC .)
+target_compile_options(seam_runtimes PRIVATE ${SEAM_WARNINGS})
+target_compile_definitions(seam_runtimes PRIVATE _GNU_SOURCE
+  OPENSHMEM_LIBRARY="$<$<TARGET_EXISTS:seam_openshmem>:${SEAM_OPENSHMEM_LIBRARY}>"
+  CAF_LIBRARY="$<$<TARGET_EXISTS:seam_caf>:${SEAM_CAF_LIBRARY}>")
+target_link_libraries(seam_runtimes PUBLIC MPI::MPI_C PRIVATE ${CMAKE_DL_LIBS})
+get_property(layers GLOBAL PROPERTY SEAM_LAYERS)
+if(layers)
+  add_dependencies(seam_runtimes ${layers})
+endif()

@@ -1,0 +1,67 @@
+#include "runtimes.h"
+
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define SEPARATORS " \t\r\n\v\f=,;+"
+
+static bool wants_openshmem, wants_caf;
+static void *openshmem, *caf;
+
+static bool is_word(const char *text, size_t length, const char *word) {
+  return strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
+/* A name with a minus sign takes a candidate away, and so is no match. */
+void runtimes_consider(const char *options) {
+  const char *at = options;
+  for (size_t n = 0; at && *(at += strspn(at, SEPARATORS)); at += n) {
+    n = strcspn(at, SEPARATORS);
+    wants_openshmem = wants_openshmem || is_word(at, n, "openshmem") || is_word(at, n, "shmem");
+    wants_caf = wants_caf || is_word(at, n, "caf") || is_word(at, n, "coarray");
+  }
+}
+
+static void *load(bool wanted, const char *path) {
+  if (!wanted || !path[0]) return NULL;
+  void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+  if (!library) (void)fprintf(stderr, "%s\n", dlerror());
+  return library;
+}
+
+static void call(void *library, const char *name) {
+  if (library) ((void (*)(void))dlsym(library, name))();
+}
+
+/* What Open MPI needs; the user's own settings stay. */
+static void configure_open_mpi(void) {
+  /* Its hooks on memory clash with those of UCX, under OpenSHMEM. */
+  if (openshmem) setenv("OMPI_MCA_memory", "^patcher", 0);
+  /* Its default components cannot make OpenCoarrays' first window on a single process. */
+  const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+  if (caf && (!size || strcmp(size, "1") == 0)) setenv("OMPI_MCA_osc", "sm,pt2pt", 0);
+}
+
+int runtimes_start(int *argc, char ***argv, int thread_level) {
+  openshmem = load(wants_openshmem, OPENSHMEM_LIBRARY);
+  caf = load(wants_caf, CAF_LIBRARY);
+  configure_open_mpi();
+  int provided = MPI_THREAD_SINGLE;
+  MPI_Init_thread(argc, argv, thread_level, &provided);
+  call(openshmem, "shmem_init");
+  if (caf) ((void (*)(int *, char ***))dlsym(caf, "_gfortran_caf_init"))(argc, argv);
+  return provided;
+}
+
+void runtimes_end(void) {
+  call(caf, "_gfortran_caf_finalize");
+  call(openshmem, "shmem_finalize"); /* which may end MPI too */
+  int ended = 0;
+  MPI_Finalized(&ended);
+  if (!ended) MPI_Finalize();
+}
