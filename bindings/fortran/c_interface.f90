@@ -19,7 +19,7 @@ module seam_c_interface
     integer(c_int64_t) :: entries = 0, plan_bytes = 0
     integer(c_int32_t) :: npeers = 0
     type(c_ptr) :: peers = c_null_ptr, sent = c_null_ptr, received = c_null_ptr, isa = c_null_ptr
-    integer(c_int64_t) :: reserved(8) = 0
+    integer(c_int64_t) :: device_bytes = 0, reserved(7) = 0
   end type
 
   type, bind(c) :: c_candidate

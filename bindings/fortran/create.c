@@ -103,11 +103,8 @@ static void finish(reader *r, seam_status status, int *stat) {
   while (r->ncopies > 0) free(r->copies[--r->ncopies]);
   const char *words = seam_last_error();
   if (status == SEAM_ERR_ARGUMENT &&
-      (strstr(words, ": leaf ") || strstr(words, ": entry ") || strstr(words, "root_offsets["))) {
-    snprintf(r->cause, sizeof r->cause, "%s (this message counts from 0)", words);
-    seam_explain_next_failure(r->cause);
-    seam_wait(NULL); /* fails, and so records those words */
-  }
+      (strstr(words, ": leaf ") || strstr(words, ": entry ") || strstr(words, "root_offsets[")))
+    fail_alone("%s (this message counts from 0)", words);
   seam_fortran_report(status, stat);
 }
 

@@ -28,7 +28,7 @@ fortran_field field_of_any_array(descriptor *a, const int *component_dim, seam_t
                          .length = f.length,
                          .components = f.components,
                          .size = f.size,
-                         .tag = tag_of(a, type, space)};
+                         .tag = tag_of(type, space, holds_truth(a))};
 }
 
 fortran_field seam_fortran_field(descriptor *array, const int *component_dim, const int *type,

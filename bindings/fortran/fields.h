@@ -46,9 +46,9 @@ HOT seam_type type_of(descriptor *a) {
   return size == 8 ? SEAM_I64 : size == 4 ? SEAM_I32 : size == 1 ? SEAM_I8 : SEAM_OPAQUE;
 }
 
-HOT uint64_t tag_of(descriptor *a, seam_type type, seam_space space) {
+HOT uint64_t tag_of(seam_type type, seam_space space, bool truth) {
   return FIELD_MARK | (type <= SEAM_OPAQUE ? type : 0) | (space != SEAM_HOST ? TAG_DEVICE : 0) |
-         (holds_truth(a) ? TAG_TRUTH : 0);
+         (truth ? TAG_TRUTH : 0);
 }
 
 __attribute__((visibility("hidden"))) fortran_field
@@ -68,7 +68,7 @@ HOT fortran_field field_of_array(descriptor *a, const int *component_dim) {
   return (fortran_field){.pairs = {{(uintptr_t)a->base_addr, 0},
                                    {(uint64_t)count, (uint64_t)count},
                                    {0, 0},
-                                   {0, tag_of(a, type, SEAM_HOST)}}};
+                                   {0, tag_of(type, SEAM_HOST, holds_truth(a))}}};
 }
 
 /* An argument of an exchange is an array, or a list: an array of type(seam_field). */

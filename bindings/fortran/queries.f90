@@ -84,6 +84,7 @@ contains
     call report(ask(plan, found), stat)
     info%entries = found%entries
     info%plan_bytes = found%plan_bytes
+    info%device_bytes = found%device_bytes
     info%isa = text_at(found%isa)
     allocate (info%peers(found%npeers), info%sent(found%npeers), info%received(found%npeers))
     if (found%npeers == 0) return

@@ -1,9 +1,20 @@
 #include "shim.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 void seam_fortran_flush(void); /* in Fortran, which alone can flush its units */
+
+seam_status fail_alone(const char *format, ...) {
+  char cause[CAUSE_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  seam_explain_next_failure(cause);
+  return seam_wait(NULL);
+}
 
 void seam_fortran_report(seam_status status, int *stat) {
   if (stat) *stat = (int)status;

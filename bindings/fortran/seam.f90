@@ -5,6 +5,7 @@ module seam
   use seam_types
   use seam_creations
   use seam_exchanges
+  use seam_device_calls
   use seam_handles
   use seam_queries
   implicit none

@@ -30,6 +30,10 @@ static inline bool is_assumed_size(descriptor *a) {
 
 #define NO_KNOWN_SIZE "has no known size; pass a section of it, such as u(1:n)"
 
+/* Records a failure that no other rank waits for, and returns SEAM_ERR_ARGUMENT. */
+__attribute__((format(printf, 1, 2), visibility("hidden"))) seam_status
+fail_alone(const char *format, ...);
+
 /* Hands the status to `stat` or, if that is absent and the call failed, stops the program. */
 void seam_fortran_report(seam_status status, int *stat);
 

@@ -57,7 +57,7 @@ module seam_types
   end type
 
   type :: seam_plan_info
-    integer(c_int64_t) :: entries = 0, plan_bytes = 0
+    integer(c_int64_t) :: entries = 0, plan_bytes = 0, device_bytes = 0
     integer, allocatable :: peers(:)
     integer(c_int64_t), allocatable :: sent(:), received(:)
     character(:), allocatable :: isa

@@ -46,7 +46,7 @@ static bool read_buffer(PyObject *object, Py_buffer *view, array *a) {
 }
 
 /* Field._layout: these 64-bit words, then the shape, then the strides. */
-enum { DATA, TYPE, SIZE, SPACE, READ_ONLY, TRUTH, STREAM, NDIM, AXES };
+enum { DATA, TYPE, SIZE, SPACE, READ_ONLY, TRUTH, STREAM, OFFSET, NDIM, AXES };
 
 static bool read_field(PyObject *field, array *a) {
   static PyObject *name;
@@ -57,7 +57,8 @@ static bool read_field(PyObject *field, array *a) {
     a->field = (seam_field){.data = (void *)(intptr_t)words[DATA],
                             .type = (seam_type)words[TYPE],
                             .size = (int32_t)words[SIZE],
-                            .space = (seam_space)words[SPACE]};
+                            .space = (seam_space)words[SPACE],
+                            .offset = words[OFFSET]};
     a->read_only = words[READ_ONLY];
     a->truth = words[TRUTH];
     a->stream = (void *)(intptr_t)words[STREAM];

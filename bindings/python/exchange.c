@@ -12,6 +12,7 @@ typedef struct {
   seam_call call;
   handle *plan;
   PyObject *stream;
+  bool stream_given;
   hold *holds;
   Py_ssize_t nholds;
   const char *list; /* where binding has got to, for the message */
@@ -49,7 +50,7 @@ static bool bind_field(binding *b, PyObject *object, bool written, seam_field *f
   array a;
   if (!array_read(object, b->stream, &b->holds[b->nholds++], &a)) return false;
   if (written && a.read_only) return fault("the array is read-only, and Seam does not copy arrays");
-  if (a.stream && b->stream == Py_None) {
+  if (a.stream && !b->stream_given) {
     if (b->call.stream && b->call.stream != a.stream)
       return fault("the arrays are on different streams; order their work, and pass stream=");
     b->call.stream = a.stream;
@@ -95,6 +96,7 @@ static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
   if (b->stream != Py_None) {
     b->call.stream = PyLong_AsVoidPtr(b->stream);
     if (PyErr_Occurred()) return fault("this is not the address of a stream, as an int");
+    b->stream_given = b->call.stream;
   }
   const exchange_form *form = &exchange_forms[b->x.kind];
   for (int k = 0; k < form->nlists; k++) {

@@ -26,6 +26,7 @@ from ._constants import (
 from ._constants import failure as _failure
 from ._context import Context, Feature
 from ._core import Request
+from ._device import BLOCK_THREADS, Device
 from ._field import Field
 from ._forest import Graph, StarForest
 from ._gather_scatter import GatherScatter, Numbering
@@ -33,10 +34,12 @@ from ._library import library as _library_handle
 from ._plan import Candidate, PlanInfo, Tuning
 
 __all__ = [
+    "BLOCK_THREADS",
     "NO_ID",
     "ArgumentError",
     "Candidate",
     "Context",
+    "Device",
     "DeviceError",
     "Error",
     "Feature",

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from mpi4py import MPI
 
 from ._constants import ArgumentError, Topic
-from ._library import CFeature, Resource, call, members, on_fault, read_options
+from ._device import Device
+from ._library import Resource, call, on_fault, read_options
+from ._structs import CFeature, members
 
 
 class Feature(NamedTuple):
@@ -42,6 +44,14 @@ class Context(Resource):
         count, first = c_int(), POINTER(CFeature)()
         self._call("features", c_int(topic), byref(count), byref(first))
         return [Feature(*members(f, Feature._fields)) for f in first[: count.value]]
+
+    def device(self) -> Device:
+        """The device that the options name."""
+        return Device(self)
+
+    def set_stream(self, stream: int | None) -> None:
+        """Sets the stream of calls that name none. None brings back the first."""
+        self._call("set_stream", c_void_p(stream))
 
 
 def held_context(ctx: Context) -> AbstractContextManager[c_void_p]:

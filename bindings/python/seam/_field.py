@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _dlpack
 from ._constants import DEVICE, HOST, ArgumentError, Type
@@ -52,6 +53,7 @@ class _Memory(NamedTuple):
     read_only: bool
     space: int = HOST
     stream: int = 0
+    offset: int = 0  # in bytes
 
 
 def _type_of(dtype: np.dtype[Any] | str) -> Type:
@@ -94,6 +96,8 @@ def _from_dlpack(array: Any, stream: int | None) -> _Memory:
 
 
 def _find_memory(array: Any, stream: int | None) -> _Memory:
+    if isinstance(array, _Memory):
+        return array
     if isinstance(array, np.ndarray):
         return _from_interface(array, array.__array_interface__, HOST)
     # DLPack comes first, because only it orders the producer's work before a given stream.
@@ -133,9 +137,36 @@ class Field:
         self.type = natural if type is None else Type(type)
         self._owner = memory.owner
         truth = type is None and str(memory.dtype) == "bool"
-        words = (self.type, size, memory.space, memory.read_only, truth, memory.stream, len(shape))
+        words = (
+            self.type,
+            size,
+            memory.space,
+            memory.read_only,
+            truth,
+            memory.stream,
+            memory.offset,
+            len(shape),
+        )
         self._layout = struct.pack(
-            f"Q{7 + 2 * len(shape)}q", memory.address, *words, *shape, *strides
+            f"Q{8 + 2 * len(shape)}q", memory.address, *words, *shape, *strides
+        )
+
+    @classmethod
+    def on_device(
+        cls,
+        memory: int,
+        shape: int | Sequence[int],
+        dtype: DTypeLike,
+        offset: int = 0,
+        owner: object = None,
+    ) -> "Field":
+        """A contiguous array, `offset` bytes into a pointer, a cl_mem or an id<MTLBuffer>.
+
+        The field keeps `owner` alive.
+        """
+        kind, axes = np.dtype(dtype), np.broadcast_shapes(shape)
+        return cls(
+            _Memory(owner, memory, kind, kind.itemsize, axes, None, False, DEVICE, 0, offset)
         )
 
     def __reduce__(self) -> tuple[builtins.type["Field"], tuple[object, Type]]:

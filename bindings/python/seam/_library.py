@@ -3,10 +3,10 @@
 import ctypes
 import operator
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int32, c_int64, c_void_p
-from typing import Any, ClassVar, NoReturn, SupportsIndex, TypeVar
+from ctypes import byref, c_char_p, c_int64, c_void_p
+from typing import ClassVar, NoReturn, SupportsIndex, TypeVar
 
 import numpy as np
 from mpi4py import MPI
@@ -29,65 +29,6 @@ if (MPI.get_vendor()[0] == "Open MPI") != _core.WITH_OPEN_MPI:
 library = ctypes.CDLL(_core.__file__)
 for _name in ("last_error", "version", "gs_transport", "sf_transport"):
     getattr(library, f"seam_{_name}").restype = c_char_p
-
-
-class CFeature(ctypes.Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("help", c_char_p),
-        ("values", c_char_p),
-        ("reason", c_char_p),
-        ("selected", c_bool),
-        ("reserved", c_int64 * 3),
-    )
-
-
-class CPlanInfo(ctypes.Structure):
-    _fields_ = (
-        ("entries", c_int64),
-        ("plan_bytes", c_int64),
-        ("npeers", c_int32),
-        ("peers", POINTER(c_int32)),
-        ("sent", POINTER(c_int64)),
-        ("received", POINTER(c_int64)),
-        ("isa", c_char_p),
-        ("reserved", c_int64 * 8),
-    )
-
-
-class CCandidate(ctypes.Structure):
-    _fields_ = (
-        ("transport", c_char_p),
-        ("options", c_char_p),
-        ("seconds", c_double),
-        ("rounds", c_int32),
-        ("usable", c_bool),
-        ("reason", c_char_p),
-        ("reserved", c_int64 * 4),
-    )
-
-
-class CTuning(ctypes.Structure):
-    _fields_ = (
-        ("options", c_char_p),
-        ("split_transport", c_char_p),
-        ("skipped", c_char_p),
-        ("reused", c_bool),
-        ("seconds", c_double),
-        ("entry_bytes", c_int64),
-        ("ncandidates", c_int32),
-        ("candidates", POINTER(CCandidate)),
-        ("reserved", c_int64 * 4),
-    )
-
-
-def members(struct: ctypes.Structure, names: Iterable[str]) -> list[Any]:
-    """Those members of a struct, with text decoded."""
-    values = (getattr(struct, name) for name in names)
-    return [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values]
-
-
-REMOTE = np.dtype([("rank", np.int32), ("index", np.int64)], align=True)
 
 
 def call(name: str, *arguments: object) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ._constants import Op
 from ._field import Field
-from ._library import CPlanInfo, CTuning, Resource, library, members
+from ._library import Resource, library
+from ._structs import CPlanInfo, CTuning, members
 
 # exchange_kind, in bindings/common/calls.h
 GS, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(8)
@@ -38,6 +39,7 @@ class PlanInfo(NamedTuple):
     sent: list[int]  # entries to each peer, untransposed or in a broadcast
     received: list[int]
     isa: str
+    device_bytes: int
 
 
 class Candidate(NamedTuple):
@@ -65,7 +67,9 @@ class Plan(Resource):
         c = CPlanInfo()
         self._call("info", byref(c))
         peers, sent, received = (items[: c.npeers] for items in (c.peers, c.sent, c.received))
-        return PlanInfo(c.entries, c.plan_bytes, peers, sent, received, c.isa.decode())
+        return PlanInfo(
+            c.entries, c.plan_bytes, peers, sent, received, c.isa.decode(), c.device_bytes
+        )
 
     @property
     def transport(self) -> str:
