@@ -13,7 +13,8 @@ foreach(name gather_scatter forests errors)
   seam_add_mpi_test(fortran.${name} COMMAND test_fortran_${name} RANKS 1 3 SHORT 3)
 endforeach()
 
-seam_add_mpi_test(fortran.devices COMMAND test_fortran_devices RANKS 2)
+seam_add_mpi_test(fortran.devices COMMAND test_fortran_devices RANKS 2
+  ENVIRONMENT OCL_ICD_VENDORS=/etc/OpenCL/vendors)
 set_tests_properties(fortran.devices.2 PROPERTIES SKIP_REGULAR_EXPRESSION skipped:)
 
 # Started without a launcher, which may lose the last words of a job that aborts.

@@ -3,6 +3,10 @@ if(NOT SEAM_PYTHON)
 endif()
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
-seam_add_mpi_test(python.package RANKS 1 3
-  COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}
-  ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/bindings/python)
+set(pytest ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set(package PYTHONPATH=${PROJECT_BINARY_DIR}/bindings/python)
+seam_add_mpi_test(python.package RANKS 1 3 COMMAND ${pytest} -k "not test_devices"
+  ENVIRONMENT ${package})
+seam_add_mpi_test(python.opencl RANKS 2 COMMAND ${pytest} -k test_devices
+  ENVIRONMENT ${package} OCL_ICD_VENDORS=/etc/OpenCL/vendors)
+set_tests_properties(python.opencl.2 PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
