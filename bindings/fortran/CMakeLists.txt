@@ -6,8 +6,8 @@ add_library(seam_fortran SHARED
   c_interface.f90 creations.f90 devices.f90 exchanges.f90 handles.f90 queries.f90 seam.f90 types.f90
   create.c devices.c exchanges.c fields.c report.c)
 add_library(Seam::fortran ALIAS seam_fortran)
+target_include_directories(seam_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/descriptors)
 target_include_directories(seam_fortran
-  PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/descriptors
   PUBLIC $<BUILD_INTERFACE:${modules}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/seam>)
 # The program brings MPI's Fortran half, so the module itself needs only the C one.
 target_link_libraries(seam_fortran PRIVATE seam_bindings)
