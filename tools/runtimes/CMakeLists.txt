@@ -9,3 +9,11 @@ get_property(layers GLOBAL PROPERTY SEAM_LAYERS)
 if(layers)
   add_dependencies(seam_runtimes ${layers})
 endif()
+
+# Open MPI's OpenSHMEM shares all memory below the symbol _end. Unless it sees the program's own,
+# that takes in mappings that differ between ranks, and shmem_init crashes now and then.
+if(TARGET seam_openshmem AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  file(CONFIGURE OUTPUT exports.list CONTENT "{ _end; };\n")
+  target_link_options(seam_runtimes INTERFACE
+    LINKER:--dynamic-list=${CMAKE_CURRENT_BINARY_DIR}/exports.list)
+endif()
