@@ -45,6 +45,7 @@ static bool counts_up(const uint32_t *column, size_t count, size_t size) {
 static void emit_list(fold_builder *b, fold_step shape, const uint32_t *groups, size_t count) {
   if (count == 0) return;
   const size_t size = (size_t)shape.nsources + shape.nentries;
+  for (size_t i = 0; shape.nsources > 0 && i < count * size; i++) b->highest = GREATER(b->highest, groups[i]);
   fold_step by_source = shape, by_entry = shape;
   by_source.kind = STEP_NEXT_SOURCE;
   by_entry.kind = STEP_NEXT_ENTRY;
@@ -157,7 +158,7 @@ static void sort_buckets(fold_builder *b) {
 
 void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
   const size_t first_word = b->steps.count;
-  if (b->tiled_by_caller) sort_buckets(b);
+  if (b->tiling == TILED_BY_CALLER) sort_buckets(b);
   for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
     if (k->words.failed) {
       b->words.failed = true;
@@ -171,7 +172,7 @@ void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
     }
     k->words.count = 0;
   }
-  if (b->tiled_by_caller) share_prefetching(b, first_word, ahead, span);
+  if (b->tiling == TILED_BY_CALLER) share_prefetching(b, first_word, ahead, span);
   b->nbuckets = b->recent = 0;
   b->pending = 0;
 }
@@ -186,7 +187,7 @@ static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_
                          uint32_t nentries, uint32_t divisor) {
   if (b->nbuckets == 0 || !holds(&b->buckets[b->recent], kind, rows, nsources, nentries, divisor)) {
     /* Tiles end only where the shape changes, so that no run is cut. */
-    if (b->nbuckets == MAX_BUCKETS || (!b->tiled_by_caller && b->pending >= TILE_INDICES))
+    if (b->nbuckets == MAX_BUCKETS || b->tiling == TILED_BY_SHAPE || (b->tiling == TILED_BY_SIZE && b->pending >= TILE_INDICES))
       fold_builder_end_tile(b, 0, 0);
     int at = 0;
     while (at < b->nbuckets && !holds(&b->buckets[at], kind, rows, nsources, nentries, divisor))
@@ -228,6 +229,7 @@ static void *trim(words *w) {
 
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
+  for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step)) step_at(b, at)->ahead = b->highest;
   for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),

@@ -16,10 +16,13 @@ typedef struct {
 typedef struct {
   fold_mode mode;
   uint32_t row_length;
-  bool tiled_by_caller;
+  /* Where tiles end: after some thousand indices; wherever the shape changes, which suits groups
+   * that come sorted; or only where the caller says. */
+  enum { TILED_BY_SIZE, TILED_BY_SHAPE, TILED_BY_CALLER } tiling;
   words steps, words;
   words far; /* the caller adds the next tile's before it ends this one */
   size_t far_shared;
+  uint32_t highest; /* index in a list */
   size_t pending; /* indices in this tile */
   int nbuckets, recent;
   bucket buckets[MAX_BUCKETS];

@@ -177,7 +177,7 @@ seam_status fold_compile_copies(chains *c, fold_map *map) {
   const uint32_t tile = GREATER(TILE / e.size, 1) * e.size;
   uint32_t *touched = NULL;
   if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(touched, c->n / LINE + 1));
-  fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiled_by_caller = true};
+  fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {
     const uint32_t end = LESSER(first + tile, c->n), next_end = LESSER(end + tile, c->n);

@@ -53,6 +53,7 @@ typedef struct {
   X(with, NEXT_ENTRY, ASSIGN, 4, 1) X(with, NEXT_ENTRY, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)    \
   X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, NEXT_SOURCE, MERGE, 1, 2)                              \
   X(with, LIST, MERGE, 1, 1) X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1)                 \
+  X(with, LIST, MERGE, 4, 1) X(with, NEXT_SOURCE, MERGE, 1, 4)                                     \
   X(with, LIST, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 4, 1)
 #define IN_PLACE_FORMS(X, with) /* 0 entries stands for any number */                              \
   X(with, LIST, MERGE, 0, 0) X(with, LIST, MERGE, 0, 2) X(with, LIST, MERGE, 0, 3)                 \
@@ -76,7 +77,8 @@ typedef struct {
   uint32_t nsources, nentries;
   uint32_t divisor; /* the terms behind each result, on all ranks */
   /* While it runs, a step prefetches for the next tile: the entries from `ahead` on, moving by
-   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. */
+   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. With
+   * sources, `ahead` is instead the highest index in the map. */
   uint32_t ahead;
   uint16_t pace, nfar;
 } fold_step;

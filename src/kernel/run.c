@@ -1,9 +1,6 @@
 /* Runs a map: each step goes to its tuned kernel if it has one. */
 #include "kernel/kernel.h"
 
-/* Bytes of a field that a core's own caches, and any cache, are unlikely to hold. */
-enum { STREAMED_ABOVE = 3 << 20, UNCACHED_ABOVE = 24 << 20 };
-
 void kernel_run(const kernel *k, const fold_map *map, const fold_operands *o) {
   if (!k->tuned || (map->mode == FOLD_MERGE_BEHIND && !k->commutes)) {
     fold_map_visit(map, o->reference, o);

@@ -68,6 +68,7 @@ INLINE const uint32_t *BODY(fold_lists)(shape s, const layout *l, const fold_ste
   ptrdiff_t next = counting < 0 ? 0 : *w++;
   prefetcher ahead = prefetcher_of(l, step);
   uint32_t left = step->count;
+  char *at[MAX_COLUMNS];
 #if UNIT
   for (; s.nsources == 0 && ncolumns <= 4 && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
     prefetch_entries(s, &ahead, 8);
@@ -75,15 +76,18 @@ INLINE const uint32_t *BODY(fold_lists)(shape s, const layout *l, const fold_ste
     OF_LANE(fold_two)(s, l->entries, w);
   }
 #endif
+    /* Scattered misses in a large array overlap only if they are asked for early. */
+  if (s.nsources > 0 && step->ahead * (size_t)GREATER(l->source_step, l->entry_step) > STREAMED_ABOVE)
+    for (; left > LOOKAHEAD; left--, next++) {
+      locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD, at);
+      prefetch_group(s, at);
+      w = locate_group(s, l, w, counting, next, at);
+      BODY(fold_group)(s, l, at, divisor);
+    }
   for (; left > 0; left--, next++) {
     prefetch_entries(s, &ahead, ncolumns);
     prefetch_words(s, w);
-    char *at[MAX_COLUMNS];
-    UNROLL for (int j = 0; j < ncolumns; j++) {
-      const ptrdiff_t index = j == counting ? next : *w++;
-      at[j] =
-          j < s.nsources ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
-    }
+    w = locate_group(s, l, w, counting, next, at);
     BODY(fold_group)(s, l, at, divisor);
   }
   return w;

@@ -33,6 +33,7 @@ enum {
   VECTOR_BYTES = 32, /* rows are short and unaligned, so wider vectors mostly split cache lines */
   CACHE_LINE = 64,
   PAGE = 4096,
+  LOOKAHEAD = 64, /* groups */
   LONG_ROW = 64, /* lanes that are worth a call to memcpy */
   BIG_ENDIAN_WORDS = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 };
@@ -63,6 +64,22 @@ INLINE void prefetch_entries(shape s, prefetcher *p, int stores) {
 /* Hardware prefetchers stop at the end of a page. */
 INLINE void prefetch_words(shape s, const uint32_t *w) {
   if (s.nsources == 0 && s.prefetching != NEVER) __builtin_prefetch((void *)((uintptr_t)w + PAGE));
+}
+
+/* Lines of a message are in another core's cache, so writing them needs ownership early too. */
+INLINE void prefetch_group(shape s, char *const *at) {
+  UNROLL for (int j = 0; j < s.nsources; j++) __builtin_prefetch(at[j], 0);
+  UNROLL for (int j = 0; j < s.nentries; j++) __builtin_prefetch(at[s.nsources + j], 1);
+}
+
+/* Finds the columns of the group listed at `w`, and returns the next. Column `counting` is not
+ * listed; its index is `next`. */
+INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w, int counting, ptrdiff_t next, char **at) {
+  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) {
+    const ptrdiff_t index = j == counting ? next : *w++;
+    at[j] = j < s.nsources ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
+  }
+  return w;
 }
 
 #define UNROLL_TWICE _Pragma("GCC unroll 2")

@@ -36,7 +36,7 @@ static void slots_free(slots *s) {
 
 /* Within each tile, slots of one size come together, so the sender needs no index for them. */
 static void cut_slots(const flow *f, slots *s) {
-  enum { TILE = 1024, SIZES = 5 };
+  enum { TILE = 2048, SIZES = 8 };
   s->count = 0;
   for (uint32_t at = 0; at < f->count;) {
     uint32_t starts[TILE + 1], next[SIZES + 1] = {0}, count = 0;
@@ -78,7 +78,7 @@ static seam_status find_slots(const flow *f, slots *s) {
 /* Adds the pass that moves a link's slots from one place to another. */
 static void add_slots(route_builder *b, const flow *f, phase when, int from, int to) {
   slots s;
-  fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN};
+  fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN, .tiling = TILED_BY_SHAPE};
   if (find_slots(f, &s) != SEAM_OK) {
     b->status = SEAM_ERR_MEMORY;
     s.count = 0;
