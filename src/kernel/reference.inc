@@ -80,6 +80,18 @@ INLINE void OF_LANE(fold_list)(int op, const fold_list list, const fold_operands
     }
 }
 
+INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o) {
+#ifndef OWN_STORAGE
+  /* Entries of one lane, with constants in place of the loop over lanes and the multiplications. */
+  if (o->width == 1 && o->sources.step == sizeof(LANE) && o->entries.step == sizeof(LANE)) {
+    const fold_operands unit = {.sources = {.base = o->sources.base, .step = sizeof(LANE)}, .entries = {.base = o->entries.base, .step = sizeof(LANE)}, .width = 1};
+    OF_LANE(fold_list)(op, *list, unit);
+    return;
+  }
+#endif
+  OF_LANE(fold_list)(op, *list, *o);
+}
+
 INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
   for (uint32_t r = 0; r < plan.count; r++)
     for (size_t lane = 0; lane < o.width; lane++) {
@@ -98,7 +110,7 @@ INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
 
 #define DEFINE(op)                                                                                 \
   static void OF_LANE(fold_##op)(const fold_list *list, const void *o) {                           \
-    OF_LANE(fold_list)(op, *list, *(const fold_operands *)o);                                      \
+    OF_LANE(fold)(op, list, o);                                      \
   }                                                                                                \
   static void OF_LANE(scan_##op)(const scan_plan *plan, const fold_operands *o) {                  \
     OF_LANE(scan)(op, *plan, *o);                                                                  \

@@ -2,19 +2,25 @@
  *
  * A rank packs into its own arena, and its peer unpacks from there. Messages form a chain: each
  * header names the place of the next, so any number may be in flight and nothing is ever resized
- * collectively. The reader marks a header as taken, and the writer then uses it again. */
+ * collectively. The writer uses a header again once the reader is done with it. The reader's next
+ * message says so, which moves no further cache line; if that is not enough, it marks the header. */
 #include "transport/pairwise.h"
 
 #include "comm/node.h"
 
-enum { HEADER_SIZE = 256 };
+enum {
+  HEADER_SIZE = 256,
+  CACHE_LINE = 64,
+  SMALL = 16 << 10 /* bytes of a payload whose time is latency, not bandwidth */
+};
 
 typedef struct {
   _Atomic uint32_t posted, taken; /* each set to the message's number, by writer and reader */
   signature signature;
   uint32_t last;          /* the body is a farewell */
+  uint64_t acknowledged; /* 2^32 plus the number of a message that the writer is done with, or 0 */
   uint64_t next, payload; /* offsets; a payload of 0 is in the body */
-  char body[HEADER_SIZE - 40];
+  char body[HEADER_SIZE - 48];
 } header;
 
 _Static_assert(sizeof(header) == HEADER_SIZE, "a header fills its block");
@@ -25,6 +31,8 @@ typedef struct letter {
   arena_block header, payload;
   uint32_t number;
   bool busy; /* between acquire and release */
+  bool acknowledged;
+  size_t bytes; /* of the payload, when it was last used */
   header *answer;
   struct letter *next_sent, *next_unanswered;
 } letter;
@@ -37,6 +45,7 @@ typedef struct {
   letter *unanswered, **unanswered_end;
   uint32_t written, read; /* messages so far */
   uint64_t watched;       /* the offset of the peer's next header */
+  header *finished; /* the peer's, to be acknowledged by the next message */
   bool peer_closed;
   farewell peer_farewell;
 } shm_link;
@@ -44,12 +53,25 @@ typedef struct {
 static header *header_of(const letter *m) { return (header *)(void *)m->header.data; }
 
 static bool was_taken(const letter *m) {
-  return atomic_load_explicit(&header_of(m)->taken, memory_order_acquire) == m->number;
+  return m->acknowledged || atomic_load_explicit(&header_of(m)->taken, memory_order_acquire) == m->number;
 }
 
 static void mark_taken(header *h) {
   const uint32_t number = atomic_load_explicit(&h->posted, memory_order_relaxed);
   atomic_store_explicit(&h->taken, number, memory_order_release);
+}
+
+static void flush_finished(shm_link *l) {
+  if (l->finished) mark_taken(l->finished);
+  l->finished = NULL;
+}
+
+/* Takes the lines of a payload back from the peer's cache ahead of their use. */
+#ifdef __x86_64__
+__attribute__((target("prfchw")))
+#endif
+static void reclaim_lines(const letter *m) {
+  for (size_t at = 0; m->bytes <= SMALL && at < m->bytes; at += CACHE_LINE) __builtin_prefetch(m->payload.data + at, 1);
 }
 
 static void free_letter(shm_link *l, letter *m) {
@@ -93,12 +115,14 @@ static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
   shm_link *l = (shm_link *)link;
   if (!l->after) TRY(spare_letter(l, &l->after));
   letter *m = l->upcoming;
-  if (p->out_bytes <= sizeof header_of(m)->body) {
+  m->bytes = p->out_bytes <= sizeof header_of(m)->body ? 0 : p->out_bytes;
+  if (m->bytes == 0) {
     p->out = header_of(m)->body;
     return SEAM_OK;
   }
-  /* Borrowing the spare's payload keeps two in use, where the chain needs three headers. */
-  if (m->payload.size < l->after->payload.size) {
+  /* Borrowing the spare's payload keeps two large ones in use, where the chain has three headers. */
+  if (m->bytes > SMALL && m->payload.size < l->after->payload.size) {
+    l->after->bytes = 0;
     const arena_block smaller = m->payload;
     m->payload = l->after->payload;
     l->after->payload = smaller;
@@ -115,6 +139,7 @@ static void post(shm_link *l, bool last) {
   letter *m = l->upcoming;
   header_of(m)->last = last;
   m->number = ++l->written;
+  m->acknowledged = false;
   atomic_store_explicit(&header_of(m)->posted, m->number, memory_order_release);
   m->next_sent = NULL;
   *l->sent_end = m;
@@ -130,7 +155,10 @@ static seam_status start(peer_link *link, transfer *x, parcel *p) {
   h->signature = x->signature;
   h->next = l->after->header.offset;
   h->payload = p->out == h->body ? 0 : m->payload.offset;
+  h->acknowledged = l->finished ? (uint64_t)1 << 32 | atomic_load_explicit(&l->finished->posted, memory_order_relaxed) : 0;
+  l->finished = NULL;
   post(l, false);
+  reclaim_lines(l->upcoming);
   m->busy = true;
   m->answer = NULL;
   m->next_unanswered = NULL;
@@ -149,6 +177,9 @@ static seam_status read_next(shm_link *l, bool *found) {
   l->watched = h->next;
   l->peer_closed = h->last;
   if (l->peer_closed) memcpy(&l->peer_farewell, h->body, sizeof l->peer_farewell);
+  letter *done = !l->peer_closed && h->acknowledged ? l->sent : NULL;
+  while (done && done->number != (uint32_t)h->acknowledged) done = done->next_sent;
+  if (done) done->acknowledged = true;
   letter *m = l->peer_closed ? NULL : l->unanswered;
   if (m) {
     m->answer = h;
@@ -175,17 +206,18 @@ static seam_status test(peer_link *link, transfer *x, parcel *p) {
   } else {
     p->in = h->payload ? arena_find(l->theirs, h->payload) : h->body;
     if (!p->in) return SEAM_ERR_MEMORY;
+    for (size_t at = 0; at < LESSER(p->in_bytes, SMALL); at += CACHE_LINE) __builtin_prefetch((const char *)p->in + at);
   }
   p->done = true;
   return SEAM_OK;
 }
 
 static void release(peer_link *link, parcel *p) {
-  const shm_link *l = (shm_link *)link;
+  shm_link *l = (shm_link *)link;
   letter *m = p->state;
   m->busy = false;
-  if (m->answer) mark_taken(m->answer);
-  __builtin_prefetch(header_of(l->sent)); /* the next acquire asks whether it was taken */
+  flush_finished(l);
+  l->finished = m->answer;
 }
 
 static void close_link(peer_link *link, const farewell *last) {
@@ -196,6 +228,7 @@ static void close_link(peer_link *link, const farewell *last) {
 
 static seam_status drain(peer_link *link, bool *drained) {
   shm_link *l = (shm_link *)link;
+  flush_finished(l);
   for (bool found = true; found && !l->peer_closed;) TRY(read_next(l, &found));
   *drained = l->peer_closed;
   for (const letter *m = l->sent; m && *drained; m = m->next_sent) *drained = was_taken(m);
