@@ -83,10 +83,22 @@ static seam_status share_failure(const team *t, int culprit, seam_status mine) {
   return FAIL(failure.status, "rank %d: %s", culprit, failure.text);
 }
 
+/* Creation agrees many times, and passing the minimum around takes a third of MPI_Iallreduce's
+ * time. */
 seam_status team_first_failure(const team *t, seam_status mine) {
-  int64_t culprit = mine == SEAM_OK ? t->size : t->rank;
-  TRY(team_reduce(t, &culprit, 1, MPI_MIN));
-  return culprit == t->size ? SEAM_OK : share_failure(t, (int)culprit, mine);
+  int culprit = mine == SEAM_OK ? t->size : t->rank;
+  for (int64_t distance = 1; distance < t->size; distance *= 2) {
+    int heard = 0;
+    MPI_Request send, receive;
+    TRY_MPI(MPI_Isend(&culprit, 1, MPI_INT, (int)((t->rank + distance) % t->size), TAG_AGREE,
+                      t->comm, &send));
+    TRY_MPI(MPI_Irecv(&heard, 1, MPI_INT, (int)((t->rank + t->size - distance) % t->size),
+                      TAG_AGREE, t->comm, &receive));
+    TRY(progress_wait(t, &receive));
+    TRY(progress_wait(t, &send));
+    culprit = LESSER(culprit, heard);
+  }
+  return culprit == t->size ? SEAM_OK : share_failure(t, culprit, mine);
 }
 
 static seam_status refuse_if_abandoned(const team *t) {

@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-enum { TAG_UNUSED, TAG_SETUP, TAG_FIRST_LANE };
+enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_LANE };
 
 typedef struct {
   MPI_Comm comm;

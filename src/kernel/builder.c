@@ -4,7 +4,9 @@
 
 enum {
   TILE_INDICES = 4096,
-  SHORTEST_RUN = 4,  /* in a row */
+  SHORTEST_RUN = 4, /* in a row */
+  PATIENCE = 32,    /* searches for a run */
+  LONGEST_SKIP = 256,
   SMALLEST_RUN = 24, /* in all its rows; below this, indices are cheaper than a step */
 };
 
@@ -36,60 +38,84 @@ static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t co
   words_append(&b->steps, &step, WORDS_IN(fold_step));
 }
 
-static bool counts_up(const uint32_t *column, size_t count, size_t size) {
-  for (size_t g = 1; g < count; g++)
-    if (column[g * size] != column[0] + g) return false;
+/* One index of each group: every `step`-th word from `at` or, without `at`, the group's number. */
+typedef struct {
+  const uint32_t *at;
+  size_t step;
+} column;
+
+static inline uint32_t index_in(column c, size_t group) {
+  return c.at ? c.at[group * c.step] : (uint32_t)group;
+}
+
+static bool counts_up(column c, size_t first, size_t end) {
+  for (size_t g = first + 1; c.at && g < end; g++)
+    if (index_in(c, g) != index_in(c, g - 1) + 1) return false;
   return true;
 }
 
-static void emit_list(fold_builder *b, fold_step shape, const uint32_t *groups, size_t count) {
-  if (count == 0) return;
-  const size_t size = (size_t)shape.nsources + shape.nentries;
-  for (size_t i = 0; shape.nsources > 0 && i < count * size; i++) b->highest = GREATER(b->highest, groups[i]);
-  fold_step by_source = shape, by_entry = shape;
-  by_source.kind = STEP_NEXT_SOURCE;
-  by_entry.kind = STEP_NEXT_ENTRY;
-  step_kind kind = STEP_LIST;
-  if (shape.nsources == 1 && find_form(b->mode, &by_source) && counts_up(groups, count, size))
-    kind = STEP_NEXT_SOURCE;
-  else if (shape.nentries == 1 && find_form(b->mode, &by_entry) &&
-           counts_up(groups + size - 1, count, size))
-    kind = STEP_NEXT_ENTRY;
-  emit_step(b, shape, kind, count);
-  if (kind == STEP_LIST) {
-    words_append(&b->words, groups, count * size);
-    return;
-  }
-  const uint32_t *listed = groups + (kind == STEP_NEXT_SOURCE);
-  words_push(&b->words, groups[kind == STEP_NEXT_SOURCE ? 0 : size - 1]);
-  for (size_t g = 0; g < count; g++)
-    for (size_t j = 0; j + 1 < size; j++) words_push(&b->words, listed[g * size + j]);
+static step_kind choose_list(const fold_builder *b, fold_step shape, const column *columns,
+                             size_t first, size_t end) {
+  shape.kind = STEP_NEXT_SOURCE;
+  if (shape.nsources == 1 && find_form(b->mode, &shape) && counts_up(columns[0], first, end))
+    return STEP_NEXT_SOURCE;
+  shape.kind = STEP_NEXT_ENTRY;
+  if (shape.nentries == 1 && find_form(b->mode, &shape) &&
+      counts_up(columns[shape.nsources], first, end))
+    return STEP_NEXT_ENTRY;
+  return STEP_LIST;
 }
 
-typedef struct {
-  uint32_t source, entry;
-} pair;
+/* For groups with sources, and at most MAX_COLUMNS indices. */
+static void emit_columns(fold_builder *b, fold_step shape, const column *columns, size_t first,
+                         size_t end) {
+  if (first == end) return;
+  const step_kind kind = choose_list(b, shape, columns, first, end);
+  const size_t size = (size_t)shape.nsources + shape.nentries, listed = size - (kind != STEP_LIST);
+  emit_step(b, shape, kind, end - first);
+  if (kind != STEP_LIST)
+    words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
+  if (!words_grow(&b->words, (end - first) * listed)) return;
+  uint32_t highest = b->highest;
+  for (size_t j = 0; j < listed; j++) {
+    const column c = columns[j + (kind == STEP_NEXT_SOURCE)];
+    uint32_t *out = b->words.at + b->words.count + j;
+    for (size_t g = first; g < end; g++, out += listed) {
+      *out = index_in(c, g);
+      highest = GREATER(highest, *out);
+    }
+  }
+  b->highest = highest;
+  b->words.count += (end - first) * listed;
+}
 
-static bool differ_by(pair a, pair b, int32_t source, int32_t entry) {
-  return b.source - a.source == (uint32_t)source && b.entry - a.entry == (uint32_t)entry;
+static inline int32_t distance(column c, size_t from, size_t to) {
+  return (int32_t)(index_in(c, to) - index_in(c, from));
+}
+
+/* The first group from `at` on that is not `lag` groups before it, moved by these distances. */
+static size_t follow(const column *c, size_t at, size_t end, size_t lag, int32_t source,
+                     int32_t entry) {
+  while (at < end && distance(c[0], at - lag, at) == source &&
+         distance(c[1], at - lag, at) == entry)
+    at++;
+  return at;
 }
 
 /* The longest row that starts at the first of two or more pairs, and the rows like it that follow.
  */
-static fold_run find_run(const pair *p, size_t count) {
-  fold_run run = {.length = 2, .rows = 1};
-  run.source = (struct run_side){p[0].source, (int32_t)(p[1].source - p[0].source), 0};
-  run.entry = (struct run_side){p[0].entry, (int32_t)(p[1].entry - p[0].entry), 0};
-  while (run.length < count &&
-         differ_by(p[run.length - 1], p[run.length], run.source.along, run.entry.along))
-    run.length++;
-  if (run.length < SHORTEST_RUN || run.length == count) return run;
-  run.source.across = (int32_t)(p[run.length].source - p[0].source);
-  run.entry.across = (int32_t)(p[run.length].entry - p[0].entry);
-  size_t end = run.length;
-  while (end < count && differ_by(p[end - run.length], p[end], run.source.across, run.entry.across))
-    end++;
-  run.rows = (uint32_t)(end / run.length);
+static fold_run find_run(const column *c, size_t first, size_t end) {
+  fold_run run = {.rows = 1,
+                  .source = {index_in(c[0], first), distance(c[0], first, first + 1), 0},
+                  .entry = {index_in(c[1], first), distance(c[1], first, first + 1), 0}};
+  const size_t next = follow(c, first + 2, end, 1, run.source.along, run.entry.along);
+  run.length = (uint32_t)(next - first);
+  if (run.length < SHORTEST_RUN || next == end) return run;
+  run.source.across = distance(c[0], first, next);
+  run.entry.across = distance(c[1], first, next);
+  run.rows =
+      (uint32_t)((follow(c, next, end, run.length, run.source.across, run.entry.across) - first) /
+                 run.length);
   return run;
 }
 
@@ -102,20 +128,44 @@ static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
   words_append(&b->words, run, WORDS_IN(fold_run));
 }
 
-static void emit_pairs(fold_builder *b, fold_step shape, const uint32_t *groups, size_t count) {
+static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, size_t count) {
   size_t listed = 0;
-  for (size_t at = 0; at + 1 < count;) {
-    const fold_run run = find_run((const pair *)groups + at, count - at);
+  for (size_t at = 0, misses = 0; at + 1 < count;) {
+    const fold_run run = find_run(columns, at, count);
     const size_t size = (size_t)run.length * run.rows;
     if (size < SMALLEST_RUN) {
-      at += run.length - 1;
+      /* Where there has been no structure for a while, only sample. */
+      at += run.length - 1 +
+            (++misses > PATIENCE && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
       continue;
     }
-    emit_list(b, shape, groups + 2 * listed, at - listed);
+    emit_columns(b, shape, columns, listed, at);
     emit_run(b, shape, &run);
     listed = at += size;
+    misses = 0;
   }
-  emit_list(b, shape, groups + 2 * listed, count - listed);
+  emit_columns(b, shape, columns, listed, count);
+}
+
+void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
+                        const uint32_t *entries) {
+  emit_pairs(b, (fold_step){.nsources = 1, .nentries = 1, .divisor = 1},
+             (column[]){{sources, 1}, {entries, 1}}, count);
+}
+
+static void emit_bucket(fold_builder *b, const bucket *k) {
+  const size_t size = (size_t)k->shape.nsources + k->shape.nentries;
+  if (k->shape.nsources == 0 || size > MAX_COLUMNS) {
+    emit_step(b, k->shape, k->shape.kind, k->shape.count);
+    words_append(&b->words, k->words.at, k->words.count);
+    return;
+  }
+  column columns[MAX_COLUMNS] = {{0}};
+  for (size_t j = 0; j < size; j++) columns[j] = (column){k->words.at + j, size};
+  if (size == 2)
+    emit_pairs(b, k->shape, columns, k->shape.count);
+  else
+    emit_columns(b, k->shape, columns, 0, k->shape.count);
 }
 
 static size_t count_prefetches(const fold_step *step) {
@@ -160,16 +210,10 @@ void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
   const size_t first_word = b->steps.count;
   if (b->tiling == TILED_BY_CALLER) sort_buckets(b);
   for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
-    if (k->words.failed) {
+    if (k->words.failed)
       b->words.failed = true;
-    } else if (k->shape.kind != STEP_LIST) {
-      emit_step(b, k->shape, k->shape.kind, k->shape.count);
-      words_append(&b->words, k->words.at, k->words.count);
-    } else if (k->shape.nsources == 1 && k->shape.nentries == 1) {
-      emit_pairs(b, k->shape, k->words.at, k->shape.count);
-    } else {
-      emit_list(b, k->shape, k->words.at, k->shape.count);
-    }
+    else
+      emit_bucket(b, k);
     k->words.count = 0;
   }
   if (b->tiling == TILED_BY_CALLER) share_prefetching(b, first_word, ahead, span);
@@ -187,7 +231,8 @@ static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_
                          uint32_t nentries, uint32_t divisor) {
   if (b->nbuckets == 0 || !holds(&b->buckets[b->recent], kind, rows, nsources, nentries, divisor)) {
     /* Tiles end only where the shape changes, so that no run is cut. */
-    if (b->nbuckets == MAX_BUCKETS || b->tiling == TILED_BY_SHAPE || (b->tiling == TILED_BY_SIZE && b->pending >= TILE_INDICES))
+    if (b->nbuckets == MAX_BUCKETS || b->tiling == TILED_BY_SHAPE ||
+        (b->tiling == TILED_BY_SIZE && b->pending >= TILE_INDICES))
       fold_builder_end_tile(b, 0, 0);
     int at = 0;
     while (at < b->nbuckets && !holds(&b->buckets[at], kind, rows, nsources, nentries, divisor))
@@ -229,7 +274,8 @@ static void *trim(words *w) {
 
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
-  for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step)) step_at(b, at)->ahead = b->highest;
+  for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step))
+    step_at(b, at)->ahead = b->highest;
   for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),

@@ -23,13 +23,17 @@ typedef struct {
   words far; /* the caller adds the next tile's before it ends this one */
   size_t far_shared;
   uint32_t highest; /* index in a list */
-  size_t pending; /* indices in this tile */
+  size_t pending;   /* indices in this tile */
   int nbuckets, recent;
   bucket buckets[MAX_BUCKETS];
 } fold_builder;
 
 /* Starts a group. Push its sources and then its entries to the result. */
 words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries, uint32_t divisor);
+
+/* Adds groups of one source and one entry. A NULL array counts up from 0. */
+void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
+                        const uint32_t *entries);
 
 /* Adds a face or an edge. */
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,

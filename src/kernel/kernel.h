@@ -58,12 +58,16 @@ typedef struct {
 typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
                                     const fold_operands *operands);
 
-/* By form; NULL leaves it to the reference kernel. */
+typedef enum {
+  ARRAYS_CACHED,   /* one lane in an entry, and small enough to stay near the core */
+  ARRAYS_STREAMED, /* the same, but larger */
+  ARRAYS_TRIPLE,   /* three lanes in an entry */
+  ARRAYS_WIDE,     /* anything else */
+  ARRAYS_COUNT
+} array_kind;
+
 typedef struct {
-  step_kernel
-      *cached[FORM_COUNT]; /* for arrays of one lane in an entry, small enough to stay near */
-  step_kernel *streamed[FORM_COUNT]; /* for larger ones, with prefetching */
-  step_kernel *wide[FORM_COUNT];     /* for any other layout */
+  step_kernel *steps[ARRAYS_COUNT][FORM_COUNT]; /* NULL leaves a form to the reference kernel */
 } tuned_kernel;
 
 /* Folds the terms (the sources) into the roots (the entries), and replaces each term with what its

@@ -48,21 +48,25 @@ typedef struct {
 #define COPY_FORMS(X, with) /* the result is the one source, whatever the operation */             \
   X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1)                                    \
   X(with, LIST, ASSIGN, 1, 2) X(with, LIST, ASSIGN, 1, 4)
-#define SOURCE_FORMS(X, with)                                                                      \
-  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, NEXT_ENTRY, ASSIGN, 3, 1)                              \
-  X(with, NEXT_ENTRY, ASSIGN, 4, 1) X(with, NEXT_ENTRY, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)    \
-  X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, NEXT_SOURCE, MERGE, 1, 2)                              \
-  X(with, LIST, MERGE, 1, 1) X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1)                 \
-  X(with, LIST, MERGE, 4, 1) X(with, NEXT_SOURCE, MERGE, 1, 4)                                     \
-  X(with, LIST, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 4, 1)
-#define IN_PLACE_FORMS(X, with) /* 0 entries stands for any number */                              \
-  X(with, LIST, MERGE, 0, 0) X(with, LIST, MERGE, 0, 2) X(with, LIST, MERGE, 0, 3)                 \
-  X(with, LIST, MERGE, 0, 4) X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6)                 \
-  X(with, LIST, MERGE, 0, 8) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)              \
-  X(with, STRIDED, MERGE, 0, 2) X(with, STRIDED, MERGE, 0, 3) X(with, ALIGNED, MERGE, 0, 4)        \
-  X(with, STRIDED, MERGE, 0, 4)
+#define TWO_TERM_FORMS(X, with)                                                                    \
+  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 2, 1) X(with, NEXT_ENTRY, MERGE, 1, 1)   \
+  X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, LIST, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)
+#define SOURCE_FORMS(X, with) TWO_TERM_FORMS(X, with)                                              \
+  X(with, NEXT_ENTRY, ASSIGN, 3, 1) X(with, NEXT_ENTRY, ASSIGN, 4, 1) X(with, LIST, ASSIGN, 4, 1)  \
+  X(with, NEXT_SOURCE, MERGE, 1, 2) X(with, NEXT_SOURCE, MERGE, 1, 4)                              \
+  X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1) X(with, LIST, MERGE, 4, 1)
+#define RAW_FORMS(X, with) X(with, LIST, MERGE, 2, 2) X(with, LIST, MERGE, 4, 4)
+#define PAIR_FORMS(X, with)                                                                        \
+  X(with, LIST, MERGE, 0, 2) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)              \
+  X(with, STRIDED, MERGE, 0, 2)
+#define CROWD_FORMS(X, with) /* 0 entries stands for any number */                                 \
+  X(with, LIST, MERGE, 0, 0) X(with, LIST, MERGE, 0, 3) X(with, LIST, MERGE, 0, 4)                 \
+  X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6) X(with, LIST, MERGE, 0, 8)                 \
+  X(with, STRIDED, MERGE, 0, 3) X(with, ALIGNED, MERGE, 0, 4) X(with, STRIDED, MERGE, 0, 4)
+#define IN_PLACE_FORMS(X, with) PAIR_FORMS(X, with) CROWD_FORMS(X, with)
 /* clang-format on */
-#define FOLD_FORMS(X, with) COPY_FORMS(X, with) SOURCE_FORMS(X, with) IN_PLACE_FORMS(X, with)
+#define FOLD_FORMS(X, with)                                                                        \
+  COPY_FORMS(X, with) SOURCE_FORMS(X, with) RAW_FORMS(X, with) IN_PLACE_FORMS(X, with)
 
 #define FORM_NAME(kind, mode, sources, entries) FORM_##kind##_##mode##_##sources##_##entries
 #define FORM_ITEM(with, kind, mode, sources, entries) FORM_NAME(kind, mode, sources, entries),

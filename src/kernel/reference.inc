@@ -84,7 +84,9 @@ INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o)
 #ifndef OWN_STORAGE
   /* Entries of one lane, with constants in place of the loop over lanes and the multiplications. */
   if (o->width == 1 && o->sources.step == sizeof(LANE) && o->entries.step == sizeof(LANE)) {
-    const fold_operands unit = {.sources = {.base = o->sources.base, .step = sizeof(LANE)}, .entries = {.base = o->entries.base, .step = sizeof(LANE)}, .width = 1};
+    const fold_operands unit = {.sources = {.base = o->sources.base, .step = sizeof(LANE)},
+                                .entries = {.base = o->entries.base, .step = sizeof(LANE)},
+                                .width = 1};
     OF_LANE(fold_list)(op, *list, unit);
     return;
   }
@@ -110,7 +112,7 @@ INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
 
 #define DEFINE(op)                                                                                 \
   static void OF_LANE(fold_##op)(const fold_list *list, const void *o) {                           \
-    OF_LANE(fold)(op, list, o);                                      \
+    OF_LANE(fold)(op, list, o);                                                                    \
   }                                                                                                \
   static void OF_LANE(scan_##op)(const scan_plan *plan, const fold_operands *o) {                  \
     OF_LANE(scan)(op, *plan, *o);                                                                  \

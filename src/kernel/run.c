@@ -7,11 +7,13 @@ void kernel_run(const kernel *k, const fold_map *map, const fold_operands *o) {
     return;
   }
   const size_t bytes = map->sweep * o->entries.step;
-  const bool unit =
-      o->width == 1 && o->sources.step == k->lane_size && o->entries.step == k->lane_size;
-  step_kernel *const *by_form = !unit                    ? k->tuned->wide
-                                : bytes > STREAMED_ABOVE ? k->tuned->streamed
-                                                         : k->tuned->cached;
+  const size_t packed = o->width * k->lane_size;
+  array_kind arrays = ARRAYS_WIDE;
+  if (o->sources.step == packed && o->entries.step == packed && (o->width == 1 || o->width == 3))
+    arrays = o->width == 3            ? ARRAYS_TRIPLE
+             : bytes > STREAMED_ABOVE ? ARRAYS_STREAMED
+                                      : ARRAYS_CACHED;
+  step_kernel *const *by_form = k->tuned->steps[arrays];
   const uint32_t *at = map->words, *far = bytes > UNCACHED_ABOVE ? map->far : NULL;
   for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {
     for (int left = far ? step->nfar : 0; left > 0; left--)

@@ -20,11 +20,7 @@ INLINE void BODY(fold_row)(shape s, const layout *l, size_t length, char *const 
   const bool scattered =
       s.kind != STEP_ALIGNED && s.kind != STEP_HALF && s.op != SEAM_SUM_INVARIANT;
   OF_LANE(fold_span)
-  (s,
-   scattered                ? 2
-   : s.kind == STEP_ALIGNED ? VECTOR
-                            : 4,
-   length, starts, gaps, divisor);
+  (s, scattered ? 2 : s.kind == STEP_ALIGNED ? VECTOR : 4, length, starts, gaps, divisor);
 #else
   /* Where rows are contiguous, a whole one is a single wide entry. */
   const bool joined = s.kind == STEP_ALIGNED && l->entry_step == (ptrdiff_t)l->width * SIZE;
@@ -76,10 +72,12 @@ INLINE const uint32_t *BODY(fold_lists)(shape s, const layout *l, const fold_ste
     OF_LANE(fold_two)(s, l->entries, w);
   }
 #endif
-    /* Scattered misses in a large array overlap only if they are asked for early. */
-  if (s.nsources > 0 && step->ahead * (size_t)GREATER(l->source_step, l->entry_step) > STREAMED_ABOVE)
+  /* Scattered misses in a large array overlap only if they are asked for early. */
+  if (s.nsources > 0 &&
+      step->ahead * (size_t)GREATER(l->source_step, l->entry_step) > STREAMED_ABOVE)
     for (; left > LOOKAHEAD; left--, next++) {
-      locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD, at);
+      locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD,
+                   at);
       prefetch_group(s, at);
       w = locate_group(s, l, w, counting, next, at);
       BODY(fold_group)(s, l, at, divisor);

@@ -23,6 +23,10 @@ INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size) {
   return (layout){o->sources.base, o->entries.base, size, size, 1};
 }
 
+INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size) {
+  return (layout){o->sources.base, o->entries.base, 3 * size, 3 * size, 3};
+}
+
 INLINE layout layout_wide(const fold_operands *o, ptrdiff_t size) {
   (void)size;
   return (layout){o->sources.base, o->entries.base, (ptrdiff_t)o->sources.step,
@@ -34,24 +38,27 @@ enum {
   CACHE_LINE = 64,
   PAGE = 4096,
   LOOKAHEAD = 64, /* groups */
-  LONG_ROW = 64, /* lanes that are worth a call to memcpy */
+  LONG_ROW = 64,  /* lanes that are worth a call to memcpy */
   BIG_ENDIAN_WORDS = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 };
 
 /* Addresses as integers, since they run past the arrays' ends. */
 typedef struct {
   uintptr_t at, pace;
+  bool wanted; /* the sweep has outgrown the core's caches */
 } prefetcher;
 
 INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
   return (prefetcher){(uintptr_t)l->entries + step->ahead * (size_t)l->entry_step,
-                      step->pace * (size_t)l->entry_step / 16};
+                      step->pace * (size_t)l->entry_step / 16,
+                      step->ahead * (size_t)l->entry_step > STREAMED_ABOVE / 4};
 }
 
 /* Spread evenly among the stores, prefetches cost little; in a burst they stall. */
 INLINE void prefetch_entries(shape s, prefetcher *p, int stores) {
   if (s.nsources > 0 || s.prefetching == NEVER) return;
   if (s.prefetching == BY_LINE) {
+    if (!p->wanted) return;
     const uintptr_t end = p->at + (size_t)prefetches_for(stores) * p->pace;
     for (uintptr_t line = p->at; line < end; line += CACHE_LINE) __builtin_prefetch((void *)line);
     p->at = end;
@@ -74,10 +81,12 @@ INLINE void prefetch_group(shape s, char *const *at) {
 
 /* Finds the columns of the group listed at `w`, and returns the next. Column `counting` is not
  * listed; its index is `next`. */
-INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w, int counting, ptrdiff_t next, char **at) {
+INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w, int counting,
+                                    ptrdiff_t next, char **at) {
   UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) {
     const ptrdiff_t index = j == counting ? next : *w++;
-    at[j] = j < s.nsources ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
+    at[j] =
+        j < s.nsources ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
   }
   return w;
 }
@@ -102,6 +111,7 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
 #define VARIANT_plain unit, ALWAYS, fold_blocks
 #define VARIANT_cached unit, NEVER, fold_known_blocks
 #define VARIANT_streamed unit, ALWAYS, fold_known_blocks
+#define VARIANT_triple triple, BY_LINE, fold_blocks
 #define VARIANT_wide wide, BY_LINE, fold_blocks
 
 #define BODY_LIST(blocks) fold_lists
@@ -123,8 +133,11 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
   static const uint32_t *name(const fold_step *step, const uint32_t *at, const fold_operands *o) { \
     const shape s = {op, prefetching, STEP_##kind, FOLD_##mode, sources, entries};                 \
     const layout l = layout_##arrays(o, sizeof(lane));                                             \
-    return JOIN(JOIN(BODY_##kind(blocks), lane), arrays)(s, &l, step, at);                         \
+    return JOIN(JOIN(BODY_##kind(blocks), lane), BODIES_##arrays)(s, &l, step, at);                \
   }
+#define BODIES_unit unit
+#define BODIES_triple wide
+#define BODIES_wide wide
 #define ITEM(family, ...) [FORM_NAME(__VA_ARGS__)] = KERNEL_NAME(family, __VA_ARGS__),
 
 /* clang-format off */
@@ -138,33 +151,48 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
 #define REPLACING_FORMS(X, family) COPY_FORMS(X, family) SOURCE_FORMS(X, family)
 #define TUNE_REPLACE(word)                                                                         \
   REPLACING_FORMS(DEFINE, (word, REPLACE, plain)) REPLACING_FORMS(DEFINE, (word, REPLACE, wide))   \
-  static const tuned_kernel word##_REPLACE = {{REPLACING_FORMS(ITEM, (word, REPLACE, plain))},     \
-                                              {REPLACING_FORMS(ITEM, (word, REPLACE, plain))},     \
-                                              {REPLACING_FORMS(ITEM, (word, REPLACE, wide))}};
+  static const tuned_kernel word##_REPLACE = {{                                                    \
+      {REPLACING_FORMS(ITEM, (word, REPLACE, plain))}, {REPLACING_FORMS(ITEM, (word, REPLACE, plain))}, \
+      {REPLACING_FORMS(ITEM, (word, REPLACE, wide))}, {REPLACING_FORMS(ITEM, (word, REPLACE, wide))}}};
 
-/* Three degrees of tuning: entries of one lane; of any width; and everything. */
+/* Degrees of tuning: entries of one lane; of any width too; and everything. */
 #define TUNE_UNIT(lane, word, op)                                                                  \
   FOLDING_FORMS(DEFINE, (lane, op, plain))                                                         \
-  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, plain),                    \
-                                           ITEMS(lane, word, op, plain, plain),                    \
-                                           {COPY_FORMS(ITEM, (word, REPLACE, wide))}};
+  static const tuned_kernel lane##_##op = {{                                                       \
+      ITEMS(lane, word, op, plain, plain), ITEMS(lane, word, op, plain, plain),                    \
+      {COPY_FORMS(ITEM, (word, REPLACE, wide))}, {COPY_FORMS(ITEM, (word, REPLACE, wide))}}};
 #define TUNE_WIDE(lane, word, op)                                                                  \
   FOLDING_FORMS(DEFINE, (lane, op, plain)) FOLDING_FORMS(DEFINE, (lane, op, wide))                 \
-  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, plain),                    \
-                                           ITEMS(lane, word, op, plain, plain),                    \
-                                           ITEMS(lane, word, op, wide, wide)};
+  static const tuned_kernel lane##_##op = {{                                                       \
+      ITEMS(lane, word, op, plain, plain), ITEMS(lane, word, op, plain, plain),                    \
+      ITEMS(lane, word, op, wide, wide), ITEMS(lane, word, op, wide, wide)}};
 #define TUNE_FULLY(lane, word, op)                                                                 \
   SOURCE_FORMS(DEFINE, (lane, op, plain)) FOLDING_FORMS(DEFINE, (lane, op, wide))                  \
   IN_PLACE_FORMS(DEFINE, (lane, op, cached)) IN_PLACE_FORMS(DEFINE, (lane, op, streamed))          \
-  static const tuned_kernel lane##_##op = {ITEMS(lane, word, op, plain, cached),                   \
-                                           ITEMS(lane, word, op, plain, streamed),                 \
-                                           ITEMS(lane, word, op, wide, wide)};
+  IN_PLACE_FORMS(DEFINE, (lane, op, triple))                                                       \
+  static const tuned_kernel lane##_##op = {{                                                       \
+      ITEMS(lane, word, op, plain, cached), ITEMS(lane, word, op, plain, streamed),                \
+      ITEMS(lane, word, op, wide, triple), ITEMS(lane, word, op, wide, wide)}};
+
+/* Two terms commute, so an invariant sum takes the plain sum's kernels for them. */
+#define INVARIANT_ITEMS(lane, word, moving, pairs, crowds)                                         \
+  { COPY_FORMS(ITEM, (word, REPLACE, moving)) TWO_TERM_FORMS(ITEM, (lane, SUM, moving))            \
+    RAW_FORMS(ITEM, (lane, SUM_INVARIANT, plain))                                                  \
+    PAIR_FORMS(ITEM, (lane, SUM, pairs)) CROWD_FORMS(ITEM, (lane, SUM_INVARIANT, crowds)) }
+#define TUNE_LIKE_FULLY(lane, word, op)                                                            \
+  CROWD_FORMS(DEFINE, (lane, op, streamed)) RAW_FORMS(DEFINE, (lane, op, plain))                   \
+  static const tuned_kernel lane##_##op = {{INVARIANT_ITEMS(lane, word, plain, cached, streamed),  \
+                                            INVARIANT_ITEMS(lane, word, plain, streamed, streamed)}};
+#define TUNE_LIKE_WIDE(lane, word, op)                                                             \
+  CROWD_FORMS(DEFINE, (lane, op, plain)) RAW_FORMS(DEFINE, (lane, op, plain))                      \
+  static const tuned_kernel lane##_##op = {{INVARIANT_ITEMS(lane, word, plain, plain, plain),      \
+                                            INVARIANT_ITEMS(lane, word, plain, plain, plain)}};
 
 #define TUNED_INTEGER(X, lane)                                                                     \
   X(WIDE, lane, lane, SUM) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
 #define TUNED_REAL(X, lane, word, sum)                                                             \
   X(sum, lane, word, SUM) X(UNIT, lane, word, PROD) X(UNIT, lane, word, MIN)                       \
-  X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(UNIT, lane, word, SUM_INVARIANT)
+  X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(LIKE_##sum, lane, word, SUM_INVARIANT)
 #define TUNE(degree, lane, word, op) TUNE_##degree(lane, word, op)
 #define ENTRY(degree, lane, word, op) [SEAM_##op] = &lane##_##op,
 #define BY_OP(...) (const tuned_kernel *const[LANE_OP_COUNT]){__VA_ARGS__}

@@ -66,7 +66,8 @@ static void pack_group(gs_router *r, uint32_t group, fold_builder *maps, size_t 
 
 static void add_packing(gs_router *r, int peer) {
   const gs_pattern *p = r->pattern;
-  fold_builder maps = {.mode = FOLD_ASSIGN, .tiling = p->symmetric ? TILED_BY_SHAPE : TILED_BY_SIZE};
+  fold_builder maps = {.mode = FOLD_ASSIGN,
+                       .tiling = p->symmetric ? TILED_BY_SHAPE : TILED_BY_SIZE};
   for (const gs_slot *s = p->slots + p->slot_starts[peer]; s < p->slots + p->slot_starts[peer + 1];
        s++)
     if (!r->transposed || s->unflagged > 0)
@@ -76,7 +77,8 @@ static void add_packing(gs_router *r, int peer) {
 
 static void add_unpacking(gs_router *r, int peer, bool lower) {
   const gs_pattern *p = r->pattern;
-  fold_builder merged = {.mode = lower ? FOLD_MERGE_BEHIND : FOLD_MERGE, .tiling = r->pattern->symmetric ? TILED_BY_SHAPE : TILED_BY_SIZE};
+  fold_builder merged = {.mode = lower ? FOLD_MERGE_BEHIND : FOLD_MERGE,
+                         .tiling = r->pattern->symmetric ? TILED_BY_SHAPE : TILED_BY_SIZE};
   fold_builder assigned = {.mode = FOLD_ASSIGN}, parked = {.mode = FOLD_ASSIGN};
   uint32_t at = 0;
   for (const gs_slot *s = p->slots + p->slot_starts[peer]; s < p->slots + p->slot_starts[peer + 1];

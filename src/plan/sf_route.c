@@ -78,12 +78,17 @@ static seam_status find_slots(const flow *f, slots *s) {
 /* Adds the pass that moves a link's slots from one place to another. */
 static void add_slots(route_builder *b, const flow *f, phase when, int from, int to) {
   slots s;
-  fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN, .tiling = TILED_BY_SHAPE};
+  fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN,
+                       .tiling = TILED_BY_SHAPE};
   if (find_slots(f, &s) != SEAM_OK) {
     b->status = SEAM_ERR_MEMORY;
     s.count = 0;
   }
-  for (uint32_t slot = 0; slot < s.count; slot++) {
+  const bool pairs = !s.edges && to != PLACE_SCRATCH;
+  if (pairs)
+    fold_builder_pairs(&maps, s.count, from == PLACE_SOURCE ? f->sources : NULL,
+                       to >= 0 ? NULL : f->destinations);
+  for (uint32_t slot = 0; !pairs && slot < s.count; slot++) {
     const uint32_t *edges = s.edges ? s.edges + s.firsts[slot] : &slot;
     const uint32_t size = s.edges ? s.sizes[slot] : 1;
     words *w = fold_builder_group(&maps, from == PLACE_SOURCE ? size : 1, 1, 1);

@@ -3,7 +3,8 @@
  * A rank packs into its own arena, and its peer unpacks from there. Messages form a chain: each
  * header names the place of the next, so any number may be in flight and nothing is ever resized
  * collectively. The writer uses a header again once the reader is done with it. The reader's next
- * message says so, which moves no further cache line; if that is not enough, it marks the header. */
+ * message says so, which moves no further cache line; if that is not enough, it marks the header.
+ */
 #include "transport/pairwise.h"
 
 #include "comm/node.h"
@@ -18,7 +19,7 @@ typedef struct {
   _Atomic uint32_t posted, taken; /* each set to the message's number, by writer and reader */
   signature signature;
   uint32_t last;          /* the body is a farewell */
-  uint64_t acknowledged; /* 2^32 plus the number of a message that the writer is done with, or 0 */
+  uint64_t acknowledged;  /* 2^32 plus the number of a message that the writer is done with, or 0 */
   uint64_t next, payload; /* offsets; a payload of 0 is in the body */
   char body[HEADER_SIZE - 48];
 } header;
@@ -45,7 +46,7 @@ typedef struct {
   letter *unanswered, **unanswered_end;
   uint32_t written, read; /* messages so far */
   uint64_t watched;       /* the offset of the peer's next header */
-  header *finished; /* the peer's, to be acknowledged by the next message */
+  header *finished;       /* the peer's, to be acknowledged by the next message */
   bool peer_closed;
   farewell peer_farewell;
 } shm_link;
@@ -53,7 +54,8 @@ typedef struct {
 static header *header_of(const letter *m) { return (header *)(void *)m->header.data; }
 
 static bool was_taken(const letter *m) {
-  return m->acknowledged || atomic_load_explicit(&header_of(m)->taken, memory_order_acquire) == m->number;
+  return m->acknowledged ||
+         atomic_load_explicit(&header_of(m)->taken, memory_order_acquire) == m->number;
 }
 
 static void mark_taken(header *h) {
@@ -70,8 +72,10 @@ static void flush_finished(shm_link *l) {
 #ifdef __x86_64__
 __attribute__((target("prfchw")))
 #endif
-static void reclaim_lines(const letter *m) {
-  for (size_t at = 0; m->bytes <= SMALL && at < m->bytes; at += CACHE_LINE) __builtin_prefetch(m->payload.data + at, 1);
+static void
+reclaim_lines(const letter *m) {
+  for (size_t at = 0; m->bytes <= SMALL && at < m->bytes; at += CACHE_LINE)
+    __builtin_prefetch(m->payload.data + at, 1);
 }
 
 static void free_letter(shm_link *l, letter *m) {
@@ -120,7 +124,8 @@ static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
     p->out = header_of(m)->body;
     return SEAM_OK;
   }
-  /* Borrowing the spare's payload keeps two large ones in use, where the chain has three headers. */
+  /* Borrowing the spare's payload keeps two large ones in use, where the chain has three headers.
+   */
   if (m->bytes > SMALL && m->payload.size < l->after->payload.size) {
     l->after->bytes = 0;
     const arena_block smaller = m->payload;
@@ -155,7 +160,9 @@ static seam_status start(peer_link *link, transfer *x, parcel *p) {
   h->signature = x->signature;
   h->next = l->after->header.offset;
   h->payload = p->out == h->body ? 0 : m->payload.offset;
-  h->acknowledged = l->finished ? (uint64_t)1 << 32 | atomic_load_explicit(&l->finished->posted, memory_order_relaxed) : 0;
+  h->acknowledged = l->finished ? (uint64_t)1 << 32 | atomic_load_explicit(&l->finished->posted,
+                                                                           memory_order_relaxed)
+                                : 0;
   l->finished = NULL;
   post(l, false);
   reclaim_lines(l->upcoming);
@@ -206,7 +213,8 @@ static seam_status test(peer_link *link, transfer *x, parcel *p) {
   } else {
     p->in = h->payload ? arena_find(l->theirs, h->payload) : h->body;
     if (!p->in) return SEAM_ERR_MEMORY;
-    for (size_t at = 0; at < LESSER(p->in_bytes, SMALL); at += CACHE_LINE) __builtin_prefetch((const char *)p->in + at);
+    for (size_t at = 0; at < LESSER(p->in_bytes, SMALL); at += CACHE_LINE)
+      __builtin_prefetch((const char *)p->in + at);
   }
   p->done = true;
   return SEAM_OK;

@@ -94,7 +94,7 @@ static void check(const subject *s, seam_type type, seam_op op, int components) 
 /* Checks the pairs up to `last_type`, or the f64 sum alone if that is 0, and frees the subject. */
 static void check_table(subject *s, seam_type last_type, int most_components) {
   for (size_t i = 0; i < s->map.nsteps; i++) form_seen[s->map.steps[i].form] = true;
-  for (int components = 1; components <= most_components; components += 6) {
+  for (int components = 1; components <= most_components; components = 2 * components + 1) {
     if (last_type == 0) check(s, SEAM_F64, SEAM_SUM, components);
     for (seam_type type = SEAM_F64; type <= last_type; type++)
       for (seam_op op = SEAM_SUM; op <= ORACLE_LAST_OP; op++)
@@ -158,7 +158,8 @@ static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t n
 static subject compile_shapes(const char *name, fold_mode mode) {
   static const uint32_t batches[][3] = {{1, 1, 0}, {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
                                         {2, 1, 1}, {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
-                                        {4, 1, 3}, {1, 2, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1}};
+                                        {4, 1, 3}, {1, 2, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1},
+                                        {2, 2, 3}, {4, 4, 3}};
   subject s = {.name = name};
   fold_builder b = {.mode = mode};
   for (size_t i = 0; i < COUNT_OF(batches); i++)
