@@ -44,18 +44,27 @@ seam_status describe_tuning(const plan *p, const tuning *t, seam_tuning *descrip
   return SEAM_OK;
 }
 
-/* Binding to no entries checks the fields and never looks at their data. */
+/* Binds only the fields' shapes, to no entries: that checks them and gives their size in a message.
+ */
 static seam_status measure_fields(const plan *p, int nfields, const seam_field *fields,
                                   uint32_t *entry_bytes) {
-  REQUIRE(nfields > 0, "nfields is %d; describe at least one field", nfields);
-  const field_list list = {fields, "fields", 0};
+  REQUIRE(nfields > 0 && nfields <= SEAM_MAX_FIELDS, "nfields is %d; give from 1 to %d fields",
+          nfields, SEAM_MAX_FIELDS);
+  REQUIRE(fields, "fields is NULL, but nfields is %d", nfields);
+  seam_field *shapes = NULL;
+  TRY(ALLOCATE(shapes, nfields));
   seam_op op = SEAM_SUM; /* which widens narrow floats, as most operations do */
-  for (int i = 0; fields && i < LESSER(nfields, SEAM_MAX_FIELDS); i++)
-    if (!type_allows(fields[i].type, SEAM_SUM)) op = SEAM_REPLACE;
+  for (int i = 0; i < nfields; i++) {
+    const seam_field *f = &fields[i];
+    shapes[i] = (seam_field){.type = f->type, .components = f->components, .size = f->size};
+    if (!type_allows(f->type, SEAM_SUM)) op = SEAM_REPLACE;
+  }
+  const field_list list = {shapes, "fields", 0};
   bound_fields bound = {0};
   signature s = {0};
   const seam_status status = fields_bind(&bound, p->isa, op, nfields, &list, &list, &s);
   free(bound.memory.data);
+  free(shapes);
   *entry_bytes = s.entry_bytes;
   return status;
 }
