@@ -124,9 +124,10 @@ static void write_rows(verdict *v) {
 }
 
 static seam_status reach_verdict(race *r, const census *c, verdict **made) {
-  TRY(team_agree(r->team, ALLOCATE_ZEROED(*made, 1)));
+  const seam_status mine = ALLOCATE_ZEROED(*made, 1);
   verdict *v = *made;
-  v->references = 1;
+  if (v) v->references = 1;
+  TRY(team_agree(r->team, mine));
   v->likeness = likeness_of(c, r->options);
   r->standings = &v->standings;
   candidates_list(r->team, r->options, r->standings);
