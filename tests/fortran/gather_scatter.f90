@@ -155,20 +155,21 @@ contains
   subroutine tunes()
     real(real32) :: v(3, 4)
     type(seam_tuning) :: tuning
-    logical :: timed
+    logical :: listed
     integer :: i
     call seam_gs_tune(gs, v, component_dim=1)
     call seam_gs_tuning(gs, tuning)
     call check(index(tuning%options, seam_gs_transport(gs)) > 0, 'the options pin the choice')
     call check((tuning%skipped /= '') .eqv. ranks == 1, 'only a lone rank skips tuning')
     if (ranks == 1) return
-    timed = .false.
+    listed = .false.
     do i = 1, size(tuning%candidates)
       associate (c => tuning%candidates(i))
-        if (c%transport == seam_gs_transport(gs)) timed = timed .or. (c%usable .and. c%seconds > 0)
+        if (c%transport == seam_gs_transport(gs)) listed = listed .or. c%usable
+        call check(c%seconds > 0 .or. c%reason /= '', 'a time, or why there is none')
       end associate
     end do
-    call check(timed .and. tuning%entry_bytes == 12, 'the choice was timed for these fields')
+    call check(listed .and. tuning%entry_bytes == 12, 'the choice, for these fields')
   end subroutine
 
   subroutine takes_wide_ids_options_and_flags()

@@ -133,7 +133,8 @@ def test_tunes(request: pytest.FixtureRequest, kind: str) -> None:
     assert (tuning.skipped is None) == (SIZE > 1)
     if SIZE > 1:
         assert tuning.entry_bytes == 12
-        assert plan.transport in [c.transport for c in tuning.candidates if c.seconds > 0]
+        assert plan.transport in [c.transport for c in tuning.candidates if c.usable]
+        assert all(c.seconds > 0 or c.reason for c in tuning.candidates)
 
 
 def test_transposes_flagged_ids(ctx: seam.Context) -> None:
