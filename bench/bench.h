@@ -44,6 +44,8 @@ static inline const char *variant_name(int v) {
 void bench_sum(const settings *s);
 void bench_fields(const settings *s);
 void bench_invariant(const settings *s);
+void bench_features(const settings *s);
+void bench_streaming(const settings *s);
 void bench_tune(const settings *s);
 void bench_transports(const settings *s);
 void bench_setup(const settings *s);

@@ -35,15 +35,6 @@ static void measure(const suite *s, const problem *p, const char *label, const w
                  contenders, s->settings->budget);
 }
 
-static petsc_forest *create_petsc_plan(problem *p) {
-  graph g = graph_of_points(&p->points);
-  petsc_forest *forest = petsc_prepare(&g);
-  graph_free(&g);
-  petsc_set_values(forest, p->values, p->values, 1);
-  run_contender(&(contender){.name = "petsc", .run = petsc_create, .state = forest});
-  return forest;
-}
-
 static void visit_sum(const suite *s, problem *p, const char *label, int order) {
   (void)order;
   contender all[MAX_CONTENDERS];
@@ -53,7 +44,8 @@ static void visit_sum(const suite *s, problem *p, const char *label, int order) 
     calls[v] = gs_call_on(p, create_plan(s, p, v), SEAM_SUM, 1, FIELDS_APART);
     all[count++] = (contender){variant_name(v), gs_call_blocking, &calls[v], NULL};
   }
-  petsc_forest *petsc = create_petsc_plan(p);
+  petsc_forest *petsc = petsc_gather_scatter(&p->points);
+  petsc_set_values(petsc, p->values, p->values, 1);
   all[count++] = (contender){"petsc", petsc_reduce_then_bcast, petsc, NULL};
   gslib_plan gs = {.library = s->settings->gslib, .problem = p};
   gslib_create(&gs);

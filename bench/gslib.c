@@ -78,3 +78,12 @@ const char *gslib_sum_vec(void *plan) {
                   p->handle, NULL);
   return NULL;
 }
+
+void gslib_apply(const gslib_plan *p, const seam_field *f, seam_op op, bool transposed) {
+  /* Both libraries list these four types and these four operations first, in one order. */
+  const int type = (int)f->type - SEAM_F64, code = (int)op - SEAM_SUM;
+  if (f->components > 1)
+    p->library->vec(f->data, (unsigned)f->components, type, code, transposed, p->handle, NULL);
+  else
+    p->library->one(f->data, type, code, transposed, p->handle, NULL);
+}

@@ -13,6 +13,8 @@ static const struct {
     {"sum", bench_sum, "an f64 gather-scatter, against PetscSF, gslib and the floor"},
     {"fields", bench_fields, "three fused fields, against gs_many, gs_vec and single calls"},
     {"invariant", bench_invariant, "SEAM_SUM_INVARIANT, against the plain sum"},
+    {"features", bench_features, "other types, operations, layouts and ids, against the peers"},
+    {"streaming", bench_streaming, "what an exchange adds to an operator, with seam_gs_advance"},
     {"tune", bench_tune, "the tuner's choice, against every forced transport"},
     {"transports", bench_transports,
      "each transport, against gslib's pairwise and crystal methods"},

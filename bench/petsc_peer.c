@@ -12,7 +12,9 @@ struct petsc_forest {
   PetscInt *leaves;
   PetscSFNode *roots;
   MPI_Datatype unit;
-  double *root_values, *leaf_values;
+  MPI_Op op;
+  bool owns_unit;
+  void *root_values, *leaf_values;
 };
 
 static const char *failure_if(bool failed) { return failed ? "PETSc reported an error" : NULL; }
@@ -31,7 +33,8 @@ petsc_forest *petsc_prepare(const graph *g) {
                       .nleaves = (PetscInt)g->nleaves,
                       .leaves = g->leaves ? job_allocate(g->nleaves, sizeof(PetscInt)) : NULL,
                       .roots = job_allocate(g->nleaves, sizeof(PetscSFNode)),
-                      .unit = MPI_DOUBLE};
+                      .unit = MPI_DOUBLE,
+                      .op = MPI_SUM};
   for (int64_t i = 0; i < g->nleaves; i++) {
     if (g->leaves) f->leaves[i] = (PetscInt)g->leaves[i];
     f->roots[i] = (PetscSFNode){.rank = g->roots[i].rank, .index = (PetscInt)g->roots[i].index};
@@ -39,12 +42,34 @@ petsc_forest *petsc_prepare(const graph *g) {
   return f;
 }
 
+petsc_forest *petsc_gather_scatter(const mesh_points *points) {
+  graph g = graph_of_points(points);
+  petsc_forest *f = petsc_prepare(&g);
+  graph_free(&g);
+  job_require(!petsc_create(f), "PETSc could not create a forest");
+  return f;
+}
+
+static void set_unit(petsc_forest *f, MPI_Datatype type, int components) {
+  f->unit = type;
+  f->owns_unit = components > 1;
+  if (!f->owns_unit) return;
+  MPI_Type_contiguous(components, type, &f->unit);
+  MPI_Type_commit(&f->unit);
+}
+
 void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int components) {
   f->root_values = roots;
   f->leaf_values = leaves;
-  if (components == 1) return;
-  MPI_Type_contiguous(components, MPI_DOUBLE, &f->unit);
-  MPI_Type_commit(&f->unit);
+  set_unit(f, MPI_DOUBLE, components);
+}
+
+void petsc_set_fold(petsc_forest *f, const seam_field *values, seam_op op) {
+  const MPI_Datatype types[] = {MPI_DOUBLE, MPI_FLOAT, MPI_INT, MPI_INT64_T};
+  const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX};
+  f->root_values = f->leaf_values = values->data;
+  f->op = ops[op - SEAM_SUM];
+  set_unit(f, types[values->type - SEAM_F64], values->components);
 }
 
 void petsc_choose_seam(petsc_forest *f) {
@@ -55,7 +80,7 @@ void petsc_choose_seam(petsc_forest *f) {
 
 void petsc_free(petsc_forest *f) {
   petsc_destroy(f);
-  if (f->unit != MPI_DOUBLE) MPI_Type_free(&f->unit);
+  if (f->owns_unit) MPI_Type_free(&f->unit);
   free(f->leaves);
   free(f->roots);
   free(f);
@@ -82,8 +107,8 @@ static bool bcast_fails(petsc_forest *f) {
 }
 
 static bool reduce_fails(petsc_forest *f) {
-  return PetscSFReduceBegin(f->sf, f->unit, f->leaf_values, f->root_values, MPI_SUM) ||
-         PetscSFReduceEnd(f->sf, f->unit, f->leaf_values, f->root_values, MPI_SUM);
+  return PetscSFReduceBegin(f->sf, f->unit, f->leaf_values, f->root_values, f->op) ||
+         PetscSFReduceEnd(f->sf, f->unit, f->leaf_values, f->root_values, f->op);
 }
 
 const char *petsc_bcast_then_reduce(void *forest) {

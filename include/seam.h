@@ -244,7 +244,8 @@ SEAM_API seam_status seam_wait(seam_request **request);
 #define SEAM_NO_ID (-1)
 
 /* Collective. Ids run from 0 to INT64_MAX, and SEAM_NO_ID leaves an entry alone. With the option
- * ids=gslib, 0 does that, and a negative id is flagged: it receives but does not contribute.
+ * ids=gslib, 0 does that, and a negative id is flagged: it receives but does not contribute. An
+ * id with no contributor gets the operation's identity, which is finite, and zero for replace.
  * Copies what it needs. A rank with nothing passes 0 and NULL. */
 SEAM_API seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids,
                                     const char *options, seam_gs **gs);
@@ -257,6 +258,12 @@ SEAM_API seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const s
  * seam_wait, which combines them. */
 SEAM_API seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                                    const seam_call *call, seam_request **request);
+
+/* Between seam_gs_begin and seam_wait: says that the entries below `end` are final and now Seam's.
+ * It combines what they complete while they are still in cache, so that the wait needs no pass over
+ * memory. Local, optional, and with the same bits; call it every element or every few. Device
+ * fields wait until seam_wait. A bad argument changes nothing, and does not end the plan. */
+SEAM_API seam_status seam_gs_advance(seam_request *request, int64_t end);
 
 /* Sets shared[i], for all n entries, to whether entry i's id also lives on another rank. */
 SEAM_API seam_status seam_gs_shared(const seam_gs *gs, bool *shared);

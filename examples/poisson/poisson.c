@@ -30,21 +30,25 @@ static void assemble(const solver *s, double *u) {
   check(seam_gs_apply(s->gs, SEAM_SUM, 1, &(seam_field){.data = u, .type = SEAM_F64}, NULL));
 }
 
-static void apply_elements(const solver *s, bool on_border, const double *u, double *w) {
-  const mesh *m = s->mesh;
-  for (int64_t e = 0, base = 0; e < m->elements; e++, base += m->basis.points)
-    if (s->on_border[e] == on_border)
-      element_stiffness(&m->basis, m->geometry + base, u + base, w + base);
+static void apply_element(const mesh *m, int64_t e, const double *u, double *w) {
+  const int64_t base = e * m->basis.points;
+  element_stiffness(&m->basis, m->geometry + base, u + base, w + base);
 }
 
 /* w = A u. seam_gs_begin reads only entries shared with other ranks, and those all lie in border
- * elements. The interior ones are computed while the messages travel. */
+ * elements. The interior ones are computed while the messages travel, and Seam sums each one's
+ * entries while they are still in cache. */
 static void apply(const solver *s, const double *u, double *w) {
+  const mesh *m = s->mesh;
   const seam_field field = {.data = w, .type = SEAM_F64};
   seam_request *request;
-  apply_elements(s, true, u, w);
+  for (int64_t e = 0; e < m->elements; e++)
+    if (s->on_border[e]) apply_element(m, e, u, w);
   check(seam_gs_begin(s->gs, SEAM_SUM, 1, &field, NULL, &request));
-  apply_elements(s, false, u, w);
+  for (int64_t e = 0; e < m->elements; e++) {
+    if (!s->on_border[e]) apply_element(m, e, u, w);
+    check(seam_gs_advance(request, (e + 1) * m->basis.points));
+  }
   check(seam_wait(&request));
 }
 

@@ -18,6 +18,10 @@ const char *seam_status_name(seam_status status) {
 
 static seam_status read_options(options *o, const char *text) {
   TRY(options_apply(o, text));
+#ifndef _OPENMP
+  if (o->value[OPTION_THREADS] > 1)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "threads cannot run: Seam was built without OpenMP");
+#endif
   const int64_t isa = o->value[OPTION_ISA];
   if (isa != ISA_AUTO && isa_obstacle((isa_id)isa))
     return FAIL(SEAM_ERR_UNAVAILABLE, "isa %s cannot run: %s", option_table[OPTION_ISA].words[isa],

@@ -101,6 +101,18 @@ seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field
   return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, true, request);
 }
 
+seam_status seam_gs_advance(seam_request *request, int64_t end) {
+  REQUIRE(request, "request is NULL");
+  if (!request->plan)
+    return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
+  REQUIRE(request->round.transfer.signature.kind >= CALL_GS,
+          "the request is not from seam_gs_begin");
+  const uint32_t n = ((seam_gs *)request->plan)->pattern.n;
+  REQUIRE(end >= 0 && end <= n, "end is %lld, but the plan has %u entries", (long long)end, n);
+  round_stream(&request->round, end);
+  return SEAM_OK;
+}
+
 static seam_status check_output(const seam_gs *gs, const void *array, const char *name) {
   REQUIRE_PLAN(gs);
   REQUIRE(array || gs->pattern.n == 0, "%s is NULL, but the plan has %u entries", name,

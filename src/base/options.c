@@ -26,6 +26,8 @@ const option_traits option_table[OPTION_COUNT] = {
                        WORDS("none", "cuda", "hip", "opencl", "metal")},
     [OPTION_ISA] = {"isa", "the instruction set of the CPU kernels",
                     WORDS("auto", "generic", "avx2", "avx512", "neon"), .per_rank = true},
+    [OPTION_THREADS] = {"threads", "OpenMP threads that share a rank's folding and packing (1)",
+                        .least = 1, .most = 1024, .preset = 1, .per_rank = true},
     [OPTION_RANKS_PER_NODE] = {"ranks_per_node",
                                "treat each run of this many ranks as a node of its own", .least = 1,
                                .most = INT32_MAX, .preset = INT32_MAX},

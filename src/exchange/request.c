@@ -10,6 +10,7 @@ static seam_status take_request(plan *p, seam_request **taken) {
     (*taken)->plan = p;
     (*taken)->round.fields.device = p->device;
     (*taken)->round.channel = p->channel;
+    (*taken)->round.threads = (size_t)p->options.value[OPTION_THREADS];
     (*taken)->next = p->requests;
     p->requests = *taken;
   }

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+enum { SECTIONS_PER_THREAD = 4 }; /* less work does not pay for waking one */
+
 /* A place on the wire is written to `wire`. */
 static inline const planes *place_of(const exchange_round *r, const bound_field *f, int place,
                                      bool written, planes *wire) {
@@ -28,7 +30,7 @@ static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
   return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
 }
 
-static void run_pass(const exchange_round *r, const fold_pass *pass) {
+INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end) {
   for (int i = 0; i < r->fields.count; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
     const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
@@ -37,15 +39,34 @@ static void run_pass(const exchange_round *r, const fold_pass *pass) {
                  *to = place_of(r, f, pass->to, true, &wire[1]);
     for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
       const fold_operands operands = operands_of(f, k, from, to, plane);
-      kernel_run(k, &pass->map, &operands);
+      kernel_run(k, &pass->map, first, end, &operands);
     }
   }
+}
+
+/* Every call gives a thread the same share, which then stays in its core's cache. */
+__attribute__((noinline)) static void share_sections(const exchange_round *r, const fold_pass *pass,
+                                                     size_t first, size_t count) {
+  const size_t shares = LESSER(r->threads, count / SECTIONS_PER_THREAD);
+#ifdef _OPENMP
+#pragma omp parallel for num_threads((int)shares) schedule(static)
+#endif
+  for (size_t i = 0; i < shares; i++)
+    run_sections(r, pass, first + count * i / shares, first + count * (i + 1) / shares);
+}
+
+static void run_pass(const exchange_round *r, const fold_pass *pass, size_t end) {
+  const size_t first = pass->map.sweep ? r->streamed : 0;
+  if (r->threads > 1 && end - first >= (size_t)2 * SECTIONS_PER_THREAD)
+    share_sections(r, pass, first, end - first);
+  else if (first < end)
+    run_sections(r, pass, first, end);
 }
 
 INLINE void run_phase(const exchange_round *r, phase when) {
   const fold_pass *pass = r->route->phases[when].passes.data;
   for (size_t left = r->route->phases[when].count; left > 0; left--, pass++)
-    if (!is_direct(r, pass)) run_pass(r, pass);
+    if (!is_direct(r, pass)) run_pass(r, pass, pass->map.nsections);
 }
 
 static void offer_ranges(exchange_round *r) {
@@ -79,6 +100,7 @@ INLINE seam_status start(exchange_round *r, bool with_device) {
   if (with_device) TRY(staging_pack(r));
   TRY(buffer_reserve(&r->scratch, r->route->scratch * r->transfer.signature.entry_bytes));
   r->transfer.fault.found = false;
+  r->streamed = 0;
   if (r->channel->idle)
     r->stage = ROUND_ARRIVED;
   else
@@ -90,6 +112,17 @@ INLINE seam_status start(exchange_round *r, bool with_device) {
 
 seam_status round_start(exchange_round *r) {
   return r->fields.on_device ? start(r, true) : start(r, false);
+}
+
+void round_stream(exchange_round *r, int64_t end) {
+  const fold_pass *pass = r->route->phases[PHASE_OVERLAP].passes.data;
+  for (size_t left = r->route->phases[PHASE_OVERLAP].count; left > 0; left--, pass++) {
+    if (pass->map.sweep == 0) continue;
+    size_t ready = r->streamed;
+    while (ready < pass->map.nsections && pass->map.sections[ready].swept <= end) ready++;
+    run_pass(r, pass, ready);
+    r->streamed = ready;
+  }
 }
 
 void round_overlap(const exchange_round *r) {

@@ -12,7 +12,9 @@ typedef struct {
   channel *channel;
   const route *route;
   bound_fields fields;
-  bool isolated; /* no source is also a destination */
+  bool isolated;   /* no source is also a destination */
+  size_t threads;  /* 0 means 1 */
+  size_t streamed; /* sections of the sweep that have run ahead of the rest */
   transfer transfer;
   buffer scratch;
   device_stage *on_device; /* belongs to the plan */
@@ -21,6 +23,9 @@ typedef struct {
 
 /* Packs and sends. Waits for no other rank. */
 seam_status round_start(exchange_round *r);
+
+/* Ahead of round_overlap: folds the groups of its sweep that have no entry at or past `end`. */
+void round_stream(exchange_round *r, int64_t end);
 
 /* Folds what needs no message. */
 void round_overlap(const exchange_round *r);

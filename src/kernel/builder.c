@@ -4,6 +4,7 @@
 
 enum {
   TILE_INDICES = 4096,
+  SECTION_GROUPS = 4096,
   SHORTEST_RUN = 4, /* in a row */
   PATIENCE = 32,    /* searches for a run */
   LONGEST_SKIP = 256,
@@ -31,7 +32,17 @@ static fold_step *step_at(const fold_builder *b, size_t word) {
   return (fold_step *)(b->steps.at + word);
 }
 
+static void end_section(fold_builder *b, uint32_t swept) {
+  if (b->unmarked == 0) return;
+  const fold_mark mark = {b->steps.count / WORDS_IN(fold_step), b->words.count, b->far_shared,
+                          swept};
+  words_append(&b->marks, &mark, WORDS_IN(fold_mark));
+  b->unmarked = 0;
+}
+
 static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t count) {
+  if (b->tiling != TILED_BY_CALLER && b->unmarked >= SECTION_GROUPS) end_section(b, 0);
+  b->unmarked += count;
   step.kind = (uint8_t)kind;
   step.count = (uint32_t)count;
   step.form = (uint8_t)find_form(b->mode, &step);
@@ -67,9 +78,8 @@ static step_kind choose_list(const fold_builder *b, fold_step shape, const colum
 }
 
 /* For groups with sources, and at most MAX_COLUMNS indices. */
-static void emit_columns(fold_builder *b, fold_step shape, const column *columns, size_t first,
-                         size_t end) {
-  if (first == end) return;
+static void emit_list(fold_builder *b, fold_step shape, const column *columns, size_t first,
+                      size_t end) {
   const step_kind kind = choose_list(b, shape, columns, first, end);
   const size_t size = (size_t)shape.nsources + shape.nentries, listed = size - (kind != STEP_LIST);
   emit_step(b, shape, kind, end - first);
@@ -87,6 +97,12 @@ static void emit_columns(fold_builder *b, fold_step shape, const column *columns
   }
   b->highest = highest;
   b->words.count += (end - first) * listed;
+}
+
+static void emit_columns(fold_builder *b, fold_step shape, const column *columns, size_t first,
+                         size_t end) {
+  for (; first < end; first += SECTION_GROUPS)
+    emit_list(b, shape, columns, first, LESSER(first + SECTION_GROUPS, end));
 }
 
 static inline int32_t distance(column c, size_t from, size_t to) {
@@ -113,6 +129,7 @@ static fold_run find_run(const column *c, size_t first, size_t end) {
   if (run.length < SHORTEST_RUN || next == end) return run;
   run.source.across = distance(c[0], first, next);
   run.entry.across = distance(c[1], first, next);
+  end = LESSER(end, next + SECTION_GROUPS);
   run.rows =
       (uint32_t)((follow(c, next, end, run.length, run.source.across, run.entry.across) - first) /
                  run.length);
@@ -121,11 +138,13 @@ static fold_run find_run(const column *c, size_t first, size_t end) {
 
 static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
   fold_step *last = b->steps.count ? step_at(b, b->steps.count) - 1 : NULL;
-  if (last && last->kind == STEP_RUNS && last->divisor == shape.divisor)
+  if (last && last->kind == STEP_RUNS && last->divisor == shape.divisor &&
+      b->unmarked < SECTION_GROUPS)
     last->count++;
   else
     emit_step(b, shape, STEP_RUNS, 1);
   words_append(&b->words, run, WORDS_IN(fold_run));
+  b->unmarked += (size_t)run->length * run->rows;
 }
 
 static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, size_t count) {
@@ -216,7 +235,10 @@ void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
       emit_bucket(b, k);
     k->words.count = 0;
   }
-  if (b->tiling == TILED_BY_CALLER) share_prefetching(b, first_word, ahead, span);
+  if (b->tiling == TILED_BY_CALLER) {
+    share_prefetching(b, first_word, ahead, span);
+    if (ahead > 0) end_section(b, ahead);
+  }
   b->nbuckets = b->recent = 0;
   b->pending = 0;
 }
@@ -274,17 +296,20 @@ static void *trim(words *w) {
 
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
+  end_section(b, UINT32_MAX);
   for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step))
     step_at(b, at)->ahead = b->highest;
   for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),
                     .nwords = b->words.count,
+                    .nsections = b->marks.count / WORDS_IN(fold_mark),
+                    .sections = trim(&b->marks),
                     .nfar = b->far.count,
                     .far = trim(&b->far),
                     .steps = trim(&b->steps),
                     .words = trim(&b->words)};
-  if (!b->steps.failed && !b->words.failed && !b->far.failed) return SEAM_OK;
+  if (!b->steps.failed && !b->words.failed && !b->far.failed && !b->marks.failed) return SEAM_OK;
   fold_map_free(map);
   return SEAM_ERR_MEMORY;
 }

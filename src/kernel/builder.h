@@ -19,8 +19,9 @@ typedef struct {
   /* Where tiles end: after some thousand indices; wherever the shape changes, which suits groups
    * that come sorted; or only where the caller says. */
   enum { TILED_BY_SIZE, TILED_BY_SHAPE, TILED_BY_CALLER } tiling;
-  words steps, words;
-  words far; /* the caller adds the next tile's before it ends this one */
+  words steps, words, marks;
+  size_t unmarked; /* groups since the last section ended */
+  words far;       /* the caller adds the next tile's before it ends this one */
   size_t far_shared;
   uint32_t highest; /* index in a list */
   size_t pending;   /* indices in this tile */
@@ -39,7 +40,8 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
                         const fold_column *columns);
 
-/* Ends a tile, whose steps share the prefetching of `span` entries from `ahead`. */
+/* Ends a tile. If the caller tiles, that is a section that ends before the entry `ahead`, and its
+ * steps share the prefetching of `span` entries from there. */
 void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span);
 
 /* Frees the builder, whatever happens. */

@@ -4,11 +4,13 @@ void fold_map_free(fold_map *map) {
   free(map->steps);
   free(map->words);
   free(map->far);
+  free(map->sections);
   *map = (fold_map){0};
 }
 
 size_t fold_map_bytes(const fold_map *map) {
-  return map->nsteps * sizeof *map->steps + (map->nwords + map->nfar) * sizeof(uint32_t);
+  return map->nsections * sizeof *map->sections + map->nsteps * sizeof *map->steps +
+         (map->nwords + map->nfar) * sizeof(uint32_t);
 }
 
 const fold_run *fold_map_contiguous(const fold_map *map) {

@@ -90,10 +90,17 @@ typedef struct {
 /* The prefetches that go with storing this many entries. */
 static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 
+/* The end of a section: some microseconds of steps, which a thread or a stream takes whole. */
+typedef struct {
+  size_t step, word, far;
+  uint32_t swept; /* in a sweep, no group up to here has an entry at or past this */
+} fold_mark;
+
 typedef struct {
   fold_mode mode;
   uint32_t sweep; /* the entries that it streams through in order; 0 if it does not */
-  size_t nsteps, nwords, nfar;
+  size_t nsteps, nwords, nfar, nsections;
+  fold_mark *sections;
   fold_step *steps;
   uint32_t *words;
   uint32_t *far; /* entries whose lines will have left the cache before they are needed again */

@@ -1,21 +1,26 @@
 /* Runs a map: each step goes to its tuned kernel if it has one. */
 #include "kernel/kernel.h"
 
-void kernel_run(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (!k->tuned || (map->mode == FOLD_MERGE_BEHIND && !k->commutes)) {
-    fold_map_visit(map, o->reference, o);
-    return;
-  }
-  const size_t bytes = map->sweep * o->entries.step;
+INLINE step_kernel *const *choose_steps(const kernel *k, const fold_map *map,
+                                        const fold_operands *o) {
+  static step_kernel *const none[FORM_COUNT];
+  if (!k->tuned || (map->mode == FOLD_MERGE_BEHIND && !k->commutes)) return none;
   const size_t packed = o->width * k->lane_size;
-  array_kind arrays = ARRAYS_WIDE;
-  if (o->sources.step == packed && o->entries.step == packed && (o->width == 1 || o->width == 3))
-    arrays = o->width == 3            ? ARRAYS_TRIPLE
-             : bytes > STREAMED_ABOVE ? ARRAYS_STREAMED
-                                      : ARRAYS_CACHED;
-  step_kernel *const *by_form = k->tuned->steps[arrays];
-  const uint32_t *at = map->words, *far = bytes > UNCACHED_ABOVE ? map->far : NULL;
-  for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {
+  if (o->sources.step != packed || o->entries.step != packed) return k->tuned->steps[ARRAYS_WIDE];
+  if (o->width != 1) return k->tuned->steps[o->width == 3 ? ARRAYS_TRIPLE : ARRAYS_WIDE];
+  return k->tuned->steps[map->sweep * packed > STREAMED_ABOVE ? ARRAYS_STREAMED : ARRAYS_CACHED];
+}
+
+void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end,
+                const fold_operands *o) {
+  static const fold_mark origin;
+  const fold_mark *start = first ? &map->sections[first - 1] : &origin;
+  step_kernel *const *by_form = choose_steps(k, map, o);
+  const uint32_t *at = map->words + start->word;
+  const uint32_t *far =
+      map->sweep * o->entries.step > UNCACHED_ABOVE && map->far ? map->far + start->far : NULL;
+  const fold_step *const last = map->steps + map->sections[end - 1].step;
+  for (const fold_step *step = map->steps + start->step; step < last; step++) {
     for (int left = far ? step->nfar : 0; left > 0; left--)
       __builtin_prefetch(o->entries.base + *far++ * o->entries.step);
     step_kernel *run = by_form[step->form];

@@ -31,6 +31,12 @@ isa_id isa_resolve(isa_id isa) {
   return isa;
 }
 
+static const tuned_kernel *find_tuned(isa_id isa, lane_type lane, unsigned op) {
+  if (lane > LANE_U32) return NULL;
+  const tuned_kernel *own = (*tuned[isa])[lane][op];
+  return own || isa != ISA_AVX512 ? own : (*tuned[ISA_AVX2])[lane][op];
+}
+
 kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
   static const uint8_t lane_of[TYPE_COUNT] = {
       [SEAM_F64] = LANE_F64,         [SEAM_F32] = LANE_F32,
@@ -58,7 +64,7 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
     if (op == SEAM_MIN && is_unsigned) lane_op = OP_UNSIGNED_MIN;
     if (op == SEAM_MAX && is_unsigned) lane_op = OP_UNSIGNED_MAX;
   }
-  return (kernel){.tuned = lane <= LANE_U32 ? (*tuned[isa])[lane][lane_op] : NULL,
+  return (kernel){.tuned = find_tuned(isa, lane, lane_op),
                   .reference = &reference_kernels[lane][lane_op],
                   .lanes = lanes,
                   .lane = (uint8_t)lane,

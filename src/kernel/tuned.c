@@ -149,7 +149,7 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
 
 /* Faces and edges may swap their columns, so replacing has no kernels in place. */
 #define REPLACING_FORMS(X, family) COPY_FORMS(X, family) SOURCE_FORMS(X, family)
-#define TUNE_REPLACE(word)                                                                         \
+#define TUNE_REPLACE(lane, word, op)                                                               \
   REPLACING_FORMS(DEFINE, (word, REPLACE, plain)) REPLACING_FORMS(DEFINE, (word, REPLACE, wide))   \
   static const tuned_kernel word##_REPLACE = {{                                                    \
       {REPLACING_FORMS(ITEM, (word, REPLACE, plain))}, {REPLACING_FORMS(ITEM, (word, REPLACE, plain))}, \
@@ -188,25 +188,39 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
   static const tuned_kernel lane##_##op = {{INVARIANT_ITEMS(lane, word, plain, plain, plain),      \
                                             INVARIANT_ITEMS(lane, word, plain, plain, plain)}};
 
+/* AVX-512 adds little at this vector width, so it leaves most operations to AVX2's table. Where
+ * AVX2 exists, the portable table is only a last resort. */
+#if defined(__AVX512F__)
+#define TUNED_U64(X) X(REPLACE, u64, u64, REPLACE) X(UNIT, u64, u64, MIN) X(UNIT, u64, u64, MAX)
+#define TUNED_U32(X)
+#define TUNED_F64(X) X(FULLY, f64, u64, SUM) X(LIKE_FULLY, f64, u64, SUM_INVARIANT)
+#define TUNED_F32(X)
+#else
+#if defined(__x86_64__) && !defined(__AVX2__)
+#define BEST WIDE
+#else
+#define BEST FULLY
+#endif
 #define TUNED_INTEGER(X, lane)                                                                     \
   X(WIDE, lane, lane, SUM) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
 #define TUNED_REAL(X, lane, word, sum)                                                             \
   X(sum, lane, word, SUM) X(UNIT, lane, word, PROD) X(UNIT, lane, word, MIN)                       \
-  X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(LIKE_##sum, lane, word, SUM_INVARIANT)
-#define TUNE(degree, lane, word, op) TUNE_##degree(lane, word, op)
+  X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(JOIN(LIKE, sum), lane, word, SUM_INVARIANT)
+#define TUNED_U64(X) X(REPLACE, u64, u64, REPLACE) TUNED_INTEGER(X, u64)
+#define TUNED_U32(X) X(REPLACE, u32, u32, REPLACE) TUNED_INTEGER(X, u32)
+#define TUNED_F64(X) TUNED_REAL(X, f64, u64, BEST)
+#define TUNED_F32(X) TUNED_REAL(X, f32, u32, WIDE)
+#endif
+#define TUNE(degree, lane, word, op) TUNE_NOW(degree, lane, word, op)
+#define TUNE_NOW(degree, lane, word, op) TUNE_##degree(lane, word, op)
 #define ENTRY(degree, lane, word, op) [SEAM_##op] = &lane##_##op,
-#define BY_OP(...) (const tuned_kernel *const[LANE_OP_COUNT]){__VA_ARGS__}
+#define BY_OP(...) (const tuned_kernel *const[LANE_OP_COUNT]){NULL, __VA_ARGS__}
 
-TUNE_REPLACE(u64)
-TUNE_REPLACE(u32)
-TUNED_INTEGER(TUNE, u64)
-TUNED_INTEGER(TUNE, u32)
-TUNED_REAL(TUNE, f64, u64, FULLY)
-TUNED_REAL(TUNE, f32, u32, WIDE)
+TUNED_U64(TUNE)
+TUNED_U32(TUNE)
+TUNED_F64(TUNE)
+TUNED_F32(TUNE)
 
-tuned_kernels TABLE = {
-    [LANE_F64] = BY_OP(TUNED_REAL(ENTRY, f64, u64, )),
-    [LANE_F32] = BY_OP(TUNED_REAL(ENTRY, f32, u32, )),
-    [LANE_U64] = BY_OP(TUNED_INTEGER(ENTRY, u64) [SEAM_REPLACE] = &u64_REPLACE),
-    [LANE_U32] = BY_OP(TUNED_INTEGER(ENTRY, u32) [SEAM_REPLACE] = &u32_REPLACE)};
+tuned_kernels TABLE = {[LANE_F64] = BY_OP(TUNED_F64(ENTRY)), [LANE_F32] = BY_OP(TUNED_F32(ENTRY)),
+                       [LANE_U64] = BY_OP(TUNED_U64(ENTRY)), [LANE_U32] = BY_OP(TUNED_U32(ENTRY))};
 /* clang-format on */

@@ -59,11 +59,13 @@ static bool run_and_compare(const subject *s, isa_id isa, seam_op op, const seam
   seam_field result = *entries;
   result.data = memcpy(oracle_alloc(s->nentries, step), entries->data, s->nentries * step);
   const kernel k = kernel_select(isa, op, entries->type, (uint32_t)size);
-  kernel_run(&k, &s->map,
-             &(fold_operands){.sources = {sources->data, step, entries->type},
-                              .entries = {result.data, step, entries->type},
-                              .width = k.lanes * (size_t)entries->components,
-                              .reference = k.reference->fold});
+  /* Backwards, since sections must not depend on each other. */
+  for (size_t i = s->map.nsections; i-- > 0;)
+    kernel_run(&k, &s->map, i, i + 1,
+               &(fold_operands){.sources = {sources->data, step, entries->type},
+                                .entries = {result.data, step, entries->type},
+                                .width = k.lanes * (size_t)entries->components,
+                                .reference = k.reference->fold});
   bool right = true;
   for (size_t at = 0; right && at < s->nentries * step; at += size)
     right = oracle_between(entries, (char *)bounds[0].data + at, (char *)result.data + at,
