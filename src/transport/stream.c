@@ -122,8 +122,8 @@ static seam_status open_incoming(stream *s) {
   return settle(p);
 }
 
-/* Lends the next message, unless its number is above `most`. */
-seam_status stream_receive(stream *s, uint64_t most, packet **p) {
+/* A message with a higher number is kept for its turn; the drain relies on taking a lower one. */
+seam_status stream_receive(stream *s, uint64_t number, packet **p) {
   if (s->peer_closed) return SEAM_OK;
   if (!s->incoming) {
     TRY(take(s, &s->spare_in, s->receive_room, &s->incoming));
@@ -132,7 +132,7 @@ seam_status stream_receive(stream *s, uint64_t most, packet **p) {
   }
   TRY(settle(s->incoming));
   if (s->incoming->nrequests == 0 && !s->opened) TRY(open_incoming(s));
-  if (!s->opened || s->incoming->nrequests > 0 || envelope_of(s->incoming)->number > most)
+  if (!s->opened || s->incoming->nrequests > 0 || envelope_of(s->incoming)->number > number)
     return SEAM_OK;
   *p = s->incoming;
   s->incoming = NULL;

@@ -55,7 +55,7 @@ seam_status stream_compose(stream *s, size_t bytes, packet **p);
 seam_status packet_resize(stream *s, packet *p, size_t bytes);
 
 /* Each takes the packet back and clears the pointer; a packet to discard may be NULL. */
-seam_status stream_send(stream *s, packet **p, uint64_t number);
+seam_status stream_send(stream *s, packet **lent, uint64_t number);
 void stream_discard(stream *s, packet **p);
 
 /* Lends the message `number` if it has come, and otherwise leaves *p NULL. Ask in ascending order.

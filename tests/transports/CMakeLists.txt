@@ -18,8 +18,15 @@ foreach(name openshmem caf)
 endforeach()
 set(environment SEAM_TEST_TRANSPORTS=${names}
                 LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}:$ENV{LD_LIBRARY_PATH})
-seam_add_mpi_test(runtimes.conformance COMMAND conformance RANKS 2 3 5 8 ENVIRONMENT ${environment})
-seam_add_mpi_test(runtimes.guarantees COMMAND guarantees RANKS 2 3 ENVIRONMENT ${environment})
+set(sample "@(*any_order|*slow_rank*|*lopsided*)")
+seam_add_mpi_test(runtimes.conformance COMMAND conformance RANKS 2 ENVIRONMENT ${environment})
+seam_add_mpi_test(runtimes.conformance_sample COMMAND conformance ${sample} RANKS 3 5 8
+                  ENVIRONMENT ${environment})
+seam_add_mpi_test(runtimes.conformance COMMAND conformance RANKS 3 5 8 LARGE
+                  ENVIRONMENT ${environment})
+seam_add_mpi_test(runtimes.guarantees COMMAND guarantees "!(*many_plans|five_thousand*)" RANKS 2
+                  ENVIRONMENT ${environment})
+seam_add_mpi_test(runtimes.guarantees COMMAND guarantees RANKS 3 LARGE ENVIRONMENT ${environment})
 seam_add_mpi_test(runtimes.transports COMMAND transports RANKS 3 ENVIRONMENT ${environment})
 
 # libseam loads the layer that lies beside it, so this one gets a link to libseam for company.
@@ -31,6 +38,6 @@ if(TARGET seam_openshmem)
     OUTPUT_NAME seam_openshmem LIBRARY_OUTPUT_DIRECTORY ${folder})
   add_custom_command(TARGET put_signal_layer POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
     $<TARGET_FILE:seam> ${folder}/$<TARGET_SONAME_FILE_NAME:seam>)
-  seam_add_mpi_test(put_with_signal COMMAND conformance "@(*any_order|*slow_rank*|*lopsided*)" RANKS 3
+  seam_add_mpi_test(put_with_signal COMMAND conformance ${sample} RANKS 3
     ENVIRONMENT SEAM_TEST_TRANSPORTS=openshmem LD_LIBRARY_PATH=${folder}:$ENV{LD_LIBRARY_PATH})
 endif()
