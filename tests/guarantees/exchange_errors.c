@@ -62,7 +62,7 @@ static const arguments mistakes[] = {
      1,
      {.type = SEAM_F64, .components = 2, .stride = 20, .length = 20 + N - 1},
      .mention = "length"},
-    {SEAM_SUM, 1, {.type = SEAM_F64, .space = 7}, .mention = "host memory"},
+    {SEAM_SUM, 1, {.type = SEAM_F64, .space = 7}, .mention = "seam_space"},
     {SEAM_REPLACE, 1, {.type = SEAM_OPAQUE}, .mention = "size"},
     {SEAM_REPLACE, 1, {.type = SEAM_OPAQUE, .size = -4}, .mention = "size"}};
 
