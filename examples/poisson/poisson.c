@@ -19,6 +19,7 @@ static double solution(const double x[3]) {
 static double forcing(const double x[3]) { return 6 * PI * PI * solution(x); }
 
 typedef struct {
+  seam_ctx *ctx;
   const mesh *mesh;
   seam_gs *gs;
   bool *on_border; /* by element: whether it has a point that another rank holds too */
@@ -62,7 +63,8 @@ static bool *find_border(const mesh *m, const seam_gs *gs) {
 }
 
 static solver solver_create(seam_ctx *ctx, const mesh *m) {
-  solver s = {.mesh = m,
+  solver s = {.ctx = ctx,
+              .mesh = m,
               .weight = zeros(m->entries, sizeof *s.weight),
               .jacobi = zeros(m->entries, sizeof *s.jacobi)};
   check(seam_gs_create(ctx, m->entries, m->ids, NULL, &s.gs));
@@ -89,33 +91,42 @@ static void solver_destroy(solver *s) {
   free(s->jacobi);
 }
 
-static double dot(const solver *s, const double *a, const double *b) {
+/* This rank's share of an inner product. */
+static double local_dot(const solver *s, const double *a, const double *b) {
   double sum = 0;
   for (int64_t i = 0; i < s->mesh->entries; i++) sum += s->weight[i] * a[i] * b[i];
-  MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   return sum;
 }
 
-/* Solves A u = r from u = 0, leaves the residual in r, and returns the number of iterations. */
+static seam_work in_place(double *value) {
+  return (seam_work){.in = value, .out = value, .count = 1, .type = SEAM_F64};
+}
+
+/* Solves A u = r from u = 0, leaves the residual in r, and returns the number of iterations.
+ * In Chronopoulos and Gear's form, A p follows from a recurrence. Both inner products are then
+ * ready at once, and share one reduction. */
 static int conjugate_gradients(const solver *s, double *r, double *u) {
   const int64_t n = s->mesh->entries;
-  double *z = zeros(3 * n, sizeof *z), *p = z + n, *w = p + n;
-  double rz = 1, goal = 0;
+  double *z = zeros(4 * n, sizeof *z), *az = z + n, *p = az + n, *ap = p + n;
+  double rz = 0, zaz = 0, alpha = 1, goal = 0;
   int iteration = 0;
   for (; iteration < MAX_ITERATIONS; iteration++) {
     for (int64_t i = 0; i < n; i++) z[i] = s->jacobi[i] * r[i];
+    apply(s, z, az);
     const double previous = rz;
-    rz = dot(s, r, z);
+    rz = local_dot(s, r, z);
+    zaz = local_dot(s, z, az);
+    check(seam_allreduce(s->ctx, SEAM_SUM, 2, (seam_work[]){in_place(&rz), in_place(&zaz)}, NULL));
     if (iteration == 0) goal = rz * RESIDUAL_REDUCTION * RESIDUAL_REDUCTION;
     if (rz <= goal) break;
 
-    const double beta = rz / previous;
-    for (int64_t i = 0; i < n; i++) p[i] = z[i] + beta * p[i];
-    apply(s, p, w);
-    const double alpha = rz / dot(s, p, w);
+    const double beta = iteration == 0 ? 0 : rz / previous;
+    alpha = rz / (zaz - beta * rz / alpha);
     for (int64_t i = 0; i < n; i++) {
+      p[i] = z[i] + beta * p[i];
+      ap[i] = az[i] + beta * ap[i];
       u[i] += alpha * p[i];
-      r[i] -= alpha * w[i];
+      r[i] -= alpha * ap[i];
     }
   }
   free(z);
@@ -133,7 +144,8 @@ static double solve(seam_ctx *ctx, const mesh *m, int *iterations) {
   double error = 0;
   for (int64_t i = 0; i < m->entries; i++)
     error += m->geometry[i].mass * pow(u[i] - solution(m->x[i]), 2);
-  MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  const seam_work total = in_place(&error);
+  check(seam_allreduce(ctx, SEAM_SUM, 1, &total, NULL));
   free(u);
   solver_destroy(&s);
   return sqrt(error);

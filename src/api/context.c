@@ -37,6 +37,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
+  TRY(collectives_open(&c->collectives, &c->team, &c->options));
   return transport_check(&c->team, &c->options);
 }
 
@@ -64,6 +65,7 @@ seam_status seam_ctx_create(MPI_Comm comm, const char *text, seam_ctx **ctx) {
 void context_release(seam_ctx *ctx) {
   if (--ctx->references > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
+  collectives_close(&ctx->collectives);
   device_destroy(ctx->device);
   lanes_free(&ctx->team);
   node_free(&ctx->team);

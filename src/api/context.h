@@ -2,16 +2,18 @@
 #ifndef SEAM_API_CONTEXT_H
 #define SEAM_API_CONTEXT_H
 
+#include "collective/collective.h"
 #include "tune/tune.h"
 
 struct seam_ctx {
   team team;
   options options;
   device *device;    /* or NULL */
-  size_t references; /* the user's, and one for each plan */
+  size_t references; /* the user's, and one for each plan or split collective */
   struct feature_lists *features;
   tuner tuner;
   int plans_made;
+  collectives collectives;
 };
 
 /* Fails at once, on this rank alone, for no context or no MPI: there is nobody to agree with. */
@@ -22,6 +24,10 @@ seam_status context_usable(const seam_ctx *ctx);
 seam_status context_configure(seam_ctx *ctx, seam_status mine, const char *text, plan *p);
 
 void context_release(seam_ctx *ctx);
+
+/* For the request of a collective. */
+seam_status context_test(seam_request *request, bool *ready);
+seam_status context_wait(seam_request *request);
 
 /* Refuses flags that this version does not know. */
 static inline seam_status check_call(const seam_call *call) {

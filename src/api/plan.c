@@ -5,6 +5,7 @@
 seam_status seam_test(seam_request *request, bool *ready) {
   REQUIRE(ready, "ready is NULL");
   *ready = true;
+  if (request && request->collective) return context_test(request, ready);
   return request ? request_test(request, ready) : SEAM_OK;
 }
 
@@ -12,6 +13,7 @@ seam_status seam_wait(seam_request **request) {
   REQUIRE(request, "request is NULL; pass the address of the request");
   seam_request *r = *request;
   *request = NULL;
+  if (r && r->collective) return context_wait(r);
   return r ? request_wait(r) : SEAM_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -99,6 +100,28 @@ static const resident *find_resident(const struct node *n, int rank) {
 bool node_holds(const team *t, const options *o, int rank) {
   const int64_t run = o->value[OPTION_RANKS_PER_NODE];
   return rank / run == t->rank / run && find_resident(t->node, rank);
+}
+
+int node_members(const team *t, const options *o, int *ranks) {
+  int count = 0;
+  for (int i = 0; i < t->node->size; i++) {
+    const int rank = (int)t->node->residents[i].rank;
+    if (!node_holds(t, o, rank)) continue;
+    if (ranks) ranks[count] = rank;
+    count++;
+  }
+  return count;
+}
+
+seam_status node_map(const team *t, int rank, uint64_t offset, size_t bytes, void **memory) {
+  arena visited;
+  TRY(arena_open(&visited, &find_resident(t->node, rank)->address));
+  void *mapped =
+      mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, visited.descriptor, (off_t)offset);
+  arena_close(&visited);
+  if (mapped == MAP_FAILED) return FAIL(SEAM_ERR_MEMORY, "cannot map rank %d's memory", rank);
+  *memory = mapped;
+  return SEAM_OK;
 }
 
 seam_status node_arena(team *t, int rank, arena **a) {

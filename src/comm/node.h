@@ -19,6 +19,13 @@ int node_size(const team *t);
 /* Whether `rank` is on this rank's node, as the option ranks_per_node divides it. */
 bool node_holds(const team *t, const options *o, int rank);
 
+/* How many such ranks there are. Lists them in ascending order, unless `ranks` is NULL. */
+int node_members(const team *t, const options *o, int *ranks);
+
+/* Maps whole pages of the arena of a rank on this machine, and keeps no file open for them. The
+ * caller unmaps them. */
+seam_status node_map(const team *t, int rank, uint64_t offset, size_t bytes, void **memory);
+
 /* The arena of a rank on this machine, opened on first use. For creation only. */
 seam_status node_arena(team *t, int rank, arena **a);
 

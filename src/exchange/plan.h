@@ -22,6 +22,7 @@ struct seam_request {
   exchange_round round;
   fetch *fetch;
   bool in_flight, fetching;
+  bool collective; /* it heads a collective_call, and has no other member set */
   seam_request *next, *next_idle;
 };
 

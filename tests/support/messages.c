@@ -88,6 +88,8 @@ WRAP(Bcast, (void *data, int n, MPI_Datatype type, int root, MPI_Comm comm),
 #define DENSE const void *in, int n, MPI_Datatype t, void *out, int m, MPI_Datatype u, MPI_Comm comm
 WRAP(Allgather, (DENSE), (in, n, t, out, m, u, comm), note_dense_collective(m, u, comm))
 WRAP(Alltoall, (DENSE), (in, n, t, out, m, u, comm), note_dense_collective(m, u, comm))
+WRAP(Iallgather, (DENSE, MPI_Request *r), (in, n, t, out, m, u, comm, r), seen.collectives++)
+WRAP(Ialltoall, (DENSE, MPI_Request *r), (in, n, t, out, m, u, comm, r), seen.collectives++)
 
 WRAP(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made), objects++)
 WRAP(Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *made), (comm, colour, key, made),

@@ -1,0 +1,90 @@
+/* The collectives, and the windows that they can work in. */
+#include "api/context.h"
+
+#include <inttypes.h>
+
+static seam_status run(seam_ctx *ctx, const collective_arguments *a) {
+  TRY(context_usable(ctx));
+  return collective_run(&ctx->collectives, ctx->device, a, false, NULL);
+}
+
+static seam_status begin(seam_ctx *ctx, const collective_arguments *a, seam_request **request) {
+  if (request) *request = NULL;
+  TRY(context_usable(ctx));
+  collective_call *k = NULL;
+  TRY(collective_run(&ctx->collectives, ctx->device, a, true, request ? &k : NULL));
+  if (!k) return SEAM_OK;
+  k->ctx = ctx;
+  ctx->references++;
+  *request = &k->request;
+  return SEAM_OK;
+}
+
+seam_status context_test(seam_request *request, bool *ready) {
+  collective_call *k = (collective_call *)request;
+  return collective_test(&k->ctx->collectives, k, ready);
+}
+
+seam_status context_wait(seam_request *request) {
+  collective_call *k = (collective_call *)request;
+  seam_ctx *ctx = k->ctx;
+  const seam_status status = collective_wait(&ctx->collectives, k);
+  context_release(ctx);
+  return status;
+}
+
+seam_status seam_allreduce(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
+                           const seam_call *call) {
+  return run(ctx, &(collective_arguments){ALLREDUCE, op, nworks, works, call});
+}
+
+seam_status seam_allreduce_begin(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
+                                 const seam_call *call, seam_request **request) {
+  return begin(ctx, &(collective_arguments){ALLREDUCE, op, nworks, works, call}, request);
+}
+
+seam_status seam_allgather(seam_ctx *ctx, int nworks, const seam_work *works,
+                           const seam_call *call) {
+  return run(ctx, &(collective_arguments){ALLGATHER, SEAM_REPLACE, nworks, works, call});
+}
+
+seam_status seam_allgather_begin(seam_ctx *ctx, int nworks, const seam_work *works,
+                                 const seam_call *call, seam_request **request) {
+  return begin(ctx, &(collective_arguments){ALLGATHER, SEAM_REPLACE, nworks, works, call}, request);
+}
+
+seam_status seam_reduce_scatter(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
+                                const seam_call *call) {
+  return run(ctx, &(collective_arguments){REDUCE_SCATTER, op, nworks, works, call});
+}
+
+seam_status seam_reduce_scatter_begin(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
+                                      const seam_call *call, seam_request **request) {
+  return begin(ctx, &(collective_arguments){REDUCE_SCATTER, op, nworks, works, call}, request);
+}
+
+static seam_status check_window(int64_t bytes, void **memory) {
+  REQUIRE(memory, "memory is NULL; pass the address of the pointer");
+  REQUIRE(bytes >= 0, "bytes is negative: %" PRId64, bytes);
+  return SEAM_OK;
+}
+
+seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
+  if (memory) *memory = NULL;
+  TRY(context_usable(ctx));
+  TRY(team_muster(&ctx->team, &ctx->options));
+  collectives *c = &ctx->collectives;
+  return windows_allocate(&c->windows, &c->board, check_window(bytes, memory), (size_t)bytes,
+                          memory);
+}
+
+seam_status seam_window_free(seam_ctx *ctx, void **memory) {
+  REQUIRE(ctx, "the context is NULL");
+  if (!memory || !*memory) return SEAM_OK;
+  collectives *c = &ctx->collectives;
+  if (c->nsplit > 0)
+    return FAIL(SEAM_ERR_STATE, "a collective is in flight; end it with seam_wait, then free");
+  TRY(windows_free(&c->windows, *memory));
+  *memory = NULL;
+  return SEAM_OK;
+}

@@ -1,0 +1,69 @@
+/* A context's collectives. Calls run one after another, in the order of their beginning. */
+#ifndef SEAM_COLLECTIVE_COLLECTIVE_H
+#define SEAM_COLLECTIVE_COLLECTIVE_H
+
+#include "collective/staging.h"
+#include "collective/window.h"
+#include "exchange/plan.h"
+
+typedef struct collectives collectives;
+typedef struct collective_call collective_call;
+
+/* A call is a chain of phases. None waits: each starts a step on the board or among the leaders,
+ * and names the phase to run once that has arrived. Only MPI's own failure makes one fail. */
+typedef seam_status call_phase(collectives *c, collective_call *k);
+
+struct collective_call {
+  seam_request request; /* first, and only its mark is used */
+  seam_ctx *ctx;
+  work_list works;
+  device_staging staging;
+  call_phase *next;
+  span span;  /* of the stream, in this step */
+  int served; /* ranks whose blocks of the span have been handed round the node */
+  bool done;
+  bool disowned; /* it failed here, and goes on only to tell the peers */
+  seam_status status;
+  char cause[ERROR_TEXT_SIZE];
+  collective_call *behind; /* in the queue, or among the idle ones */
+};
+
+/* Each node's lowest rank leads it, and alone talks to other nodes. */
+typedef struct {
+  int count, widest; /* nodes, and the ranks of the largest */
+  MPI_Comm comm;     /* MPI_COMM_NULL on other ranks */
+  MPI_Request request;
+  size_t opening_bytes;
+  char *openings;
+  buffer outgoing, incoming;
+} leaders;
+
+struct collectives {
+  team *team;
+  isa_id isa;
+  board board;
+  leaders leaders;
+  windows windows;
+  const char **terms; /* one for each rank of the node */
+  collective_call *first, *last, *idle;
+  collective_call reserve; /* tells the peers that there was no memory for a call */
+  /* While split calls are in flight any thread's wait may move them, so the chores' lock guards
+   * everything. Only the calling thread changes the count. */
+  size_t nsplit;
+  chore chore;
+  seam_status status; /* a failure that left the ranks out of step */
+  char cause[ERROR_TEXT_SIZE];
+};
+
+/* Collective; fails on all ranks or none. `c` starts zeroed, and is closed also after a failure. */
+seam_status collectives_open(collectives *c, team *t, const options *o);
+void collectives_close(collectives *c);
+
+/* Runs a call to its end or, if `split`, begins it and sets *begun, which may be NULL in error.
+ * `d` is the context's device, or NULL. */
+seam_status collective_run(collectives *c, device *d, const collective_arguments *a, bool split,
+                           collective_call **begun);
+seam_status collective_test(collectives *c, collective_call *k, bool *ready);
+seam_status collective_wait(collectives *c, collective_call *k);
+
+#endif

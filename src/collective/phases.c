@@ -1,0 +1,87 @@
+#include "collective/phases.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+seam_status post(collectives *c, collective_call *k, size_t bytes, bool resident,
+                 call_phase *next) {
+  notice *draft = board_draft(&c->board);
+  if (k->status != SEAM_OK) memcpy(draft->payload, k->cause, bytes = sizeof k->cause);
+  /* One run of stores, since the readers are polling this line. */
+  heading head = {.signature = k->works.signature,
+                  .rank = (uint32_t)c->team->rank & 0x3fffffff,
+                  .failed = k->status != SEAM_OK,
+                  .resident = resident};
+  memcpy(draft, &head, offsetof(heading, epoch));
+  k->next = next;
+  return board_post(&c->board, bytes);
+}
+
+void fail_here(const collectives *c, collective_call *k, seam_status status) {
+  if (status == SEAM_OK) return;
+  k->status = status;
+  snprintf(k->cause, sizeof k->cause, "rank %d: %.480s", c->team->rank, error_text());
+}
+
+void blame(collective_call *k, const char *cause) {
+  if (k->status != SEAM_OK) return;
+  k->status = SEAM_ERR_PEER;
+  snprintf(k->cause, sizeof k->cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
+}
+
+enum { CALL_TEXT_SIZE = 160 };
+
+static const char *spell_call(const heading *h, char text[CALL_TEXT_SIZE]) {
+  static const char *const kinds[] = {[ALLREDUCE] = "an all-reduce",
+                                      [ALLGATHER] = "an all-gather",
+                                      [REDUCE_SCATTER] = "a reduce-scatter"};
+  const call_signature *s = &h->signature;
+  const bool folds = s->kind != ALLGATHER;
+  snprintf(text, CALL_TEXT_SIZE,
+           "rank %d made %s%s%s with nworks %u, a total count of %" PRId64 " and the first type %s",
+           (int)h->rank, kinds[s->kind], folds ? " by " : "", folds ? op_name(s->op) : "",
+           s->nworks, s->values, s->nworks ? type_name(s->type) : "none");
+  return text;
+}
+
+void compare_calls(collective_call *k, const heading *a, const heading *b) {
+  if (a->signature.digest == b->signature.digest) return;
+  char one[CALL_TEXT_SIZE], other[CALL_TEXT_SIZE], cause[ERROR_TEXT_SIZE];
+  snprintf(cause, sizeof cause,
+           "the ranks disagree on the call, or on a work's count, type or size: %s, and %s",
+           spell_call(a, one), spell_call(b, other));
+  blame(k, cause);
+}
+
+bool node_agrees(const collectives *c, collective_call *k) {
+  const board *b = &c->board;
+  bool alike = k->status == SEAM_OK;
+  for (int i = 0; i < b->size; i++) {
+    const notice *n = board_read(b, i);
+    if (i == b->index) continue;
+    if (n->heading.failed) blame(k, n->payload);
+    alike = alike && n->heading.signature.digest == k->works.signature.digest;
+  }
+  for (int i = 1; !alike && k->status == SEAM_OK && i < b->size; i++)
+    compare_calls(k, &board_read(b, 0)->heading, &board_read(b, i)->heading);
+  return k->status == SEAM_OK;
+}
+
+terms board_terms(const collectives *c, size_t offset) {
+  for (int i = 0; i < c->board.size; i++) c->terms[i] = board_read(&c->board, i)->payload + offset;
+  return (terms){.count = c->board.size, .listed = c->terms};
+}
+
+void fold_board(const collectives *c, const collective_call *k, span part, int divisor, char *to) {
+  FOR_EACH_PIECE(p, &k->works, part) {
+    const size_t at = p.at - k->span.from;
+    const terms t = board_terms(c, at);
+    fold_terms(&p.work->folder, &t, p.bytes, divisor, to + at);
+  }
+}
+
+seam_status post_slice(collectives *c, collective_call *k, int divisor, call_phase *next) {
+  const span mine = node_slice(c, k->span, c->board.index);
+  fold_board(c, k, mine, divisor, board_draft(&c->board)->payload);
+  return post(c, k, mine.to ? mine.to - k->span.from : 0, false, next);
+}

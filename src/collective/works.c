@@ -1,0 +1,127 @@
+#include "collective/works.h"
+
+#include <inttypes.h>
+
+enum { COMPARED_WORKS = 64 }; /* beyond which comparing every pair would cost too much */
+
+static seam_status explain_type(const seam_work *w, int i, seam_op op) {
+  REQUIRE(w->type != 0, "works[%d] has no type; set .type, for example to SEAM_F64", i);
+  REQUIRE(type_name(w->type), "works[%d].type is %d, which is no seam_type", i, (int)w->type);
+  return FAIL(SEAM_ERR_ARGUMENT, "works[%d]: the operation %s is not defined on the type %s", i,
+              op_name(op), type_name(w->type));
+}
+
+static seam_status check_work(const seam_work *w, int i, seam_op op) {
+  if (!type_allows(w->type, op)) return explain_type(w, i, op);
+  REQUIRE(w->space == SEAM_HOST || w->space == SEAM_DEVICE,
+          "works[%d].space is %d, which is no seam_space", i, (int)w->space);
+  REQUIRE(w->type != SEAM_OPAQUE || w->size > 0,
+          "works[%d] is opaque; set .size to a record's bytes", i);
+  REQUIRE(w->count >= 0, "works[%d].count is negative: %" PRId64, i, w->count);
+  REQUIRE(w->count == 0 || (w->in && w->out), "works[%d].%s is NULL, but its count is %" PRId64, i,
+          w->in ? "out" : "in", w->count);
+  REQUIRE((uint64_t)(w->in_offset | w->out_offset) <= MOST_STREAM_BYTES,
+          "works[%d] has an offset out of range: in_offset %" PRId64 ", out_offset %" PRId64, i,
+          w->in_offset, w->out_offset);
+  return SEAM_OK;
+}
+
+static uint64_t mix(uint64_t digest, uint64_t word) {
+  digest = (digest ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+  return digest ^ digest >> 29;
+}
+
+static seam_status append(work_list *list, const team *t, const collective_arguments *a, int i,
+                          bool whole) {
+  const seam_work *w = &a->works[i];
+  TRY(check_work(w, i, a->op));
+  const bool copied = a->op == SEAM_REPLACE, widened = !copied && type_is_narrow(w->type);
+  const size_t size = w->type == SEAM_OPAQUE ? (size_t)w->size : type_table[w->type].size;
+  const size_t streamed = widened ? sizeof(float) : size;
+  size_t all_blocks = 0;
+  REQUIRE(!__builtin_mul_overflow((size_t)w->count, streamed * (size_t)t->size, &all_blocks) &&
+              all_blocks <= MOST_STREAM_BYTES - list->bytes,
+          "works[%d].count is %" PRId64 ", which is more than any memory holds", i, w->count);
+  call_signature *s = &list->signature;
+  s->digest = mix(mix(s->digest, size << 8 | w->type), (uint64_t)w->count);
+  s->values += w->count;
+  if (w->count == 0) return SEAM_OK;
+
+  bound_work *b = list->end++;
+  b->in = (const char *)((uintptr_t)w->in + (size_t)w->in_offset);
+  b->out = (char *)((uintptr_t)w->out + (size_t)w->out_offset);
+  b->start = copied ? list->bytes : round_up(list->bytes, streamed);
+  b->bytes = whole ? all_blocks : (size_t)w->count * streamed;
+  b->block = (size_t)w->count * size;
+  b->type = w->type;
+  b->shrink = !widened ? 0 : size == 1 ? 2 : 1;
+  b->given = i;
+  b->folder = folder_select(list->isa, a->op, widened ? SEAM_F32 : w->type);
+  list->bytes = b->start + b->bytes;
+  list->widened |= widened;
+  list->invariant |= b->folder.op == SEAM_SUM_INVARIANT;
+  return SEAM_OK;
+}
+
+seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole) {
+  REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but collectives have no flags",
+          a->call->flags);
+  REQUIRE(op_name(a->op), "op is %d, which is no seam_op", (int)a->op);
+  REQUIRE(a->nworks >= 0 && a->nworks <= SEAM_MAX_FIELDS, "nworks is %d; it runs from 0 to %d",
+          a->nworks, SEAM_MAX_FIELDS);
+  REQUIRE(a->works || a->nworks == 0, "works is NULL, but nworks is %d", a->nworks);
+  TRY(buffer_reserve(&list->memory, (size_t)a->nworks * sizeof(bound_work)));
+  list->at = list->end = list->memory.data;
+  list->bytes = 0;
+  list->widened = list->crossed = list->invariant = false;
+  list->signature = (call_signature){.digest = a->kind << 8 | a->op,
+                                     .nworks = (uint32_t)a->nworks,
+                                     .kind = (uint8_t)a->kind,
+                                     .op = (uint8_t)a->op,
+                                     .type = a->nworks ? (uint8_t)a->works[0].type : 0};
+  for (int i = 0; i < a->nworks; i++) TRY(append(list, t, a, i, whole));
+  return SEAM_OK;
+}
+
+static bool overlap(const char *a, size_t a_bytes, const char *b, size_t b_bytes) {
+  return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
+static seam_status check_in_place(work_list *list, const bound_work *w, const team *t) {
+  const size_t in = work_in_bytes(list, w, t), out = work_out_bytes(list, w, t);
+  if (!overlap(w->in, in, w->out, out)) return SEAM_OK;
+  const size_t own = in == out ? 0 : (size_t)t->rank * w->block;
+  if (in < out ? w->in == w->out + own : w->out == w->in + own) return SEAM_OK;
+  REQUIRE(w->in == w->out,
+          "works[%d].in and .out overlap; in place they are equal, or the shorter is this rank's "
+          "block of the longer",
+          w->given);
+  list->crossed = true;
+  return SEAM_OK;
+}
+
+seam_status works_check_arrays(work_list *list, const team *t) {
+  for (const bound_work *w = list->at; w < list->end; w++) {
+    TRY(check_in_place(list, w, t));
+    const size_t in = work_in_bytes(list, w, t), out = work_out_bytes(list, w, t);
+    for (const bound_work *v = w - LESSER(w - list->at, COMPARED_WORKS); v < w; v++) {
+      const size_t other_out = work_out_bytes(list, v, t);
+      REQUIRE(!overlap(w->out, out, v->out, other_out) && !overlap(w->in, in, v->out, other_out) &&
+                  !overlap(w->out, out, v->in, work_in_bytes(list, v, t)),
+              "works[%d] and works[%d] overlap; only their inputs may", v->given, w->given);
+    }
+  }
+  return SEAM_OK;
+}
+
+const bound_work *works_find(const work_list *list, size_t offset) {
+  const bound_work *low = list->at, *high = list->end;
+  while (low < high) {
+    const bound_work *middle = low + (high - low) / 2;
+    if (middle->start + middle->bytes <= offset)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,124 @@
+/* Checks a call's works, and lays them end to end in one stream of bytes.
+ *
+ * Each work is aligned to its values, so the stream may be cut at any multiple of GRAIN, wherever
+ * the works end. Narrow floats that are to be folded are f32 in the stream. */
+#ifndef SEAM_COLLECTIVE_WORKS_H
+#define SEAM_COLLECTIVE_WORKS_H
+
+#include "collective/board.h"
+#include "collective/fold.h"
+
+enum { GRAIN = 16 };
+
+/* No array is this large, and below it no offset overflows. */
+#define MOST_STREAM_BYTES ((uint64_t)1 << 56)
+
+typedef enum { ALLREDUCE = 1, ALLGATHER, REDUCE_SCATTER } collective_kind;
+
+typedef struct {
+  const char *in;
+  char *out;
+  size_t start, bytes; /* in the stream */
+  size_t block;        /* bytes in one rank's block of the user's arrays */
+  seam_type type;
+  int shrink; /* the user's values are 2^shrink times smaller than the stream's */
+  int given;  /* its index among the user's works */
+  folder folder;
+} bound_work;
+
+/* Works with no values are left out. */
+typedef struct {
+  isa_id isa;
+  buffer memory;
+  bound_work *at, *end;
+  size_t bytes;
+  bool widened;
+  bool crossed;   /* some work is in place, but not in this rank's block */
+  bool invariant; /* some work's fold needs all its terms at once */
+  call_signature signature;
+} work_list;
+
+typedef struct {
+  collective_kind kind;
+  seam_op op;
+  int nworks;
+  const seam_work *works;
+  const seam_call *call;
+} collective_arguments;
+
+/* Checks all but the arrays. With `whole`, a reduce-scatter's stream holds all ranks' blocks. */
+seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole);
+
+/* Checks how the arrays overlap, once they are all on the host. */
+seam_status works_check_arrays(work_list *list, const team *t);
+
+static inline size_t work_in_bytes(const work_list *list, const bound_work *w, const team *t) {
+  return list->signature.kind == REDUCE_SCATTER ? w->block * (size_t)t->size : w->block;
+}
+
+static inline size_t work_out_bytes(const work_list *list, const bound_work *w, const team *t) {
+  return list->signature.kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
+}
+
+static inline size_t round_up(size_t bytes, size_t unit) {
+  return (bytes + unit - 1) & ~(unit - 1);
+}
+
+typedef struct {
+  size_t from, to;
+} span;
+
+/* What one work has in a span of the stream. */
+typedef struct {
+  const bound_work *work;
+  size_t offset, bytes; /* within the work; no bytes after the last piece */
+  size_t at;            /* within the stream */
+} piece;
+
+static inline piece piece_of(const work_list *list, const bound_work *w, span s) {
+  if (w == list->end || w->start >= s.to || s.from == s.to) return (piece){0};
+  const size_t at = GREATER(s.from, w->start);
+  return (piece){w, at - w->start, LESSER(s.to, w->start + w->bytes) - at, at};
+}
+
+/* The first work that ends after this offset. */
+const bound_work *works_find(const work_list *list, size_t offset);
+
+#define FOR_EACH_PIECE(p, list, s)                                                                 \
+  for (piece p = piece_of(list, (s).from ? works_find(list, (s).from) : (list)->at, s); (p).bytes; \
+       (p) = piece_of(list, (p).work + 1, s))
+
+/* The piece in one block of the user's arrays. */
+static inline const char *piece_in(const piece *p, int block) {
+  return p->work->in + (size_t)block * p->work->block + (p->offset >> p->work->shrink);
+}
+
+static inline char *piece_out(const piece *p, int block) {
+  return p->work->out + (size_t)block * p->work->block + (p->offset >> p->work->shrink);
+}
+
+/* Between the user's arrays and memory that holds the stream's form. */
+INLINE void piece_pack(const piece *p, int block, char *to) {
+  if (p->work->shrink)
+    fold_convert(p->bytes / sizeof(float), p->work->type, piece_in(p, block), SEAM_F32, to);
+  else
+    memcpy(to, piece_in(p, block), p->bytes);
+}
+
+INLINE void piece_unpack(const piece *p, int block, const char *from) {
+  if (p->work->shrink)
+    fold_convert(p->bytes / sizeof(float), SEAM_F32, from, p->work->type, piece_out(p, block));
+  else if (from != piece_out(p, block))
+    memcpy(piece_out(p, block), from, p->bytes);
+}
+
+/* The same for a span, whose first byte is at `to` or `from`. */
+INLINE void works_pack(const work_list *list, span s, int block, char *to) {
+  FOR_EACH_PIECE(p, list, s) piece_pack(&p, block, to + (p.at - s.from));
+}
+
+INLINE void works_unpack(const work_list *list, span s, int block, const char *from) {
+  FOR_EACH_PIECE(p, list, s) piece_unpack(&p, block, from + (p.at - s.from));
+}
+
+#endif
