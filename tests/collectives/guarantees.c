@@ -21,7 +21,7 @@ static const char *spoil(batch *b, int way) {
   case 7: return w->space = SEAM_DEVICE, "no device";
   case 8: return w->in_offset = -8, "offset out of range";
   case 9: return w->out_offset = w->in_offset + 8, "in and .out overlap";
-  case 10: return w->out_offset = b->works[0].out_offset, "works[0] and works[1] overlap";
+  case 10: return *w = b->works[0], "works[0] and works[1] overlap";
   case 11: return b->nworks = -1, "nworks is -1";
   case 12: return b->op = 0, "no seam_op";
   default: return NULL;
