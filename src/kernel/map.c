@@ -33,17 +33,18 @@ static void deliver(batch *b) {
   b->list.count = 0;
 }
 
-static inline uint32_t *next_group(batch *b) {
+static inline uint32_t *next_groups(batch *b, uint32_t count) {
   const size_t size = b->list.nsources + b->list.nentries;
-  if ((b->list.count + 1) * size > BATCH) deliver(b);
-  return b->indices + b->list.count++ * size;
+  if ((b->list.count + count) * size > BATCH) deliver(b);
+  b->list.count += count;
+  return b->indices + (b->list.count - count) * size;
 }
 
 static const uint32_t *spell_counting(batch *b, const fold_step *step, const uint32_t *at) {
   const uint32_t first = *at++, size = step->nsources + step->nentries;
   const uint32_t counting = step->kind == STEP_NEXT_SOURCE ? 0 : size - 1;
   for (uint32_t g = 0; g < step->count; g++) {
-    uint32_t *group = next_group(b);
+    uint32_t *group = next_groups(b, 1);
     for (uint32_t j = 0; j < size; j++) group[j] = j == counting ? first + g : *at++;
   }
   return at;
@@ -58,7 +59,7 @@ static const uint32_t *spell_runs(batch *b, const fold_step *step, const uint32_
   for (; run < (const fold_run *)at + step->count; run++)
     for (uint32_t row = 0; row < run->rows; row++)
       for (uint32_t i = 0; i < run->length; i++) {
-        uint32_t *group = next_group(b);
+        uint32_t *group = next_groups(b, 1);
         group[0] = locate(run->source.first, run->source.along, i, run->source.across, row);
         group[1] = locate(run->entry.first, run->entry.along, i, run->entry.across, row);
       }
@@ -67,15 +68,18 @@ static const uint32_t *spell_runs(batch *b, const fold_step *step, const uint32_
 
 static const uint32_t *spell_rows(batch *b, const fold_step *step, const uint32_t *at) {
   const fold_column *c = (const fold_column *)at;
-  for (uint32_t block = 0; block < step->count; block++, c += step->nentries) {
+  const uint32_t size = step->nentries, length = step->row_length;
+  for (uint32_t block = 0; block < step->count; block++, c += size) {
     /* A pair's columns may be swapped to suit the kernels; the listed order is ascending. */
-    const uint32_t swapped = step->nentries == 2 && c[0].first > c[1].first;
-    for (uint32_t row = 0; row < step->rows; row++)
-      for (uint32_t i = 0; i < step->row_length; i++) {
-        uint32_t *group = next_group(b);
-        for (uint32_t j = 0; j < step->nentries; j++)
-          group[j ^ swapped] = locate(c[j].first, c[j].along, i, c[j].across, row);
+    const uint32_t swapped = size == 2 && c[0].first > c[1].first;
+    for (uint32_t row = 0; row < step->rows; row++) {
+      uint32_t *groups = next_groups(b, length);
+      for (uint32_t j = 0; j < size; j++) {
+        const fold_column column = c[j ^ swapped];
+        for (uint32_t i = 0; i < length; i++)
+          groups[i * size + j] = locate(column.first, column.along, i, column.across, row);
       }
+    }
   }
   return (const uint32_t *)c;
 }

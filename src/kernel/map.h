@@ -47,7 +47,7 @@ typedef struct {
 /* clang-format off */
 #define COPY_FORMS(X, with) /* the result is the one source, whatever the operation */             \
   X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1)                                    \
-  X(with, LIST, ASSIGN, 1, 2) X(with, LIST, ASSIGN, 1, 4)
+  X(with, LIST, ASSIGN, 1, 1) X(with, LIST, ASSIGN, 1, 3)
 #define TWO_TERM_FORMS(X, with)                                                                    \
   X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 2, 1) X(with, NEXT_ENTRY, MERGE, 1, 1)   \
   X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, LIST, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)

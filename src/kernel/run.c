@@ -1,21 +1,23 @@
 /* Runs a map: each step goes to its tuned kernel if it has one. */
 #include "kernel/kernel.h"
 
-INLINE step_kernel *const *choose_steps(const kernel *k, const fold_map *map,
+INLINE step_kernel *const *choose_steps(const kernel *k, const fold_map *map, size_t swept,
                                         const fold_operands *o) {
   static step_kernel *const none[FORM_COUNT];
   if (!k->tuned || (map->mode == FOLD_MERGE_BEHIND && !k->commutes)) return none;
   const size_t packed = o->width * k->lane_size;
   if (o->sources.step != packed || o->entries.step != packed) return k->tuned->steps[ARRAYS_WIDE];
   if (o->width != 1) return k->tuned->steps[o->width == 3 ? ARRAYS_TRIPLE : ARRAYS_WIDE];
-  return k->tuned->steps[map->sweep * packed > STREAMED_ABOVE ? ARRAYS_STREAMED : ARRAYS_CACHED];
+  return k->tuned->steps[swept * packed > STREAMED_ABOVE ? ARRAYS_STREAMED : ARRAYS_CACHED];
 }
 
 void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end,
                 const fold_operands *o) {
   static const fold_mark origin;
   const fold_mark *start = first ? &map->sections[first - 1] : &origin;
-  step_kernel *const *by_form = choose_steps(k, map, o);
+  /* A short stretch of a sweep is in cache: it is one thread's share, or was only just written. */
+  const size_t swept = map->sweep ? map->sections[end - 1].swept - start->swept : 0;
+  step_kernel *const *by_form = choose_steps(k, map, swept, o);
   const uint32_t *at = map->words + start->word;
   const uint32_t *far =
       map->sweep * o->entries.step > UNCACHED_ABOVE && map->far ? map->far + start->far : NULL;

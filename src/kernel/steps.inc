@@ -114,6 +114,7 @@ INLINE const uint32_t *BODY(fold_runs)(shape s, const layout *l, const fold_step
   return w;
 }
 
+/* Row by row, which suits a length that is constant or entries that are wide. */
 INLINE const uint32_t *BODY(fold_rows)(shape s, const layout *l, int length, const fold_step *step,
                                        const uint32_t *w) {
   const fold_column *c = (const fold_column *)w;
@@ -121,30 +122,51 @@ INLINE const uint32_t *BODY(fold_rows)(shape s, const layout *l, int length, con
   prefetcher ahead = prefetcher_of(l, step);
   for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
     prefetch_words(s, &c->first);
-    char *at[MAX_COLUMNS];
-    ptrdiff_t along[MAX_COLUMNS], across[MAX_COLUMNS];
-    UNROLL for (int j = 0; j < s.nentries; j++) {
-      const bool listed = s.kind == STEP_STRIDED || (s.kind == STEP_HALF && j == 1);
-      at[j] = l->entries + c[j].first * l->entry_step;
-      along[j] = (listed ? c[j].along : 1) * l->entry_step;
-      across[j] = c[j].across * l->entry_step;
-    }
+    block b = locate_block(s, l, c);
     for (int row = rows; row > 0; row--) {
       prefetch_entries(s, &ahead, length * s.nentries);
-      BODY(fold_row)(s, l, (size_t)length, at, along, 1);
-      UNROLL for (int j = 0; j < s.nentries; j++) at[j] += across[j];
+      BODY(fold_row)(s, l, (size_t)length, b.at, b.along, 1);
+      UNROLL for (int j = 0; j < s.nentries; j++) b.at[j] += b.across[j];
     }
   }
   return (const uint32_t *)c;
 }
 
+#if UNIT
+/* Folds the next `lanes` groups of every row. */
+INLINE void BODY(fold_strip)(shape s, int lanes, int rows, block *b) {
+  for (int row = 0; row < rows; row++) {
+    char *at[MAX_COLUMNS];
+    UNROLL for (int j = 0; j < s.nentries; j++) at[j] = b->at[j] + row * b->across[j];
+    OF_LANE(fold_lanes)(s, lanes, at, b->along, 1);
+  }
+  UNROLL for (int j = 0; j < s.nentries; j++) b->at[j] += lanes * b->along[j];
+}
+
+/* Strip by strip, so that a length which is not constant is taken apart once a block. */
+INLINE const uint32_t *BODY(fold_blocks)(shape s, const layout *l, const fold_step *step,
+                                         const uint32_t *w) {
+  const fold_column *c = (const fold_column *)w;
+  const int rows = s.nentries > 2 ? 1 : step->rows, length = step->row_length;
+  prefetcher ahead = prefetcher_of(l, step);
+  for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
+    prefetch_entries(s, &ahead, 4 * rows * prefetches_for(length * s.nentries));
+    block b = locate_block(s, l, c);
+    for (int strips = length / 4; strips > 0; strips--) BODY(fold_strip)(s, 4, rows, &b);
+    if (length & 2) BODY(fold_strip)(s, 2, rows, &b);
+    if (length & 1) BODY(fold_strip)(s, 1, rows, &b);
+  }
+  return (const uint32_t *)c;
+}
+#else
 INLINE const uint32_t *BODY(fold_blocks)(shape s, const layout *l, const fold_step *step,
                                          const uint32_t *w) {
   return BODY(fold_rows)(s, l, step->row_length, step, w);
 }
+#endif
 
 #if UNIT
-/* The same, with code for each of the orders from 3 to 11. */
+/* With code for each of the orders from 3 to 11. */
 INLINE const uint32_t *BODY(fold_known_blocks)(shape s, const layout *l, const fold_step *step,
                                                const uint32_t *w) {
 #define CASE(length)                                                                               \
@@ -152,7 +174,7 @@ INLINE const uint32_t *BODY(fold_known_blocks)(shape s, const layout *l, const f
   /* clang-format off */
   switch (step->row_length) {
     CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10)
-  default: return BODY(fold_blocks)(s, l, step, w);
+  default: return BODY(fold_rows)(s, l, step->row_length, step, w);
   }
   /* clang-format on */
 #undef CASE

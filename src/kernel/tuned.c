@@ -6,7 +6,7 @@
 /* What is constant in a kernel, so that every loop over it unrolls. */
 typedef struct {
   int op;
-  enum { NEVER, ALWAYS, BY_LINE } prefetching;
+  enum { NEVER, ALWAYS, IF_WANTED } prefetching;
   step_kind kind;
   fold_mode mode;
   int nsources, nentries;
@@ -57,7 +57,7 @@ INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
 /* Spread evenly among the stores, prefetches cost little; in a burst they stall. */
 INLINE void prefetch_entries(shape s, prefetcher *p, int stores) {
   if (s.nsources > 0 || s.prefetching == NEVER) return;
-  if (s.prefetching == BY_LINE) {
+  if (s.prefetching == IF_WANTED) {
     if (!p->wanted) return;
     const uintptr_t end = p->at + (size_t)prefetches_for(stores) * p->pace;
     for (uintptr_t line = p->at; line < end; line += CACHE_LINE) __builtin_prefetch((void *)line);
@@ -70,7 +70,7 @@ INLINE void prefetch_entries(shape s, prefetcher *p, int stores) {
 
 /* Hardware prefetchers stop at the end of a page. */
 INLINE void prefetch_words(shape s, const uint32_t *w) {
-  if (s.nsources == 0 && s.prefetching != NEVER) __builtin_prefetch((void *)((uintptr_t)w + PAGE));
+  if (s.nsources == 0 && s.prefetching == ALWAYS) __builtin_prefetch((void *)((uintptr_t)w + PAGE));
 }
 
 /* Lines of a message are in another core's cache, so writing them needs ownership early too. */
@@ -91,6 +91,23 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
   return w;
 }
 
+/* A face or an edge: where each column is, and its bytes along and across the rows. */
+typedef struct {
+  char *at[MAX_COLUMNS];
+  ptrdiff_t along[MAX_COLUMNS], across[MAX_COLUMNS];
+} block;
+
+INLINE block locate_block(shape s, const layout *l, const fold_column *c) {
+  block b;
+  UNROLL for (int j = 0; j < s.nentries; j++) {
+    const bool listed = s.kind == STEP_STRIDED || (s.kind == STEP_HALF && j == 1);
+    b.at[j] = l->entries + c[j].first * l->entry_step;
+    b.along[j] = (listed ? c[j].along : 1) * l->entry_step;
+    b.across[j] = c[j].across * l->entry_step;
+  }
+  return b;
+}
+
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define SIZE ((ptrdiff_t)sizeof(LANE))
 #define VECTOR (VECTOR_BYTES / (int)sizeof(LANE))
@@ -108,11 +125,11 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
 
 /* A kernel is a form in a family. A family is a lane, an operation and one of these variants: its
  * layout, its prefetching, and its body for blocks. */
-#define VARIANT_plain unit, ALWAYS, fold_blocks
+#define VARIANT_plain unit, IF_WANTED, fold_blocks
 #define VARIANT_cached unit, NEVER, fold_known_blocks
 #define VARIANT_streamed unit, ALWAYS, fold_known_blocks
-#define VARIANT_triple triple, BY_LINE, fold_blocks
-#define VARIANT_wide wide, BY_LINE, fold_blocks
+#define VARIANT_triple triple, IF_WANTED, fold_blocks
+#define VARIANT_wide wide, IF_WANTED, fold_blocks
 
 #define BODY_LIST(blocks) fold_lists
 #define BODY_NEXT_SOURCE(blocks) fold_lists
@@ -188,8 +205,8 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
   static const tuned_kernel lane##_##op = {{INVARIANT_ITEMS(lane, word, plain, plain, plain),      \
                                             INVARIANT_ITEMS(lane, word, plain, plain, plain)}};
 
-/* AVX-512 adds little at this vector width, so it leaves most operations to AVX2's table. Where
- * AVX2 exists, the portable table is only a last resort. */
+/* The build time goes where users are. AVX-512 adds little at this vector width, so it leaves most
+ * operations to AVX2's table; and on x86-64 the portable table is only a last resort. */
 #if defined(__AVX512F__)
 #define TUNED_U64(X) X(REPLACE, u64, u64, REPLACE) X(UNIT, u64, u64, MIN) X(UNIT, u64, u64, MAX)
 #define TUNED_U32(X)
@@ -197,22 +214,21 @@ INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w,
 #define TUNED_F32(X)
 #else
 #if defined(__x86_64__) && !defined(__AVX2__)
-#define BEST WIDE
+#define TUNED_INTEGER(X, lane) X(UNIT, lane, lane, SUM)
+#define TUNED_REAL(X, lane, word, sum, extreme) X(WIDE, lane, word, SUM)
 #else
-#define BEST FULLY
-#endif
 #define TUNED_INTEGER(X, lane)                                                                     \
-  X(WIDE, lane, lane, SUM) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
-#define TUNED_REAL(X, lane, word, sum)                                                             \
-  X(sum, lane, word, SUM) X(UNIT, lane, word, PROD) X(UNIT, lane, word, MIN)                       \
-  X(UNIT, lane, word, MAX) X(UNIT, lane, word, MEAN) X(JOIN(LIKE, sum), lane, word, SUM_INVARIANT)
+  X(WIDE, lane, lane, SUM) X(UNIT, lane, lane, PROD) X(UNIT, lane, lane, MIN) X(UNIT, lane, lane, MAX)
+#define TUNED_REAL(X, lane, word, sum, extreme)                                                    \
+  X(sum, lane, word, SUM) X(LIKE_##sum, lane, word, SUM_INVARIANT) X(UNIT, lane, word, PROD)       \
+  X(extreme, lane, word, MIN) X(extreme, lane, word, MAX) X(UNIT, lane, word, MEAN)
+#endif
 #define TUNED_U64(X) X(REPLACE, u64, u64, REPLACE) TUNED_INTEGER(X, u64)
 #define TUNED_U32(X) X(REPLACE, u32, u32, REPLACE) TUNED_INTEGER(X, u32)
-#define TUNED_F64(X) TUNED_REAL(X, f64, u64, BEST)
-#define TUNED_F32(X) TUNED_REAL(X, f32, u32, WIDE)
+#define TUNED_F64(X) TUNED_REAL(X, f64, u64, FULLY, WIDE)
+#define TUNED_F32(X) TUNED_REAL(X, f32, u32, WIDE, UNIT)
 #endif
-#define TUNE(degree, lane, word, op) TUNE_NOW(degree, lane, word, op)
-#define TUNE_NOW(degree, lane, word, op) TUNE_##degree(lane, word, op)
+#define TUNE(degree, lane, word, op) TUNE_##degree(lane, word, op)
 #define ENTRY(degree, lane, word, op) [SEAM_##op] = &lane##_##op,
 #define BY_OP(...) (const tuned_kernel *const[LANE_OP_COUNT]){NULL, __VA_ARGS__}
 

@@ -157,9 +157,12 @@ static void add_flagged_group(setup *s, uint32_t last, fold_builder maps[2]) {
   const uint32_t unflagged = (uint32_t)g->count - all;
   if (unflagged == all) return;
   s->chains.copies[last] = 0;
-  words *plain = fold_builder_group(&maps[0], unflagged, all, unflagged);
+  /* A lone contributor holds the result already. */
+  const bool lone = unflagged == 1;
+  words *plain = fold_builder_group(&maps[0], unflagged, all - lone, unflagged);
   words_append(plain, g->at + all, unflagged);
-  words_append(plain, g->at, all);
+  for (uint32_t j = 0; j < all; j++)
+    if (!lone || g->at[j] != g->at[all]) words_push(plain, g->at[j]);
   if (unflagged > 0)
     words_append(fold_builder_group(&maps[1], all, unflagged, all), g->at, g->count);
 }

@@ -11,11 +11,13 @@ typedef struct {
 static void visit_list(const fold_list *list, const void *context) {
   const visit_context *v = context;
   const size_t size = (size_t)list->nsources + list->nentries;
+  /* Sources are among the entries too, unless there is only one. */
+  const uint32_t repeated = list->nsources == 1 ? 0 : list->nsources;
   for (size_t g = 0; g < list->count; g++)
-    v->visit(list->indices + g * size + list->nsources, list->nentries, v->out);
+    v->visit(list->indices + g * size + repeated, (uint32_t)size - repeated, v->out);
 }
 
-/* Shows each group of two or more entries, and some of one. Entries ascend, and may be FLAGGED. */
+/* Shows each group of two or more entries, and some of one. Entries may be FLAGGED. */
 static void visit_groups(const gs_pattern *p, group_visitor *visit, void *out) {
   const visit_context context = {visit, out};
   fold_map_visit(&p->interior, visit_list, &context);
@@ -61,8 +63,9 @@ typedef struct {
 } census;
 
 static void set_leader(const uint32_t *entries, uint32_t count, void *out) {
-  for (uint32_t j = 0; j < count; j++)
-    ((claim *)out)[entries[j] & ~FLAGGED].leader = entries[0] & ~FLAGGED;
+  uint32_t first = UINT32_MAX;
+  for (uint32_t j = 0; j < count; j++) first = LESSER(first, entries[j] & ~FLAGGED);
+  for (uint32_t j = 0; j < count; j++) ((claim *)out)[entries[j] & ~FLAGGED].leader = first;
 }
 
 static seam_status claim_ids(int rank, const gs_pattern *p, census *c) {

@@ -158,10 +158,10 @@ static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t n
 }
 
 static subject compile_shapes(const char *name, fold_mode mode) {
-  static const uint32_t batches[][3] = {{1, 1, 0}, {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
-                                        {2, 1, 1}, {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
-                                        {4, 1, 3}, {1, 2, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1},
-                                        {2, 2, 3}, {4, 4, 3}};
+  static const uint32_t batches[][3] = {{1, 1, 0},  {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
+                                        {2, 1, 1},  {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
+                                        {4, 1, 3},  {1, 2, 2}, {1, 3, 2}, {1, 4, 2}, {0, 1, 0},
+                                        {11, 1, 1}, {2, 2, 3}, {4, 4, 3}};
   subject s = {.name = name};
   fold_builder b = {.mode = mode};
   for (size_t i = 0; i < COUNT_OF(batches); i++)
