@@ -1,7 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(PETSC REQUIRED IMPORTED_TARGET petsc)
 
-add_executable(seam-compare drop_in.c exchange.c features.c forest.c graphs.c gslib.c main.c petsc_peer.c report.c
+add_executable(seam-compare chart.c drop_in.c exchange.c features.c forest.c graphs.c gslib.c main.c petsc_peer.c report.c
                             setup.c streaming.c suite.c transports.c tune.c)
 target_compile_definitions(seam-compare PRIVATE _GNU_SOURCE
   DROP_IN_PATH="$<TARGET_FILE:seam_gslib>" PLUG_IN_PATH="$<TARGET_FILE:seam_petsc>")

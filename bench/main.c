@@ -1,5 +1,6 @@
 /* seam-compare: Seam beside PetscSF and gslib. */
 #include "bench.h"
+#include "chart.h"
 #include "petsc_peer.h"
 
 #include <stdlib.h>
@@ -39,6 +40,7 @@ static _Noreturn void help(void) {
             "  --size LIST        values on all ranks (0: a dozen elements), or leaves on each\n"
             "  --components LIST  of a forest's entries\n"
             "  --options STRING   Seam's options; for sum and forest, repeat it to add columns\n"
+            "  --chart FILE       draw the first ratio of each case against its size, as SVG\n"
             "  --aligned          start a mesh's values on a cache line, not where malloc does\n"
             "  --time SECONDS     of timing for each case (0.25)\n"
             "  --quick            fewer cases, and 0.05 seconds each\n",
@@ -70,6 +72,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
                                           {"size", required_argument, NULL, 's'},
                                           {"components", required_argument, NULL, 'c'},
                                           {"options", required_argument, NULL, 'o'},
+                                          {"chart", required_argument, NULL, 'd'},
                                           {"aligned", no_argument, NULL, 'l'},
                                           {"time", required_argument, NULL, 't'},
                                           {"quick", no_argument, NULL, 'q'},
@@ -84,6 +87,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
     case 's': add_numbers(&s->sizes, "--size", optarg, 0, 1 << 28); break;
     case 'c': add_numbers(&s->components, "--components", optarg, 1, 1024); break;
     case 'o': add_name(&s->options, optarg, MAX_VARIANTS, "--options"); break;
+    case 'd': chart_open(optarg); break;
     case 'l': s->aligned = true; break;
     case 't': s->budget = job_parse_real("--time", optarg, 0.001, 3600); break;
     case 'q': s->quick = true; break;
@@ -115,6 +119,7 @@ int main(int argc, char **argv) {
   job_print("gslib %s\n", gslib_path ? gslib_path : "is left out; name a build with --gslib");
   petsc_start();
   benchmarks[chosen].run(&s);
+  chart_close(benchmarks[chosen].name);
   petsc_finish();
   for (int v = 0; v < s.options.count; v++) job_require_seam(seam_ctx_destroy(&s.contexts[v]));
   job_exit(0);

@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "chart.h"
 #include "job.h"
 
 #include <inttypes.h>
@@ -60,6 +61,7 @@ void report_measure(report *r, report_case c, const workload *work, int count,
     double ratio = rival / time_of(s->subject, count, contenders, seconds);
     print_number(10, 2, ratio);
     add_ratio(s, c.label, ratio);
+    if (k == 0) chart_add(c.label, c.size, ratio);
   }
   job_print("%s\n", c.note ? c.note : "");
 }

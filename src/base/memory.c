@@ -1,19 +1,35 @@
 #include "base/memory.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 static void *checked(void *memory, size_t count, size_t size) {
   if (!memory)
     error_describe("out of memory: cannot allocate %.0f bytes", (double)count * (double)size);
   return memory;
 }
 
+/* Faulting in small pages is most of the time that set-up takes on a large mesh. */
+static void *on_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (memory && bytes >= (size_t)8 << 20) {
+    const size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + bytes, MADV_HUGEPAGE);
+  }
+#else
+  (void)bytes;
+#endif
+  return memory;
+}
+
 void *allocate(size_t count, size_t size) {
   size_t bytes = 0;
   const bool overflows = __builtin_mul_overflow(count, size, &bytes);
-  return checked(overflows ? NULL : malloc(GREATER(bytes, 1)), count, size);
+  return on_huge_pages(checked(overflows ? NULL : malloc(GREATER(bytes, 1)), count, size), bytes);
 }
 
 void *allocate_zeroed(size_t count, size_t size) {
-  return checked(calloc(GREATER(count, 1), size), count, size);
+  return on_huge_pages(checked(calloc(GREATER(count, 1), size), count, size), count * size);
 }
 
 seam_status buffer_resize(buffer *b, size_t bytes) {
