@@ -104,6 +104,11 @@ module seam_c_interface
       type(c_ptr), value :: request
       logical(c_bool), intent(out) :: ready
     end function
+    integer(c_int) function c_gs_advance(request, end) bind(c, name='seam_gs_advance')
+      import
+      type(c_ptr), value :: request
+      integer(c_int64_t), value :: end
+    end function
     integer(c_int) function c_features(ctx, topic, count, features) &
         bind(c, name='seam_ctx_features')
       import

@@ -6,9 +6,17 @@ module seam_handles
   private
   public :: seam_test, seam_wait, seam_ctx_destroy, seam_gs_destroy, seam_sf_destroy, &
     seam_gs_status, seam_sf_status, seam_gs_transport, seam_sf_transport, seam_last_error, &
-    seam_version, seam_status_name, seam_type_name, seam_op_name
+    seam_version, seam_status_name, seam_type_name, seam_op_name, seam_gs_advance
 
 contains
+
+  ! Says that entries 1 to `last` are final, so that Seam may combine them while they are in cache.
+  subroutine seam_gs_advance(request, last, stat)
+    type(seam_request), intent(in) :: request
+    integer, intent(in) :: last
+    integer, intent(out), optional :: stat
+    call report(c_gs_advance(request%handle, int(last, c_int64_t)), stat)
+  end subroutine
 
   subroutine seam_test(request, ready, stat)
     type(seam_request), intent(in) :: request

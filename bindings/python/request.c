@@ -60,6 +60,17 @@ static PyObject *request_test(request *self, PyObject *Py_UNUSED(ignored)) {
   return status == SEAM_OK ? PyBool_FromLong(ready) : raise_failure(status, NULL);
 }
 
+static PyObject *request_advance(request *self, PyObject *argument) {
+  const long long end = PyLong_AsLongLong(argument);
+  if (end == -1 && PyErr_Occurred()) return NULL;
+  if (!handle_acquire(self->owner)) return NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  const seam_status status = seam_gs_advance(self->request, end);
+  PyEval_RestoreThread(thread);
+  self->owner->busy = false;
+  return status == SEAM_OK ? Py_NewRef(Py_None) : raise_failure(status, NULL);
+}
+
 static PyObject *request_enter(PyObject *self, PyObject *Py_UNUSED(ignored)) {
   return Py_NewRef(self);
 }
@@ -74,6 +85,8 @@ static PyMethodDef methods[] = {
      "Ends the call, and raises its failure. Does nothing the second time."},
     {"test", (PyCFunction)request_test, METH_NOARGS,
      "Makes progress, and says whether wait would find all its messages."},
+    {"advance", (PyCFunction)request_advance, METH_O,
+     "Says that a gather-scatter's first `end` entries are final, so Seam may combine them now."},
     {"__enter__", request_enter, METH_NOARGS, NULL},
     {"__exit__", (PyCFunction)request_wait, METH_VARARGS, NULL},
     {0}};

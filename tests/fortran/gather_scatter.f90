@@ -101,11 +101,15 @@ contains
     real(real64), asynchronous :: u(4), v(4)
     type(seam_request) :: first, second
     logical :: ready
+    integer :: stat
     u = [1, 0, 0, 0]
     v = given
     call seam_gs_begin(gs, SEAM_SUM, u, first)
     call seam_gs_begin(gs, SEAM_MAX, v, second)
     u(2:) = given(2:)
+    call seam_gs_advance(first, 4)
+    call seam_gs_advance(first, 5, stat)
+    call check(stat == SEAM_ERR_ARGUMENT, 'advancing past the last entry')
     ready = .false.
     do while (.not. ready)
       call seam_test(second, ready)

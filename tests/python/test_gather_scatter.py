@@ -90,9 +90,12 @@ def test_takes_long_and_empty_lists(gs: seam.GatherScatter) -> None:
 
 def test_splits_calls(gs: seam.GatherScatter) -> None:
     u, v = np.array([1.0, 0, 0, 0]), np.array(GIVEN)
-    with gs.begin(u):
+    with gs.begin(u) as first:
         request = gs.begin(v, seam.Op.MAX)
         u[1:] = GIVEN[1:]
+        first.advance(4)
+        with pytest.raises(seam.ArgumentError):
+            first.advance(5)
         while not request.test():
             pass
         request.wait()

@@ -25,5 +25,7 @@ class Request:
         """Ends the call, and raises its failure. Does nothing the second time."""
     def test(self) -> bool:
         """Makes progress, and says whether `wait` would find all its messages."""
+    def advance(self, end: int, /) -> None:
+        """Says that a gather-scatter's first `end` entries are final, so Seam may combine them."""
     def __enter__(self) -> Request: ...
     def __exit__(self, *exception: object) -> None: ...
