@@ -4,7 +4,7 @@
 
 #include <seam.h>
 
-/* Tuning counts as one, since it takes the same fields. */
+/* Tuning and the collectives count as exchanges, since they too take lists of arrays. */
 typedef enum {
   GS,
   GS_TUNE,
@@ -14,9 +14,13 @@ typedef enum {
   FETCH_AND_OP,
   GATHER,
   SCATTER,
+  ALLREDUCE,
+  ALLGATHER,
+  REDUCE_SCATTER,
   EXCHANGE_KINDS
 } exchange_kind;
 
+static inline bool is_collective(exchange_kind kind) { return kind >= ALLREDUCE; }
 static inline bool is_gather_scatter(exchange_kind kind) { return kind <= GS_TUNE; }
 
 enum { MOST_LISTS = 3, CAUSE_SIZE = 512 };
@@ -32,7 +36,8 @@ extern const exchange_form exchange_forms[EXCHANGE_KINDS];
 
 typedef struct {
   exchange_kind kind;
-  void *plan;
+  int ranks;  /* of a collective */
+  void *plan; /* or the context of a collective */
   seam_op op;
   int nfields;
   seam_field *lists[MOST_LISTS];

@@ -3,8 +3,8 @@ configure_file(${SEAM_FORTRAN_HEADER} descriptors/ISO_Fortran_binding.h COPYONLY
 
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 add_library(seam_fortran SHARED
-  c_interface.f90 creations.f90 devices.f90 exchanges.f90 handles.f90 queries.f90 seam.f90 types.f90
-  create.c devices.c exchanges.c fields.c report.c)
+  c_interface.f90 collectives.f90 creations.f90 devices.f90 exchanges.f90 handles.f90 queries.f90
+  seam.f90 types.f90 create.c devices.c exchanges.c fields.c report.c)
 add_library(Seam::fortran ALIAS seam_fortran)
 target_include_directories(seam_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/descriptors)
 target_include_directories(seam_fortran

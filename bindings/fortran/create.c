@@ -108,14 +108,19 @@ static void finish(reader *r, seam_status status, int *stat) {
   seam_fortran_report(status, stat);
 }
 
-void seam_fortran_ctx_create(const MPI_Fint *comm, seam_ctx **ctx, descriptor *options, int *stat) {
+void seam_fortran_ctx_create(const MPI_Fint *comm, fortran_plan *ctx, descriptor *options,
+                             int *stat) {
   reader r = {0};
   const char *text = read_text(&r, options);
-  *ctx = NULL;
-  finish(&r, context_create(*comm, text, refused(&r) ? NULL : ctx), stat);
+  seam_ctx *made = NULL;
+  const seam_status status = context_create(*comm, text, refused(&r) ? NULL : &made);
+  int ranks = 0;
+  if (made) MPI_Comm_size(MPI_Comm_f2c(*comm), &ranks);
+  *ctx = (fortran_plan){made, ranks};
+  finish(&r, status, stat);
 }
 
-void seam_fortran_ctx_create_f08(const MPI_Fint *comm, seam_ctx **ctx, descriptor *options,
+void seam_fortran_ctx_create_f08(const MPI_Fint *comm, fortran_plan *ctx, descriptor *options,
                                  int *stat) {
   seam_fortran_ctx_create(comm, ctx, options, stat);
 }

@@ -92,6 +92,7 @@ HOT seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries, s
 HOT void run(exchange_kind kind, const fortran_plan *plan, int op, const arguments *a,
              seam_request **request, int *stat) {
   exchange x = {.kind = kind,
+                .ranks = (int)plan->entries,
                 .plan = plan->handle,
                 .op = (seam_op)op,
                 .nfields = field_count(a->lists[0]),
@@ -190,4 +191,51 @@ void seam_fortran_gs_tune(const fortran_plan *plan, descriptor *fields, const in
 void seam_fortran_sf_tune(const fortran_plan *plan, descriptor *fields, const int *component_dim,
                           int *stat) {
   tune(SF_TUNE, plan, fields, component_dim, stat);
+}
+
+/* A collective takes no component_dim and no flags. */
+static void collect(exchange_kind kind, const fortran_plan *ctx, int op, descriptor *inputs,
+                    descriptor *outputs, seam_request **request, void *const *stream, int *stat) {
+  run(kind, ctx, op, &(arguments){2, {inputs, outputs ? outputs : inputs}, NULL, NULL, stream},
+      request, stat);
+}
+
+void seam_fortran_allreduce(const fortran_plan *ctx, int op, descriptor *inputs,
+                            descriptor *outputs, void *const *stream, int *stat) {
+  collect(ALLREDUCE, ctx, op, inputs, outputs, NULL, stream, stat);
+}
+
+void seam_fortran_allreduce_begin(const fortran_plan *ctx, int op, descriptor *inputs,
+                                  descriptor *outputs, seam_request **request, void *const *stream,
+                                  int *stat) {
+  collect(ALLREDUCE, ctx, op, inputs, outputs, request, stream, stat);
+}
+
+void seam_fortran_allgather(const fortran_plan *ctx, descriptor *inputs, descriptor *outputs,
+                            void *const *stream, int *stat) {
+  collect(ALLGATHER, ctx, SEAM_REPLACE, inputs, outputs, NULL, stream, stat);
+}
+
+void seam_fortran_allgather_begin(const fortran_plan *ctx, descriptor *inputs, descriptor *outputs,
+                                  seam_request **request, void *const *stream, int *stat) {
+  collect(ALLGATHER, ctx, SEAM_REPLACE, inputs, outputs, request, stream, stat);
+}
+
+void seam_fortran_reduce_scatter(const fortran_plan *ctx, int op, descriptor *inputs,
+                                 descriptor *outputs, void *const *stream, int *stat) {
+  collect(REDUCE_SCATTER, ctx, op, inputs, outputs, NULL, stream, stat);
+}
+
+void seam_fortran_reduce_scatter_begin(const fortran_plan *ctx, int op, descriptor *inputs,
+                                       descriptor *outputs, seam_request **request,
+                                       void *const *stream, int *stat) {
+  collect(REDUCE_SCATTER, ctx, op, inputs, outputs, request, stream, stat);
+}
+
+void seam_fortran_window_allocate(seam_ctx *const *ctx, int64_t bytes, void **memory, int *stat) {
+  seam_fortran_report(seam_window_allocate(*ctx, bytes, memory), stat);
+}
+
+void seam_fortran_window_free(seam_ctx *const *ctx, void **memory, int *stat) {
+  seam_fortran_report(seam_window_free(*ctx, memory), stat);
 }

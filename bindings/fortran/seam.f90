@@ -3,6 +3,7 @@
 ! program with its message.
 module seam
   use seam_types
+  use seam_collectives
   use seam_creations
   use seam_exchanges
   use seam_device_calls

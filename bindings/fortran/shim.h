@@ -9,10 +9,10 @@
 
 typedef const CFI_cdesc_t descriptor;
 
-/* The module's type(seam_gs) and type(seam_sf). */
+/* The module's type(seam_ctx), type(seam_gs) and type(seam_sf). */
 typedef struct {
   void *handle;
-  int64_t entries; /* of a gather-scatter */
+  int64_t entries; /* of a gather-scatter; a context's ranks */
 } fortran_plan;
 
 static inline bool holds_integers(descriptor *a) {

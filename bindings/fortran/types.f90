@@ -23,6 +23,7 @@ module seam_types
   ! `handle` is the pointer that C's calls take.
   type, bind(c) :: seam_ctx
     type(c_ptr) :: handle = c_null_ptr
+    integer(c_int64_t), private :: ranks = 0
   end type
 
   type, bind(c) :: seam_gs

@@ -11,7 +11,7 @@
 typedef struct {
   PyObject ob_base;
   void *pointer;       /* NULL once closed */
-  long long entries;   /* of a gather-scatter */
+  long long entries;   /* of a gather-scatter; a context's ranks */
   bool busy;           /* some thread is inside Seam with it */
   PyObject *in_flight; /* a set of requests, or NULL; the collector does not see this cycle */
 } handle;

@@ -29,6 +29,7 @@ static Py_ssize_t count_of(PyObject *o) { return is_list(o) ? Py_SIZE(o) : 1; }
 
 /* The entries lie along the first axis or, in a gather-scatter, along as many as the ids fill. */
 static int count_entry_axes(const binding *b, const array *a) {
+  if (is_collective(b->x.kind)) return a->ndim;
   int axes = a->ndim > 0;
   if (!is_gather_scatter(b->x.kind)) return axes;
   int64_t entries = axes ? a->shape[0] : 1;
@@ -157,7 +158,10 @@ PyObject *handle_exchange(handle *self, PyObject *const *args, Py_ssize_t nargs)
     return PyErr_Format(PyExc_TypeError, "these are not the arguments of an exchange");
   if (!handle_acquire(self)) return NULL;
   const Py_ssize_t nfields = count_of(args[LISTS]), count = nfields * (nargs - LISTS);
-  binding b = {.x = {.kind = (exchange_kind)kind, .plan = self->pointer, .nfields = (int)nfields},
+  binding b = {.x = {.kind = (exchange_kind)kind,
+                     .ranks = (int)self->entries,
+                     .plan = self->pointer,
+                     .nfields = (int)nfields},
                .plan = self,
                .stream = args[STREAM],
                .list = exchange_forms[kind].names[0],

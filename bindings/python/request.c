@@ -26,24 +26,30 @@ PyObject *request_launch(request *r, seam_status status) {
   return NULL;
 }
 
+static seam_status end_call(request *r) {
+  seam_request *ending = r->request; /* left in place, for other threads to find it busy */
+  PyThreadState *thread = PyEval_SaveThread();
+  const seam_status status = seam_wait(&ending);
+  PyEval_RestoreThread(thread);
+  r->request = NULL;
+  return status;
+}
+
+/* A plan has dropped its calls, while a context's collectives run to their end. */
 void request_drop(request *r) {
-  seam_wait(&r->request);
-  r->dropped = true;
+  r->dropped = end_call(r) != SEAM_OK;
   retire(r);
 }
 
 static PyObject *request_wait(request *self, PyObject *Py_UNUSED(ignored)) {
   if (self->dropped) {
     self->dropped = false;
-    return raise_failure(SEAM_ERR_STATE, "the plan was closed while this call was in flight");
+    return raise_failure(SEAM_ERR_STATE,
+                         "the plan or context was closed while this call was in flight");
   }
   if (!self->request) Py_RETURN_NONE;
   if (!handle_acquire(self->owner)) return NULL;
-  seam_request *ending = self->request; /* left in place, for other threads to find it busy */
-  PyThreadState *thread = PyEval_SaveThread();
-  const seam_status status = seam_wait(&ending);
-  PyEval_RestoreThread(thread);
-  self->request = NULL;
+  const seam_status status = end_call(self);
   self->owner->busy = false;
   retire(self);
   return status == SEAM_OK ? Py_NewRef(Py_None) : raise_failure(status, NULL);

@@ -4,12 +4,12 @@ endif()
 
 add_library(fortran_checks STATIC checks.f90)
 target_link_libraries(fortran_checks PUBLIC Seam::fortran MPI::MPI_Fortran)
-foreach(name gather_scatter forests errors devices stops)
+foreach(name gather_scatter forests collectives errors devices stops)
   add_executable(test_fortran_${name} ${name}.f90)
   target_link_libraries(test_fortran_${name} PRIVATE fortran_checks)
 endforeach()
 
-foreach(name gather_scatter forests errors)
+foreach(name gather_scatter forests collectives errors)
   seam_add_mpi_test(fortran.${name} COMMAND test_fortran_${name} RANKS 1 3 SHORT 3)
 endforeach()
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pytest
 import seam
 from mpi4py import MPI
 
@@ -31,3 +32,13 @@ class OnlyDLPack:
 class OldDLPack(OnlyDLPack):
     def __dlpack__(self, stream: None = None) -> Any:  # type: ignore[override]
         return self.array.__dlpack__(stream=stream)
+
+
+both_forms = pytest.mark.parametrize("split", [False, True], ids=["blocking", "split"])
+
+
+def run(owner: object, name: str, split: bool, *arguments: Any) -> None:
+    if split:
+        getattr(owner, f"{name}_begin")(*arguments).wait()
+    else:
+        getattr(owner, name)(*arguments)

@@ -1,18 +1,6 @@
-from typing import Any
-
 import numpy as np
-import pytest
 import seam
-from ring import LEFT, RANK, RIGHT, SIZE
-
-both_forms = pytest.mark.parametrize("split", [False, True], ids=["blocking", "split"])
-
-
-def run(sf: seam.StarForest, name: str, split: bool, *arguments: Any) -> None:
-    if split:
-        getattr(sf, f"{name}_begin")(*arguments).wait()
-    else:
-        getattr(sf, name)(*arguments)
+from ring import LEFT, RANK, RIGHT, SIZE, both_forms, run
 
 
 @both_forms

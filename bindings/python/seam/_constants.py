@@ -62,6 +62,10 @@ class Topic(IntEnum):
 NO_ID = -1
 HOST, DEVICE = range(2)
 
+# exchange_kind, in bindings/common/calls.h
+GS, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(8)
+ALLREDUCE, ALLGATHER, REDUCE_SCATTER = range(8, 11)
+
 
 class Error(Exception):
     """A call to Seam failed."""

@@ -1,14 +1,21 @@
 """Contexts."""
 
+import math
+import weakref
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from ctypes import POINTER, byref, c_int, c_void_p
-from typing import NamedTuple
+from ctypes import POINTER, byref, c_char, c_int, c_void_p
+from typing import Any, NamedTuple
 
+import numpy as np
 from mpi4py import MPI
+from numpy.typing import DTypeLike, NDArray
 
-from ._constants import ArgumentError, Topic
+from ._constants import ALLGATHER, ALLREDUCE, REDUCE_SCATTER, ArgumentError, Op, Topic
+from ._core import Request
 from ._device import Device
-from ._library import Resource, call, on_fault, read_options
+from ._library import Resource, call, on_fault, read_integer, read_options
+from ._plan import Fields
 from ._structs import CFeature, members
 
 
@@ -26,6 +33,7 @@ class Context(Resource):
     """Seam on a communicator, which it duplicates. Creation and closing are collective.
 
     `options` is a string of key=value items. Plans stay usable after their context is closed.
+    A collective takes a contiguous array, or a list of them to go in one round.
     """
 
     _kind = "ctx"
@@ -38,6 +46,91 @@ class Context(Resource):
         with on_fault(lambda: call("python_ctx_create", handle, None, None)):
             text = read_options(options)
         self._open("python_ctx_create", handle, text)
+        self._entries = comm.size
+        self._windows: list[tuple[c_void_p, weakref.ref[Any]]] = []
+
+    def allreduce(
+        self,
+        inputs: Fields,
+        outputs: Fields | None = None,
+        op: Op = Op.SUM,
+        *,
+        stream: int | None = None,
+    ) -> None:
+        """Every rank gets the fold of all ranks' inputs; in place without `outputs`."""
+        outputs = inputs if outputs is None else outputs
+        self._exchange(ALLREDUCE, False, op, False, stream, inputs, outputs)
+
+    def allreduce_begin(
+        self,
+        inputs: Fields,
+        outputs: Fields | None = None,
+        op: Op = Op.SUM,
+        *,
+        stream: int | None = None,
+    ) -> Request:
+        outputs = inputs if outputs is None else outputs
+        return self._exchange(ALLREDUCE, True, op, False, stream, inputs, outputs)
+
+    def allgather(self, inputs: Fields, outputs: Fields, *, stream: int | None = None) -> None:
+        """An output has a block for each rank, which gets that rank's input."""
+        self._exchange(ALLGATHER, False, Op.REPLACE, False, stream, inputs, outputs)
+
+    def allgather_begin(
+        self, inputs: Fields, outputs: Fields, *, stream: int | None = None
+    ) -> Request:
+        return self._exchange(ALLGATHER, True, Op.REPLACE, False, stream, inputs, outputs)
+
+    def reduce_scatter(
+        self, inputs: Fields, outputs: Fields, op: Op = Op.SUM, *, stream: int | None = None
+    ) -> None:
+        """An input has a block for each rank, which gets the fold of those blocks."""
+        self._exchange(REDUCE_SCATTER, False, op, False, stream, inputs, outputs)
+
+    def reduce_scatter_begin(
+        self, inputs: Fields, outputs: Fields, op: Op = Op.SUM, *, stream: int | None = None
+    ) -> Request:
+        return self._exchange(REDUCE_SCATTER, True, op, False, stream, inputs, outputs)
+
+    def window(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> NDArray[Any]:
+        """Collective. An uninitialised array that a node's ranks map, so collectives need no copy.
+
+        Once no rank refers to it, the next `window` or `close` frees it.
+        """
+        self._free_windows()
+        with self._held() as ctx:
+            memory = c_void_p()
+            with on_fault(lambda: call("window_allocate", ctx, -1, byref(memory))):
+                kind, axes = np.dtype(dtype), np.broadcast_shapes(shape)
+                nbytes = read_integer(math.prod(axes) * kind.itemsize, "the size")
+                if kind.hasobject:
+                    raise TypeError("a window cannot hold Python objects")
+            call("window_allocate", ctx, max(nbytes, 1), byref(memory))
+        block = (c_char * nbytes).from_address(memory.value or 0)
+        self._windows.append((memory, weakref.ref(block)))
+        return np.ndarray(axes, kind, block)
+
+    def _free_windows(self) -> None:
+        if not self._windows:
+            return
+        in_use = np.array([block() is not None for _, block in self._windows])
+        self.allreduce(in_use, op=Op.LOR)
+        for i in np.flatnonzero(~in_use)[::-1]:
+            with self._held() as ctx:
+                call("window_free", ctx, byref(self._windows[i][0]))
+            del self._windows[i]
+
+    def close(self) -> None:
+        """Collective. If some rank still refers to a window, the context is never freed."""
+        if self.closed:
+            return
+        try:
+            self._free_windows()
+        finally:
+            if self._windows:
+                with self._held():
+                    self._forget()
+            super().close()
 
     def features(self, topic: Topic) -> list[Feature]:
         """What `seam info` lists."""

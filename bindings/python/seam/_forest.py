@@ -6,11 +6,11 @@ from typing import NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._constants import ArgumentError, Op
+from ._constants import BCAST, FETCH_AND_OP, GATHER, REDUCE, SCATTER, ArgumentError, Op
 from ._context import Context, held_context
 from ._core import Request
 from ._library import Integers, call, on_fault, read_integer, read_integers, read_options
-from ._plan import BCAST, FETCH_AND_OP, GATHER, REDUCE, SCATTER, Fields, Plan
+from ._plan import Fields, Plan
 from ._structs import REMOTE
 
 _REPLACE = Op.REPLACE

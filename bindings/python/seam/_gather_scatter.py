@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._constants import Op
+from ._constants import GS, Op
 from ._context import Context, held_context
 from ._core import Request
 from ._forest import StarForest
 from ._library import Integers, call, on_fault, read_integers, read_options
-from ._plan import GS, Fields, Plan
+from ._plan import Fields, Plan
 
 
 class Numbering(NamedTuple):

@@ -6,13 +6,10 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from ._constants import Op
+from ._constants import GS_TUNE, SF_TUNE, Op
 from ._field import Field
 from ._library import Resource, library
 from ._structs import CPlanInfo, CTuning, members
-
-# exchange_kind, in bindings/common/calls.h
-GS, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(8)
 
 
 class _Buffer(Protocol):
