@@ -27,15 +27,28 @@ static bool fault(const char *words) {
 static bool is_list(PyObject *o) { return PyList_Check(o) || PyTuple_Check(o); }
 static Py_ssize_t count_of(PyObject *o) { return is_list(o) ? Py_SIZE(o) : 1; }
 
+/* Any further axes also hold no entries, so only the shape of the ids can tell which are the
+ * components that the other ranks have. */
+static int count_empty_axes(const binding *b, const array *a, int fewest) {
+  PyObject *shape = PyObject_GetAttrString((PyObject *)b->plan, "_shape");
+  if (!shape) return -1;
+  const int ndim = (int)PyTuple_Size(shape);
+  bool like_ids = ndim <= a->ndim;
+  for (int d = 0; like_ids && d < ndim; d++)
+    like_ids = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, d)) == a->shape[d];
+  Py_DECREF(shape);
+  return like_ids ? ndim : fewest;
+}
+
 /* The entries lie along the first axis or, in a gather-scatter, along as many as the ids fill. */
 static int count_entry_axes(const binding *b, const array *a) {
   if (is_collective(b->x.kind)) return a->ndim;
   int axes = a->ndim > 0;
   if (!is_gather_scatter(b->x.kind)) return axes;
   int64_t entries = axes ? a->shape[0] : 1;
-  while (axes < a->ndim && (entries < b->plan->entries || b->plan->entries == 0))
+  while (axes < a->ndim && (b->plan->entries ? entries < b->plan->entries : entries > 0))
     entries *= a->shape[axes++];
-  if (entries == b->plan->entries) return axes;
+  if (entries == b->plan->entries) return entries ? axes : count_empty_axes(b, a, axes);
   PyObject *shape = PyTuple_New(a->ndim);
   for (int d = 0; shape && d < a->ndim; d++)
     PyTuple_SET_ITEM(shape, d, PyLong_FromSsize_t(a->shape[d]));

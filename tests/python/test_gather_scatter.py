@@ -147,11 +147,14 @@ def test_transposes_flagged_ids(ctx: seam.Context) -> None:
     assert u.tolist() == [3, 2]
 
 
-def test_takes_an_empty_rank(ctx: seam.Context) -> None:
-    u = np.ones((0 if RANK == 0 else 1, 3))
-    with seam.GatherScatter(ctx, [9] * len(u)) as gs:
+@pytest.mark.parametrize("points", [(), (2,)])
+def test_an_empty_rank_agrees_on_the_components(ctx: seam.Context, points: tuple[int, ...]) -> None:
+    ids = np.full((0 if RANK == 0 else 1, *points), 9)
+    u = np.ones((*ids.shape, 3))
+    with seam.GatherScatter(ctx, ids, "check=on") as gs:
+        gs.tune(u)
         gs.apply(u)
-    assert (u == SIZE - 1).all()
+    assert (u == (SIZE - 1) * ids.size).all()
 
 
 def test_uses_the_given_communicator() -> None:
