@@ -38,7 +38,11 @@ class DeviceTensor(OnlyDLPack):
 
 @pytest.fixture(scope="module")
 def ctx() -> Iterator[seam.Context]:
-    with seam.Context(options=f"device={KIND} tune=off") as context:
+    try:
+        context = seam.Context(options=f"device={KIND} tune=off")
+    except seam.UnavailableError as reason:
+        pytest.skip(str(reason))
+    with context:
         yield context
 
 
