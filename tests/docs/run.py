@@ -6,6 +6,7 @@ Usage: run.py PAGE, with the environment that CMakeLists.txt sets.
 |----------------------|--------------------------------------------------------------------------|
 | c, fortran           | A program runs as it is, and a fragment in scene.c or scene.f90, which   |
 |                      | declare the names that fragments may use. Every Seam call must succeed.  |
+|                      | One that names a GPU is only compiled, and a KERNEL is skipped.          |
 | python               | The page's blocks run as one script.                                     |
 | cmake                | Builds the target `solver` from the page's program, and runs it.         |
 | sh run               | Runs in a folder where P and ~/.local are the installed copy.            |
@@ -59,7 +60,10 @@ def run_c(page: Path, blocks: list[Block]) -> None:
         if block.is_program():
             build_and_run(compiler, "seam", "program.c", block.code)
         else:
-            text += f'set_scene();\n{{\n#line {block.line} "{page}"\n{block.code}}}\n'
+            reached = int(not re.search(r"device=(cuda|hip|metal)", block.code))
+            text += (
+                f'set_scene();\nif ({reached}) {{\n#line {block.line} "{page}"\n{block.code}}}\n'
+            )
     scene = (HERE / "scene.c").read_text()
     build_and_run(compiler, "seam", "scene.c", f"{scene}{text}}}\n")
 
@@ -113,6 +117,8 @@ def set_up(work: Path, blocks: list[Block]) -> None:
 def obstacle(block: Block) -> str | None:
     if block.mark == "skip":
         return "the page says so"
+    if block.code.startswith("KERNEL"):
+        return "it is for a device's compiler"
     if block.language == "python" and not os.environ["PYTHON"]:
         return "SEAM_PYTHON is off"
     if (

@@ -13,6 +13,7 @@ seam_sf *sf; /* a ring with n roots, and nleaves ghosts after them */
 int64_t n = N, ids[N], nleaves = 2, root_offsets[N + 1], leaf_offsets[3];
 double u[ROOM], w[ROOM], p[ROOM], values[ROOM];
 float v[ROOM];
+void *stream;
 bool shared[N];
 int border_elements, interior_elements;
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import pytest
-from ring import GIVEN, SUMS, OnlyDLPack
-
 import seam
+from ring import GIVEN, SUMS, OnlyDLPack
 
 KIND = os.environ.get("SEAM_TEST_DEVICE", "opencl")
 SCALE = "KERNEL { if (THREAD < 6) ((GLOBAL int *)m0)[THREAD] *= (int)NUMBER(1); }"
