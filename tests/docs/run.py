@@ -62,7 +62,8 @@ def run_c(page: Path, blocks: list[Block]) -> None:
         else:
             reached = int(not re.search(r"device=(cuda|hip|metal)", block.code))
             text += (
-                f'set_scene();\nif ({reached}) {{\n#line {block.line} "{page}"\n{block.code}}}\n'
+                f"set_scene();\nif ({reached}) {{\n"
+            text += f'#line {block.line} "{page}"\n{block.code}}}\n'
             )
     scene = (HERE / "scene.c").read_text()
     build_and_run(compiler, "seam", "scene.c", f"{scene}{text}}}\n")
