@@ -61,10 +61,8 @@ def run_c(page: Path, blocks: list[Block]) -> None:
             build_and_run(compiler, "seam", "program.c", block.code)
         else:
             reached = int(not re.search(r"device=(cuda|hip|metal)", block.code))
-            text += (
-                f"set_scene();\nif ({reached}) {{\n"
+            text += f"set_scene();\nif ({reached}) {{\n"
             text += f'#line {block.line} "{page}"\n{block.code}}}\n'
-            )
     scene = (HERE / "scene.c").read_text()
     build_and_run(compiler, "seam", "scene.c", f"{scene}{text}}}\n")
 
