@@ -11,7 +11,7 @@ def test_reduces_several_arrays_in_one_round(ctx: seam.Context, split: bool) -> 
     scalar, table, largest = np.array(1.0), np.arange(6).reshape(2, 3), np.zeros(1, np.int32)
     run(ctx, "allreduce", split, [scalar, table, np.ones(0), *np.ones((20, 1))])
     run(ctx, "allreduce", split, np.int32(RANK), largest, seam.Op.MAX)
-    assert (scalar, largest[0]) == (SIZE, SIZE - 1)
+    assert (scalar.item(), largest[0]) == (SIZE, SIZE - 1)
     assert table.ravel().tolist() == [SIZE * i for i in range(6)]
 
 

@@ -108,7 +108,7 @@ class Context(Resource):
             call("window_allocate", ctx, max(nbytes, 1), byref(memory))
         block = (c_char * nbytes).from_address(memory.value or 0)
         self._windows.append((memory, weakref.ref(block)))
-        return np.ndarray(axes, kind, block)
+        return np.ndarray(axes, kind, memoryview(block))
 
     def _free_windows(self) -> None:
         if not self._windows:
