@@ -91,7 +91,7 @@ static call_phase post_result;
 
 static seam_status take_result(collectives *c, collective_call *k) {
   const notice *result = board_read(&c->board, 0);
-  if (result->heading.failed) blame(k, result->payload);
+  if (result->heading.author.failed) blame(k, result->payload);
   if (k->status != SEAM_OK) return SEAM_OK;
   if (k->works.signature.kind == ALLREDUCE) works_unpack(&k->works, k->span, 0, result->payload);
   if (k->works.signature.kind == REDUCE_SCATTER) keep_own_block(c, k, result->payload);
@@ -202,7 +202,7 @@ static seam_status take_cause(collectives *c, collective_call *k) {
 static seam_status take_openings(collectives *c, collective_call *k) {
   leaders *l = &c->leaders;
   for (int i = 0; i < l->count; i++) {
-    if (!opening_of(l, i)->failed) continue;
+    if (!opening_of(l, i)->author.failed) continue;
     char *cause = memcpy(board_draft(&c->board)->payload, k->cause, sizeof k->cause);
     k->next = take_cause;
     return MPI_STATUS_OF(MPI_Ibcast(cause, sizeof k->cause, MPI_CHAR, i, l->comm, &l->request));
@@ -221,9 +221,9 @@ static seam_status gather_openings(collectives *c, collective_call *k) {
   leaders *l = &c->leaders;
   heading *mine = memset(opening_of(l, l->count), 0, l->opening_bytes);
   mine->signature = k->works.signature;
-  mine->rank = board_read(&c->board, 0)->heading.rank;
-  mine->failed = k->status != SEAM_OK;
-  if (!mine->failed && k->works.bytes && fits_in_opening(l, k))
+  mine->author.rank = board_read(&c->board, 0)->heading.author.rank;
+  mine->author.failed = k->status != SEAM_OK;
+  if (!mine->author.failed && k->works.bytes && fits_in_opening(l, k))
     memcpy(mine + 1, l->outgoing.data, k->works.bytes);
   k->next = take_openings;
   return MPI_STATUS_OF(MPI_Iallgather(mine, (int)l->opening_bytes, MPI_BYTE, l->openings,

@@ -16,10 +16,14 @@ typedef struct {
 } call_signature;
 
 typedef struct {
-  call_signature signature;
   uint32_t rank : 30;
   uint32_t failed : 1;   /* the payload is the cause, in words */
   uint32_t resident : 1; /* the payload says where the works lie in windows */
+} author;
+
+typedef struct {
+  call_signature signature;
+  author author;
   _Atomic uint32_t epoch;
 } heading;
 

@@ -58,7 +58,7 @@ static seam_status test_step(collectives *c, bool *arrived) {
   return SEAM_OK;
 }
 
-static seam_status run_phases(collectives *c) {
+INLINE seam_status run_phases(collectives *c) {
   for (collective_call *k = c->first; k; k = c->first) {
     while (k->next) {
       bool arrived = false;
@@ -83,7 +83,7 @@ static void break_down(collectives *c, seam_status status) {
 }
 
 /* Goes as far as it can without waiting. */
-static void advance(collectives *c) {
+INLINE void advance(collectives *c) {
   if (c->status != SEAM_OK) return;
   const seam_status status = run_phases(c);
   if (status != SEAM_OK) break_down(c, status);
@@ -147,11 +147,13 @@ INLINE void await(collectives *c, const collective_call *k, condition *met) {
   }
 }
 
-static seam_status prepare(collectives *c, collective_call *k, device *d,
-                           const collective_arguments *a) {
+APART static seam_status prepare(collectives *c, collective_call *k, device *d,
+                                 const collective_arguments *a) {
   TRY(works_bind(&k->works, c->team, a, a->kind == REDUCE_SCATTER && !on_one_node(c)));
   TRY(staging_download(&k->staging, &k->works, c->team, d, a));
-  return works_check_arrays(&k->works, c->team);
+  TRY(works_check_arrays(&k->works, c->team));
+  if (!k->staging.device) works_remember(&k->works, a);
+  return SEAM_OK;
 }
 
 static collective_call *take_call(collectives *c) {
@@ -165,7 +167,7 @@ static collective_call *take_call(collectives *c) {
   return k;
 }
 
-static void enqueue(collectives *c, collective_call *k, seam_status mine) {
+INLINE void enqueue(collectives *c, collective_call *k, seam_status mine) {
   k->status = SEAM_OK;
   fail_here(c, k, mine);
   k->next = on_one_node(c) ? open_within_node : open_across_nodes;
@@ -176,12 +178,10 @@ static void enqueue(collectives *c, collective_call *k, seam_status mine) {
   lock(c);
   *(c->first ? &c->last->behind : &c->first) = k;
   c->last = k;
-  advance(c);
   unlock(c);
 }
 
-__attribute__((cold, noinline)) static seam_status refuse(collectives *c, collective_call *k,
-                                                          seam_status mine) {
+RARE static seam_status refuse(collectives *c, collective_call *k, seam_status mine) {
   char cause[ERROR_TEXT_SIZE];
   snprintf(cause, sizeof cause, "%s", error_text());
   enqueue(c, k, mine);
@@ -214,9 +214,10 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
                            collective_call **begun) {
   TRY(check_in_step(c));
   collective_call *k = take_call(c);
-  const seam_status mine = k == &c->reserve  ? SEAM_ERR_MEMORY
-                           : split && !begun ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL")
-                                             : prepare(c, k, d, a);
+  const seam_status mine = k == &c->reserve             ? SEAM_ERR_MEMORY
+                           : split && !begun            ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL")
+                           : works_repeat(&k->works, a) ? SEAM_OK
+                                                        : prepare(c, k, d, a);
   if (mine != SEAM_OK) return refuse(c, k, mine);
   enqueue(c, k, SEAM_OK);
   if (!split) {
@@ -225,6 +226,7 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
   }
   chores_lock();
   if (c->nsplit++ == 0) chore_add(&c->chore);
+  advance(c);
   chores_unlock();
   *begun = k;
   return SEAM_OK;

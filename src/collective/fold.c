@@ -147,12 +147,12 @@ static void fold_tile(const folder *f, const terms *t, size_t at, size_t bytes, 
     run_on_lanes(f->lane, SEAM_MEAN, FOLD_ASSIGN, divisor, to, to, bytes);
 }
 
-void fold_tiles(const folder *f, const terms *t, size_t bytes, int divisor, char *to) {
+APART void fold_tiles(const folder *f, const terms *t, size_t bytes, int divisor, char *to) {
   for (size_t at = 0; at < bytes; at += TILE_BYTES)
     fold_tile(f, t, at, LESSER(bytes - at, (size_t)TILE_BYTES), divisor, to + at);
 }
 
-void fold_back(const folder *f, const terms *t, int own, size_t bytes, char *to) {
+APART void fold_back(const folder *f, const terms *t, int own, size_t bytes, char *to) {
   if (is_one_loop(f, t)) {
     f->pair(term_at(t, 0), term_at(t, 1), to, (char *)term_at(t, 1 - own), bytes);
     return;

@@ -4,6 +4,10 @@
 
 #include "kernel/kernel.h"
 
+/* A short call takes a hundred nanoseconds, so its phases are inlined whole, but for these. */
+#define APART __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
+
 /* Arrays in the order of the fold: listed, or else evenly spaced. */
 typedef struct {
   int count;

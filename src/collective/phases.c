@@ -7,12 +7,11 @@ seam_status post(collectives *c, collective_call *k, size_t bytes, bool resident
                  call_phase *next) {
   notice *draft = board_draft(&c->board);
   if (k->status != SEAM_OK) memcpy(draft->payload, k->cause, bytes = sizeof k->cause);
-  /* One run of stores, since the readers are polling this line. */
-  heading head = {.signature = k->works.signature,
-                  .rank = (uint32_t)c->team->rank & 0x3fffffff,
-                  .failed = k->status != SEAM_OK,
-                  .resident = resident};
-  memcpy(draft, &head, offsetof(heading, epoch));
+  /* Straight into the notice: a stall between its stores would let a polling reader take the line.
+   */
+  draft->heading.signature = k->works.signature;
+  draft->heading.author =
+      (author){(uint32_t)c->team->rank & 0x3fffffff, k->status != SEAM_OK, resident};
   k->next = next;
   return board_post(&c->board, bytes);
 }
@@ -23,7 +22,7 @@ void fail_here(const collectives *c, collective_call *k, seam_status status) {
   snprintf(k->cause, sizeof k->cause, "rank %d: %.480s", c->team->rank, error_text());
 }
 
-void blame(collective_call *k, const char *cause) {
+RARE void blame(collective_call *k, const char *cause) {
   if (k->status != SEAM_OK) return;
   k->status = SEAM_ERR_PEER;
   snprintf(k->cause, sizeof k->cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
@@ -39,12 +38,12 @@ static const char *spell_call(const heading *h, char text[CALL_TEXT_SIZE]) {
   const bool folds = s->kind != ALLGATHER;
   snprintf(text, CALL_TEXT_SIZE,
            "rank %d made %s%s%s with nworks %u, a total count of %" PRId64 " and the first type %s",
-           (int)h->rank, kinds[s->kind], folds ? " by " : "", folds ? op_name(s->op) : "",
+           (int)h->author.rank, kinds[s->kind], folds ? " by " : "", folds ? op_name(s->op) : "",
            s->nworks, s->values, s->nworks ? type_name(s->type) : "none");
   return text;
 }
 
-void compare_calls(collective_call *k, const heading *a, const heading *b) {
+RARE void compare_calls(collective_call *k, const heading *a, const heading *b) {
   if (a->signature.digest == b->signature.digest) return;
   char one[CALL_TEXT_SIZE], other[CALL_TEXT_SIZE], cause[ERROR_TEXT_SIZE];
   snprintf(cause, sizeof cause,
@@ -59,7 +58,7 @@ bool node_agrees(const collectives *c, collective_call *k) {
   for (int i = 0; i < b->size; i++) {
     const notice *n = board_read(b, i);
     if (i == b->index) continue;
-    if (n->heading.failed) blame(k, n->payload);
+    if (n->heading.author.failed) blame(k, n->payload);
     alike = alike && n->heading.signature.digest == k->works.signature.digest;
   }
   for (int i = 1; !alike && k->status == SEAM_OK && i < b->size; i++)

@@ -61,7 +61,7 @@ static seam_status finish(collectives *c, collective_call *k) {
   return SEAM_OK;
 }
 
-seam_status run_in_windows(collectives *c, collective_call *k) {
+APART seam_status run_in_windows(collectives *c, collective_call *k) {
   const span all = {0, k->works.bytes};
   const collective_kind kind = k->works.signature.kind;
   if (kind == ALLREDUCE) {

@@ -4,7 +4,11 @@
 
 enum { LEAST_WRITTEN_BACK = 3072 }; /* bytes read from peers; for fewer, one step is faster */
 
-static call_phase post_inputs;
+static call_phase next_inputs;
+
+static seam_status post_inputs(collectives *c, collective_call *k) {
+  return k->span.to == k->works.bytes ? SEAM_OK : next_inputs(c, k);
+}
 
 /* A reduce-scatter's notice has a part for each rank. */
 static size_t span_limit(const collectives *c, const collective_call *k) {
@@ -112,22 +116,22 @@ static seam_status take_inputs(collectives *c, collective_call *k) {
   return post_inputs(c, k);
 }
 
-static seam_status post_inputs(collectives *c, collective_call *k) {
-  if (k->span.to == k->works.bytes) return SEAM_OK;
+APART static seam_status next_inputs(collectives *c, collective_call *k) {
   next_span(k, span_limit(c, k));
   return post(c, k, draft_inputs(c, k), false, take_inputs);
 }
 
-static seam_status take_opening(collectives *c, collective_call *k) {
+__attribute__((flatten)) static seam_status take_opening(collectives *c, collective_call *k) {
   if (!node_agrees(c, k)) return SEAM_OK;
   int resident = 0;
-  for (int i = 0; i < c->board.size; i++) resident += board_read(&c->board, i)->heading.resident;
+  for (int i = 0; i < c->board.size; i++)
+    resident += board_read(&c->board, i)->heading.author.resident;
   if (resident == 0) return take_inputs(c, k);
   k->span = (span){0, 0};
   return resident == c->board.size ? run_in_windows(c, k) : post_inputs(c, k);
 }
 
-seam_status open_within_node(collectives *c, collective_call *k) {
+__attribute__((flatten)) seam_status open_within_node(collectives *c, collective_call *k) {
   size_t bytes = 0;
   if (k->status != SEAM_OK) return post(c, k, 0, false, take_opening);
   if (c->windows.count && draft_addresses(c, k, &bytes))

@@ -64,6 +64,7 @@ static seam_status append(work_list *list, const team *t, const collective_argum
 }
 
 seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole) {
+  list->remembered = false;
   REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but collectives have no flags",
           a->call->flags);
   REQUIRE(op_name(a->op), "op is %d, which is no seam_op", (int)a->op);
@@ -81,6 +82,11 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
                                      .type = a->nworks ? (uint8_t)a->works[0].type : 0};
   for (int i = 0; i < a->nworks; i++) TRY(append(list, t, a, i, whole));
   return SEAM_OK;
+}
+
+void works_remember(work_list *list, const collective_arguments *a) {
+  list->remembered = a->nworks <= FEW_WORKS;
+  for (int i = 0; list->remembered && i < a->nworks; i++) list->given[i] = a->works[i];
 }
 
 static bool overlap(const char *a, size_t a_bytes, const char *b, size_t b_bytes) {

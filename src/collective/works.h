@@ -8,7 +8,7 @@
 #include "collective/board.h"
 #include "collective/fold.h"
 
-enum { GRAIN = 16 };
+enum { GRAIN = 16, FEW_WORKS = 8 };
 
 /* No array is this large, and below it no offset overflows. */
 #define MOST_STREAM_BYTES ((uint64_t)1 << 56)
@@ -36,6 +36,8 @@ typedef struct {
   bool crossed;   /* some work is in place, but not in this rank's block */
   bool invariant; /* some work's fold needs all its terms at once */
   call_signature signature;
+  bool remembered;
+  seam_work given[FEW_WORKS];
 } work_list;
 
 typedef struct {
@@ -51,6 +53,22 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
 
 /* Checks how the arrays overlap, once they are all on the host. */
 seam_status works_check_arrays(work_list *list, const team *t);
+
+/* Solvers repeat a call, which then needs no new checks. Remember it once it has passed them. */
+void works_remember(work_list *list, const collective_arguments *a);
+
+static inline bool works_repeat(const work_list *list, const collective_arguments *a) {
+  const call_signature *s = &list->signature;
+  bool same = list->remembered && s->kind == a->kind && s->op == a->op &&
+              s->nworks == (uint32_t)a->nworks && a->works && (!a->call || !a->call->flags);
+  for (int i = 0; same && i < a->nworks; i++) {
+    const seam_work *w = &a->works[i], *v = &list->given[i];
+    same = w->in == v->in && w->out == v->out && w->count == v->count && w->type == v->type &&
+           w->space == v->space && w->size == v->size && w->in_offset == v->in_offset &&
+           w->out_offset == v->out_offset;
+  }
+  return same;
+}
 
 static inline size_t work_in_bytes(const work_list *list, const bound_work *w, const team *t) {
   return list->signature.kind == REDUCE_SCATTER ? w->block * (size_t)t->size : w->block;

@@ -164,6 +164,27 @@ static void warmed_up(const layout *l) {
 
 TEST(a_warm_call_allocates_nothing_and_only_leaders_use_mpi) { for_each_layout(warmed_up); }
 
+/* Each call differs from the one before it in one thing. */
+TEST_ON(1, 3, a_repeated_call_notices_every_change) {
+  layout l = {0};
+  open_layout(&l);
+  int64_t in[2] = {1, 2}, out[3] = {0};
+  seam_work w = {.in = in, .out = out, .count = 1, .type = SEAM_I64};
+  for (int change = 0; change < 6; change++) {
+    w.out_offset += change == 1 ? 8 : 0;
+    w.in_offset += change == 2 ? 8 : 0;
+    if (change == 3) w.out = &out[1];
+    if (change == 4) in[1] = 7;
+    const seam_op op = change == 5 ? SEAM_MAX : SEAM_SUM;
+    assert_ok(seam_allreduce(l.ctx, op, 1, &w, NULL));
+    assert_int_equal(((int64_t *)w.out)[w.out_offset / 8],
+                     in[w.in_offset / 8] * (op == SEAM_SUM ? world_size : 1));
+  }
+  assert_status(seam_allreduce(l.ctx, SEAM_MAX, 1, &w, &(seam_call){.flags = 1}),
+                SEAM_ERR_ARGUMENT);
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}
+
 static void out_of_memory(const layout *l) {
   for (int allowed = 0, failed = 1; failed; allowed++) {
     layout fresh = *l;
