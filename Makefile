@@ -2,11 +2,13 @@
 #   make          builds the library, the `seam` command and the examples
 #   make demo     runs a verified, timed exchange on several ranks
 #   make test     runs the tests
+#   make gpu      checks and benchmarks DEVICE
 #   make install  installs under PREFIX
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 RANKS ?= 2
+DEVICE ?= cuda
 CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
@@ -27,7 +29,7 @@ cmake -S . -B "$(BUILD)" $(2) $(CMAKE_FLAGS)
 MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test install clean
+.PHONY: all demo gpu test install clean
 .NOTPARALLEL:
 
 all:
@@ -36,6 +38,12 @@ all:
 demo: all
 	@echo "Running \`seam bench\` on $(RANKS) ranks"
 	@$(LOCAL_MPI) "$(MPIEXEC)" -n $(RANKS) "$(BUILD)/tools/seam" bench
+
+gpu: all
+	@for ranks in 1 $(RANKS); do \
+	  $(LOCAL_MPI) "$(MPIEXEC)" -n $$ranks "$(BUILD)/tools/seam" check --options device=$(DEVICE) || exit; \
+	done
+	@$(LOCAL_MPI) "$(MPIEXEC)" -n 1 "$(BUILD)/bench/device/seam-device-compare" $(DEVICE)
 
 test:
 	$(call build,$(TEST_PACKAGES),-DSEAM_TESTS=ON)

@@ -17,15 +17,19 @@ set(SEAM_TEST_ENVIRONMENT
 # seam_add_mpi_test(NAME COMMAND program [args...] RANKS n... [SHORT n...] [LARGE]
 #                   [ENVIRONMENT VAR=value...])
 # Adds a test NAME.n for each rank count. `program` is a target or a path. The counts in SHORT get
-# the label `short`. LARGE tests run only with `ctest -C large -L large`.
+# the label `short`. LARGE tests run only with `ctest -C large -L large`, and
+# `ONLY device` does the same with that word.
 function(seam_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "LARGE" "" "COMMAND;RANKS;SHORT;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LARGE" "ONLY" "COMMAND;RANKS;SHORT;ENVIRONMENT")
   list(POP_FRONT arg_COMMAND program)
   if(TARGET ${program})
     set(program $<TARGET_FILE:${program}>)
   endif()
   if(arg_LARGE)
-    set(only CONFIGURATIONS large)
+    set(arg_ONLY large)
+  endif()
+  if(arg_ONLY)
+    set(only CONFIGURATIONS ${arg_ONLY})
   endif()
   foreach(ranks IN LISTS arg_RANKS)
     add_test(NAME ${name}.${ranks} ${only}
@@ -33,8 +37,8 @@ function(seam_add_mpi_test name)
               ${program} ${MPIEXEC_POSTFLAGS} ${arg_COMMAND})
     set_tests_properties(${name}.${ranks} PROPERTIES TIMEOUT 600 PROCESSORS ${ranks}
       ENVIRONMENT "${SEAM_TEST_ENVIRONMENT};${arg_ENVIRONMENT}")
-    if(arg_LARGE)
-      set_tests_properties(${name}.${ranks} PROPERTIES LABELS large)
+    if(arg_ONLY)
+      set_tests_properties(${name}.${ranks} PROPERTIES LABELS ${arg_ONLY})
     elseif(ranks IN_LIST arg_SHORT)
       set_tests_properties(${name}.${ranks} PROPERTIES LABELS short)
     endif()

@@ -2,12 +2,11 @@
  * it has that one operation and no scan; with REAL it can divide and sum invariantly. */
 #ifdef LACKS_F64
 /* Lets the shared arithmetic compile. The host refuses whatever would need the real thing. */
-typedef float f64;
+#define double float
 #undef DBL_MAX
 #define DBL_MAX FLT_MAX
-#else
-typedef double f64;
 #endif
+typedef double f64;
 #ifndef FLT_MAX
 #define FLT_MAX 0x1.fffffep127f
 #endif

@@ -6,7 +6,7 @@
  * THREAD, of BLOCK_THREADS, in block BLOCK. Nothing may be fused or reordered. */
 #define ON_DEVICE
 
-#if defined(__OPENCL_VERSION__)
+#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #pragma OPENCL FP_CONTRACT OFF
 #if defined(cl_khr_fp64)
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

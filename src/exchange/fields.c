@@ -23,7 +23,7 @@ static inline seam_status check_field(const field_list *list, int i, seam_op op,
   if (!type_allows(f->type, op)) return explain_pair(list, i, op);
   REQUIRE(f->space == SEAM_HOST || f->space == SEAM_DEVICE,
           "%s[%d].space is %d, which is no seam_space", name, i, (int)f->space);
-  REQUIRE(f->space == SEAM_HOST || has_device,
+  REQUIRE(f->space == SEAM_HOST || has_device || list->entries == 0,
           "%s[%d] is not in host memory, and the context has no device; create it with an option "
           "such as device=cuda",
           name, i);

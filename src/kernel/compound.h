@@ -11,9 +11,9 @@
     part re, im;                                                                                   \
   } name;                                                                                          \
   INLINE name combine_##name(int op, name a, name b) {                                             \
-    return (void)op, (name){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};                 \
+    return (void)op, MAKE(name){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};             \
   }                                                                                                \
-  INLINE name identity_##name(int op) { return (void)op, (name){1, 0}; }
+  INLINE name identity_##name(int op) { return (void)op, MAKE(name){1, 0}; }
 
 DEFINE_COMPLEX(complex_f32, f32)
 DEFINE_COMPLEX(complex_f64, f64)
@@ -35,7 +35,7 @@ INLINE int contest_reals(int op, f64 a, f64 b) {
     return winner < 0 || (winner == 0 && a.index <= b.index) ? a : b;                              \
   }                                                                                                \
   INLINE name identity_##name(int op) {                                                            \
-    return op == SEAM_MINLOC ? (name){most, last_index} : (name){least, last_index};               \
+    return op == SEAM_MINLOC ? MAKE(name){most, last_index} : MAKE(name){least, last_index};       \
   }
 
 DEFINE_LOCATION(f64_i32, contest_reals, -DBL_MAX, DBL_MAX, INT32_MAX)

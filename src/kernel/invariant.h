@@ -4,7 +4,7 @@
 #ifndef SEAM_KERNEL_INVARIANT_H
 #define SEAM_KERNEL_INVARIANT_H
 
-#include "kernel/arithmetic.h"
+#include "kernel/narrow.h"
 
 typedef struct {
   f64 largest;
@@ -13,7 +13,7 @@ typedef struct {
   int64_t high, low;
 } invariant_sum;
 
-#define INVARIANT_SUM_START ((invariant_sum){0, -0.0, false, 0, 0})
+#define INVARIANT_SUM_START (MAKE(invariant_sum){0, -0.0, false, 0, 0})
 
 INLINE void invariant_survey(OWN invariant_sum *s, f64 term) {
   if (isfinite(term) && term != 0)

@@ -4,6 +4,13 @@
 
 #include "kernel/arithmetic.h"
 
+/* Goes before the braces of a struct's value. NVRTC has no compound literals. */
+#ifdef __cplusplus
+#define MAKE(type) type
+#else
+#define MAKE(type) (type)
+#endif
+
 typedef struct {
   int exponent_bits, fraction_bits;
   bool has_infinity; /* else the top exponent holds numbers too, and only all ones is a NaN */
@@ -11,10 +18,10 @@ typedef struct {
 
 INLINE narrow_format format_of(seam_type type) {
   switch (type) {
-  case SEAM_F16: return (narrow_format){5, 10, true};
-  case SEAM_BF16: return (narrow_format){8, 7, true};
-  case SEAM_F8_E5M2: return (narrow_format){5, 2, true};
-  default: return (narrow_format){4, 3, false};
+  case SEAM_F16: return MAKE(narrow_format){5, 10, true};
+  case SEAM_BF16: return MAKE(narrow_format){8, 7, true};
+  case SEAM_F8_E5M2: return MAKE(narrow_format){5, 2, true};
+  default: return MAKE(narrow_format){4, 3, false};
   }
 }
 

@@ -78,7 +78,7 @@ static int usable(seam_topic topic, const char **names) {
 
 /* A device's work is the same over every transport, as `seam check` shows. */
 static void add_device_settings(void) {
-  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "auto", 0, "");
+  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "generic", 0, "");
 }
 
 static void add_route(const char *name, int ranks_per_node, const char *variant, bool alert) {

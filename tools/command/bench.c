@@ -21,6 +21,7 @@ static const struct {
 typedef struct {
   problem problem;
   const char *transport, *isa;
+  seam_device_info device;
   double setup_seconds, plan_bytes_per_point;
   int64_t most_peers;
   double seconds[COUNT(exchanges)];
@@ -39,6 +40,7 @@ static void print_findings(const invocation *call, const findings *f) {
             p->total_points, p->points.distinct, p->max_multiplicity);
   job_print("Plan    transport %s, %s kernels, %.2f bytes a point, most peers %" PRId64 "\n",
             f->transport, f->isa, f->plan_bytes_per_point, f->most_peers);
+  if (p->device) job_print("Device  %s: %s\n", f->device.kind, f->device.name);
   job_print("Set-up  %.3f ms\n\n%-14s %14s %20s\n", f->setup_seconds * 1e3, "f64 exchange",
             "microseconds", "million values/s");
   for (int i = 0; i < COUNT(exchanges); i++)
@@ -58,6 +60,8 @@ static void write_findings(const invocation *call, const findings *f) {
   json_whole(&j, "max_multiplicity", p->max_multiplicity);
   json_text(&j, "transport", f->transport);
   json_text(&j, "isa", f->isa);
+  json_text(&j, "device", f->device.kind);
+  json_text(&j, "device_name", f->device.name);
   json_whole(&j, "max_peers", f->most_peers);
   json_number(&j, "plan_bytes_per_point", f->plan_bytes_per_point);
   json_number(&j, "setup_seconds", f->setup_seconds);
@@ -93,13 +97,19 @@ static void describe_plan(const seam_gs *gs, findings *f) {
   f->transport = seam_gs_transport(gs);
   f->isa = info.isa;
   f->most_peers = (int64_t)job_max(info.npeers);
-  f->plan_bytes_per_point = (double)job_sum(info.plan_bytes) / (double)f->problem.total_points;
+  f->plan_bytes_per_point =
+      (double)job_sum(info.plan_bytes + info.device_bytes) / (double)f->problem.total_points;
 }
 
 int command_bench(const invocation *call) {
   findings f;
   problem *p = &f.problem;
   problem_open(p, call->mesh, call->order, MAX_FIELDS, false);
+  f.device = (seam_device_info){0};
+  if (named_device(call->ctx)) {
+    job_require_seam(seam_ctx_device(call->ctx, &f.device));
+    problem_move_to_device(p, call->ctx);
+  }
   seam_gs *gs = create_plan(call, &f);
 
   gs_call calls[COUNT(exchanges)];

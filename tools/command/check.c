@@ -53,13 +53,6 @@ static choices choose(seam_ctx *ctx, outcome *o, seam_topic topic, const char *o
   return usable;
 }
 
-static const char *named_device(seam_ctx *ctx) {
-  feature_list list = list_features(ctx, SEAM_DEVICES);
-  for (const seam_feature *f = list.item; f < list.item + list.count; f++)
-    if (f->selected) return f->name;
-  return NULL;
-}
-
 static choices usable_devices(seam_ctx *ctx, outcome *o) {
   feature_list list = list_features(ctx, SEAM_DEVICES);
   job_require(list.count <= MAX_CHOICES, "the library lists too many devices");

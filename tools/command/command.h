@@ -32,6 +32,14 @@ static inline feature_list list_features(seam_ctx *ctx, seam_topic topic) {
   return list;
 }
 
+/* Collective. The kind of device that the options name, or NULL. */
+static inline const char *named_device(seam_ctx *ctx) {
+  feature_list list = list_features(ctx, SEAM_DEVICES);
+  for (const seam_feature *f = list.item; f < list.item + list.count; f++)
+    if (f->selected) return f->name;
+  return NULL;
+}
+
 /* Opens the object that rank 0 prints, with the members that all subcommands share. */
 static inline json open_json_report(void) {
   json j = {.file = stdout};

@@ -74,7 +74,24 @@ void problem_open(problem *p, const char *spec, int order, int nfields, bool ali
   combine_by_id(&p->points, MPI_SUM, p->sums);
 }
 
+static int64_t bytes_of(const problem *p) {
+  return p->points.n * p->nfields * (int64_t)sizeof *p->values;
+}
+
+static void upload(const problem *p) {
+  if (p->device)
+    job_require_seam(seam_device_write(p->device, p->on_device, 0, p->values, bytes_of(p), NULL));
+}
+
+void problem_move_to_device(problem *p, seam_ctx *ctx) {
+  p->device = ctx;
+  job_require_seam(seam_device_allocate(ctx, bytes_of(p), &p->on_device));
+  time_on_device(ctx);
+}
+
 void problem_close(problem *p) {
+  if (p->device) job_require_seam(seam_device_free(p->device, &p->on_device));
+  time_on_device(NULL);
   mesh_points_free(&p->points);
   free(p->memory);
   free(p->sums);
@@ -87,7 +104,10 @@ void problem_verify(problem *p, const contender *c, int nfields, field_layout la
   for (int f = 0; f < nfields; f++)
     for (int64_t i = 0; i < n; i++)
       p->values[i * point_step + f * field_step] = (f + 1) * test_value(i);
+  upload(p);
   run_contender(c);
+  if (p->device)
+    job_require_seam(seam_device_read(p->device, p->on_device, 0, p->values, bytes_of(p), NULL));
   for (int f = 0; f < nfields; f++)
     for (int64_t i = 0; i < n; i++)
       wrong += p->values[i * point_step + f * field_step] != (double)((f + 1) * p->sums[i]);
@@ -98,6 +118,7 @@ void problem_verify(problem *p, const contender *c, int nfields, field_layout la
 static void refresh(void *state) {
   problem *p = state;
   fill_small_values(p->values, p->points.n * p->nfields);
+  upload(p);
 }
 
 workload problem_workload(problem *p) {
@@ -112,6 +133,11 @@ gs_call gs_call_on(const problem *p, seam_gs *gs, seam_op op, int nfields, field
     call.fields[f] = (seam_field){.data = p->values + f * p->points.n,
                                   .type = SEAM_F64,
                                   .components = layout == FIELDS_APART ? 1 : nfields};
+  for (int f = 0; f < call.nfields && p->device; f++) {
+    call.fields[f].data = p->on_device;
+    call.fields[f].offset = f * p->points.n * (int64_t)sizeof *p->values;
+    call.fields[f].space = SEAM_DEVICE;
+  }
   return call;
 }
 

@@ -20,6 +20,8 @@ typedef struct {
   void *memory;   /* that holds them */
   int64_t *sums;  /* what a sum makes of each point's test value */
   int64_t max_multiplicity;
+  seam_ctx *device; /* or NULL */
+  void *on_device;  /* where the values are worked on, if there is one */
 } problem;
 
 typedef enum { FIELDS_APART, FIELDS_INTERLEAVED } field_layout;
@@ -28,6 +30,9 @@ typedef enum { FIELDS_APART, FIELDS_INTERLEAVED } field_layout;
 
 /* The values are where malloc puts them or, if `aligned`, at the start of a cache line. */
 void problem_open(problem *p, const char *spec, int order, int nfields, bool aligned);
+
+/* From now on, calls and timings are on the context's device. */
+void problem_move_to_device(problem *p, seam_ctx *ctx);
 void problem_close(problem *p);
 
 /* Runs the contender once, and requires the exact sums in the first `nfields` fields. */

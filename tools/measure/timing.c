@@ -21,6 +21,10 @@ static void make_room(timer *t, int64_t runs) {
   t->runs += runs;
 }
 
+static seam_ctx *device;
+
+void time_on_device(seam_ctx *ctx) { device = ctx; }
+
 /* A rank that fails goes on calling, so that its peers are never left waiting. */
 static double time_runs(const contender *c, int64_t runs) {
   const char *failure = NULL;
@@ -30,6 +34,7 @@ static double time_runs(const contender *c, int64_t runs) {
     const char *cause = c->run(c->state);
     if (cause) failure = cause;
   }
+  if (device && seam_device_synchronize(device, NULL) && !failure) failure = seam_last_error();
   double elapsed = MPI_Wtime() - start;
   job_require(!failure, "%s: %s", c->name, failure ? failure : "");
   if (c->undo) c->undo(c->state);

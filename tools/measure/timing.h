@@ -2,8 +2,7 @@
 #ifndef SEAM_TOOLS_TIMING_H
 #define SEAM_TOOLS_TIMING_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <seam.h>
 
 enum { MAX_CONTENDERS = 12 };
 
@@ -26,6 +25,9 @@ typedef struct {
  * contender that sits out. Takes about `budget` seconds, but at least five turns. */
 void time_contenders(const workload *work, int count, const contender *contenders, double budget,
                      double *seconds);
+
+/* From now on, runs end when the context's stream has finished them; NULL ends that. */
+void time_on_device(seam_ctx *ctx);
 
 /* Collective. One untimed run; a failure ends the job. */
 void run_contender(const contender *c);

@@ -1,0 +1,100 @@
+# These run with `ctest -C device -L device` once the target device_programs is built, since
+# compiling kernels takes a while.
+set(src ${PROJECT_SOURCE_DIR}/src)
+find_package(Threads REQUIRED)
+find_program(SEAM_CXX NAMES c++ g++ clang++ REQUIRED)
+
+# One library under the names of all four, in a folder that only these tests search.
+add_library(gpu_stand_in SHARED EXCLUDE_FROM_ALL stand_in/compiler.c stand_in/driver.c)
+set(stand_ins ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+set_target_properties(gpu_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
+target_include_directories(gpu_stand_in PRIVATE ${src})
+target_compile_options(gpu_stand_in PRIVATE -Wall -Wextra)
+target_compile_definitions(gpu_stand_in PRIVATE _GNU_SOURCE COMPILER="${SEAM_CXX}"
+  CACHE="${stand_ins}/kernels" BUILTINS="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/builtins.hpp")
+target_link_libraries(gpu_stand_in PRIVATE ${CMAKE_DL_LIBS})
+file(MAKE_DIRECTORY ${stand_ins})
+foreach(name libcuda.so.1 libnvrtc.so.13 libamdhip64.so.7 libhiprtc.so.7)
+  file(CREATE_LINK libgpu_stand_in.so ${stand_ins}/${name} SYMBOLIC)
+endforeach()
+
+add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
+  costs.c errors.c native.c streams.c ${src}/device/library.c)
+target_include_directories(device_tests PRIVATE ${src})
+target_link_libraries(device_tests PRIVATE seam_test_support)
+
+set(opencl OCL_ICD_VENDORS=/etc/OpenCL/vendors POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl
+  POCL_MAX_PTHREAD_COUNT=2)
+set(cuda LD_LIBRARY_PATH=${stand_ins}:$ENV{LD_LIBRARY_PATH})
+set(hip ${cuda})
+
+function(seam_add_device_test device name)
+  seam_add_mpi_test(device.${device}.${name} ${ARGN} ONLY device
+    ENVIRONMENT SEAM_TEST_DEVICE=${device} ${${device}})
+endfunction()
+
+# The first fills PoCL's cache for the rest.
+seam_add_device_test(opencl check RANKS 1 2 3
+  COMMAND seam_command check --options "device=opencl transport=mpi")
+set_tests_properties(device.opencl.check.1 PROPERTIES FIXTURES_SETUP kernels)
+seam_add_device_test(opencl conformance RANKS 3 COMMAND conformance)
+set_tests_properties(device.opencl.check.2 device.opencl.check.3 device.opencl.conformance.3
+  PROPERTIES FIXTURES_REQUIRED kernels)
+seam_add_device_test(opencl streams RANKS 1 2 COMMAND device_tests)
+seam_add_device_test(opencl bench RANKS 2
+  COMMAND seam_command bench box:3 --time 0 --options device=opencl)
+seam_add_device_test(opencl compare RANKS 1
+  COMMAND seam-device-compare opencl box:3 turned:2 --time 0)
+if(TARGET example_opencl)
+  seam_add_device_test(opencl example RANKS 2 COMMAND example_opencl)
+endif()
+
+seam_add_device_test(cuda conformance RANKS 2 COMMAND conformance
+  "@(every_type*|*any_order|*mixed_types*|*slow_rank*|*far_ahead|*equal_bits|*100000*|*leave*)")
+seam_add_device_test(cuda check RANKS 2 COMMAND seam_command check --options device=cuda)
+seam_add_device_test(cuda streams RANKS 1 2 3 COMMAND device_tests)
+seam_add_device_test(cuda compare RANKS 1 COMMAND seam-device-compare cuda box:2 --time 0)
+seam_add_device_test(hip check RANKS 2
+  COMMAND seam_command check --options "device=hip transport=shm")
+seam_add_device_test(hip streams RANKS 1 2 COMMAND device_tests)
+
+# The parts of the library that write and compile kernels, and nothing that they do not reach.
+add_executable(device_compile EXCLUDE_FROM_ALL compile.c ${PROJECT_BINARY_DIR}/src/device_text.c)
+foreach(file base/error base/memory base/types device/cuda device/device device/fold device/gpu
+             device/hip device/library device/source)
+  target_sources(device_compile PRIVATE ${src}/${file}.c)
+endforeach()
+seam_internal_target(device_compile)
+target_compile_options(device_compile PRIVATE -ffunction-sections -fdata-sections -Wno-conversion
+  -fno-sanitize=all)
+target_link_options(device_compile PRIVATE LINKER:--gc-sections)
+target_link_libraries(device_compile PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+add_custom_target(device_programs)
+add_dependencies(device_programs device_compile device_tests gpu_stand_in)
+
+function(seam_add_device_check name)
+  add_test(NAME device.${name} CONFIGURATIONS device COMMAND ${ARGN})
+  set_tests_properties(device.${name} PROPERTIES LABELS device TIMEOUT 600 SKIP_RETURN_CODE 77)
+endfunction()
+
+seam_add_device_check(compile.nvrtc device_compile nvrtc 80 90)
+seam_add_device_check(compile.hiprtc device_compile hiprtc gfx90a)
+find_program(SEAM_CLANG clang)
+if(SEAM_CLANG)
+  set(clang "'${SEAM_CLANG}' -fsyntax-only -w")
+  seam_add_device_check(compile.without_f64 device_compile pipe
+    "${clang} -x cl -cl-std=CL1.2 -Xclang -cl-ext=-cl_khr_fp64 -"
+    "${clang} -x c++ -std=c++14 -D__METAL_VERSION__=240 -I'${CMAKE_CURRENT_SOURCE_DIR}/metal' -")
+endif()
+
+foreach(pair CUDA:cuda.h HIP:hip/hiprtc.h OPENCL:CL/cl.h)
+  string(REGEX MATCH "(.*):(.*)" _ ${pair})
+  set(vendor ${CMAKE_MATCH_1})
+  find_path(SEAM_${vendor}_HEADERS ${CMAKE_MATCH_2} PATHS /usr/local/cuda/include /opt/rocm/include)
+  if(SEAM_${vendor}_HEADERS)
+    string(TOLOWER ${vendor} name)
+    seam_add_device_check(declarations.${name} ${SEAM_CXX} -std=c++17 -fsyntax-only -w -DCHECK_${vendor}
+      -I${src} -idirafter ${SEAM_${vendor}_HEADERS} ${CMAKE_CURRENT_SOURCE_DIR}/declarations.cpp)
+  endif()
+endforeach()

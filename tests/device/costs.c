@@ -1,0 +1,42 @@
+/* What a call on a device costs: launches, copies, waits, allocations and indices. */
+#include "arrays.h"
+#include "watch.h"
+
+TEST(a_warm_call_allocates_nothing_and_moves_only_the_halo) {
+  pattern p = mesh_ids("box:4x4x6", 7);
+  seam_gs *gs = make_plan(default_context(), &p, NULL);
+  const seam_field u = device_i64(p.n);
+  stand_in_controls *counts = the_stand_in(), before = {0};
+  int64_t allocations = 0;
+  for (int i = 0; i < 6; i++) {
+    if (counts) before = *counts;
+    allocations = seam_memory().calls;
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u, NULL));
+  }
+  assert_int_equal(seam_memory().calls, allocations);
+  const seam_plan_info info = plan_info(&p, gs);
+  int64_t halo = 0;
+  for (int i = 0; i < info.npeers; i++) halo += 8 * (info.sent[i] + info.received[i]);
+  if (counts) {
+    assert_int_equal(counts->allocations, before.allocations);
+    assert_in_range(counts->copied_bytes - before.copied_bytes, halo, halo ? halo + 512 : 0);
+    assert_int_equal(counts->launches - before.launches, halo ? 3 : 1);
+    assert_int_equal(counts->host_waits > before.host_waits, halo > 0);
+  }
+  free_i64(u);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
+}
+
+/* Plain 32-bit indices would take 2.3 bytes a point. */
+TEST_ON(1, 1, a_regular_mesh_needs_next_to_no_indices) {
+  pattern p = mesh_ids("box:16x8x8", 7);
+  seam_gs *gs = make_plan(default_context(), &p, NULL);
+  const seam_field u = device_i64(p.n);
+  assert_int_equal(plan_info(&p, gs).device_bytes, 0);
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u, NULL));
+  assert_in_range(plan_info(&p, gs).device_bytes, 1, p.n / 3);
+  free_i64(u);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
+}
