@@ -118,6 +118,7 @@ int main(int argc, char **argv) {
   seam_device_info device;
   job_require_seam(seam_ctx_create(MPI_COMM_WORLD, seam_options, &ctx));
   job_require_seam(seam_ctx_device(ctx, &device));
+  job_require(device.has_f64, "%s has no f64, which this benchmark sums", device.name);
   job_print("%s: %s\n%-20s %5s %9s %10s %10s %10s %12s %11s\n", device.kind, device.name, "mesh",
             "order", "elements", "index B/pt", "Seam (us)", "Seam/copy", "2 kern/Seam",
             "fused/Seam");
