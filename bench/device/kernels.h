@@ -9,6 +9,7 @@
   "typedef struct __attribute__((aligned(16))) { double x, y; } two_values;\n"                     \
   "typedef struct __attribute__((aligned(8))) { uint32_t x, y; } two_words;\n" #__VA_ARGS__
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these become text */
 /* clang-format off */
 /* NUMBER(0) pairs of values to m1. */
 #define COPY_KERNEL KERNEL_TEXT(                                                                   \
@@ -70,5 +71,6 @@
     }                                                                                              \
   })
 /* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -98,7 +98,7 @@ struct device {
 const device_ops *device_find(int id);
 
 /* Touches no device yet: the caller may choose one until the first use. */
-seam_status device_create(int id, int place, device **d);
+seam_status device_create(int id, int place, device **made);
 void device_destroy(device *d);
 
 /* Attaches on first use, and proves a known result. `stream` may be NULL. */
@@ -113,7 +113,7 @@ typedef struct {
 seam_status device_use(device *d, void *given, device_stream *stream);
 
 /* The program of a kernel in the dialect of prelude.inc, compiled on first use. */
-seam_status device_program(device *d, const char *source, void **program);
+seam_status device_program(device *d, const char *source, void **handle);
 
 /* Copies from or to any host memory, after what is queued on the stream, and waits. */
 seam_status device_transfer(device *d, void *stream, void *handle, size_t offset, void *host,

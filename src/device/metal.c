@@ -40,6 +40,7 @@ static char obstacle_text[OBSTACLE_SIZE];
 
 /* Frees the temporary objects at the end of the scope. */
 static void drain(void **pool) { objc.objc_autoreleasePoolPop(*pool); }
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define POOL __attribute__((cleanup(drain), unused)) void *pool = objc.objc_autoreleasePoolPush()
 
 typedef struct {

@@ -312,7 +312,9 @@ GRAPH_CALLS(EXPORT)
 CUDA_CALLS(DECLARE)
 HIP_CALLS(DECLARE)
 
-int cuInit(unsigned flags) { return current = depth ? current : -1, flags != 0; }
+static bool hip_came_first;
+
+int cuInit(unsigned flags) { return current = hip_came_first ? current : -1, flags != 0; }
 int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
 int cuGetErrorString(int error, const char **text) { return *text = hipGetErrorString(error), 0; }
 int cuDevicePrimaryCtxRetain(void **c, int device) { return *c = &contexts[device], alive++, 0; }
@@ -353,7 +355,7 @@ int cuPointerGetAttributes(unsigned count, int *asked, void **answers, const voi
 
 /* ---- HIP alone ---- */
 
-int hipRuntimeGetVersion(int *version) { return *version = HIP_VERSION, 0; }
+int hipRuntimeGetVersion(int *version) { return hip_came_first = true, *version = HIP_VERSION, 0; }
 int hipGetLastError(void) { return 0; }
 int hipGetDevice(int *device) { return *device = current, 0; }
 int hipSetDevice(int device) { return current = device, device >= DEVICES; }
