@@ -4,7 +4,11 @@
 
 enum { TILE_BYTES = 4096 }; /* of a partial result, which stays in the nearest cache */
 
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
 #define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 #define DEFINE_PAIR_LOOP(lane, op, isa)                                                            \
   TARGET_##isa static void pair_##lane##_##op##_##isa(const char *a, const char *b, char *to,      \
                                                       char *also, size_t bytes) {                  \

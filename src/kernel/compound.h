@@ -6,6 +6,7 @@
 #include "kernel/narrow.h"
 
 /* Complex lanes only multiply; their other operations run on real lanes. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared
 #define DEFINE_COMPLEX(name, part)                                                                 \
   typedef struct {                                                                                 \
     part re, im;                                                                                   \
@@ -14,6 +15,7 @@
     return (void)op, MAKE(name){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};             \
   }                                                                                                \
   INLINE name identity_##name(int op) { return (void)op, MAKE(name){1, 0}; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 DEFINE_COMPLEX(complex_f32, f32)
 DEFINE_COMPLEX(complex_f64, f64)

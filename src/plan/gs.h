@@ -35,7 +35,7 @@ void gs_pattern_free(gs_pattern *p);
 size_t gs_pattern_bytes(const gs_pattern *p);
 
 /* ROUTE_DIRECT writes each entry once, so it serves for ROUTE_ONCE too. */
-seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **r);
+seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **made);
 
 void gs_mark_shared(const gs_pattern *p, bool *shared);
 void gs_count_copies(const gs_pattern *p, int64_t *counts);

@@ -45,8 +45,10 @@ typedef struct {
   enum { SHARING_UNKNOWN, SHARING_NONE, SHARING_SOME } sharing; /* of an index by root and leaf */
 } sf_pattern;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `l` is declared
 #define FOR_EACH_LINK(l, p)                                                                        \
   for (const sf_link *l = (p)->links; (l) <= (p)->links + (p)->peers.count; (l)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
   int64_t nroots, nleaves;
