@@ -15,8 +15,14 @@ enum {
   SMALL = 16 << 10 /* bytes of a payload whose time is latency, not bandwidth */
 };
 
+/* Numbers wrap. The tests narrow them, to see that often. */
+#ifndef MESSAGE_NUMBER
+#define MESSAGE_NUMBER uint32_t
+#endif
+typedef MESSAGE_NUMBER serial;
+
 typedef struct {
-  _Atomic uint32_t posted, taken; /* each set to the message's number, by writer and reader */
+  _Atomic serial posted, taken; /* each set to the message's number, by writer and reader */
   signature signature;
   uint32_t last;          /* the body is a farewell */
   uint64_t acknowledged;  /* 2^32 plus the number of a message that the writer is done with, or 0 */
@@ -30,7 +36,7 @@ _Static_assert(sizeof(farewell) <= sizeof((header *)0)->body, "closing needs no 
 /* A header of this rank's, and its side of the call that is using it. */
 typedef struct letter {
   arena_block header, payload;
-  uint32_t number;
+  serial number;
   bool busy; /* between acquire and release */
   bool acknowledged;
   size_t bytes; /* of the payload, when it was last used */
@@ -44,9 +50,9 @@ typedef struct {
   letter *upcoming, *after; /* the peer is watching `upcoming`; `after` follows it in the chain */
   letter *sent, **sent_end;
   letter *unanswered, **unanswered_end;
-  uint32_t written, read; /* messages so far */
-  uint64_t watched;       /* the offset of the peer's next header */
-  header *finished;       /* the peer's, to be acknowledged by the next message */
+  serial written, read; /* messages so far */
+  uint64_t watched;     /* the offset of the peer's next header */
+  header *finished;     /* the peer's, to be acknowledged by the next message */
   bool peer_closed;
   farewell peer_farewell;
 } shm_link;
@@ -59,7 +65,7 @@ static bool was_taken(const letter *m) {
 }
 
 static void mark_taken(header *h) {
-  const uint32_t number = atomic_load_explicit(&h->posted, memory_order_relaxed);
+  const serial number = atomic_load_explicit(&h->posted, memory_order_relaxed);
   atomic_store_explicit(&h->taken, number, memory_order_release);
 }
 
@@ -145,6 +151,8 @@ static void post(shm_link *l, bool last) {
   header_of(m)->last = last;
   m->number = ++l->written;
   m->acknowledged = false;
+  /* A header that is only ever acknowledged keeps an old mark, until the numbers come round. */
+  atomic_store_explicit(&header_of(m)->taken, (serial)(m->number - 1), memory_order_relaxed);
   atomic_store_explicit(&header_of(m)->posted, m->number, memory_order_release);
   m->next_sent = NULL;
   *l->sent_end = m;
@@ -178,14 +186,14 @@ static seam_status start(peer_link *link, transfer *x, parcel *p) {
 static seam_status read_next(shm_link *l, bool *found) {
   header *h = arena_find(l->theirs, l->watched);
   if (!h) return SEAM_ERR_MEMORY;
-  *found = atomic_load_explicit(&h->posted, memory_order_acquire) == l->read + 1;
+  *found = atomic_load_explicit(&h->posted, memory_order_acquire) == (serial)(l->read + 1);
   if (!*found) return SEAM_OK;
   l->read++;
   l->watched = h->next;
   l->peer_closed = h->last;
   if (l->peer_closed) memcpy(&l->peer_farewell, h->body, sizeof l->peer_farewell);
   letter *done = !l->peer_closed && h->acknowledged ? l->sent : NULL;
-  while (done && done->number != (uint32_t)h->acknowledged) done = done->next_sent;
+  while (done && done->number != (serial)h->acknowledged) done = done->next_sent;
   if (done) done->acknowledged = true;
   letter *m = l->peer_closed ? NULL : l->unanswered;
   if (m) {
