@@ -53,9 +53,11 @@ static seam_status meet_residents(team *t, MPI_Comm comm) {
                          &request));
   TRY(progress_wait(t, &request));
 
-  arena *next = NULL;
-  if (sharing == SEAM_OK)
-    sharing = node_arena(t, (int)n->residents[(n->index + 1) % n->size].rank, &next);
+  /* A rank that has no arena gives the cause itself. */
+  const resident *next = &n->residents[(n->index + 1) % n->size];
+  arena *theirs = NULL;
+  if (sharing == SEAM_OK && next->address.process)
+    sharing = node_arena(t, (int)next->rank, &theirs);
   if (team_agree(t, sharing) != SEAM_OK)
     snprintf(n->obstacle, sizeof n->obstacle, "%s", error_text());
 

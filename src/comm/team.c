@@ -101,6 +101,24 @@ seam_status team_first_failure(const team *t, seam_status mine) {
   return culprit == t->size ? SEAM_OK : share_failure(t, culprit, mine);
 }
 
+seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work) {
+  enum { FAILED, BUSY, DONE };
+  for (waiter idle = {.team = t};; waiter_pause(&idle)) {
+    bool done = false;
+    seam_status mine = poll(work, &done);
+    if (mine == SEAM_ERR_MEMORY) mine = poll(work, &done); /* a shortage may pass */
+    int64_t least[] = {mine != SEAM_OK ? FAILED
+                       : done          ? DONE
+                                       : BUSY,
+                       (int64_t)lane, -(int64_t)lane};
+    TRY(team_reduce(t, least, COUNT_OF(least), MPI_MIN));
+    if (least[1] != -least[2])
+      return FAIL(SEAM_ERR_PEER, "the ranks are destroying different plans; all must destroy a "
+                                 "context's plans in one order");
+    if (least[0] != BUSY) return least[0] == DONE ? SEAM_OK : team_agree(t, mine);
+  }
+}
+
 static seam_status refuse_if_abandoned(const team *t) {
   return t->abandoned ? FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed "
                                                "out, so its ranks are out of step")

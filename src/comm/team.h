@@ -66,6 +66,13 @@ seam_status team_agree_on_options(team *t, seam_status mine, const options *o);
  * come, and then fails and abandons the team. A rank that comes later does the same. */
 seam_status team_muster(team *t, const options *o);
 
+/* Does what it can of some work, waits for nobody, and says whether all of it is done. */
+typedef seam_status team_poll(void *work, bool *done);
+
+/* Collective. Polls until every rank is done with a lane's channel. Fails on all ranks if one fails
+ * or is at another lane, since it would keep the rest waiting. */
+seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work);
+
 /* Collective, in place. */
 seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op);
 

@@ -198,7 +198,7 @@ static seam_status skip_messages(const one_sided *s, peer_end *l, bool *all) {
     const header *h = NULL;
     packet *p = NULL;
     TRY(check_slot(s, l, &h));
-    if (!h) TRY(unless_short_of_memory(stream_probe(l->stream, l->read + 1, &p)));
+    if (!h) TRY(stream_probe(l->stream, l->read + 1, &p));
     if (!h && !p) {
       *all = false;
       break;
@@ -209,18 +209,21 @@ static seam_status skip_messages(const one_sided *s, peer_end *l, bool *all) {
   return SEAM_OK;
 }
 
+static seam_status skip_all_messages(void *work, bool *all) {
+  one_sided *s = work;
+  *all = true;
+  for (peer_end *l = s->links; l < s->links + s->count; l++) TRY(skip_messages(s, l, all));
+  return SEAM_OK;
+}
+
 static seam_status drain(channel *c) {
   one_sided *s = (one_sided *)c;
   /* One last meeting frees the peers that are blocked in a call that this rank never made. */
-  if (s->window->ops->meet) TRY(meet_peers(s));
-  bool all = s->window->ops->meet;
-  for (waiter idle = {.team = s->streams.team}; !all;) {
-    all = true;
-    for (peer_end *l = s->links; l < s->links + s->count; l++) TRY(skip_messages(s, l, &all));
-    if (!all) waiter_pause(&idle);
-  }
-  /* Freeing a window blocks, so first let every rank get here. */
-  return team_agree(s->streams.team, streams_drain(&s->streams));
+  TRY(s->window->ops->meet
+          ? meet_peers(s)
+          : team_settle(s->streams.team, s->streams.lane.number, skip_all_messages, s));
+  /* Freeing a window blocks, and no rank gets past this before all have come. */
+  return streams_drain(&s->streams);
 }
 
 const channel_ops one_sided_ops = {acquire,          start, test, release, close_links, drain,

@@ -3,16 +3,25 @@
 #include "comm/node.h"
 #include "transport/one_sided.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { SLOT_BYTES_AN_ENTRY = 32, LEAST_SLOT = LEAST_REGION / SLOTS, LARGEST_SLOT = 1 << 19 };
 
 size_t shared_memory_left(const team *t) {
+  /* Opening the folder also shows that MPI will get a descriptor for its file. */
+  const int folder = open("/dev/shm", O_RDONLY | O_CLOEXEC);
+  if (folder < 0 && (errno == EMFILE || errno == ENFILE)) return 0;
   struct statvfs shm;
-  if (statvfs("/dev/shm", &shm) != 0) return SIZE_MAX;
-  return shm.f_bavail * shm.f_frsize / 2 / (size_t)node_size(t);
+  size_t left = fstatvfs(folder, &shm) == 0 ? shm.f_bavail * shm.f_frsize : SIZE_MAX;
+  if (folder >= 0) close(folder);
+  struct rlimit file_size;
+  if (getrlimit(RLIMIT_FSIZE, &file_size) == 0) left = LESSER(left, file_size.rlim_cur);
+  return left / 2 / (size_t)node_size(t);
 }
 
 seam_status map_pages(size_t *bytes, void **pages) {
@@ -64,7 +73,8 @@ static seam_status place_regions(one_sided *s, const peer_layout *peers, size_t 
     s->request.bytes = round_up(GREATER(end, 1), LEAST_REGION);
     if (s->request.bytes <= room) return SEAM_OK;
   }
-  return transport_refuse(s->kind->id, "too little memory is left for another window");
+  return transport_refuse(s->kind->id, "too little memory is left for another window; see the "
+                                       "room in /dev/shm, ulimit -f and ulimit -n");
 }
 
 static seam_status map_staging(one_sided *s, const peer_layout *peers) {

@@ -1,7 +1,5 @@
 #include "transport/pairwise.h"
 
-#include "comm/progress.h"
-
 typedef struct {
   channel base;
   team *team;
@@ -52,17 +50,20 @@ static void close_links(channel *c, const farewell *last) {
   for (int i = 0; i < w->count; i++) w->links[i]->ops->close(w->links[i], &w->farewell);
 }
 
-static seam_status drain(channel *c) {
-  const pairwise *w = (pairwise *)c;
-  for (waiter idle = {.team = w->team};; waiter_pause(&idle)) {
-    bool all = true;
-    for (int i = 0; i < w->count; i++) {
-      bool drained = false;
-      TRY(unless_short_of_memory(w->links[i]->ops->drain(w->links[i], &drained)));
-      all = all && drained;
-    }
-    if (all) return SEAM_OK;
+static seam_status drain_links(void *work, bool *all) {
+  const pairwise *w = work;
+  *all = true;
+  for (int i = 0; i < w->count; i++) {
+    bool drained = false;
+    TRY(w->links[i]->ops->drain(w->links[i], &drained));
+    *all = *all && drained;
   }
+  return SEAM_OK;
+}
+
+static seam_status drain(channel *c) {
+  pairwise *w = (pairwise *)c;
+  return team_settle(w->team, w->lane.number, drain_links, w);
 }
 
 static void destroy(channel *c) {

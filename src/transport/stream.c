@@ -2,8 +2,6 @@
  * so far, since messages are received one at a time. The rest follows on the lane's second tag. */
 #include "transport/stream.h"
 
-#include "comm/progress.h"
-
 enum { FIRST_ROOM = 4000 }; /* with the envelope, within the usual eager limit */
 
 static envelope *envelope_of(const packet *p) { return p->memory.data; }
@@ -230,16 +228,19 @@ static seam_status drain(stream *s, bool *drained) {
   return SEAM_OK;
 }
 
-seam_status streams_drain(stream_set *set) {
-  for (waiter idle = {.team = set->team};; waiter_pause(&idle)) {
-    int busy = set->count;
-    for (stream *s = set->at; s < set->at + set->count; s++) {
-      bool drained = false;
-      TRY(unless_short_of_memory(drain(s, &drained)));
-      busy -= drained;
-    }
-    if (busy == 0) return SEAM_OK;
+static seam_status drain_each(void *work, bool *all) {
+  const stream_set *set = work;
+  *all = true;
+  for (stream *s = set->at; s < set->at + set->count; s++) {
+    bool drained = false;
+    TRY(drain(s, &drained));
+    *all = *all && drained;
   }
+  return SEAM_OK;
+}
+
+seam_status streams_drain(stream_set *set) {
+  return team_settle(set->team, set->lane.number, drain_each, set);
 }
 
 void streams_free(stream_set *set) {

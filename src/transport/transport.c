@@ -18,9 +18,16 @@ const char *transport_obstacle(const team *t, transport_id id) {
   return transports[id]->obstacle ? transports[id]->obstacle(t) : NULL;
 }
 
+const char *transport_agreed_obstacle(const team *t, transport_id id) {
+  const char *mine = transport_obstacle(t, id);
+  if (!transports[id] || transports[id]->by_default) return mine;
+  const seam_status all = team_agree(t, mine ? FAIL(SEAM_ERR_UNAVAILABLE, "%s", mine) : SEAM_OK);
+  return mine || all == SEAM_OK ? mine : error_text();
+}
+
 seam_status transport_check(const team *t, const options *o) {
   const transport_id id = (transport_id)o->value[OPTION_TRANSPORT];
-  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_obstacle(t, id);
+  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_agreed_obstacle(t, id);
   return obstacle ? transport_refuse(id, obstacle) : SEAM_OK;
 }
 
