@@ -1,0 +1,1 @@
+int old_library_version(void) { return 1; }
