@@ -1,6 +1,8 @@
 add_executable(transports ../support/main.c transports.c)
 target_link_libraries(transports PRIVATE seam_test_support)
 seam_add_mpi_test(transports COMMAND transports RANKS 2 5 SHORT 2)
+# A build tree's run path has empty items, so libseam would find the stand-in in this folder.
+set_tests_properties(transports.2 PROPERTIES WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_library(tofucom SHARED tofu_stand_in.c)
 target_include_directories(tofucom PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,0 +1,28 @@
+#include "machine.h"
+
+#include "comm/node.h"
+
+_Thread_local int this_rank;
+
+static arena arenas[RANKS];
+
+seam_status machine_start(void) {
+  for (int rank = 0; rank < RANKS; rank++) TRY(arena_create(&arenas[rank], &(arena_address){0}));
+  return SEAM_OK;
+}
+
+const char *node_obstacle(const team *t) {
+  (void)t;
+  return NULL;
+}
+
+bool node_holds(const team *t, const options *o, int rank) {
+  (void)t, (void)o, (void)rank;
+  return true;
+}
+
+seam_status node_arena(team *t, int rank, arena **a) {
+  (void)t;
+  *a = &arenas[rank];
+  return SEAM_OK;
+}

@@ -1,0 +1,16 @@
+/* A node whose ranks are threads. ThreadSanitizer knows memory by its address, so they share one
+ * mapping of each arena and window. */
+#ifndef SEAM_TEST_MACHINE_H
+#define SEAM_TEST_MACHINE_H
+
+#include "transport/window.h"
+
+enum { RANKS = 3 };
+
+extern _Thread_local int this_rank;
+
+seam_status machine_start(void);
+
+extern const window_kind plain_window;
+
+#endif

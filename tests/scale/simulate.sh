@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# simulate.sh SMPIRUN PROGRAM RANKS...: runs a job of each size, with four ranks to a node. Prints
+# the costs, and fails if they grow too fast from the first job to a later one.
+set -euo pipefail
+smpirun=$1 program=$2
+shift 2
+platform=$(realpath "$(dirname "$0")/cluster.xml")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+ulimit -n "$(ulimit -Hn)" # one process holds the shared memory of all ranks
+
+for ranks in "$@"; do
+  for ((rank = 0; rank < ranks; rank++)); do echo "node$((rank / 4))"; done >hosts
+  "$smpirun" -np "$ranks" -platform "$platform" -hostfile hosts --log=root.thres:error \
+    --cfg=smpi/simulate-computation:no --cfg=smpi/allreduce:rdb --cfg=smpi/tmpdir:"$work" \
+    --cfg=smpi/grow-injected-times:no --cfg=smpi/iprobe:0 \
+    --cfg=network/model:CM02 --cfg=contexts/stack-size:1024 "$program"
+done | awk -v jobs=$# '
+  function stages(ranks) { return ranks <= 1 ? 0 : 1 + stages(ranks / 2) }
+  function complain(what) { print "  too many " what; failed = 1 }
+  function limit(column, what, factor) {
+    if ($column > first[$2, column] * factor) complain(what)
+  }
+  BEGIN {
+    format = "%5s %-8s %9s %9s %12s %9s %9s %9s\n"
+    printf format, "ranks", "plan", "messages", "bytes", "collectives", "kept", "peak", "exchange"
+  }
+  $1 == "verified" { verified++; next }
+  {
+    printf format, $1, $2, $3, $4, $5, $6, $7, $8
+    if (!(($2, 1) in first)) for (i = 1; i <= NF; i++) first[$2, i] = $i
+    growth = stages($1) / stages(first[$2, 1])
+    limit(3, "set-up messages", growth)
+    limit(4, "set-up bytes", growth)
+    limit(5, "collective calls", 1)
+    if ($2 == "context") next # its collectives keep a little for each node
+    limit(6, "bytes kept", 1.05)
+    limit(7, "bytes at the peak", 1.5)
+    if ($8 > 26) complain("messages in an exchange with 26 peers")
+  }
+  END { exit failed || verified != jobs }'
