@@ -56,15 +56,20 @@ static bool on_one_node(const team *t, const options *o) {
 static seam_status allocate_window(rma_window *r, bool shared) {
   const MPI_Aint bytes = (MPI_Aint)r->bytes;
   MPI_Comm comm = r->base.team->comm;
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+  /* MPI_Win_allocate names its file of shared memory after the communicator's id, which sibling
+   * parts share. Where only ranks_per_node divides the part, a shared window does as well. */
+  const team *t = r->base.team;
+  if (!shared && !team_is_whole_job(t)) {
+    if (node_size(t) < t->size)
+      return FAIL(SEAM_ERR_UNAVAILABLE, "across nodes, Open MPI before version 5 mixes up windows "
+                                        "unless the communicator is the whole job");
+    shared = true;
+  }
+#endif
   if (shared)
     return MPI_STATUS_OF(
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, comm, &r->base.base, &r->handle));
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
-  /* Its file of shared memory is named after the communicator's id, which sibling parts share. */
-  if (!team_is_whole_job(r->base.team))
-    return FAIL(SEAM_ERR_UNAVAILABLE, "across nodes, Open MPI before version 5 mixes up windows "
-                                      "unless the communicator is the whole job");
-#endif
   return MPI_STATUS_OF(MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, comm, &r->base.base, &r->handle));
 }
 

@@ -58,7 +58,7 @@ TEST_ON(3, 8, parts_of_the_job_work_side_by_side_or_are_refused) {
     for (int round = 0; round < 5; round++) {
       void *plan = NULL;
       const seam_status status = try_plan(ctx, &p, s->options, &plan);
-      if (is_global(s) || (is(s, "rma") && s->ranks_per_node && !plan)) {
+      if (is_global(s)) {
         assert_status(status, SEAM_ERR_UNAVAILABLE);
         assert_error_mentions("whole job");
         continue;
