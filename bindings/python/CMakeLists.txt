@@ -11,7 +11,11 @@ if(SKBUILD)
   # A wheel cannot hold symbolic links, so the library's file takes the name that it is loaded by.
   get_target_property(soversion seam SOVERSION)
   set_target_properties(seam PROPERTIES VERSION ${soversion} INSTALL_RPATH ${beside})
-  install(TARGETS seam seam_python LIBRARY DESTINATION seam COMPONENT python NAMELINK_SKIP)
+  get_property(layers GLOBAL PROPERTY SEAM_LAYERS)
+  if(layers)
+    add_dependencies(seam_python ${layers})
+  endif()
+  install(TARGETS seam seam_python ${layers} LIBRARY DESTINATION seam COMPONENT python NAMELINK_SKIP)
 else()
   # With these links, this build folder works as an entry of PYTHONPATH.
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/seam)

@@ -3,6 +3,7 @@
 #include "comm/lanes.h"
 #include "comm/node.h"
 #include "exchange/staging.h"
+#include "exchange/threads.h"
 
 const char *seam_last_error(void) { return error_text(); }
 const char *seam_type_name(seam_type type) { return type_name(type); }
@@ -18,10 +19,7 @@ const char *seam_status_name(seam_status status) {
 
 static seam_status read_options(options *o, const char *text) {
   TRY(options_apply(o, text));
-#ifndef _OPENMP
-  if (o->value[OPTION_THREADS] > 1)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "threads cannot run: Seam was built without OpenMP");
-#endif
+  if (o->value[OPTION_THREADS] > 1) TRY(threads_load());
   const int64_t isa = o->value[OPTION_ISA];
   if (isa != ISA_AUTO && isa_obstacle((isa_id)isa))
     return FAIL(SEAM_ERR_UNAVAILABLE, "isa %s cannot run: %s", option_table[OPTION_ISA].words[isa],

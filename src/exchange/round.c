@@ -1,6 +1,7 @@
 #include "exchange/round.h"
 
 #include "exchange/staging.h"
+#include "exchange/threads.h"
 
 #include <stdio.h>
 
@@ -44,21 +45,24 @@ INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t 
   }
 }
 
+typedef struct {
+  const exchange_round *round;
+  const fold_pass *pass;
+  size_t first, count, shares;
+} shared_pass;
+
 /* Every call gives a thread the same share, which then stays in its core's cache. */
-__attribute__((noinline)) static void share_sections(const exchange_round *r, const fold_pass *pass,
-                                                     size_t first, size_t count) {
-  const size_t shares = LESSER(r->threads, count / SECTIONS_PER_THREAD);
-#ifdef _OPENMP
-#pragma omp parallel for num_threads((int)shares) schedule(static)
-#endif
-  for (size_t i = 0; i < shares; i++)
-    run_sections(r, pass, first + count * i / shares, first + count * (i + 1) / shares);
+static void run_share(const void *work, size_t i) {
+  const shared_pass *s = work;
+  run_sections(s->round, s->pass, s->first + s->count * i / s->shares,
+               s->first + s->count * (i + 1) / s->shares);
 }
 
 static void run_pass(const exchange_round *r, const fold_pass *pass, size_t end) {
   const size_t first = pass->map.sweep ? r->streamed : 0;
-  if (r->threads > 1 && end - first >= (size_t)2 * SECTIONS_PER_THREAD)
-    share_sections(r, pass, first, end - first);
+  const size_t shares = LESSER(r->threads, (end - first) / SECTIONS_PER_THREAD);
+  if (shares > 1)
+    threads_share(shares, run_share, &(shared_pass){r, pass, first, end - first, shares});
   else if (first < end)
     run_sections(r, pass, first, end);
 }

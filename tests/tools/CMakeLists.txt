@@ -18,7 +18,7 @@ target_link_options(faulty_seam PRIVATE LINKER:--wrap=seam_gs_apply)
 string(JOIN " " launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
 set(environment ${SEAM_TEST_ENVIRONMENT} SEAM_LAUNCHER=${launcher}
   SEAM_COMMAND=$<TARGET_FILE:seam_command> SEAM_FAULTY_COMMAND=$<TARGET_FILE:faulty_seam>)
-foreach(part Usage Info Check Bench)
+foreach(part Usage Info Check Bench Tune)
   string(TOLOWER tools.command.${part} name)
   add_test(NAME ${name}
     COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_command.py ${part})

@@ -118,7 +118,9 @@ class Check(CommandTest):
     def test_a_named_feature_that_is_unusable_fails(self) -> None:
         info = self.report("info")
         for option, topic in (("transport", "transports"), ("isa", "isas"), ("device", "devices")):
-            for feature in [f for f in info[topic] if not f["usable"]][:1]:
+            # Naming one of these starts its runtime, which makes it usable.
+            unnamed = [f for f in info[topic] if f["name"] not in ("openshmem", "caf")]
+            for feature in [f for f in unnamed if not f["usable"]][:1]:
                 result = run("check", "--options", f"{option}={feature['name']}")
                 self.assertEqual(result.returncode, 1)
                 self.assertIn(feature["name"], result.stdout + result.stderr)

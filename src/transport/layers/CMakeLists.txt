@@ -1,7 +1,8 @@
-# The modules that libseam loads for openshmem and caf. They link no runtime: their symbols resolve
+# The modules that libseam loads. Those for openshmem and caf link no runtime: their symbols resolve
 # to the one that the program has loaded. The runtimes found here are those that go with this MPI.
 option(SEAM_OPENSHMEM "Build the OpenSHMEM layer if OpenSHMEM is found" ON)
 option(SEAM_CAF "Build the coarray layer if gfortran and OpenCoarrays are found" ON)
+option(SEAM_OPENMP "Build the layer for threads=N if the compiler has OpenMP" ON)
 
 include(CheckCSourceCompiles)
 include(CheckLanguage)
@@ -15,6 +16,15 @@ function(seam_add_layer name source)
   install(TARGETS ${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   set_property(GLOBAL APPEND PROPERTY SEAM_LAYERS ${name})
 endfunction()
+
+if(SEAM_OPENMP)
+  find_package(OpenMP QUIET COMPONENTS C)
+endif()
+if(SEAM_OPENMP AND OpenMP_C_FOUND)
+  seam_add_layer(seam_openmp openmp.c)
+  target_link_libraries(seam_openmp PRIVATE OpenMP::OpenMP_C)
+  target_compile_options(seam_openmp PRIVATE ${SEAM_WARNINGS})
+endif()
 
 set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)
 check_symbol_exists(OPEN_MPI mpi.h SEAM_WITH_OPEN_MPI)
