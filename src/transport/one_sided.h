@@ -13,7 +13,7 @@ typedef struct {
   uint64_t read; /* of the receiver's messages */
   uint32_t held; /* a bit for each slot whose message was read and is still in use */
   signature signature;
-  _Alignas(PAYLOAD_ALIGNMENT) char payload[];
+  char payload[]; /* Open MPI aligns a window to 8 bytes only */
 } header;
 
 /* One call's messages to and from one peer. */
