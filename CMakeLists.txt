@@ -43,7 +43,8 @@ add_subdirectory(adapters)
 add_subdirectory(tools)
 add_subdirectory(bindings)
 if(PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(bench/device) # needs no other library
+  add_subdirectory(bench/collectives) # these two need no other library
+  add_subdirectory(bench/device)
 endif()
 if(SEAM_BENCH)
   add_subdirectory(bench)

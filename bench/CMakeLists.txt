@@ -10,4 +10,3 @@ target_compile_options(seam-compare PRIVATE ${SEAM_WARNINGS})
 target_link_libraries(seam-compare PRIVATE seam_measure PkgConfig::PETSC ${CMAKE_DL_LIBS})
 
 add_subdirectory(bindings)
-add_subdirectory(collectives)

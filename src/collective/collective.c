@@ -122,9 +122,12 @@ static bool is_told(const collectives *c, const collective_call *k) {
   return ahead == k || !ahead->disowned;
 }
 
-INLINE bool poll_once(collectives *c, const collective_call *k, condition *met) {
+/* The limits on a wait are on standing still, so a step starts it afresh. */
+INLINE bool poll_once(collectives *c, const collective_call *k, condition *met, waiter *idle) {
   lock(c);
+  const uint32_t epoch = c->board.epoch;
   advance(c);
+  if (epoch != c->board.epoch) idle->since = idle->polls = 0;
   const bool ready = met(c, k);
   unlock(c);
   return ready;
@@ -132,13 +135,7 @@ INLINE bool poll_once(collectives *c, const collective_call *k, condition *met) 
 
 INLINE void await(collectives *c, const collective_call *k, condition *met) {
   waiter idle = {.team = c->team, .may_give_up = true, .describe = describe_wait, .subject = c};
-  for (uint32_t epoch = 0; !poll_once(c, k, met);) {
-    /* The limits are on standing still, and not on a long call. */
-    if (c->nsplit == 0 && epoch != c->board.epoch) {
-      epoch = c->board.epoch;
-      idle.polls = 0;
-      idle.since = 0;
-    }
+  while (!poll_once(c, k, met, &idle)) {
     const seam_status status = waiter_pause(&idle);
     if (status == SEAM_OK) continue;
     lock(c);
@@ -234,7 +231,7 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
 
 seam_status collective_test(collectives *c, collective_call *k, bool *ready) {
   TRY(team_running(c->team));
-  *ready = poll_once(c, k, is_done);
+  *ready = poll_once(c, k, is_done, &(waiter){0});
   if (!*ready) progress_once(c->team);
   return SEAM_OK;
 }
