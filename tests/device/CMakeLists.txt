@@ -19,7 +19,7 @@ foreach(name libcuda.so.1 libnvrtc.so.13 libamdhip64.so.7 libhiprtc.so.7)
 endforeach()
 
 add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
-  costs.c errors.c native.c streams.c ${src}/device/library.c)
+  collectives.c costs.c errors.c native.c streams.c ${src}/device/library.c)
 target_include_directories(device_tests PRIVATE ${src})
 target_link_libraries(device_tests PRIVATE seam_test_support)
 
