@@ -178,12 +178,18 @@ static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *
 
 seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p) {
   words sent = {0}, received = {0};
-  const uint32_t nroots = (uint32_t)graph->nroots;
   const seam_status sorted = sort_leaves(t, graph, p, &received);
+  /* A rank with bad input goes on without leaves, as a lower rank may yet name a bad root. */
+  const bool refused = sorted == SEAM_ERR_ARGUMENT;
+  if (refused) p->nleaves = 0;
+  const uint32_t nroots = (uint32_t)LESSER((uint64_t)graph->nroots, UINT32_MAX);
   words_append(&sent, received.at, received.count);
-  seam_status status = router_deliver(t, sorted, &received, NOTICE_WORDS);
+  seam_status status = router_deliver(t, refused ? SEAM_OK : sorted, &received, NOTICE_WORDS);
   if (status == SEAM_OK) status = team_agree(t, make_links(t->rank, &sent, &received, p));
-  if (status == SEAM_OK) status = team_agree(t, swap_edges(t, graph, &nroots, p));
+  if (status == SEAM_OK) {
+    const seam_status swapped = swap_edges(t, graph, &nroots, p);
+    status = team_agree(t, swapped == SEAM_OK ? sorted : swapped);
+  }
   words_free(&sent);
   words_free(&received);
   return status;

@@ -65,6 +65,13 @@ TEST(a_bad_leaf_on_one_rank_fails_on_all_and_is_named) {
   assert_context_works();
 }
 
+TEST_ON(2, 8, a_bad_root_comes_before_a_higher_ranks_bad_rank) {
+  seam_sf *sf = NULL;
+  const seam_remote root = world_rank == 0 ? (seam_remote){1, 5} : (seam_remote){-1, 0};
+  assert_status(seam_sf_create(default_context(), 1, 1, NULL, &root, NULL, &sf), SEAM_ERR_ARGUMENT);
+  assert_all_ranks_say("rank 0: leaf 0 names root 5");
+}
+
 TEST(bad_counts_of_roots_or_leaves_fail_on_all_ranks) {
   const seam_remote roots[] = {{0, 1}};
   assert_forest_refused(-3, 0, NULL, NULL, "-3");
