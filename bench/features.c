@@ -89,6 +89,9 @@ static void require_agreement(const trial *t, const contender *all, int count) {
     if (!all[i].run) continue;
     fill(t, 1);
     run_contender(&all[i]);
+    /* Transposed, gslib leaves partial sums in flagged entries. */
+    for (int64_t j = 0; t->feature->transposed && j < t->count; j++)
+      if (t->gslib.problem->points.ids[j] < 0) ((double *)t->field.data)[j] = 0;
     if (i == 0) memcpy(expected, t->field.data, bytes);
     job_require(memcmp(expected, t->field.data, bytes) == 0, "%s: %s differs from Seam",
                 t->feature->name, all[i].name);

@@ -101,8 +101,8 @@ typedef struct {
 /* For a legal pair, and values of `size` bytes. */
 kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size);
 
-/* Bytes of a field that a core's own caches, and any cache, are unlikely to hold. */
-enum { STREAMED_ABOVE = 3 << 20, UNCACHED_ABOVE = 24 << 20 };
+/* Bytes of a field that outgrow a core's own caches, and its share of the last one. */
+enum { STREAMED_ABOVE = 3 << 20, UNCACHED_ABOVE = 12 << 20 };
 
 /* Runs the map's sections from `first` up to `end`, which is later. */
 void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end,
