@@ -23,7 +23,8 @@ INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size) {
   return (layout){o->sources.base, o->entries.base, size, size, 1};
 }
 
-INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size) { // NOLINT: some tables only
+/* Only some tables use it. */
+__attribute__((unused)) INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size) {
   return (layout){o->sources.base, o->entries.base, 3 * size, 3 * size, 3};
 }
 
