@@ -11,6 +11,8 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
+static inline size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
+
 /* Each returns NULL only on failure, which it describes. Release with free(). */
 void *allocate(size_t count, size_t size);
 void *allocate_zeroed(size_t count, size_t size);

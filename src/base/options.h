@@ -19,6 +19,10 @@ typedef enum {
   OPTION_IDS,
   OPTION_MESSAGE_LIMIT,
   OPTION_CAF_SIGNAL,
+  OPTION_DEVICE_TIMEOUT,
+  OPTION_GPU_AWARE_MPI,
+  OPTION_PER_PEER,
+  OPTION_NVSHMEM_SYNC,
   OPTION_COUNT
 } option_key;
 
@@ -44,6 +48,9 @@ typedef enum { ISA_AUTO, ISA_GENERIC, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT 
 enum { SWITCH_OFF, SWITCH_ON };
 enum { DEVICE_NONE, DEVICE_CUDA, DEVICE_HIP, DEVICE_OPENCL, DEVICE_METAL, DEVICE_COUNT };
 enum { CAF_SIGNAL_AUTO, CAF_SIGNAL_ATOMICS, CAF_SIGNAL_EVENTS, CAF_SIGNAL_SYNC };
+enum { AWARE_AUTO, AWARE_ON, AWARE_OFF };
+enum { PER_PEER_AUTO, PER_PEER_NONE, PER_PEER_PACK, PER_PEER_UNPACK, PER_PEER_BOTH };
+enum { NVSHMEM_SYNC_AUTO, NVSHMEM_SYNC_SIGNAL, NVSHMEM_SYNC_BARRIER };
 enum { IDS_PLAIN, IDS_GSLIB };
 
 /* The value of `tune` is one of its words, or a list: two sets, with a bit for each transport. */
@@ -82,8 +89,6 @@ options options_preset(void);
 
 /* Applies `text`, then the environment's SEAM_OPTIONS. The last of a repeated key counts. */
 seam_status options_apply(options *o, const char *text);
-
-#define NOT_IN_THIS_VERSION "this version of Seam does not have it"
 
 enum { OPTION_TEXT_SIZE = 400 };
 

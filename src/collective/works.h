@@ -78,10 +78,6 @@ static inline size_t work_out_bytes(const work_list *list, const bound_work *w, 
   return list->signature.kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
 }
 
-static inline size_t round_up(size_t bytes, size_t unit) {
-  return (bytes + unit - 1) & ~(unit - 1);
-}
-
 typedef struct {
   size_t from, to;
 } span;

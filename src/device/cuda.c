@@ -113,13 +113,15 @@ static seam_status build(const gpu *g, const char *source, char **code) {
   return cuda_compile(source, 10 * major + minor, code);
 }
 
-static gpu_vendor vendor = {{0}, explain, choose, forget, enter, leave, examine, build};
+static gpu_vendor vendor = {{0},   explain, choose, forget, enter,
+                            leave, examine, build,  NULL,   CUDA_LAZY_PEER_ACCESS};
 
 static void load_driver(void) {
   const char *const *files = NAMES("libcuda.so.1", );
   if (!library_load(files, NAMES(GPU_CALLS(CUDA_SYMBOL)), &vendor.calls, driver_obstacle) ||
       !library_load(files, NAMES(CUDA_CALLS(LIBRARY_SYMBOL)), &driver, driver_obstacle))
     return;
+  vendor.allocate_coherent = vendor.calls.allocate;
   gpu_count_devices(&vendor, driver.cuInit(0), driver_obstacle);
   driver.cuDriverGetVersion(&driver_version);
 }
@@ -135,10 +137,7 @@ static seam_status attach(device *d, void *stream) {
   return gpu_attach(d, &vendor);
 }
 
-static bool hides(const void *pointer) {
-  const pointer_facts facts = examine(pointer);
-  return facts.on_device && !facts.managed;
-}
+static bool hides(const void *pointer) { return is_hidden(examine(pointer)); }
 
 const device_ops cuda_device =
     GPU_DEVICE("NVIDIA GPUs; never run on real hardware", obstacle, attach, hides);

@@ -35,6 +35,9 @@ typedef struct {
   pointer_facts (*examine)(const void *pointer);
   /* With the device current. The caller frees the code. */
   seam_status (*build)(const gpu *g, const char *source, char **code);
+  /* Memory in which other devices' stores show while a kernel runs, and the flag that maps it. */
+  int (*allocate_coherent)(void **memory, size_t bytes);
+  unsigned lazy_peer_access;
 } gpu_vendor;
 
 struct gpu {
@@ -55,6 +58,31 @@ seam_status hip_compile(const char *source, const char *architecture, char **cod
 
 /* Once the vendor's library is loaded: notes an obstacle if it finds no device. */
 void gpu_count_devices(const gpu_vendor *vendor, int error, char obstacle[OBSTACLE_SIZE]);
+
+static inline bool is_hidden(pointer_facts facts) { return facts.on_device && !facts.managed; }
+
+/* Every call is made with Seam's device current, whichever the thread has, and in the relaxed
+ * capture mode, which lets a first call allocate and upload while a graph is being recorded. */
+typedef struct {
+  int error, previous, mode;
+} visit;
+
+visit gpu_enter(const gpu *g);
+void gpu_leave(const gpu *g, visit v);
+
+/* The error of a call that is a member of the vendor's table. */
+#define VENDOR_CALL(d, call)                                                                       \
+  __extension__({                                                                                  \
+    const gpu *visited = (d)->state;                                                               \
+    const visit during = gpu_enter(visited);                                                       \
+    const int outcome = during.error ? during.error : visited->vendor->call;                       \
+    gpu_leave(visited, during);                                                                    \
+    outcome;                                                                                       \
+  })
+#define CALL(d, call) VENDOR_CALL(d, calls.call)
+
+/* Describes an error as the failure of an action. */
+seam_status gpu_judge(const device *d, int error, const char *action);
 
 seam_status gpu_attach(device *d, const gpu_vendor *vendor);
 void gpu_detach(device *d);

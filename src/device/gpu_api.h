@@ -6,12 +6,20 @@
 
 #include <stddef.h>
 
+typedef struct {
+  char bytes[64];
+} ipc_handle;
+
+/* Memory is shared in grains of this size. */
+enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
+
 /* clang-format off */
 /* X(member, CUDA's symbol, HIP's symbol, parameters) */
 #define GPU_CALLS(X)                                                                               \
   X(count_devices, cuDeviceGetCount, hipGetDeviceCount, (int *))                                   \
   X(get_device, cuDeviceGet, hipDeviceGet, (int *, int))                                           \
   X(get_name, cuDeviceGetName, hipDeviceGetName, (char *, int, int))                               \
+  X(get_bus, cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, (char *, int, int))                        \
   X(synchronize, cuCtxSynchronize, hipDeviceSynchronize, (void))                                   \
   X(swap_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode,      \
     (int *))                                                                                       \
@@ -19,6 +27,10 @@
   X(release, cuMemFree_v2, hipFree, (void *))                                                      \
   X(allocate_pinned, cuMemHostAlloc, hipHostMalloc, (void **, size_t, unsigned))                   \
   X(release_pinned, cuMemFreeHost, hipHostFree, (void *))                                          \
+  X(get_handle, cuIpcGetMemHandle, hipIpcGetMemHandle, (ipc_handle *, void *))                     \
+  X(open_handle, cuIpcOpenMemHandle_v2, hipIpcOpenMemHandle, (void **, ipc_handle, unsigned))      \
+  X(close_handle, cuIpcCloseMemHandle, hipIpcCloseMemHandle, (void *))                             \
+  X(fill, cuMemsetD8Async, hipMemsetD8Async, (void *, unsigned char, size_t, void *))              \
   X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, (void *, void *, size_t, void *))            \
   X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, (void *, void *, size_t, void *))          \
   X(load_module, cuModuleLoadData, hipModuleLoadData, (void **, const void *))                     \
@@ -76,6 +88,7 @@
   X(int, hipGetLastError, (void))                                                                  \
   X(int, hipGetDevice, (int *))                                                                    \
   X(int, hipSetDevice, (int))                                                                      \
+  X(int, hipExtMallocWithFlags, (void **, size_t, unsigned))                                       \
   X(int, hipPointerGetAttributes, (hip_pointer *, const void *))
 
 /* X(name, CUDA's name, HIP's name, value) */
@@ -94,10 +107,11 @@
   X(CUDA_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                         \
   X(CUDA_IS_MANAGED, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                           \
   X(CUDA_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                          \
+  X(CUDA_LAZY_PEER_ACCESS, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                                  \
   X(CUDA_DEVICE_MEMORY, CU_MEMORYTYPE_DEVICE, 2)
 /* clang-format on */
 
-/* hipPointerAttribute_t. HIP 6 renumbered the types. */
+/* hipPointerAttribute_t. HIP 6 renumbered the types, and the flag below. */
 typedef struct {
   int type, device;
   void *device_pointer, *host_pointer;
@@ -106,6 +120,7 @@ typedef struct {
 } hip_pointer;
 
 #define HIP_DEVICE_MEMORY(version) ((version) >= 60000000 ? 2 : 1)
+#define HIP_LAZY_PEER_ACCESS(version) ((version) >= 60000000 ? 1U : 0U)
 
 #define GPU_CONSTANT(name, cuda, hip, value) name = (value),
 #define CUDA_CONSTANT(name, cuda, value) name = (value),

@@ -52,6 +52,10 @@ static void leave(const gpu *g, int previous) {
   if (previous != g->ordinal) runtime.hipSetDevice(previous);
 }
 
+static int allocate_coherent(void **memory, size_t bytes) {
+  return runtime.hipExtMallocWithFlags(memory, bytes, HIP_FINE_GRAINED);
+}
+
 static pointer_facts examine(const void *pointer) {
   hip_pointer p = {0};
   if (runtime.hipPointerGetAttributes(&p, pointer)) {
@@ -66,13 +70,15 @@ static seam_status build(const gpu *g, const char *source, char **code) {
   return hip_compile(source, NULL, code);
 }
 
-static gpu_vendor vendor = {{0}, explain, choose, NULL, enter, leave, examine, build};
+static gpu_vendor vendor = {{0},   explain,           choose, NULL, enter, leave, examine,
+                            build, allocate_coherent, 0};
 
 static void load_runtime(void) {
   const char *const *files = NAMES(VERSIONS("libamdhip64.so"));
   if (library_load(files, NAMES(GPU_CALLS(HIP_SYMBOL)), &vendor.calls, runtime_obstacle) &&
       library_load(files, NAMES(HIP_CALLS(LIBRARY_SYMBOL)), &runtime, runtime_obstacle))
     gpu_count_devices(&vendor, runtime.hipRuntimeGetVersion(&runtime_version), runtime_obstacle);
+  vendor.lazy_peer_access = HIP_LAZY_PEER_ACCESS(runtime_version);
 }
 
 static const char *obstacle(void) {
@@ -86,10 +92,7 @@ static seam_status attach(device *d, void *stream) {
   return gpu_attach(d, &vendor);
 }
 
-static bool hides(const void *pointer) {
-  const pointer_facts facts = examine(pointer);
-  return facts.on_device && !facts.managed;
-}
+static bool hides(const void *pointer) { return is_hidden(examine(pointer)); }
 
 const device_ops hip_device =
     GPU_DEVICE("AMD GPUs; never run on real hardware", obstacle, attach, hides);

@@ -137,8 +137,6 @@ void staging_overlap(const exchange_round *r) {
 
 /* ---- Crossing ---- */
 
-static size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
-
 static void lay_out(const exchange_round *r, device_stage *s) {
   enum { LINE = 256 };
   const size_t entry_bytes = r->transfer.signature.entry_bytes;

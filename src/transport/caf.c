@@ -41,7 +41,8 @@ static struct {
   caf_window *windows;
 } pool;
 
-static const char *obstacle(const team *t) {
+static const char *obstacle(const team *t, const options *o) {
+  (void)o;
   static const char *const not_started = "the program has not started OpenCoarrays";
   if (!program_symbol("_gfortran_caf_init")) return not_started;
   const char *missing = layer_load(&module);

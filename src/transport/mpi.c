@@ -5,6 +5,7 @@
  * expects. Anything larger follows on a second tag, and is received once the header has told its
  * size. */
 #include "transport/pairwise.h"
+#include "transport/pieces.h"
 
 enum {
   ALWAYS_JOINED = 4000, /* with its header, within the usual eager limit */
@@ -18,11 +19,6 @@ typedef struct {
   bool held_back; /* it follows only if the signatures match */
   _Alignas(16) uint64_t bytes;
 } header;
-
-typedef struct {
-  buffer requests;
-  int count;
-} pieces;
 
 /* One call's messages to and from the peer. It outlives the call if a send is still under way. */
 typedef struct swap {
@@ -57,23 +53,8 @@ static bool may_join(const mpi_link *l, const transfer *x, size_t bytes) {
   return bytes <= l->piece_limit && (x->signature.split || bytes <= BULK);
 }
 
-static seam_status reserve_pieces(const mpi_link *l, pieces *p, size_t bytes) {
-  if (bytes / l->piece_limit >= INT32_MAX)
-    return FAIL(SEAM_ERR_ARGUMENT, "a message of %zu bytes needs a larger message_limit", bytes);
-  return buffer_reserve(&p->requests, (bytes / l->piece_limit + 1) * sizeof(MPI_Request));
-}
-
 static seam_status move_pieces(const mpi_link *l, pieces *p, char *data, size_t bytes, bool out) {
-  const int rank = l->base.rank, tag = l->lane->tag + 1;
-  for (size_t at = 0; at < bytes; at += l->piece_limit, p->count++) {
-    const int size = (int)LESSER(bytes - at, l->piece_limit);
-    MPI_Request *request = (MPI_Request *)p->requests.data + p->count;
-    if (out)
-      TRY_MPI(MPI_Isend(data + at, size, MPI_BYTE, rank, tag, l->lane->comm, request));
-    else
-      TRY_MPI(MPI_Irecv(data + at, size, MPI_BYTE, rank, tag, l->lane->comm, request));
-  }
-  return SEAM_OK;
+  return pieces_move(p, l->lane, l->base.rank, data, bytes, l->piece_limit, out);
 }
 
 static seam_status test_request(MPI_Request *request, bool *done) {
@@ -135,11 +116,11 @@ static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
   const bool direct = p->direct_out && p->out_bytes > BULK;
   TRY(buffer_reserve(&s->out, sizeof(header) + (direct ? 0 : p->out_bytes)));
   const bool separate = p->out_bytes > l->sendable || !may_join(l, x, p->out_bytes);
-  if (separate) TRY(reserve_pieces(l, &s->sending, p->out_bytes));
+  if (separate) TRY(pieces_reserve(&s->sending, p->out_bytes, l->piece_limit));
   *(header *)s->out.data = (header){x->signature, false, separate, direct, p->out_bytes};
   if (may_join(l, x, p->in_bytes)) l->receivable = GREATER(l->receivable, p->in_bytes);
   /* Running out of memory is harmless now, and would strand the peer later. */
-  TRY(reserve_pieces(l, &s->receiving, p->in_bytes));
+  TRY(pieces_reserve(&s->receiving, p->in_bytes, l->piece_limit));
   if (!p->direct_in) TRY(buffer_reserve(&s->in, sizeof(header) + p->in_bytes));
   TRY(expect_answer(l, s));
   /* The user's array is lent to MPI only once the peer is known to be receiving it. */
@@ -189,7 +170,7 @@ static seam_status read_next(mpi_link *l, bool *found) {
   }
   if (s->matched) s->parcel->in = place;
   if (h.separate && (s->matched || !h.held_back)) {
-    TRY(reserve_pieces(l, &s->receiving, h.bytes));
+    TRY(pieces_reserve(&s->receiving, h.bytes, l->piece_limit));
     TRY(move_pieces(l, &s->receiving, place, h.bytes, false));
   }
   s->answer = ARRIVED;

@@ -22,7 +22,8 @@ static bool running(void) {
   return started;
 }
 
-static const char *obstacle(const team *t) {
+static const char *obstacle(const team *t, const options *o) {
+  (void)o;
   if (!running()) return "the program has not started OpenSHMEM (shmem_init)";
   return team_is_whole_job(t) ? layer_load(&module) : NOT_THE_WHOLE_JOB;
 }

@@ -292,13 +292,18 @@ static seam_status create_link(const link_setting *setting, int rank, peer_link 
   return SEAM_OK;
 }
 
+static const char *obstacle(const team *t, const options *o) {
+  (void)o;
+  return node_obstacle(t);
+}
+
 static seam_status open_shm(team *t, const options *o, const peer_layout *peers, channel **c) {
   return pairwise_open(t, o, peers, create_link, c);
 }
 
 const transport shm_transport = {.help =
                                      "flags in shared memory within a node, and mpi between nodes",
-                                 .obstacle = node_obstacle,
+                                 .obstacle = obstacle,
                                  .open = open_shm,
                                  .by_default = true,
                                  .split_progress = true};

@@ -10,10 +10,6 @@
 /* Payloads start on a multiple of this. */
 enum { PAYLOAD_ALIGNMENT = 16 };
 
-static inline size_t round_up(size_t bytes, size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
-
 typedef struct {
   uint64_t bytes : 63, last : 1;
   uint64_t number; /* of the transfer, from 1; with `last`, of the final one */

@@ -13,13 +13,13 @@ const transport *transport_find(transport_id id) { return transports[id]; }
 
 const char *transport_name(transport_id id) { return option_table[OPTION_TRANSPORT].words[id]; }
 
-const char *transport_obstacle(const team *t, transport_id id) {
-  if (!transports[id]) return NOT_IN_THIS_VERSION;
-  return transports[id]->obstacle ? transports[id]->obstacle(t) : NULL;
+const char *transport_obstacle(const team *t, const options *o, transport_id id) {
+  if (!transports[id]) return "this version of Seam does not have it";
+  return transports[id]->obstacle ? transports[id]->obstacle(t, o) : NULL;
 }
 
-const char *transport_agreed_obstacle(const team *t, transport_id id) {
-  const char *mine = transport_obstacle(t, id);
+const char *transport_agreed_obstacle(const team *t, const options *o, transport_id id) {
+  const char *mine = transport_obstacle(t, o, id);
   if (!transports[id] || transports[id]->by_default) return mine;
   const seam_status all = team_agree(t, mine ? FAIL(SEAM_ERR_UNAVAILABLE, "%s", mine) : SEAM_OK);
   return mine || all == SEAM_OK ? mine : error_text();
@@ -27,7 +27,7 @@ const char *transport_agreed_obstacle(const team *t, transport_id id) {
 
 seam_status transport_check(const team *t, const options *o) {
   const transport_id id = (transport_id)o->value[OPTION_TRANSPORT];
-  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_agreed_obstacle(t, id);
+  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_agreed_obstacle(t, o, id);
   return obstacle ? transport_refuse(id, obstacle) : SEAM_OK;
 }
 
@@ -55,7 +55,7 @@ seam_status channel_open(team *t, const options *o, const peer_layout *peers, tr
                          channel **c) {
   if (*id == TRANSPORT_AUTO) {
     *id = TRANSPORT_SHM;
-    if (!transport_obstacle(t, *id)) {
+    if (!transport_obstacle(t, o, *id)) {
       const seam_status status = transports[*id]->open(t, o, peers, c);
       if (status != SEAM_ERR_UNAVAILABLE) return status;
     }

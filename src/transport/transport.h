@@ -60,7 +60,7 @@ typedef struct channel channel;
 typedef struct {
   const char *help;
   /* Why the team cannot use the transport, or NULL. Local; if `by_default`, equal everywhere. */
-  const char *(*obstacle)(const team *t);
+  const char *(*obstacle)(const team *t, const options *o);
   /* Collective; fails on all ranks or none. */
   seam_status (*open)(team *t, const options *o, const peer_layout *peers, channel **c);
   bool by_default; /* the tuner tries it without being asked */
@@ -106,10 +106,10 @@ const transport *transport_find(transport_id id);
 const char *transport_name(transport_id id);
 
 /* Why the team cannot use a transport, or NULL. */
-const char *transport_obstacle(const team *t, transport_id id);
+const char *transport_obstacle(const team *t, const options *o, transport_id id);
 
 /* Collective. The same, and also another rank's obstacle, such as a library that its node lacks. */
-const char *transport_agreed_obstacle(const team *t, transport_id id);
+const char *transport_agreed_obstacle(const team *t, const options *o, transport_id id);
 
 /* Collective. SEAM_ERR_UNAVAILABLE, with the reason, if a forced transport cannot run. */
 seam_status transport_check(const team *t, const options *o);

@@ -48,7 +48,8 @@ static seam_status checked(int code, const char *call) {
 
 #define CALL(name, ...) checked(utofu.name(__VA_ARGS__), #name)
 
-static const char *obstacle(const team *t) {
+static const char *obstacle(const team *t, const options *o) {
+  (void)o;
   (void)t;
   return layer_load(&library);
 }

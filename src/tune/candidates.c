@@ -25,7 +25,7 @@ static void add(standings *s, transport_id id, int64_t variant, const char *obst
 }
 
 static void add_variants(const team *t, const options *o, transport_id id, standings *s) {
-  const char *obstacle = transport_agreed_obstacle(t, id);
+  const char *obstacle = transport_agreed_obstacle(t, o, id);
   const option_key key = obstacle ? NO_VARIANTS : transport_find(id)->variant_option;
   if (key == NO_VARIANTS || o->value[key] != 0)
     add(s, id, key == NO_VARIANTS ? 0 : o->value[key], obstacle);

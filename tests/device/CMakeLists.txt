@@ -5,14 +5,20 @@ find_package(Threads REQUIRED)
 find_program(SEAM_CXX NAMES c++ g++ clang++ REQUIRED)
 
 # One library under the names of all four, in a folder that only these tests search.
-add_library(gpu_stand_in SHARED EXCLUDE_FROM_ALL stand_in/compiler.c stand_in/driver.c)
+add_library(gpu_stand_in SHARED EXCLUDE_FROM_ALL stand_in/compiler.c stand_in/driver.c
+  stand_in/grid.c stand_in/memory.c stand_in/streams.c)
 set(stand_ins ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
 set_target_properties(gpu_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
 target_include_directories(gpu_stand_in PRIVATE ${src})
 target_compile_options(gpu_stand_in PRIVATE -Wall -Wextra)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_in/builtins.hpp)
+file(MD5 ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/builtins.hpp hash)
+string(SUBSTRING ${hash} 0 15 hash)
 target_compile_definitions(gpu_stand_in PRIVATE _GNU_SOURCE COMPILER="${SEAM_CXX}"
+  BUILTINS_HASH=0x${hash}
   CACHE="${stand_ins}/kernels" BUILTINS="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/builtins.hpp")
-target_link_libraries(gpu_stand_in PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(gpu_stand_in PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(gpu_stand_in PRIVATE LINKER:-Bsymbolic-functions)
 file(MAKE_DIRECTORY ${stand_ins})
 foreach(name libcuda.so.1 libnvrtc.so.13 libamdhip64.so.7 libhiprtc.so.7)
   file(CREATE_LINK libgpu_stand_in.so ${stand_ins}/${name} SYMBOLIC)

@@ -32,6 +32,8 @@ template <class Theirs, class Mine> constexpr bool passes_as() {
   using Target = std::remove_pointer_t<Mine>;
   if constexpr (std::is_pointer_v<Mine> && !std::is_void_v<Target>)
     return std::is_pointer_v<Theirs> && size_of<std::remove_pointer_t<Theirs>>() == sizeof(Target);
+  else if constexpr (std::is_class_v<Mine>)
+    return std::is_class_v<Theirs> && sizeof(Theirs) == sizeof(Mine);
   else
     return std::is_scalar_v<Theirs> && !std::is_floating_point_v<Theirs> &&
            sizeof(Theirs) == sizeof(Mine);
@@ -59,6 +61,8 @@ CUDA_CONSTANTS(SAME)
 #define CALL(member, cuda, hip, parameters) CHECK(int, hip, parameters, #hip)
 #define CONSTANT(name, cuda, hip, value) SAME(name, hip, value)
 HIP_CALLS(OWN_CALL)
+static_assert(hipIpcMemLazyEnablePeerAccess == HIP_LAZY_PEER_ACCESS(HIP_VERSION));
+static_assert(hipDeviceMallocFinegrained == HIP_FINE_GRAINED);
 static_assert(hipMemoryTypeDevice == HIP_DEVICE_MEMORY(HIP_VERSION));
 static_assert(offsetof(hipPointerAttribute_t, device) == offsetof(hip_pointer, device));
 static_assert(offsetof(hipPointerAttribute_t, isManaged) == offsetof(hip_pointer, managed));

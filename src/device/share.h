@@ -1,0 +1,42 @@
+/* What only CUDA and HIP have: memory that other processes map, and libraries built on them. */
+#ifndef SEAM_DEVICE_SHARE_H
+#define SEAM_DEVICE_SHARE_H
+
+#include "device/device.h"
+#include "device/gpu_api.h"
+
+/* The rest of this file needs a device for which this holds, and that is ready. Takes NULL. */
+static inline bool device_is_gpu(const device *d) {
+  return d && (d->ops == &cuda_device || d->ops == &hip_device);
+}
+
+typedef struct {
+  void *memory;
+  size_t bytes;
+  ipc_handle handle;
+} shared_memory;
+
+/* At least `bytes`, zeroed. Unshare it, also after a failure, once no other process maps it. */
+seam_status gpu_share(device *d, size_t bytes, shared_memory *m);
+void gpu_unshare(device *d, shared_memory *m);
+
+/* Another process's memory, at most once. Nothing queued may use it when it is unmapped. */
+seam_status gpu_map(device *d, const ipc_handle *handle, void **memory);
+void gpu_unmap(device *d, void *memory);
+
+/* Zeroes memory, and waits for that. */
+seam_status gpu_clear(device *d, void *memory, size_t bytes);
+
+/* Equal for the processes of a node that use one device. */
+enum { GPU_ID_SIZE = 32 };
+seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]);
+
+/* Runs calls of another library with the device current. */
+seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument);
+
+/* Kernels reach further memory by its distance from one of their arguments. */
+static inline uint64_t distance_between(const void *base, const void *address) {
+  return (uintptr_t)address - (uintptr_t)base;
+}
+
+#endif
