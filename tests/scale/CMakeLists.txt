@@ -22,7 +22,7 @@ add_library(simulated MODULE main.c meter.c torus.c)
 target_compile_options(simulated PRIVATE ${SEAM_WARNINGS})
 target_link_libraries(simulated PRIVATE simulated_seam)
 foreach(name malloc calloc realloc free sched_yield
-             MPI_Isend MPI_Test MPI_Iallreduce MPI_Iscan MPI_Iallgather MPI_Ibarrier)
+    MPI_Isend MPI_Test MPI_Request_free MPI_Iallreduce MPI_Iscan MPI_Iallgather MPI_Ibarrier)
   target_link_options(simulated PRIVATE LINKER:--wrap=${name})
 endforeach()
 
@@ -33,5 +33,6 @@ function(add_simulation name)
   set_tests_properties(${name} PROPERTIES
     TIMEOUT 3600 LABELS "${arg_CONFIGURATIONS}" ENVIRONMENT SEAM_OPTIONS=)
 endfunction()
-add_simulation(simulated.64 RANKS 27 45 64)
+add_simulation(simulated.128 RANKS 27 45 128)
 add_simulation(simulated.1024 RANKS 64 256 1024 CONFIGURATIONS large)
+add_simulation(simulated.2048 RANKS 64 2048 CONFIGURATIONS large)

@@ -6,7 +6,19 @@
 
 static cost spent;
 
+/* SimGrid loses an unbuffered send whose request is freed, so those wait for the next reading. */
+static MPI_Request freed[256];
+static size_t nfreed;
+
+int __wrap_MPI_Request_free(MPI_Request *request) {
+  if (nfreed == sizeof freed / sizeof(MPI_Request)) return MPI_ERR_REQUEST;
+  freed[nfreed++] = *request;
+  *request = MPI_REQUEST_NULL;
+  return MPI_SUCCESS;
+}
+
 cost meter_read(void) {
+  while (nfreed > 0) PMPI_Wait(&freed[--nfreed], MPI_STATUS_IGNORE);
   const cost result = spent;
   spent = (cost){0};
   return result;
@@ -54,7 +66,7 @@ int __wrap_MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 }
 
 /* SimGrid's non-blocking collectives send from every rank to every other, which no real MPI does
- * and which is slow to simulate. Its blocking ones use the usual trees. */
+ * and which is slow to simulate. simulate.sh picks trees for its blocking ones. */
 static int completed(int code, MPI_Request *request) {
   spent.collectives++;
   *request = MPI_REQUEST_NULL;

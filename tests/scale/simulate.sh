@@ -10,12 +10,16 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 ulimit -n "$(ulimit -Hn)" # one process holds the shared memory of all ranks
 
+# SimGrid searches a list of all buffered sends whenever one ends, and its own all-gather has every
+# rank send to every other. So nothing is buffered, which also shows that Seam does not rely on it.
+quick=(--cfg=smpi/send-is-detached-thresh:0 --cfg=smpi/allreduce:rdb --cfg=smpi/allgather:bruck
+  --cfg=smpi/barrier:ompi_bruck --cfg=smpi/simulate-computation:no --cfg=network/model:CM02
+  --cfg=smpi/grow-injected-times:no --cfg=smpi/iprobe:0 --cfg=contexts/stack-size:1024)
+
 for ranks in "$@"; do
   for ((rank = 0; rank < ranks; rank++)); do echo "node$((rank / 4))"; done >hosts
   "$smpirun" -np "$ranks" -platform "$platform" -hostfile hosts --log=root.thres:error \
-    --cfg=smpi/simulate-computation:no --cfg=smpi/allreduce:rdb --cfg=smpi/tmpdir:"$work" \
-    --cfg=smpi/grow-injected-times:no --cfg=smpi/iprobe:0 \
-    --cfg=network/model:CM02 --cfg=contexts/stack-size:1024 "$program"
+    --cfg=smpi/tmpdir:"$work" "${quick[@]}" "$program"
 done | awk -v jobs=$# '
   function stages(ranks) { return ranks <= 1 ? 0 : 1 + stages(ranks / 2) }
   function complain(what) { print "  too many " what; failed = 1 }
@@ -23,7 +27,7 @@ done | awk -v jobs=$# '
     if ($column > first[$2, column] * factor) complain(what)
   }
   BEGIN {
-    format = "%5s %-8s %9s %9s %12s %9s %9s %9s\n"
+    format = "%5s %-9s %9s %9s %12s %9s %9s %9s\n"
     printf format, "ranks", "plan", "messages", "bytes", "collectives", "kept", "peak", "exchange"
   }
   $1 == "verified" { verified++; next }
