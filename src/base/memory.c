@@ -35,7 +35,7 @@ void *allocate_zeroed(size_t count, size_t size) {
 seam_status buffer_resize(buffer *b, size_t bytes) {
   void *data = checked(realloc(b->data, GREATER(bytes, 1)), bytes, 1);
   if (!data) return SEAM_ERR_MEMORY;
-  *b = (buffer){data, bytes};
+  *b = (buffer){on_huge_pages(data, bytes), bytes};
   return SEAM_OK;
 }
 

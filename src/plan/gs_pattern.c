@@ -6,77 +6,101 @@
 
 #include <inttypes.h>
 
+enum { LOOKAHEAD = 64 };
+
 typedef struct {
   const int64_t *ids;
-  bool any_flagged;
+  id_range range; /* a negative id is flagged */
   chains chains;
   words found;
-  const sharing *sharings;
+  sharing *sharings;
   size_t nsharings;
   uint32_t *keys, *order, *group_of; /* one for each sharing */
   words group;
 } setup;
 
-static seam_status check_ids(int64_t n, const int64_t *ids, bool gslib, bool *any_flagged) {
-  REQUIRE(n >= 0 && n <= SEAM_MAX_ENTRIES,
-          "n is %" PRId64 ", but a rank holds from 0 to %d entries", n, SEAM_MAX_ENTRIES);
-  REQUIRE(ids || n == 0, "ids is NULL, but n is %" PRId64, n);
+static seam_status name_bad_id(int64_t n, const int64_t *ids, bool gslib) {
   for (int64_t i = 0; i < n; i++) {
-    if (ids[i] >= 0) continue;
-    REQUIRE(gslib || ids[i] == SEAM_NO_ID,
+    REQUIRE(gslib || ids[i] >= 0 || ids[i] == SEAM_NO_ID,
             "entry %" PRId64 " has the negative id %" PRId64
             "; use SEAM_NO_ID to skip an entry, or the option ids=gslib for flagged ids",
             i, ids[i]);
     REQUIRE(ids[i] != INT64_MIN, "entry %" PRId64 " has the id INT64_MIN, which flags no id", i);
-    *any_flagged = gslib;
   }
   return SEAM_OK;
 }
 
+static seam_status count_copies(chains *c, words *skipped) {
+  for (uint32_t i = 0; i < c->n; i++) {
+    const uint32_t before = c->previous[i], soon = c->previous[LESSER(i + LOOKAHEAD, c->n - 1)];
+    __builtin_prefetch(&c->copies[LESSER(soon, i)]);
+    c->copies[i] = before != SKIPPED_ITEM;
+    if (before == SKIPPED_ITEM) words_push(skipped, i);
+    if (before >= SKIPPED_ITEM) continue;
+    c->copies[i] += c->copies[before];
+    c->copies[before] = 0;
+  }
+  return words_status(skipped);
+}
+
 static seam_status link_copies(setup *s, int64_t n, bool gslib, gs_pattern *p) {
-  TRY(check_ids(n, s->ids, gslib, &s->any_flagged));
+  REQUIRE(n >= 0 && n <= SEAM_MAX_ENTRIES,
+          "n is %" PRId64 ", but a rank holds from 0 to %d entries", n, SEAM_MAX_ENTRIES);
+  REQUIRE(s->ids || n == 0, "ids is NULL, but n is %" PRId64, n);
+  const id_list ids = {(const char *)s->ids, sizeof *s->ids, (size_t)n, gslib ? 0 : SEAM_NO_ID};
+  s->range = id_range_of(&ids);
+  if (gslib ? s->range.highest > INT64_MAX : s->range.any_negative)
+    TRY(name_bad_id(n, s->ids, gslib));
   chains *c = &s->chains;
   p->n = c->n = (uint32_t)n;
-  const id_list ids = {(const char *)s->ids, sizeof *s->ids, c->n, gslib ? 0 : SEAM_NO_ID};
-  TRY(ALLOCATE(c->previous, n));
-  TRY(link_equal_ids(&ids, c->previous));
-  TRY(ALLOCATE(c->copies, n));
-  for (uint32_t i = 0; i < c->n; i++) {
-    c->copies[i] = s->ids[i] != ids.skipped;
-    if (c->copies[i] == 0) words_push(&p->skipped, i);
-    if (c->previous[i] == NO_ITEM) continue;
-    c->copies[i] += c->copies[c->previous[i]];
-    c->copies[c->previous[i]] = 0;
-  }
-  return words_status(&p->skipped);
+  TRY(link_equal_ids(&ids, s->range, &c->previous));
+  buffer links = {c->previous, 0};
+  TRY(buffer_resize(&links, 2 * (size_t)n * sizeof *c->previous));
+  c->previous = links.data;
+  c->copies = c->previous + n;
+  return count_copies(c, &p->skipped);
 }
 
 static void read_flagged_chain(const setup *s, uint32_t last, uint32_t *entries) {
   chain_read(&s->chains, last, entries);
-  for (uint32_t j = 0; s->any_flagged && j < s->chains.copies[last]; j++)
+  for (uint32_t j = 0; s->range.any_negative && j < s->chains.copies[last]; j++)
     entries[j] |= s->ids[entries[j]] < 0 ? FLAGGED : 0;
+}
+
+/* Sharings arrive in no order. In their entries' order, all that follows runs along memory. */
+static seam_status sort_sharings(setup *s) {
+  const sharing *found = (const sharing *)s->found.at;
+  for (size_t i = 0; i < s->nsharings; i++) s->keys[i] = found[i].last;
+  TRY(sorted_order(s->nsharings, s->keys, &s->order));
+  TRY(ALLOCATE(s->sharings, s->nsharings));
+  for (size_t i = 0; i < s->nsharings; i++) {
+    __builtin_prefetch(&found[s->order[LESSER(i + LOOKAHEAD, s->nsharings - 1)]]);
+    s->sharings[i] = found[s->order[i]];
+    s->order[i] = (uint32_t)i;
+  }
+  words_free(&s->found);
+  return SEAM_OK;
 }
 
 /* Moves the shared chains out of s->chains. Leaves in s->keys whether each sharing is one of
  * several. */
 static seam_status collect_boundary(setup *s, gs_pattern *p) {
-  for (size_t i = 0; i < s->nsharings; i++) s->keys[i] = s->sharings[i].last;
-  TRY(sorted_order(s->nsharings, s->keys, &s->order));
+  TRY(ALLOCATE(s->group_of, s->nsharings));
   size_t nentries = 0;
   for (size_t i = 0; i < s->nsharings; i++) {
-    const uint32_t last = s->sharings[s->order[i]].last;
-    const bool again = i > 0 && last == s->sharings[s->order[i - 1]].last;
-    s->keys[s->order[i]] = again;
-    if (again) s->keys[s->order[i - 1]] = true;
+    const uint32_t last = s->sharings[i].last;
+    const bool again = i > 0 && last == s->sharings[i - 1].last;
+    s->keys[i] = again;
+    if (again) s->keys[i - 1] = true;
     p->ngroups += !again;
     nentries += again ? 0 : s->chains.copies[last];
-    s->group_of[s->order[i]] = p->ngroups - 1;
+    s->group_of[i] = p->ngroups - 1;
   }
   TRY(ALLOCATE(p->starts, (size_t)p->ngroups + 1));
   TRY(ALLOCATE(p->entries, nentries));
   p->starts[0] = 0;
   for (size_t i = 0; i < s->nsharings; i++) {
-    const uint32_t last = s->sharings[s->order[i]].last, group = s->group_of[s->order[i]];
+    const uint32_t last = s->sharings[i].last, group = s->group_of[i];
     if (s->chains.copies[last] == 0) continue;
     read_flagged_chain(s, last, p->entries + p->starts[group]);
     p->starts[group + 1] = p->starts[group] + s->chains.copies[last];
@@ -125,6 +149,7 @@ static seam_status list_slots(const setup *s, gs_pattern *p) {
   peer_layout *peers = &p->peers;
   for (size_t i = 0; i < s->nsharings; i++) {
     const holding *other = &s->sharings[s->order[i]].other;
+    __builtin_prefetch(&s->sharings[s->order[LESSER(i + LOOKAHEAD, s->nsharings - 1)]]);
     if (i == 0 || (int)other->rank != peers->ranks[peers->count - 1])
       peers->ranks[peers->count++] = (int)other->rank;
     p->slots[i] = (gs_slot){s->group_of[s->order[i]], other->copies, other->unflagged};
@@ -137,10 +162,9 @@ static seam_status list_slots(const setup *s, gs_pattern *p) {
 }
 
 static seam_status build_boundary(setup *s, gs_pattern *p) {
-  s->sharings = (const sharing *)s->found.at;
   s->nsharings = s->found.count * sizeof(uint32_t) / sizeof(sharing);
   TRY(ALLOCATE(s->keys, s->nsharings));
-  TRY(ALLOCATE(s->group_of, s->nsharings));
+  TRY(sort_sharings(s));
   TRY(collect_boundary(s, p));
   TRY(order_slots(s, p));
   return list_slots(s, p);
@@ -178,9 +202,9 @@ static seam_status build_flagged(setup *s, gs_pattern *p) {
 }
 
 static seam_status compile(setup *s, gs_pattern *p) {
-  p->symmetric = !s->any_flagged;
+  p->symmetric = !s->range.any_negative;
   TRY(build_boundary(s, p));
-  if (s->any_flagged) TRY(build_flagged(s, p));
+  if (s->range.any_negative) TRY(build_flagged(s, p));
   return fold_compile_copies(&s->chains, &p->interior);
 }
 
@@ -188,10 +212,10 @@ seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, bool
                               gs_pattern *p, seam_status *local) {
   setup s = {.ids = ids};
   const seam_status linked = link_copies(&s, n, gslib, p);
-  const seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.any_flagged, &s.found);
+  const seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, &s.found);
   if (agreed == SEAM_OK && linked == SEAM_OK) *local = compile(&s, p);
-  free(s.chains.copies);
   free(s.chains.previous);
+  free(s.sharings);
   free(s.keys);
   free(s.order);
   free(s.group_of);

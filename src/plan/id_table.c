@@ -3,7 +3,15 @@
 #include "base/sort.h"
 
 /* Ids that differ in their low bits are often neighbours in the mesh, so they share cache lines. */
-enum { NEAR_BITS = 3, LOOKAHEAD = 16 };
+enum { NEAR_BITS = 3, STRIDE = (1 << NEAR_BITS) + 1 /* leaves their cluster */ };
+
+enum {
+  DENSE_SPREAD = 3, /* ids for each item */
+  LOOKAHEAD = 64,   /* items */
+  PARTED_ABOVE = 1 << 21,
+  PARTS = 256,
+  PART_LOOKAHEAD = 128 /* bytes */
+};
 
 static inline int64_t raw_id(const id_list *ids, size_t i) {
   int64_t id = 0;
@@ -12,19 +20,34 @@ static inline int64_t raw_id(const id_list *ids, size_t i) {
 }
 
 static inline uint64_t id_of(const id_list *ids, size_t i) {
-  return (uint64_t)llabs(raw_id(ids, i));
+  const int64_t id = raw_id(ids, i);
+  return id < 0 ? -(uint64_t)id : (uint64_t)id;
 }
 
-static inline size_t home_of(uint64_t id, size_t size) {
-  const uint64_t hash = scramble(id >> NEAR_BITS);
-  return (size_t)((hash >> 32) * (size >> NEAR_BITS) >> 32) << NEAR_BITS |
-         ((id + hash) & ((1 << NEAR_BITS) - 1));
+/* The place need not be within the array. */
+static inline void fetch_beyond(const void *array, size_t bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)array + bytes));
+}
+
+id_range id_range_of(const id_list *ids) {
+  id_range range = {.lowest = UINT64_MAX};
+  int64_t signs = 0;
+  for (size_t i = 0; i < ids->count; i++) {
+    if (raw_id(ids, i) == ids->skipped) continue;
+    range.lowest = LESSER(range.lowest, id_of(ids, i));
+    range.highest = GREATER(range.highest, id_of(ids, i));
+    signs |= raw_id(ids, i);
+  }
+  range.any_negative = signs < 0;
+  return range;
 }
 
 /* The tables hold an item's number plus one, so that zeroed memory is empty. */
 static void link_dense(const id_list ids, uint64_t lowest, uint32_t *table, uint32_t *previous) {
   for (size_t i = 0; i < ids.count; i++) {
-    previous[i] = NO_ITEM;
+    if (i + LOOKAHEAD < ids.count)
+      fetch_beyond(table, (id_of(&ids, i + LOOKAHEAD) - lowest) * sizeof *table);
+    previous[i] = SKIPPED_ITEM;
     if (raw_id(&ids, i) == ids.skipped) continue;
     uint32_t *slot = &table[id_of(&ids, i) - lowest];
     previous[i] = *slot - 1;
@@ -32,38 +55,145 @@ static void link_dense(const id_list ids, uint64_t lowest, uint32_t *table, uint
   }
 }
 
-static void link_hashed(const id_list ids, size_t size, uint32_t *table, uint32_t *previous) {
+/* The bits of a slot that the item's number leaves hold a tag from the hash, which spares a look at
+ * the ids of most other items. */
+typedef struct {
+  uint32_t *slots;
+  size_t size;
+  uint32_t item_bits;
+} hash_table;
+
+typedef struct {
+  uint32_t home, tag;
+} probe;
+
+static inline probe aim(const hash_table *t, uint64_t id) {
+  const uint64_t hash = scramble(id >> NEAR_BITS);
+  const uint64_t cluster = (hash >> 32) * (t->size >> NEAR_BITS) >> 32;
+  const probe p = {(uint32_t)(cluster << NEAR_BITS | ((id + hash) & ((1 << NEAR_BITS) - 1))),
+                   (uint32_t)hash & ~t->item_bits};
+  __builtin_prefetch(&t->slots[p.home]);
+  return p;
+}
+
+/* Puts item i in the place of the last one with its id, and returns that one. */
+static inline uint32_t replace(const hash_table *t, const id_list *ids, size_t i, probe p) {
+  if (raw_id(ids, i) == ids->skipped) return SKIPPED_ITEM;
+  size_t at = p.home;
+  for (uint32_t slot = 0; (slot = t->slots[at]);) {
+    if ((slot ^ p.tag) <= t->item_bits && id_of(ids, (slot ^ p.tag) - 1) == id_of(ids, i)) break;
+    at += STRIDE;
+    if (at >= t->size) at -= t->size;
+  }
+  const uint32_t earlier = (t->slots[at] & t->item_bits) - 1;
+  t->slots[at] = p.tag | ((uint32_t)i + 1);
+  return earlier;
+}
+
+/* The id that the home slot names or, if that is another, the slots after it. No branch depends on
+ * the slot, which may still be on its way. */
+static inline void fetch_next_step(const hash_table *t, const id_list *ids, probe p) {
+  const uint32_t slot = t->slots[p.home], item = (slot ^ p.tag) - 1;
+  const size_t alike = -(size_t)(item < t->item_bits);
+  const size_t stride = -(size_t)(slot != 0) & ~alike & STRIDE * sizeof slot;
+  __builtin_prefetch(ids->first + (item & alike) * ids->step);
+  fetch_beyond(&t->slots[p.home], stride);
+  fetch_beyond(&t->slots[p.home], 2 * stride);
+}
+
+static void link_hashed(const id_list ids, const hash_table t, uint32_t *previous) {
+  probe probes[LOOKAHEAD];
+  for (size_t i = 0; i < LESSER(ids.count, LOOKAHEAD); i++) probes[i] = aim(&t, id_of(&ids, i));
   for (size_t i = 0; i < ids.count; i++) {
-    if (i + LOOKAHEAD < ids.count)
-      __builtin_prefetch(&table[home_of(id_of(&ids, i + LOOKAHEAD), size)]);
-    previous[i] = NO_ITEM;
-    if (raw_id(&ids, i) == ids.skipped) continue;
-    const uint64_t id = id_of(&ids, i);
-    size_t at = home_of(id, size);
-    /* An odd stride that leaves the neighbours' cluster, and in time reaches every slot. */
-    while (table[at] && id_of(&ids, table[at] - 1) != id)
-      at = (at + (1 << NEAR_BITS) + 1) & (size - 1);
-    previous[i] = table[at] - 1;
-    table[at] = (uint32_t)i + 1;
+    const probe p = probes[i % LOOKAHEAD];
+    if (i + LOOKAHEAD < ids.count) {
+      probes[i % LOOKAHEAD] = aim(&t, id_of(&ids, i + LOOKAHEAD));
+      fetch_next_step(&t, &ids, probes[(i + LOOKAHEAD / 2) % LOOKAHEAD]);
+    }
+    previous[i] = replace(&t, &ids, i, p);
   }
 }
 
-seam_status link_equal_ids(const id_list *ids, uint32_t *previous) {
-  uint64_t lowest = UINT64_MAX, highest = 0;
-  for (size_t i = 0; i < ids->count; i++) {
-    if (raw_id(ids, i) == ids->skipped) continue;
-    lowest = LESSER(lowest, id_of(ids, i));
-    highest = GREATER(highest, id_of(ids, i));
+/* Two slots for each item, in whole clusters, and with no factor in common with the stride. */
+static size_t hashed_size(size_t count) {
+  const size_t clusters = LESSER((2 * count >> NEAR_BITS) + 2, (size_t)1 << (32 - NEAR_BITS));
+  return (clusters + (clusters % 3 == 0)) << NEAR_BITS;
+}
+
+/* `slots` must be zero. */
+static hash_table table_on(uint32_t *slots, size_t count) {
+  return (hash_table){slots, hashed_size(count), UINT32_MAX >> __builtin_clz((uint32_t)count | 1)};
+}
+
+typedef struct {
+  uint32_t id[2];
+  uint32_t item; /* its own, and once linked the previous one */
+} record;
+
+/* `space` has room for a word for each record, and for their table. */
+static void link_part(record *part, size_t count, int64_t skipped, uint32_t *space) {
+  const id_list ids = {(const char *)part, sizeof *part, count, skipped};
+  const hash_table t = table_on(memset(space, 0, hashed_size(count) * sizeof *space), count);
+  for (size_t i = 0; i < count; i++) {
+    const uint32_t earlier = replace(&t, &ids, i, aim(&t, id_of(&ids, i)));
+    space[t.size + i] = earlier >= SKIPPED_ITEM ? earlier : part[earlier].item;
   }
-  size_t size = 1 << NEAR_BITS;
-  while (size < 2 * ids->count) size *= 2;
-  const bool dense = lowest <= highest && highest - lowest < size;
-  uint32_t *table = NULL;
-  TRY(ALLOCATE_ZEROED(table, dense ? highest - lowest + 1 : size));
+  for (size_t i = 0; i < count; i++) part[i].item = space[t.size + i];
+}
+
+static uint32_t part_of(const id_list *ids, size_t i) {
+  return (uint32_t)(scramble(~id_of(ids, i)) % PARTS);
+}
+
+/* Where every id would miss the caches, they are first dealt into parts whose tables fit. */
+static seam_status link_by_parts(const id_list ids, uint32_t **links) {
+  size_t starts[PARTS + 1] = {0}, next[PARTS], largest = 0;
+  for (size_t i = 0; i < ids.count; i++) starts[part_of(&ids, i) + 1]++;
+  for (int part = 0; part < PARTS; part++) {
+    largest = GREATER(largest, starts[part + 1]);
+    next[part] = starts[part];
+    starts[part + 1] += starts[part];
+  }
+  const size_t space = ids.count * (1 + sizeof(record) / sizeof **links);
+  TRY(ALLOCATE(*links, space + largest + hashed_size(largest)));
+  uint32_t *previous = *links;
+  record *records = (record *)(previous + ids.count);
+  for (size_t i = 0; i < ids.count; i++) {
+    previous[i] = part_of(&ids, i);
+    record *r = &records[next[previous[i]]++];
+    fetch_beyond(r, PART_LOOKAHEAD);
+    memcpy(r->id, ids.first + i * ids.step, sizeof r->id);
+    r->item = (uint32_t)i;
+  }
+  for (int part = 0; part < PARTS; part++)
+    link_part(records + starts[part], next[part] - starts[part], ids.skipped, previous + space);
+  for (size_t i = 0; i < ids.count; i++) {
+    const record *r = &records[starts[previous[i]]++];
+    fetch_beyond(r, PART_LOOKAHEAD);
+    previous[i] = r->item;
+  }
+  return SEAM_OK;
+}
+
+/* Whether few items share their cluster with the one before, in a sample. */
+static bool is_scattered(const id_list *ids) {
+  enum { SAMPLES = 256 };
+  int near = 0;
+  for (uint64_t sample = 1; sample <= SAMPLES; sample++) {
+    const size_t i = scramble(sample) % (ids->count - 1);
+    near += id_of(ids, i) >> NEAR_BITS == id_of(ids, i + 1) >> NEAR_BITS;
+  }
+  return near < SAMPLES / 8;
+}
+
+seam_status link_equal_ids(const id_list *ids, id_range range, uint32_t **links) {
+  const size_t count = ids->count, spread = range.highest - range.lowest;
+  const bool dense = spread < DENSE_SPREAD * count;
+  if (!dense && count > PARTED_ABOVE && is_scattered(ids)) return link_by_parts(*ids, links);
+  TRY(ALLOCATE_ZEROED(*links, count + (dense ? GREATER(spread + 1, count) : hashed_size(count))));
   if (dense)
-    link_dense(*ids, lowest, table, previous);
+    link_dense(*ids, range.lowest, *links + count, *links);
   else
-    link_hashed(*ids, size, table, previous);
-  free(table);
+    link_hashed(*ids, table_on(*links + count, count), *links);
   return SEAM_OK;
 }

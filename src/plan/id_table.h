@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #define NO_ITEM UINT32_MAX
+#define SKIPPED_ITEM (UINT32_MAX - 1)
 
 /* Item i's id is the absolute value of the int64_t at `first + i * step`, unless that equals
  * `skipped`. */
@@ -14,7 +15,17 @@ typedef struct {
   int64_t skipped;
 } id_list;
 
-/* Sets previous[i] to the nearest earlier item with item i's id, or to NO_ITEM. */
-seam_status link_equal_ids(const id_list *ids, uint32_t *previous);
+/* Of the items that are not skipped. */
+typedef struct {
+  uint64_t lowest, highest;
+  bool any_negative;
+} id_range;
+
+id_range id_range_of(const id_list *ids);
+
+/* Allocates at least two words for each item, which the caller frees. Word i is the nearest earlier
+ * item with item i's id, NO_ITEM or SKIPPED_ITEM. The rest held the table, and is the caller's to
+ * use again: fresh memory costs as much as the linking. */
+seam_status link_equal_ids(const id_list *ids, id_range range, uint32_t **links);
 
 #endif

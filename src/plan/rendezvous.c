@@ -2,7 +2,6 @@
 
 #include "base/sort.h"
 #include "comm/router.h"
-#include "plan/id_table.h"
 
 typedef struct {
   uint32_t destination;
@@ -13,9 +12,10 @@ typedef struct {
 enum {
   QUERY_WORDS = sizeof(query) / sizeof(uint32_t),
   SHARING_WORDS = sizeof(sharing) / sizeof(uint32_t),
-  /* Large inputs go in a few batches, which bounds the memory and keeps the messages at log P. */
-  BATCHES = 8,
-  BATCHED_ABOVE = 1 << 14,
+  /* Large inputs go in batches that bound the memory. More would each cost a pass over it. */
+  BATCH_ENTRIES = 1 << 15,
+  MOST_BATCHES = 32,
+  LOOKAHEAD = 32,
   RUN_BITS = 3 /* ids that differ only here meet on one rank, as they do in its table */
 };
 
@@ -23,7 +23,7 @@ typedef struct {
   const team *team;
   const chains *chains;
   const int64_t *ids;
-  bool any_flagged;
+  id_range range;
   uint64_t lowest, highest; /* no id outside these is on another rank */
 } enquiry;
 
@@ -50,14 +50,18 @@ static seam_status ask(const enquiry *e, const words *batch, words *queries) {
   queries->count = 0;
   if (batch->failed || !words_grow(queries, batch->count * QUERY_WORDS)) return SEAM_ERR_MEMORY;
   for (size_t i = 0; i < batch->count; i++) {
+    const uint32_t soon = batch->at[LESSER(i + LOOKAHEAD, batch->count - 1)];
+    __builtin_prefetch(&e->ids[soon]);
+    __builtin_prefetch(&e->chains->copies[soon]);
     const uint32_t last = batch->at[i], copies = e->chains->copies[last];
     const uint64_t id = (uint64_t)llabs(e->ids[last]);
-    query q = {(uint32_t)((hash_of(id) >> 32) * (uint64_t)e->team->size >> 32),
-               .holding = {(uint32_t)e->team->rank, last, copies,
-                           e->any_flagged ? count_unflagged(e, last) : copies}};
-    memcpy(q.id, &id, sizeof id);
-    words_append(queries, &q, QUERY_WORDS);
+    query *q = (query *)queries->at + i;
+    q->destination = (uint32_t)((hash_of(id) >> 32) * (uint64_t)e->team->size >> 32);
+    memcpy(q->id, &id, sizeof id);
+    q->holding = (holding){(uint32_t)e->team->rank, last, copies,
+                           e->range.any_negative ? count_unflagged(e, last) : copies};
   }
+  queries->count = batch->count * QUERY_WORDS;
   return SEAM_OK;
 }
 
@@ -70,17 +74,16 @@ static seam_status answer(const words *queries, words *answers) {
   const query *q = (const query *)queries->at;
   const size_t count = queries->count / QUERY_WORDS;
   if (count == 0) return SEAM_OK;
+  const id_list ids = {(const char *)q->id, sizeof *q, count, SEAM_NO_ID};
   uint32_t *previous = NULL;
-  TRY(ALLOCATE(previous, count));
-  const seam_status status =
-      link_equal_ids(&(id_list){(const char *)q->id, sizeof *q, count, SEAM_NO_ID}, previous);
-  for (size_t i = 0; status == SEAM_OK && i < count; i++)
+  TRY(link_equal_ids(&ids, id_range_of(&ids), &previous));
+  for (size_t i = 0; i < count; i++)
     for (uint32_t j = previous[i]; j != NO_ITEM; j = previous[j]) {
       introduce(&q[i].holding, &q[j].holding, answers);
       introduce(&q[j].holding, &q[i].holding, answers);
     }
   free(previous);
-  return status;
+  return SEAM_OK;
 }
 
 /* An id below the second lowest of the ranks' lowest ids is on one rank alone, and likewise above.
@@ -88,14 +91,15 @@ static seam_status answer(const words *queries, words *answers) {
 static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
   enum { LOWEST, NEGATED_HIGHEST, NEGATED_ENTRIES, COUNT };
   int64_t mine[COUNT] = {INT64_MAX, 0, usable ? -(int64_t)e->chains->n : 0}, best[COUNT];
-  for (uint32_t last = 0; usable && last < e->chains->n; last++) {
-    if (e->chains->copies[last] == 0) continue;
-    mine[LOWEST] = LESSER(mine[LOWEST], llabs(e->ids[last]));
-    mine[NEGATED_HIGHEST] = LESSER(mine[NEGATED_HIGHEST], -llabs(e->ids[last]));
+  if (usable && e->range.lowest <= e->range.highest) {
+    mine[LOWEST] = (int64_t)e->range.lowest;
+    mine[NEGATED_HIGHEST] = -(int64_t)e->range.highest;
   }
   memcpy(best, mine, sizeof best);
   TRY(team_reduce(e->team, best, COUNT, MPI_MIN));
-  *nbatches = -best[NEGATED_ENTRIES] > BATCHED_ABOVE ? BATCHES : 1;
+  for (*nbatches = 1;
+       *nbatches < MOST_BATCHES && -best[NEGATED_ENTRIES] / *nbatches > BATCH_ENTRIES;)
+    *nbatches *= 2;
   int64_t holders[2], second[2];
   for (int end = 0; end < 2; end++) holders[end] = mine[end] == best[end];
   TRY(team_reduce(e->team, holders, 2, MPI_SUM));
@@ -108,12 +112,12 @@ static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
 }
 
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         bool any_flagged, words *found) {
+                         id_range range, words *found) {
   if (t->size == 1) return team_agree(t, mine);
-  enquiry e = {t, c, ids, any_flagged, 0, 0};
+  enquiry e = {t, c, ids, range, 0, 0};
   uint32_t nbatches = 0;
   TRY(survey(&e, mine == SEAM_OK, &nbatches));
-  words batches[BATCHES] = {{0}}, queries = {0};
+  words batches[MOST_BATCHES] = {{0}}, queries = {0};
   if (mine == SEAM_OK) deal(&e, nbatches, batches);
   seam_status agreed = SEAM_OK;
   for (uint32_t i = 0; i < nbatches; i++) {

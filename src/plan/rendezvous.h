@@ -4,6 +4,7 @@
 
 #include "comm/team.h"
 #include "kernel/copies.h"
+#include "plan/id_table.h"
 
 /* One rank's copies of one id. */
 typedef struct {
@@ -20,6 +21,6 @@ typedef struct {
 /* Collective, and ends with an agreement that includes `mine`. Appends to `found` a `sharing` for
  * each chain and each other rank that holds its id. A negative id is flagged. */
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         bool any_flagged, words *found);
+                         id_range range, words *found);
 
 #endif

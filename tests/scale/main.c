@@ -1,4 +1,5 @@
-/* Creates and verifies plans on simulated ranks, and prints the most that any rank spent. */
+/* Creates and verifies plans on simulated ranks, and prints the most that any rank spent, and the
+ * mean of the bytes sent. */
 #include "meter.h"
 #include "torus.h"
 
@@ -42,15 +43,17 @@ static void verify(int round) {
 }
 
 static void report(const char *plan, cost set_up, cost exchange) {
-  const int64_t mine[] = {set_up.messages, set_up.bytes, set_up.collectives,
-                          set_up.kept,     set_up.peak,  exchange.messages};
+  const int64_t mine[] = {set_up.messages, set_up.bytes,      set_up.collectives, set_up.kept,
+                          set_up.peak,     exchange.messages, exchange.bytes};
   int64_t most[sizeof mine / sizeof *mine];
   const int count = sizeof mine / sizeof *mine;
   MPI_Allreduce(mine, most, count, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  int64_t all_bytes = 0;
+  MPI_Allreduce(&set_up.bytes, &all_bytes, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
   if (rank > 0) return;
   printf("%d %s", size, plan);
   for (int i = 0; i < count; i++) printf(" %" PRId64, most[i]);
-  printf("\n");
+  printf(" %" PRId64 "\n", all_bytes / size);
 }
 
 static void try_gather_scatter(seam_ctx *ctx, const char *name, const char *options) {

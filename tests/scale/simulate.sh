@@ -27,20 +27,23 @@ done | awk -v jobs=$# '
     if ($column > first[$2, column] * factor) complain(what)
   }
   BEGIN {
-    format = "%5s %-9s %9s %9s %12s %9s %9s %9s\n"
-    printf format, "ranks", "plan", "messages", "bytes", "collectives", "kept", "peak", "exchange"
+    format = "%5s %-9s %9s %9s %12s %9s %9s %9s %9s %11s\n"
+    printf format, "ranks", "plan", "messages", "bytes", "collectives", "kept", "peak", "exchange",
+      "its bytes", "mean bytes"
   }
   $1 == "verified" { verified++; next }
+  NF != 10 { print; next }
   {
-    printf format, $1, $2, $3, $4, $5, $6, $7, $8
+    printf format, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
     if (!(($2, 1) in first)) for (i = 1; i <= NF; i++) first[$2, i] = $i
-    growth = stages($1) / stages(first[$2, 1])
-    limit(3, "set-up messages", growth)
-    limit(4, "set-up bytes", growth)
+    limit(3, "set-up messages", stages($1) / stages(first[$2, 1]))
+    limit(10, "set-up bytes", 1.05 * log($1) / log(first[$2, 1]))
+    if ($4 > 2 * $10) complain("set-up bytes on one rank") # a hash spreads them, not quite evenly
     limit(5, "collective calls", 1)
     if ($2 == "context") next # its collectives keep a little for each node
     limit(6, "bytes kept", 1.05)
     limit(7, "bytes at the peak", 1.5)
+    limit(9, "bytes in an exchange", 1.05)
     if ($8 > 26) complain("messages in an exchange with 26 peers")
   }
   END { exit failed || verified != jobs }'
