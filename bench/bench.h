@@ -27,7 +27,7 @@ typedef struct {
   seam_ctx *contexts[MAX_VARIANTS];
   const gslib *gslib; /* NULL if none was named */
   double budget;      /* seconds of timing for a case */
-  bool quick, aligned;
+  bool quick, aligned, sparse;
 } settings;
 
 static inline const number_list *choose_list(const settings *s, const number_list *given,

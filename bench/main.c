@@ -42,6 +42,7 @@ static _Noreturn void help(void) {
             "  --options STRING   Seam's options; for sum and forest, repeat it to add columns\n"
             "  --chart FILE       draw the first ratio of each case against its size, as SVG\n"
             "  --aligned          start a mesh's values on a cache line, not where malloc does\n"
+            "  --sparse           for setup, replace the mesh's ids by random ones of 63 bits\n"
             "  --time SECONDS     of timing for each case (0.25)\n"
             "  --quick            fewer cases, and 0.05 seconds each\n",
             MESH_SPEC_HELP, GRAPH_HELP);
@@ -74,6 +75,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
                                           {"options", required_argument, NULL, 'o'},
                                           {"chart", required_argument, NULL, 'd'},
                                           {"aligned", no_argument, NULL, 'l'},
+                                          {"sparse", no_argument, NULL, 'r'},
                                           {"time", required_argument, NULL, 't'},
                                           {"quick", no_argument, NULL, 'q'},
                                           {"help", no_argument, NULL, 'h'},
@@ -89,6 +91,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
     case 'o': add_name(&s->options, optarg, MAX_VARIANTS, "--options"); break;
     case 'd': chart_open(optarg); break;
     case 'l': s->aligned = true; break;
+    case 'r': s->sparse = true; break;
     case 't': s->budget = job_parse_real("--time", optarg, 0.001, 3600); break;
     case 'q': s->quick = true; break;
     default: help();

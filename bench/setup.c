@@ -79,7 +79,7 @@ static footprint measure_footprint(const problem *p, contender c) {
   return (footprint){job_max(f.kept), job_max(f.peak)};
 }
 
-static void visit(const suite *s, problem *p, const char *label, int order) {
+static void measure(const suite *s, problem *p, const char *label, int order) {
   seam_plan plan = {s->settings->contexts[0], p, gs_call_on(p, NULL, SEAM_SUM, 1, FIELDS_APART)};
   gslib_plan gs = {.library = s->settings->gslib, .problem = p};
   const contender all[] = {
@@ -103,6 +103,13 @@ static void visit(const suite *s, problem *p, const char *label, int order) {
   workload work = problem_workload(p);
   report_measure(s->report, (report_case){label, p->total_points, note}, &work, COUNT(all), all,
                  s->settings->budget);
+}
+
+/* With --sparse, equal ids stay equal, and have no other structure. */
+static void visit(const suite *s, problem *p, const char *label, int order) {
+  for (int64_t i = 0; s->settings->sparse && i < p->points.n; i++)
+    p->points.ids[i] = (int64_t)(mesh_hash((uint64_t)p->points.ids[i]) >> 1);
+  measure(s, p, label, order);
 }
 
 void bench_setup(const settings *s) {
