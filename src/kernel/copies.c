@@ -15,7 +15,9 @@ enum {
   TILE = 2048,           /* entries; two tiles of f64 fit a first-level cache */
   FAR = 1 << 15,         /* entries swept, after which a line may have left the second level */
   FAR_MATTERS = 1 << 20, /* entries */
-  LINE = 8               /* entries, if they are f64 */
+  VISITS = 1 << 15,
+  WALKS = 512,
+  LINE = 8 /* entries, if they are f64 */
 };
 
 /* The inner points of one face or edge, relative to their element. */
@@ -160,23 +162,56 @@ static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder 
   }
 }
 
-/* Lists the lines that a tile goes back to after a long time. `touched` is when each last was. */
-static void list_far_entries(const chains *c, uint32_t first, uint32_t end, uint32_t *touched,
+/* When a line was last gone back to. Only recent visits matter, so lines share these. */
+typedef struct {
+  uint32_t line, time;
+} visit;
+
+/* A chain on the way back from its last entry. */
+typedef struct {
+  uint32_t last, entry, left;
+} walk;
+
+/* Takes a step on each walk, and returns how many go on. No branch or load waits for a far load, so
+ * that many are under way at once. */
+static uint32_t step_back(const chains *c, walk *walks, uint32_t count, visit *visits, words *far) {
+  if (!words_grow(far, count)) return 0;
+  uint32_t going = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const walk w = {walks[i].last, c->previous[walks[i].entry], walks[i].left - 1};
+    __builtin_prefetch(&c->previous[w.left > 1 ? w.entry : w.last]);
+    const uint32_t is_far = w.last - w.entry >= FAR, line = w.entry / LINE;
+    visit *v = &visits[(line % VISITS + 1) & -is_far];
+    far->at[far->count] = w.entry;
+    far->count += is_far & ((v->line != line) | ((int32_t)(w.last - v->time) >= FAR));
+    *v = (visit){line, w.last};
+    walks[going] = w;
+    going += w.left > 1;
+  }
+  return going;
+}
+
+/* Lists the lines that a tile goes back to after a long time. */
+static void list_far_entries(const chains *c, uint32_t first, uint32_t end, visit *visits,
                              words *far) {
-  for (uint32_t last = first; last < end; last++)
-    for (uint32_t left = c->copies[last], entry = last; left > 1; left--) {
-      entry = c->previous[entry];
-      if (last - entry < FAR) continue;
-      if (last - touched[entry / LINE] >= FAR) words_push(far, entry);
-      touched[entry / LINE] = last;
-    }
+  for (; first < end; first += WALKS) {
+    const uint32_t span = LESSER(end - first, WALKS);
+    const uint32_t *copies = c->copies + first, *previous = c->previous + first;
+    uint32_t may_go_far[WALKS], ends[WALKS], count = 0;
+    for (uint32_t i = 0; i < span; i++)
+      may_go_far[i] = copies[i] > 1U + (first + i - previous[i] < FAR);
+    for (uint32_t i = 0; i < span; count += may_go_far[i++]) ends[count] = first + i;
+    walk walks[WALKS];
+    for (uint32_t i = 0; i < count; i++) walks[i] = (walk){ends[i], ends[i], c->copies[ends[i]]};
+    while (count > 0) count = step_back(c, walks, count, visits, far);
+  }
 }
 
 seam_status fold_compile_copies(chains *c, fold_map *map) {
   const element e = guess_element(c);
   const uint32_t tile = GREATER(TILE / e.size, 1) * e.size;
-  uint32_t *touched = NULL;
-  if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(touched, c->n / LINE + 1));
+  visit *visits = NULL;
+  if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
   fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {
@@ -186,10 +221,10 @@ seam_status fold_compile_copies(chains *c, fold_map *map) {
     for (uint32_t last = first; last < end; last++)
       if (c->copies[last] > 1)
         chain_append(c, last, fold_builder_group(&b, 0, c->copies[last], c->copies[last]));
-    if (touched) list_far_entries(c, end, next_end, touched, &b.far);
+    if (visits) list_far_entries(c, end, next_end, visits, &b.far);
     fold_builder_end_tile(&b, end, next_end - end);
   }
-  free(touched);
+  free(visits);
   TRY(fold_builder_finish(&b, map));
   map->sweep = c->n;
   return SEAM_OK;
