@@ -429,7 +429,10 @@ SEAM_API seam_status seam_sf_destroy(seam_sf **sf);
  * disagree. No output is then written, and the next call starts afresh.
  *
  * A split call completes once its peers are testing or waiting in Seam. Until seam_wait it keeps
- * the context alive, its inputs stay as they are, and its outputs are Seam's. */
+ * the context alive, its inputs stay as they are, and its outputs are Seam's.
+ *
+ * With CUDA and HIP, a call whose works are all on the devices of one node is one kernel, and waits
+ * for no stream. A kernel that gives up on a peer fails all later collectives. */
 
 /* In place, `in` equals `out`, or the shorter array is this rank's block of the longer one.
  * Otherwise no output may overlap another array of the call. */
@@ -470,6 +473,15 @@ SEAM_API seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **m
 
 /* Collective, with no collective in flight; sets *memory to NULL. The context frees the rest. */
 SEAM_API seam_status seam_window_free(seam_ctx *ctx, void **memory);
+
+/* The same two for memory on the context's device, which the ranks of a node map with CUDA and HIP.
+ * Freeing waits for the device and for all ranks, including those whose memory is NULL. */
+SEAM_API seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory);
+SEAM_API seam_status seam_device_window_free(seam_ctx *ctx, void **memory);
+
+/* SEAM_OK, or the failure that ended the context's collectives, which seam_last_error then
+ * describes. Waits for nothing: a kernel's failure shows once it has run. */
+SEAM_API seam_status seam_ctx_status(const seam_ctx *ctx);
 
 #ifdef __cplusplus
 }

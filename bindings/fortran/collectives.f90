@@ -90,4 +90,10 @@ module seam_collectives
       integer(c_int), intent(out), optional :: stat
     end subroutine
   end interface
+
+  ! The same on the context's device, for seam_device_field.
+  procedure(seam_window_allocate), bind(c, name='seam_fortran_device_window_allocate') :: &
+    seam_device_window_allocate
+  procedure(seam_window_free), bind(c, name='seam_fortran_device_window_free') :: &
+    seam_device_window_free
 end module

@@ -236,6 +236,15 @@ void seam_fortran_window_allocate(seam_ctx *const *ctx, int64_t bytes, void **me
   seam_fortran_report(seam_window_allocate(*ctx, bytes, memory), stat);
 }
 
+void seam_fortran_device_window_allocate(seam_ctx *const *ctx, int64_t bytes, void **memory,
+                                         int *stat) {
+  seam_fortran_report(seam_device_window_allocate(*ctx, bytes, memory), stat);
+}
+
+void seam_fortran_device_window_free(seam_ctx *const *ctx, void **memory, int *stat) {
+  seam_fortran_report(seam_device_window_free(*ctx, memory), stat);
+}
+
 void seam_fortran_window_free(seam_ctx *const *ctx, void **memory, int *stat) {
   seam_fortran_report(seam_window_free(*ctx, memory), stat);
 }

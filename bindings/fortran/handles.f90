@@ -6,7 +6,7 @@ module seam_handles
   private
   public :: seam_test, seam_wait, seam_ctx_destroy, seam_gs_destroy, seam_sf_destroy, &
     seam_gs_status, seam_sf_status, seam_gs_transport, seam_sf_transport, seam_last_error, &
-    seam_version, seam_status_name, seam_type_name, seam_op_name, seam_gs_advance
+    seam_version, seam_status_name, seam_type_name, seam_op_name, seam_gs_advance, seam_ctx_status
 
 contains
 
@@ -50,6 +50,11 @@ contains
     integer, intent(out), optional :: stat
     call report(c_sf_destroy(sf%handle), stat)
   end subroutine
+
+  integer function seam_ctx_status(ctx)
+    type(seam_ctx), intent(in) :: ctx
+    seam_ctx_status = c_ctx_status(ctx%handle)
+  end function
 
   integer function seam_gs_status(gs)
     type(seam_gs), intent(in) :: gs

@@ -78,13 +78,44 @@ seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
                           memory);
 }
 
+static seam_status check_idle(const collectives *c) {
+  return c->nsplit > 0
+             ? FAIL(SEAM_ERR_STATE, "a collective is in flight; end it with seam_wait, then free")
+             : SEAM_OK;
+}
+
 seam_status seam_window_free(seam_ctx *ctx, void **memory) {
   REQUIRE(ctx, "the context is NULL");
   if (!memory || !*memory) return SEAM_OK;
   collectives *c = &ctx->collectives;
-  if (c->nsplit > 0)
-    return FAIL(SEAM_ERR_STATE, "a collective is in flight; end it with seam_wait, then free");
+  TRY(check_idle(c));
   TRY(windows_free(&c->windows, *memory));
   *memory = NULL;
   return SEAM_OK;
+}
+
+seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
+  if (memory) *memory = NULL;
+  TRY(context_usable(ctx));
+  TRY(team_muster(&ctx->team, &ctx->options));
+  seam_status mine = check_window(bytes, memory);
+  if (mine == SEAM_OK) mine = context_ready_device(ctx, NULL);
+  gpu_path *g = &ctx->collectives.gpu;
+  return device_windows_allocate(&g->windows, mine, g->possible, (size_t)bytes, memory);
+}
+
+seam_status seam_device_window_free(seam_ctx *ctx, void **memory) {
+  TRY(context_usable(ctx));
+  TRY(team_muster(&ctx->team, &ctx->options));
+  TRY(team_agree(&ctx->team, check_idle(&ctx->collectives)));
+  TRY(device_windows_free(&ctx->collectives.gpu.windows, memory ? *memory : NULL));
+  if (memory) *memory = NULL;
+  return SEAM_OK;
+}
+
+seam_status seam_ctx_status(const seam_ctx *ctx) {
+  REQUIRE(ctx, "the context is NULL");
+  TRY(collectives_status(&ctx->collectives));
+  device *d = ctx->device;
+  return d && d->ready ? d->ops->health(d) : SEAM_OK;
 }

@@ -35,7 +35,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
-  TRY(collectives_open(&c->collectives, &c->team, &c->options));
+  TRY(collectives_open(&c->collectives, &c->team, c->device, &c->options));
   return transport_check(&c->team, &c->options);
 }
 
@@ -75,6 +75,7 @@ void context_release(seam_ctx *ctx) {
 seam_status seam_ctx_destroy(seam_ctx **ctx) {
   if (!ctx || !*ctx) return SEAM_OK;
   const seam_status status = team_running(&(*ctx)->team);
+  collectives_part(&(*ctx)->collectives);
   context_release(*ctx);
   *ctx = NULL;
   return status;

@@ -23,6 +23,9 @@ seam_status context_usable(const seam_ctx *ctx);
  * may be NULL if `mine` is a failure. */
 seam_status context_configure(seam_ctx *ctx, seam_status mine, const char *text, plan *p);
 
+/* Fails unless there is a context with a device, which it attaches. */
+seam_status context_ready_device(seam_ctx *ctx, void *stream);
+
 void context_release(seam_ctx *ctx);
 
 /* For the request of a collective. */

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-static seam_status ready(seam_ctx *ctx, void *stream) {
+seam_status context_ready_device(seam_ctx *ctx, void *stream) {
   REQUIRE(ctx, "the context is NULL");
   REQUIRE(ctx->device, "the context has no device; create it with an option such as device=cuda");
   return device_ready(ctx->device, stream);
@@ -12,12 +12,12 @@ static seam_status ready(seam_ctx *ctx, void *stream) {
 static seam_status use(seam_ctx *ctx, const seam_call *call, device_stream *stream) {
   TRY(check_call(call));
   void *given = call ? call->stream : NULL;
-  TRY(ready(ctx, given));
+  TRY(context_ready_device(ctx, given));
   return device_use(ctx->device, given, stream);
 }
 
 seam_status seam_ctx_set_stream(seam_ctx *ctx, void *stream) {
-  TRY(ready(ctx, stream));
+  TRY(context_ready_device(ctx, stream));
   device_stream checked;
   if (stream) TRY(device_use(ctx->device, stream, &checked));
   ctx->device->chosen = stream;
@@ -26,7 +26,7 @@ seam_status seam_ctx_set_stream(seam_ctx *ctx, void *stream) {
 
 seam_status seam_ctx_device(seam_ctx *ctx, seam_device_info *info) {
   REQUIRE(info, "info is NULL");
-  TRY(ready(ctx, NULL));
+  TRY(context_ready_device(ctx, NULL));
   const device *d = ctx->device;
   *info = (seam_device_info){.kind = d->interface,
                              .name = d->name,
@@ -39,7 +39,7 @@ seam_status seam_device_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
   REQUIRE(memory, "memory is NULL");
   *memory = NULL;
   REQUIRE(bytes >= 0, "bytes is negative: %" PRId64, bytes);
-  TRY(ready(ctx, NULL));
+  TRY(context_ready_device(ctx, NULL));
   device_memory m = {0};
   if (bytes > 0) TRY(ctx->device->ops->allocate(ctx->device, (size_t)bytes, false, &m));
   *memory = m.handle;
@@ -48,7 +48,7 @@ seam_status seam_device_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
 
 seam_status seam_device_free(seam_ctx *ctx, void **memory) {
   if (!memory || !*memory) return SEAM_OK;
-  TRY(ready(ctx, NULL));
+  TRY(context_ready_device(ctx, NULL));
   ctx->device->ops->release(ctx->device, (device_memory){.handle = *memory});
   *memory = NULL;
   return SEAM_OK;

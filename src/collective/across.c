@@ -114,7 +114,7 @@ static seam_status post_result(collectives *c, collective_call *k) {
   }
   if (bytes)
     memcpy(board_draft(&c->board)->payload, (char *)c->leaders.outgoing.data + skipped, bytes);
-  return post(c, k, bytes, false, take_result);
+  return post(c, k, bytes, OFFER_NOTHING, take_result);
 }
 
 /* ---- Among the leaders ---- */
@@ -259,10 +259,10 @@ static seam_status post_inputs(collectives *c, collective_call *k) {
   next_span(k, span_limit(c, k));
   k->served = 0;
   works_pack(&k->works, k->span, 0, board_draft(&c->board)->payload);
-  return post(c, k, span_bytes(k->span), false, take_inputs);
+  return post(c, k, span_bytes(k->span), OFFER_NOTHING, take_inputs);
 }
 
 seam_status open_across_nodes(collectives *c, collective_call *k) {
   if (k->status == SEAM_OK) fail_here(c, k, reserve(c, k));
-  return k->status == SEAM_OK ? post_inputs(c, k) : post(c, k, 0, false, take_inputs);
+  return k->status == SEAM_OK ? post_inputs(c, k) : post(c, k, 0, OFFER_NOTHING, take_inputs);
 }

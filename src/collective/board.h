@@ -15,10 +15,17 @@ typedef struct {
   uint8_t kind, op, type, unused;
 } call_signature;
 
+/* What an opening's payload has in place of values. */
+typedef enum {
+  OFFER_NOTHING,
+  OFFER_WINDOWS, /* where the works lie in windows */
+  OFFER_KERNEL   /* they are on a GPU, where the kernel could run the call */
+} offer;
+
 typedef struct {
-  uint32_t rank : 30;
-  uint32_t failed : 1;   /* the payload is the cause, in words */
-  uint32_t resident : 1; /* the payload says where the works lie in windows */
+  uint32_t rank : 29;
+  uint32_t failed : 1; /* the payload is the cause, in words */
+  uint32_t offer : 2;
 } author;
 
 typedef struct {

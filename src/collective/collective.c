@@ -6,7 +6,7 @@
 
 static void run_chore(void *owner);
 
-seam_status collectives_open(collectives *c, team *t, const options *o) {
+seam_status collectives_open(collectives *c, team *t, device *d, const options *o) {
   c->team = t;
   c->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   c->leaders.comm = MPI_COMM_NULL;
@@ -14,14 +14,19 @@ seam_status collectives_open(collectives *c, team *t, const options *o) {
   c->chore = (chore){.run = run_chore, .owner = c};
   c->reserve.done = true;
   TRY(board_open(&c->board, t, o, ALLOCATE(c->terms, node_members(t, o, NULL))));
-  return leaders_open(c);
+  TRY(leaders_open(c));
+  gpu_path_open(c, d, o);
+  return SEAM_OK;
 }
 
 static void free_calls(collectives *c, collective_call *k) {
   for (collective_call *behind = NULL; k; k = behind) {
     behind = k->behind;
     free(k->works.memory.data);
-    free(k->staging.memory.data);
+    free(k->staging.given.data);
+    free(k->staging.copies.data);
+    device *d = c->gpu.launcher.device;
+    if (k->event) d->ops->destroy_event(d, k->event);
     if (k != &c->reserve) free(k);
   }
 }
@@ -30,6 +35,7 @@ void collectives_close(collectives *c) {
   if (!c->team) return;
   free_calls(c, c->first);
   free_calls(c, c->idle);
+  gpu_path_close(c);
   windows_close(&c->windows);
   leaders_close(c);
   board_close(&c->board);
@@ -50,7 +56,16 @@ static void retire(collectives *c, collective_call *k) {
   c->idle = k;
 }
 
+/* The next phase meets any failure of the device again, and can tell the peers. */
+RARE static seam_status test_event(collectives *c, bool *arrived) {
+  device *d = c->gpu.launcher.device;
+  if (d->ops->query(d, c->awaited, arrived) != SEAM_OK) *arrived = true;
+  if (*arrived) c->awaited = NULL;
+  return SEAM_OK;
+}
+
 static seam_status test_step(collectives *c, bool *arrived) {
+  if (c->awaited) return test_event(c, arrived);
   if (c->leaders.request == MPI_REQUEST_NULL) return board_test(&c->board, arrived);
   int done = 0;
   TRY_MPI(MPI_Test(&c->leaders.request, &done, MPI_STATUS_IGNORE));
@@ -98,7 +113,9 @@ static void describe_wait(const void *subject, char *text, size_t size) {
   const collectives *c = subject;
   lock(c);
   const board *b = &c->board;
-  if (b->arrived >= b->size)
+  if (c->awaited)
+    snprintf(text, size, "its own stream to produce a collective's inputs");
+  else if (b->arrived >= b->size)
     snprintf(text, size, "another node to take part in a collective");
   else
     snprintf(text, size, "rank %d%s to take part in a collective", b->ranks[b->arrived],
@@ -110,6 +127,11 @@ typedef bool condition(const collectives *c, const collective_call *k);
 
 static bool is_done(const collectives *c, const collective_call *k) {
   return k->done || c->status != SEAM_OK;
+}
+
+static bool is_empty(const collectives *c, const collective_call *k) {
+  (void)k;
+  return !c->first || c->status != SEAM_OK;
 }
 
 /* In one node's shared memory, a failure needs nothing more of this rank once it is posted. So it
@@ -145,11 +167,13 @@ INLINE void await(collectives *c, const collective_call *k, condition *met) {
 }
 
 APART static seam_status prepare(collectives *c, collective_call *k, device *d,
-                                 const collective_arguments *a) {
+                                 const collective_arguments *a, bool split) {
+  k->on_gpu = false;
   TRY(works_bind(&k->works, c->team, a, a->kind == REDUCE_SCATTER && !on_one_node(c)));
-  TRY(staging_download(&k->staging, &k->works, c->team, d, a));
+  TRY(staging_check(&k->staging, &k->works, c->team, d, a));
+  if (k->staging.device) return gpu_path_prepare(c, k, split);
   TRY(works_check_arrays(&k->works, c->team));
-  if (!k->staging.device) works_remember(&k->works, a);
+  works_remember(&k->works, a);
   return SEAM_OK;
 }
 
@@ -167,7 +191,7 @@ static collective_call *take_call(collectives *c) {
 INLINE void enqueue(collectives *c, collective_call *k, seam_status mine) {
   k->status = SEAM_OK;
   fail_here(c, k, mine);
-  k->next = on_one_node(c) ? open_within_node : open_across_nodes;
+  k->next = k->on_gpu ? open_on_gpu : on_one_node(c) ? open_within_node : open_across_nodes;
   k->span = (span){0, 0};
   k->done = false;
   k->disowned = mine != SEAM_OK;
@@ -186,12 +210,17 @@ RARE static seam_status refuse(collectives *c, collective_call *k, seam_status m
   return FAIL(mine, "%s", cause);
 }
 
+APART static seam_status return_outputs(const collectives *c, const collective_call *k) {
+  const device_staging *s = &k->staging;
+  if (!k->on_gpu) return staging_upload(s, &k->works, c->team);
+  return k->beside ? s->device->ops->await(s->device, s->stream.handle, k->event) : SEAM_OK;
+}
+
 /* A call that was cut short stays in the queue, which never moves again. */
 static seam_status conclude(collectives *c, collective_call *k) {
   if (!k->done) return FAIL(c->status, "%s", c->cause);
   seam_status status = k->status == SEAM_OK ? SEAM_OK : FAIL(k->status, "%s", k->cause);
-  if (status == SEAM_OK && k->staging.device)
-    status = staging_upload(&k->staging, &k->works, c->team);
+  if (status == SEAM_OK && k->staging.device) status = return_outputs(c, k);
   lock(c);
   retire(c, k);
   unlock(c);
@@ -207,24 +236,46 @@ static seam_status check_in_step(const collectives *c) {
              : FAIL(status, "an earlier collective left the ranks out of step: %s", c->cause);
 }
 
+static seam_status check_kernels(const collectives *c) {
+  return c->gpu.state == KERNEL_READY ? launcher_status(&c->gpu.launcher) : SEAM_OK;
+}
+
+seam_status collectives_status(const collectives *c) {
+  TRY(check_in_step(c));
+  return check_kernels(c);
+}
+
+INLINE seam_status admit(collectives *c, collective_call *k, device *d,
+                         const collective_arguments *a, bool split, bool has_request) {
+  if (k == &c->reserve) return SEAM_ERR_MEMORY;
+  REQUIRE(!split || has_request, "request is NULL");
+  TRY(check_kernels(c));
+  return works_repeat(&k->works, a) ? SEAM_OK : prepare(c, k, d, a, split);
+}
+
+/* A kernel waits for its peers' kernels, and each rank launches its own only from within Seam. So
+ * a rank offers a call to the kernel once it tests or waits, not as it leaves for other work. */
+static void begin_call(collectives *c, collective_call *k, bool held) {
+  c->nheld += k->held = held;
+  chores_lock();
+  if (c->nsplit++ == 0) chore_add(&c->chore);
+  if (c->nheld == 0) advance(c);
+  chores_unlock();
+}
+
 seam_status collective_run(collectives *c, device *d, const collective_arguments *a, bool split,
                            collective_call **begun) {
   TRY(check_in_step(c));
   collective_call *k = take_call(c);
-  const seam_status mine = k == &c->reserve             ? SEAM_ERR_MEMORY
-                           : split && !begun            ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL")
-                           : works_repeat(&k->works, a) ? SEAM_OK
-                                                        : prepare(c, k, d, a);
+  const seam_status mine = admit(c, k, d, a, split, begun != NULL);
   if (mine != SEAM_OK) return refuse(c, k, mine);
+  const bool held = k->on_gpu;
   enqueue(c, k, SEAM_OK);
   if (!split) {
     await(c, k, is_done);
     return conclude(c, k);
   }
-  chores_lock();
-  if (c->nsplit++ == 0) chore_add(&c->chore);
-  advance(c);
-  chores_unlock();
+  begin_call(c, k, held);
   *begun = k;
   return SEAM_OK;
 }
@@ -239,8 +290,16 @@ seam_status collective_test(collectives *c, collective_call *k, bool *ready) {
 seam_status collective_wait(collectives *c, collective_call *k) {
   const seam_status running = team_running(c->team);
   if (running == SEAM_OK) await(c, k, is_done);
+  c->nheld -= k->held;
   chores_lock();
   if (--c->nsplit == 0) chore_remove(&c->chore);
   chores_unlock();
   return running == SEAM_OK || k->done ? conclude(c, k) : running;
+}
+
+/* Calls in flight may yet map or use windows, so they run first. */
+void collectives_part(collectives *c) {
+  if (!c->gpu.possible || c->team->finalized) return;
+  await(c, NULL, is_empty);
+  if (!c->team->abandoned) device_windows_part(&c->gpu.windows, &c->gpu.window);
 }

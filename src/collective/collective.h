@@ -2,6 +2,7 @@
 #ifndef SEAM_COLLECTIVE_COLLECTIVE_H
 #define SEAM_COLLECTIVE_COLLECTIVE_H
 
+#include "collective/device_window.h"
 #include "collective/staging.h"
 #include "collective/window.h"
 #include "exchange/plan.h"
@@ -18,6 +19,10 @@ struct collective_call {
   seam_ctx *ctx;
   work_list works;
   device_staging staging;
+  bool on_gpu; /* it is offered to the kernel, and has not fallen back on the host */
+  bool beside; /* the kernel is to run beside the caller's stream, between two uses of `event` */
+  bool held;   /* it counts among the context's `nheld` */
+  void *event;
   call_phase *next;
   span span;  /* of the stream, in this step */
   int served; /* ranks whose blocks of the span have been handed round the node */
@@ -38,10 +43,25 @@ typedef struct {
   buffer outgoing, incoming;
 } leaders;
 
+typedef enum { KERNEL_UNTRIED, KERNEL_READY, KERNEL_REFUSED } kernel_state;
+
+/* The way of works on CUDA and HIP that do not pass through the host. */
+typedef struct {
+  bool possible; /* as far as the options and the nodes go */
+  bool forced;
+  _Atomic kernel_state state;     /* changes at one point of the queue on all ranks */
+  char obstacle[ERROR_TEXT_SIZE]; /* why it is refused */
+  launcher launcher;
+  device_window window; /* the kernel's own */
+  device_windows windows;
+  buffer table;
+} gpu_path;
+
 struct collectives {
   team *team;
   isa_id isa;
   board board;
+  void *awaited; /* an event that the first call waits for, in place of a step */
   leaders leaders;
   windows windows;
   const char **terms; /* one for each rank of the node */
@@ -50,14 +70,22 @@ struct collectives {
   /* While split calls are in flight any thread's wait may move them, so the chores' lock guards
    * everything. Only the calling thread changes the count. */
   size_t nsplit;
+  size_t nheld; /* those of them that `begin` must not open */
   chore chore;
   seam_status status; /* a failure that left the ranks out of step */
   char cause[ERROR_TEXT_SIZE];
+  gpu_path gpu;
 };
 
 /* Collective; fails on all ranks or none. `c` starts zeroed, and is closed also after a failure. */
-seam_status collectives_open(collectives *c, team *t, const options *o);
+seam_status collectives_open(collectives *c, team *t, device *d, const options *o);
 void collectives_close(collectives *c);
+
+/* Collective, once no more calls can begin. Ends what the ranks share on their devices. */
+void collectives_part(collectives *c);
+
+/* SEAM_OK, or the failure that makes every later call fail. */
+seam_status collectives_status(const collectives *c);
 
 /* Runs a call to its end or, if `split`, begins it and sets *begun, which may be NULL in error.
  * `d` is the context's device, or NULL. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-seam_status post(collectives *c, collective_call *k, size_t bytes, bool resident,
+seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered,
                  call_phase *next) {
   notice *draft = board_draft(&c->board);
   if (k->status != SEAM_OK) memcpy(draft->payload, k->cause, bytes = sizeof k->cause);
@@ -11,7 +11,7 @@ seam_status post(collectives *c, collective_call *k, size_t bytes, bool resident
    */
   draft->heading.signature = k->works.signature;
   draft->heading.author =
-      (author){(uint32_t)c->team->rank & 0x3fffffff, k->status != SEAM_OK, resident};
+      (author){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
   k->next = next;
   return board_post(&c->board, bytes);
 }
@@ -82,5 +82,5 @@ void fold_board(const collectives *c, const collective_call *k, span part, int d
 seam_status post_slice(collectives *c, collective_call *k, int divisor, call_phase *next) {
   const span mine = node_slice(c, k->span, c->board.index);
   fold_board(c, k, mine, divisor, board_draft(&c->board)->payload);
-  return post(c, k, mine.to ? mine.to - k->span.from : 0, false, next);
+  return post(c, k, mine.to ? mine.to - k->span.from : 0, OFFER_NOTHING, next);
 }

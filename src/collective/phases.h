@@ -6,10 +6,18 @@
 #include "collective/fold.h"
 
 /* A call's first phase. */
-call_phase open_within_node, open_across_nodes;
+call_phase open_within_node, open_across_nodes, open_on_gpu;
 
 /* Follows an opening in which every rank said where its works lie. */
 call_phase run_in_windows;
+
+/* Says at first why the kernel cannot run, if it is plain that it cannot. */
+void gpu_path_open(collectives *c, device *d, const options *o);
+void gpu_path_close(collectives *c);
+
+/* For a call with works on a device. Sets k->on_gpu if it is to be offered to the kernel, and else
+ * brings the works to the host. */
+seam_status gpu_path_prepare(collectives *c, collective_call *k, bool split);
 
 /* Whether the call can run in place in windows; if so, drafts its opening of *bytes. */
 bool draft_addresses(collectives *c, const collective_call *k, size_t *bytes);
@@ -21,7 +29,7 @@ void leaders_close(collectives *c);
 static inline bool on_one_node(const collectives *c) { return c->leaders.count == 1; }
 
 /* Posts the draft, under the call's heading. If the call has failed, its cause is the payload. */
-seam_status post(collectives *c, collective_call *k, size_t bytes, bool resident, call_phase *next);
+seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered, call_phase *next);
 
 /* Unless `status` is SEAM_OK, fails the call with this thread's last failure. */
 void fail_here(const collectives *c, collective_call *k, seam_status status);
@@ -34,6 +42,13 @@ void compare_calls(collective_call *k, const heading *a, const heading *b);
 
 /* Whether the call goes on, given the openings on the board. Equal on all ranks of the node. */
 bool node_agrees(const collectives *c, collective_call *k);
+
+static inline int count_offers(const collectives *c, offer offered) {
+  int count = 0;
+  for (int i = 0; i < c->board.size; i++)
+    count += board_read(&c->board, i)->heading.author.offer == offered;
+  return count;
+}
 
 /* Moves on to the next `most` bytes of the stream. False at its end. */
 static inline bool next_span(collective_call *k, size_t most) {

@@ -73,5 +73,5 @@ APART seam_status run_in_windows(collectives *c, collective_call *k) {
         piece_unpack(&p, i, i == c->board.index ? piece_in(&p, 0) : find(c, k, &p, i, IN));
     }
   }
-  return post(c, k, 0, false, finish);
+  return post(c, k, 0, OFFER_NOTHING, finish);
 }

@@ -101,7 +101,7 @@ static seam_status write_back(collectives *c, collective_call *k) {
     c->terms[b->index] = piece_in(&p, 0);
     fold_back(&p.work->folder, &t, b->index, p.bytes, piece_out(&p, 0));
   }
-  return post(c, k, 0, false, take_written_back);
+  return post(c, k, 0, OFFER_NOTHING, take_written_back);
 }
 
 static seam_status take_inputs(collectives *c, collective_call *k) {
@@ -118,24 +118,25 @@ static seam_status take_inputs(collectives *c, collective_call *k) {
 
 APART static seam_status next_inputs(collectives *c, collective_call *k) {
   next_span(k, span_limit(c, k));
-  return post(c, k, draft_inputs(c, k), false, take_inputs);
+  return post(c, k, draft_inputs(c, k), OFFER_NOTHING, take_inputs);
 }
 
 __attribute__((flatten)) static seam_status take_opening(collectives *c, collective_call *k) {
   if (!node_agrees(c, k)) return SEAM_OK;
-  int resident = 0;
-  for (int i = 0; i < c->board.size; i++)
-    resident += board_read(&c->board, i)->heading.author.resident;
-  if (resident == 0) return take_inputs(c, k);
+  if (count_offers(c, OFFER_NOTHING) == c->board.size) return take_inputs(c, k);
   k->span = (span){0, 0};
-  return resident == c->board.size ? run_in_windows(c, k) : post_inputs(c, k);
+  if (count_offers(c, OFFER_WINDOWS) == c->board.size) return run_in_windows(c, k);
+  /* Ranks that hoped for the kernel must bring their works down first, which may fail. */
+  if (count_offers(c, OFFER_KERNEL) == 0) return post_inputs(c, k);
+  k->next = open_within_node;
+  return SEAM_OK;
 }
 
 __attribute__((flatten)) seam_status open_within_node(collectives *c, collective_call *k) {
   size_t bytes = 0;
-  if (k->status != SEAM_OK) return post(c, k, 0, false, take_opening);
+  if (k->status != SEAM_OK) return post(c, k, 0, OFFER_NOTHING, take_opening);
   if (c->windows.count && draft_addresses(c, k, &bytes))
-    return post(c, k, bytes, true, take_opening);
+    return post(c, k, bytes, OFFER_WINDOWS, take_opening);
   next_span(k, span_limit(c, k));
-  return post(c, k, draft_inputs(c, k), false, take_opening);
+  return post(c, k, draft_inputs(c, k), OFFER_NOTHING, take_opening);
 }

@@ -7,13 +7,12 @@
 
 #include "collective/board.h"
 #include "collective/fold.h"
+#include "device/collective.h"
 
 enum { GRAIN = 16, FEW_WORKS = 8 };
 
 /* No array is this large, and below it no offset overflows. */
 #define MOST_STREAM_BYTES ((uint64_t)1 << 56)
-
-typedef enum { ALLREDUCE = 1, ALLGATHER, REDUCE_SCATTER } collective_kind;
 
 typedef struct {
   const char *in;
@@ -51,7 +50,7 @@ typedef struct {
 /* Checks all but the arrays. With `whole`, a reduce-scatter's stream holds all ranks' blocks. */
 seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole);
 
-/* Checks how the arrays overlap, once they are all on the host. */
+/* Checks how the arrays overlap. */
 seam_status works_check_arrays(work_list *list, const team *t);
 
 /* Solvers repeat a call, which then needs no new checks. Remember it once it has passed them. */

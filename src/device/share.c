@@ -2,6 +2,8 @@
 
 #include "device/gpu.h"
 
+seam_status gpu_drain(device *d) { return gpu_judge(d, CALL(d, synchronize()), "run queued work"); }
+
 seam_status gpu_clear(device *d, void *memory, size_t bytes) {
   TRY(gpu_judge(d, CALL(d, fill(memory, 0, bytes, d->service)), "clear memory"));
   return gpu_finish(d, d->service);

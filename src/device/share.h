@@ -24,6 +24,9 @@ void gpu_unshare(device *d, shared_memory *m);
 seam_status gpu_map(device *d, const ipc_handle *handle, void **memory);
 void gpu_unmap(device *d, void *memory);
 
+/* Waits for all streams. */
+seam_status gpu_drain(device *d);
+
 /* Zeroes memory, and waits for that. */
 seam_status gpu_clear(device *d, void *memory, size_t bytes);
 

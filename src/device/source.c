@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-/* prelude.inc and fold.inc with what they include, which the build embeds. */
-extern const char prelude_text[], fold_text[];
+/* The kernels, with what they include, which the build embeds. */
+extern const char prelude_text[], fold_text[], collective_text[];
 
 static char *close_text(FILE *file, char **text) {
   const bool failed = !file || ferror(file);
@@ -36,25 +36,22 @@ static void define_public(FILE *file, const char *name, int value) {
   fprintf(file, " %d\n", value);
 }
 
-static void write_fold(FILE *file, lane_type lane, int fixed_op) {
-  static const char *const lanes[LANE_COUNT] = {[LANE_F64] = "f64",
-                                                [LANE_F32] = "f32",
-                                                [LANE_U64] = "u64",
-                                                [LANE_U32] = "u32",
-                                                [LANE_U8] = "u8",
-                                                [LANE_NARROW] = "narrow",
-                                                [LANE_COMPLEX_F32] = "complex_f32",
-                                                [LANE_COMPLEX_F64] = "complex_f64",
-                                                [LANE_F64_I32] = "f64_i32",
-                                                [LANE_F32_I32] = "f32_i32",
-                                                [LANE_I16_I32] = "i16_i32",
-                                                [LANE_I32_I32] = "i32_i32",
-                                                [LANE_I64_I32] = "i64_i32",
-                                                [LANE_I64_I64] = "i64_i64"};
-  fprintf(file, "#define CHOSEN_LANE %s\n", lanes[lane]);
-  if (fixed_op) fprintf(file, "#define FIXED_OP %d\n", fixed_op);
-  if (lane == LANE_F64 || lane == LANE_F32 || lane == LANE_NARROW) fputs("#define REAL\n", file);
-  if (lane == LANE_NARROW) fputs("#define OWN_STORAGE\n", file);
+static const char *const lanes[LANE_COUNT] = {[LANE_F64] = "f64",
+                                              [LANE_F32] = "f32",
+                                              [LANE_U64] = "u64",
+                                              [LANE_U32] = "u32",
+                                              [LANE_U8] = "u8",
+                                              [LANE_NARROW] = "narrow",
+                                              [LANE_COMPLEX_F32] = "complex_f32",
+                                              [LANE_COMPLEX_F64] = "complex_f64",
+                                              [LANE_F64_I32] = "f64_i32",
+                                              [LANE_F32_I32] = "f32_i32",
+                                              [LANE_I16_I32] = "i16_i32",
+                                              [LANE_I32_I32] = "i32_i32",
+                                              [LANE_I64_I32] = "i64_i32",
+                                              [LANE_I64_I64] = "i64_i64"};
+
+static void define_constants(FILE *file) {
   for (int op = SEAM_SUM; op < OP_COUNT; op++) define_public(file, op_name((seam_op)op), op);
   for (int type = SEAM_F64; type < TYPE_COUNT; type++)
     define_public(file, type_name((seam_type)type), type);
@@ -64,6 +61,14 @@ static void write_fold(FILE *file, lane_type lane, int fixed_op) {
   DEFINE(FOLD_ASSIGN);
   DEFINE(FOLD_MERGE);
   DEFINE(FOLD_CHAIN);
+}
+
+static void write_fold(FILE *file, lane_type lane, int fixed_op) {
+  fprintf(file, "#define CHOSEN_LANE %s\n", lanes[lane]);
+  if (fixed_op) fprintf(file, "#define FIXED_OP %d\n", fixed_op);
+  if (lane == LANE_F64 || lane == LANE_F32 || lane == LANE_NARROW) fputs("#define REAL\n", file);
+  if (lane == LANE_NARROW) fputs("#define OWN_STORAGE\n", file);
+  define_constants(file);
   fputs(fold_text, file);
 }
 
@@ -72,5 +77,21 @@ char *source_of_fold(lane_type lane, int fixed_op) {
   size_t size = 0;
   FILE *file = open_memstream(&text, &size);
   if (file) write_fold(file, lane, fixed_op);
+  return close_text(file, &text);
+}
+
+static void write_collective(FILE *file) {
+  define_constants(file);
+  fputs("#define FOR_EACH_LANE(X)", file);
+  for (int lane = 0; lane < LANE_COUNT; lane++)
+    if (lane != LANE_NARROW) fprintf(file, " X(%d, %s)", lane, lanes[lane]);
+  fprintf(file, "\n%s", collective_text);
+}
+
+char *source_of_collective(void) {
+  char *text = NULL;
+  size_t size = 0;
+  FILE *file = open_memstream(&text, &size);
+  if (file) write_collective(file);
   return close_text(file, &text);
 }

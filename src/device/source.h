@@ -10,7 +10,8 @@ char *source_with_prelude(const char *source);
  * type, which 0 stands for, so that a program compiles few. */
 int source_fixed_op(lane_type lane, int op);
 
-/* Without the prelude. */
+/* Both without the prelude. */
 char *source_of_fold(lane_type lane, int fixed_op);
+char *source_of_collective(void);
 
 #endif

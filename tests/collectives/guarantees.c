@@ -1,10 +1,10 @@
 /* Errors, split calls and manners of the collectives. */
-#include "batch.h"
+#include "layout.h"
 #include "watch.h"
 
 static void works_again(const layout *l) {
   batch b = f64_batch(ALLREDUCE, 5, 9);
-  batch_check(&b, l, false);
+  check(&b, l, false);
 }
 
 /* Spoils a batch of two works, and returns what the message must say. NULL after the last way. */
@@ -18,7 +18,9 @@ static const char *spoil(batch *b, int way) {
   case 4: return w->count = INT64_MAX, "more than any memory";
   case 5: return w->in = NULL, "works[1].in is NULL";
   case 6: return w->out = NULL, "works[1].out is NULL";
-  case 7: return w->space = SEAM_DEVICE, "no device";
+  case 7:
+    if (b->device) return w->space = SEAM_HOST, "set .space to SEAM_DEVICE";
+    return w->space = SEAM_DEVICE, "no device";
   case 8: return w->in_offset = -8, "offset out of range";
   case 9: return w->out_offset = w->in_offset + 8, "in and .out overlap";
   case 10: return *w = b->works[0], "works[0] and works[1] overlap";
@@ -32,11 +34,11 @@ static void bad_arguments(const layout *l) {
   for (int way = 0;; way++) {
     batch b = f64_batch(way % 2 ? ALLREDUCE : REDUCE_SCATTER, way % 3 ? 3 : 20000, 1);
     b.works[b.nworks++] = (seam_work){.count = 4, .type = SEAM_F64};
-    batch_prepare(&b);
+    prepare(&b, l);
     batch spoilt = b;
     const char *cause = spoil(&spoilt, way);
     if (!cause) {
-      batch_verify_untouched(&b);
+      verify_untouched(&b);
       break;
     }
     trying("%s", cause);
@@ -47,7 +49,7 @@ static void bad_arguments(const layout *l) {
     if (status == SEAM_OK) status = seam_wait(&request);
     assert_int_equal(status, at_fault ? SEAM_ERR_ARGUMENT : SEAM_ERR_PEER);
     assert_error_mentions(cause);
-    batch_verify_untouched(&b);
+    verify_untouched(&b);
     /* The rank at fault may leave Seam, and still nobody waits for it. */
     if (way % 3 == 0) MPI_Barrier(MPI_COMM_WORLD);
     if (way % 5 == 0) works_again(l);
@@ -70,10 +72,10 @@ static void mismatches(const layout *l) {
       if (way == 4) b.nworks = 0;
       if (way == 5) b.works[0].count = 2, b.works[1].count = 4;
     }
-    batch_prepare(&b);
+    prepare(&b, l);
     assert_status(batch_call(&b, l->ctx, NULL), SEAM_ERR_PEER);
     assert_error_mentions("the ranks disagree");
-    batch_verify_untouched(&b);
+    verify_untouched(&b);
   }
   works_again(l);
 }
@@ -89,7 +91,7 @@ static void in_flight(const layout *l) {
     MPI_Recv(NULL, 0, MPI_INT, world_rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   for (int i = 0; i < CALLS; i++) {
     all[i] = random_batch((uint64_t)i, i == 3 ? 30000 : 20);
-    batch_prepare(&all[i]);
+    prepare(&all[i], l);
     assert_ok(batch_call(&all[i], l->ctx, &requests[i]));
   }
   bool ready = false;
@@ -105,7 +107,7 @@ static void in_flight(const layout *l) {
   for (int i = 0; i < CALLS; i++) {
     const int which = (3 * i + world_rank) % CALLS;
     assert_ok(seam_wait(&requests[which]));
-    batch_verify(&all[which], l);
+    verify(&all[which], l);
   }
 }
 
@@ -115,14 +117,14 @@ static void beside_an_exchange(const layout *l) {
   seam_gs *gs = NULL;
   assert_ok(seam_gs_create(l->ctx, 1, &(int64_t){0}, "tune=off", &gs));
   batch b = f64_batch(ALLREDUCE, 60000, 2);
-  batch_prepare(&b);
+  prepare(&b, l);
   seam_request *request = NULL;
   assert_ok(batch_call(&b, l->ctx, &request));
   if (world_rank == 0) assert_ok(seam_wait(&request));
   double one = 1;
   assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, F64(&one), NULL));
   assert_ok(seam_wait(&request));
-  batch_verify(&b, l);
+  verify(&b, l);
   assert_ok(seam_gs_destroy(&gs));
 }
 
@@ -149,7 +151,7 @@ TEST_ON(2, 3, the_users_messages_move_during_a_collective) { for_each_layout(bes
 
 static void warmed_up(const layout *l) {
   batch b = f64_batch(ALLREDUCE, 3000, 1);
-  batch_prepare(&b);
+  prepare(&b, l);
   assert_ok(batch_call(&b, l->ctx, NULL));
   const int64_t calls = seam_memory().calls;
   seam_traffic();
@@ -159,7 +161,7 @@ static void warmed_up(const layout *l) {
   const bool leads =
       l->interleaved ? world_rank < l->interleaved : l->run && world_rank % l->run == 0;
   if (!l->options) assert_int_equal(used.sends + used.collectives > 0, leads);
-  batch_verify(&b, l);
+  verify(&b, l);
 }
 
 TEST(a_warm_call_allocates_nothing_and_only_leaders_use_mpi) { for_each_layout(warmed_up); }
@@ -190,16 +192,16 @@ static void out_of_memory(const layout *l) {
     layout fresh = *l;
     open_layout(&fresh);
     batch b = f64_batch(ALLREDUCE, 3000, 1);
-    batch_prepare(&b);
+    prepare(&b, &fresh);
     if (world_rank == 0) fail_allocation_after(allowed);
     const seam_status status = batch_call(&b, fresh.ctx, NULL);
     failed = allocation_failed();
     MPI_Bcast(&failed, 1, MPI_INT, 0, MPI_COMM_WORLD);
     assert_int_equal(status, !failed ? SEAM_OK : world_rank == 0 ? SEAM_ERR_MEMORY : SEAM_ERR_PEER);
     if (failed)
-      batch_verify_untouched(&b);
+      verify_untouched(&b);
     else
-      batch_verify(&b, l);
+      verify(&b, l);
     works_again(&fresh);
     assert_ok(seam_ctx_destroy(&fresh.ctx));
   }
@@ -211,29 +213,29 @@ TEST_ON(1, 3, a_split_call_keeps_its_context_alive) {
   layout l = {0};
   open_layout(&l);
   batch b = f64_batch(ALLGATHER, 40000, 3);
-  batch_prepare(&b);
+  prepare(&b, &(layout){.ctx = tested_device() ? default_context() : NULL});
   seam_request *request = NULL;
   assert_ok(batch_call(&b, l.ctx, &request));
   assert_ok(seam_ctx_destroy(&l.ctx));
   assert_ok(seam_wait(&request));
-  batch_verify(&b, &l);
+  verify(&b, &l);
 }
 
 static void bad_windows(const layout *l) {
   void *window = &window;
-  assert_status(seam_window_allocate(l->ctx, world_rank == 0 ? -1 : 8, &window), SEAM_ERR_ARGUMENT);
+  assert_status(window_allocate(l->ctx, world_rank == 0 ? -1 : 8, &window), SEAM_ERR_ARGUMENT);
   assert_all_ranks_say("rank 0: bytes is negative");
   assert_null(window);
-  assert_status(seam_window_allocate(l->ctx, world_rank == 0 ? INT64_C(1) << 46 : 8, &window),
+  assert_status(window_allocate(l->ctx, world_rank == 0 ? INT64_C(1) << 46 : 8, &window),
                 SEAM_ERR_MEMORY);
-  assert_status(seam_window_free(l->ctx, &(void *){&window}), SEAM_ERR_ARGUMENT);
+  assert_status(window_free(l->ctx, &(void *){&window}), SEAM_ERR_ARGUMENT);
 
-  assert_ok(seam_window_allocate(l->ctx, 8, &window));
+  assert_ok(window_allocate(l->ctx, 8, &window));
   seam_request *request = NULL;
   assert_ok(seam_allreduce_begin(l->ctx, SEAM_SUM, 0, NULL, NULL, &request));
-  assert_status(seam_window_free(l->ctx, &window), SEAM_ERR_STATE);
+  assert_status(window_free(l->ctx, &window), SEAM_ERR_STATE);
   assert_ok(seam_wait(&request));
-  assert_ok(seam_window_free(l->ctx, &window));
+  assert_ok(window_free(l->ctx, &window));
 }
 
 TEST_ON(1, 3, windows_refuse_misuse) { for_each_layout(bad_windows); }

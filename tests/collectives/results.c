@@ -1,5 +1,5 @@
 /* The collectives give the oracle's bits. */
-#include "batch.h"
+#include "layout.h"
 #include "watch.h"
 
 #include <sys/resource.h>
@@ -9,11 +9,8 @@ static void whole_table(const layout *l) {
     for (kind k = 0; k < KINDS; k++) {
       if (k == ALLGATHER && op != SEAM_REPLACE) continue;
       for (int extremes = 0; extremes < 2; extremes++) {
-        batch b = {k, op, op, .extremes = extremes};
-        for (seam_type type = SEAM_F64; type <= ORACLE_LAST_TYPE; type++)
-          if (oracle_legal(type, op))
-            b.works[b.nworks++] = (seam_work){.count = 19, .type = type, .size = 7};
-        batch_check(&b, l, extremes);
+        batch b = table_batch(k, op, 19, extremes);
+        check(&b, l, extremes);
       }
     }
 }
@@ -25,7 +22,7 @@ static void random_batches(const layout *l) {
     batch b = random_batch(seed + 100 * (uint64_t)l->run, seed % 5 == 0 ? 40000
                                                           : seed % 2    ? 900
                                                                         : 9);
-    batch_check(&b, l, seed % 4 == 0);
+    check(&b, l, seed % 4 == 0);
   }
 }
 
@@ -38,7 +35,7 @@ static void ends_at_a_cut(const layout *l) {
                .works = {{.count = count, .type = SEAM_U8},
                          {.count = 3, .type = count % 2 ? SEAM_COMPLEX_F64 : SEAM_F16},
                          {.count = 1, .type = SEAM_F64}}};
-    batch_check(&b, l, false);
+    check(&b, l, false);
   }
 }
 
@@ -57,7 +54,7 @@ static void late_across_the_wrap(const layout *l) {
   for (int i = 0; i < 50; i++) {
     if (i % world_size == world_rank) pause_ms(2);
     batch b = f64_batch((kind)(i % KINDS), 1 + i % 7, (uint64_t)i);
-    batch_check(&b, l, i % 2);
+    check(&b, l, i % 2);
   }
 }
 
@@ -97,26 +94,27 @@ TEST_ON(1, 11, an_invariant_sum_has_a_gather_scatters_bits_on_any_nodes) {
 /* An all-gather on this many ranks is handed round each node in several notices. */
 static void long_gather(const layout *l) {
   batch b = f64_batch(ALLGATHER, 20000, 5);
-  batch_check(&b, l, false);
+  check(&b, l, false);
 }
 
 TEST_ON(5, 11, a_long_all_gather_arrives_whole) { for_each_layout(long_gather); }
 
 static void in_windows(const layout *l) {
   void *small = NULL, *window = NULL;
-  assert_ok(seam_window_allocate(l->ctx, world_rank % 2 ? 0 : 300000, &small));
+  assert_ok(window_allocate(l->ctx, world_rank % 2 ? 0 : 300000, &small));
   assert_true((small == NULL) == (world_rank % 2));
-  assert_ok(seam_window_allocate(l->ctx, (8 << 20) + world_rank, &window));
-  assert_int_equal((uintptr_t)window % 64, 0);
-  const uint64_t seeds = l->options || l->run || l->interleaved ? 3 : 90;
+  assert_ok(window_allocate(l->ctx, (8 << 20) + world_rank, &window));
+  if (!tested_device()) assert_int_equal((uintptr_t)window % 64, 0);
+  const bool shared = !l->run && !l->interleaved && (!l->options || tested_device());
+  const uint64_t seeds = !shared ? 3 : tested_device() ? 30 : 90;
   for (uint64_t seed = 0; seed < seeds; seed++) {
-    batch b = random_batch(seed, 6000);
+    batch b = random_batch(seed, tested_device() ? 20000 : 6000);
     /* Some batches lie in windows on only some ranks. */
     if (seed % 7 != 6 || world_rank != 0) b.window = window;
     for (int i = 0; seed % 5 && i < b.nworks; i++) b.placings[i] %= AT_ONE_ADDRESS;
-    batch_check(&b, l, seed % 2);
+    check(&b, l, seed % 2);
   }
-  assert_ok(seam_window_free(l->ctx, &window));
+  assert_ok(window_free(l->ctx, &window));
   assert_null(window);
 }
 
@@ -131,7 +129,7 @@ TEST_ON(2, 3, one_rank_without_shared_memory_sends_all_to_mpi) {
   setrlimit(RLIMIT_FSIZE, &usual);
   seam_traffic();
   batch b = f64_batch(ALLREDUCE, 3000, 1);
-  batch_check(&b, &l, false);
+  check(&b, &l, false);
   assert_true(seam_traffic().sends > 0);
   assert_ok(seam_ctx_destroy(&l.ctx));
 }

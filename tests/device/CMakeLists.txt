@@ -29,6 +29,12 @@ add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
 target_include_directories(device_tests PRIVATE ${src})
 target_link_libraries(device_tests PRIVATE seam_test_support)
 
+add_executable(device_collectives EXCLUDE_FROM_ALL ../support/main.c collective_kernel.c native.c
+  ../collectives/guarantees.c ../collectives/layout.c ../collectives/results.c
+  ${src}/device/library.c)
+target_include_directories(device_collectives PRIVATE ${src} ../collectives)
+target_link_libraries(device_collectives PRIVATE seam_test_support)
+
 set(opencl OCL_ICD_VENDORS=/etc/OpenCL/vendors POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl
   POCL_MAX_PTHREAD_COUNT=2)
 set(cuda LD_LIBRARY_PATH=${stand_ins}:$ENV{LD_LIBRARY_PATH})
@@ -62,6 +68,13 @@ seam_add_device_test(cuda streams RANKS 1 2 3 COMMAND device_tests)
 seam_add_device_test(cuda compare RANKS 1 COMMAND seam-device-compare cuda box:2 --time 0)
 seam_add_device_test(hip check RANKS 2
   COMMAND seam_command check --options "device=hip transport=shm")
+# The rest of the host's tests are of the host's paths, or would take too long.
+set(few "*oracles_bits|*in_a_kernel*")
+set(most "${few}|*anywhere|*nothing*|*in_windows*|*disagree*|begin_waits*|*moves_a*|*alive|*misuse")
+seam_add_device_test(cuda collectives RANKS 1 2 3 COMMAND device_collectives "@(${most})")
+seam_add_device_test(cuda collectives RANKS 5 COMMAND device_collectives "@(${few}|*anywhere)")
+seam_add_device_test(cuda collectives RANKS 9 COMMAND device_collectives "*many_terms*")
+seam_add_device_test(hip collectives RANKS 2 COMMAND device_collectives "@(${few})")
 seam_add_device_test(hip streams RANKS 1 2 COMMAND device_tests)
 
 # The parts of the library that write and compile kernels, and nothing that they do not reach.
@@ -77,7 +90,7 @@ target_link_options(device_compile PRIVATE LINKER:--gc-sections)
 target_link_libraries(device_compile PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(device_programs)
-add_dependencies(device_programs device_compile device_tests gpu_stand_in)
+add_dependencies(device_programs device_collectives device_compile device_tests gpu_stand_in)
 
 function(seam_add_device_check name)
   add_test(NAME device.${name} CONFIGURATIONS device COMMAND ${ARGN})

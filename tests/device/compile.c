@@ -49,6 +49,13 @@ static seam_status compile_all(const char *how, const char *target) {
   const char *const baselines[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048)};
   for (size_t i = 0; i < COUNT_OF(baselines) && !traits.lacks_f64; i++, compiled++)
     TRY(compile(how, target, baselines[i]));
+  if (!traits.lacks_f64) {
+    char *source = source_of_collective();
+    const seam_status status = compile(how, target, source);
+    free(source);
+    TRY(status);
+    compiled++;
+  }
   printf("%s %s: %d kernels\n", how, target, compiled);
   return SEAM_OK;
 }

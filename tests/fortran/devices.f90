@@ -43,5 +43,13 @@ program devices
   call check_failure(stat, SEAM_ERR_ARGUMENT, 'has 3 entries')
   call seam_gs_destroy(gs)
   call seam_device_free(ctx, memory)
+
+  call seam_device_window_allocate(ctx, 8_int64, memory)
+  call seam_device_write(ctx, memory, [1, 2])
+  call seam_allreduce(ctx, SEAM_SUM, seam_device_field(memory, SEAM_I32, 2))
+  call seam_device_read(ctx, memory, u(:2))
+  call check(all(u(:2) == ranks*[1, 2]) .and. seam_ctx_status(ctx) == SEAM_OK, 'a device window')
+  call seam_device_window_free(ctx, memory)
+  call check(.not. c_associated(memory), 'a freed window')
   call finish()
 end program

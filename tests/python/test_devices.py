@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pytest
 import seam
+from mpi4py import MPI
 from ring import GIVEN, SUMS, OnlyDLPack
 
 KIND = os.environ.get("SEAM_TEST_DEVICE", "opencl")
@@ -108,3 +109,16 @@ def test_refuses_a_copy_that_would_overrun(ctx: seam.Context, memory: int) -> No
         ctx.device().read(memory, np.ones(4)[::-1])
     with pytest.raises(seam.ArgumentError, match="read-only"):
         ctx.device().read(memory, np.frombuffer(bytes(8)))
+
+
+def test_reduces_in_a_device_window(ctx: seam.Context) -> None:
+    device, values = ctx.device(), np.arange(4, dtype=np.int32)
+    with pytest.raises(seam.ArgumentError, match="nbytes"):
+        device.window_allocate(1.5)  # type: ignore[arg-type]
+    window = device.window_allocate(values.nbytes)
+    device.write(window, values)
+    ctx.allreduce(CudaArray(window))
+    device.read(window, values)
+    assert values.tolist() == [i * MPI.COMM_WORLD.size for i in range(4)]
+    ctx.check()
+    device.window_free(window)

@@ -1,4 +1,4 @@
-add_library(seam_oracle STATIC device.c fold.c generate.c graph.c trial.c types.c)
+add_library(seam_oracle STATIC batch.c device.c fold.c generate.c graph.c trial.c types.c)
 target_include_directories(seam_oracle PUBLIC .)
 # The oracle reads values of every type through one set of integer and real pointers,
 # and tests hand it arrays at odd addresses.

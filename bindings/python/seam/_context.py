@@ -132,6 +132,10 @@ class Context(Resource):
                     self._forget()
             super().close()
 
+    def check(self) -> None:
+        """Raises the failure that ended the context's collectives, if there was one."""
+        self._call("status")
+
     def features(self, topic: Topic) -> list[Feature]:
         """What `seam info` lists."""
         count, first = c_int(), POINTER(CFeature)()

@@ -7,14 +7,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._constants import ArgumentError
-from ._library import Resource, call, read_integer
+from ._library import Resource, call, on_fault, read_integer
 from ._structs import CCall, CDeviceInfo, CKernel, members
 
 BLOCK_THREADS = 256
 
 
 class Device:
-    """A context's device. Memory and streams are handles, as ints. No call is collective."""
+    """A context's device. Memory and streams are handles, as ints. Only windows are collective."""
 
     kind: str
     name: str
@@ -39,6 +39,18 @@ class Device:
 
     def free(self, memory: int) -> None:
         self._call("free", byref(c_void_p(memory)))
+
+    def window_allocate(self, nbytes: int) -> int:
+        """Collective. Memory that a node's ranks map, so that collectives need no copy."""
+        memory = c_void_p()
+        with on_fault(lambda: self._call("window_allocate", -1, byref(memory))):
+            nbytes = read_integer(nbytes, "nbytes")
+        self._call("window_allocate", nbytes, byref(memory))
+        return memory.value or 0
+
+    def window_free(self, memory: int) -> None:
+        """Collective. The context frees the windows that are left."""
+        self._call("window_free", byref(c_void_p(memory)))
 
     def _copy(
         self, name: str, memory: int, array: NDArray[Any], offset: int, stream: int | None

@@ -1,0 +1,160 @@
+#include "device/collective.h"
+
+#include "device/source.h"
+
+_Static_assert(sizeof(window_head) <= HEAD_BYTES && sizeof(channel_head) <= HEAD_BYTES,
+               "a head overruns what follows it");
+
+/* The host runs ahead of the device, so a table stays as it is until its last call has ended.
+ * Solvers repeat their calls, which then find their tables on the device. */
+typedef struct {
+  device_memory pinned, copy; /* shared with the tables that were allocated with it */
+  size_t offset, capacity, bytes;
+  uint64_t last_call; /* 0 for none */
+} table;
+
+#define IN_A_GRAPH UINT64_MAX
+
+enum { SMALL_TABLE = 4096, SMALL_TABLES_AT_ONCE = 16, LARGE_TABLES_AT_ONCE = 2 };
+
+/* A block has a cell for every 64 threads, and more of them if it must pay for fences. */
+enum { LEAST_FENCED_CELLS = 16 };
+
+size_t launcher_window_bytes(int ranks) { return channel_offset((uint32_t)ranks, MOST_CHANNELS); }
+
+static volatile gpu_report *report_of(const launcher *l) { return (void *)l->report.host; }
+
+seam_status launcher_open(launcher *l) {
+  device *d = l->pool.device = l->device;
+  char *source = source_of_collective();
+  const seam_status status = source ? device_program(d, source, &l->program) : SEAM_ERR_MEMORY;
+  free(source);
+  TRY(status);
+  TRY(device_pool_take(&l->pool, sizeof(gpu_report), true, &l->report));
+  *report_of(l) = (gpu_report){0};
+  return d->ops->create_stream(d, &l->side);
+}
+
+void launcher_close(launcher *l) {
+  device *d = l->device;
+  device_pool_free(&l->pool);
+  if (l->last) d->ops->destroy_event(d, l->last);
+  if (l->side) d->ops->destroy_stream(d, l->side);
+  free(l->tables.data);
+}
+
+seam_status launcher_connect(launcher *l, void *const *windows) {
+  l->window = windows[l->rank];
+  uint64_t peers[MOST_GPU_RANKS] = {0};
+  for (int i = 0; i < l->ranks; i++) peers[i] = distance_between(l->window, windows[i]);
+  return device_transfer(l->device, l->side, l->window, offsetof(window_head, peers), peers,
+                         sizeof peers, true);
+}
+
+/* The one that has been idle longest, or NULL. */
+static table *idle_table(const launcher *l, size_t bytes) {
+  table *all = l->tables.data, *found = NULL;
+  uint64_t before = GREATER(report_of(l)->started, 1U);
+  for (size_t i = 0; i < l->ntables; i++)
+    if (all[i].last_call < before && all[i].capacity >= bytes)
+      before = (found = &all[i])->last_call;
+  return found;
+}
+
+seam_status launcher_reserve(launcher *l, size_t table_bytes) {
+  if (idle_table(l, table_bytes)) return SEAM_OK;
+  table t = {.capacity = SMALL_TABLE};
+  while (t.capacity < table_bytes) t.capacity *= 2;
+  const size_t count = t.capacity == SMALL_TABLE ? SMALL_TABLES_AT_ONCE : LARGE_TABLES_AT_ONCE;
+  TRY(buffer_grow(&l->tables, (l->ntables + count) * sizeof t));
+  TRY(device_pool_take(&l->pool, count * t.capacity, true, &t.pinned));
+  TRY(device_pool_take(&l->pool, count * t.capacity, false, &t.copy));
+  for (; t.offset < count * t.capacity; t.offset += t.capacity)
+    ((table *)l->tables.data)[l->ntables++] = t;
+  return SEAM_OK;
+}
+
+/* A graph may run before an upload that is still queued, so it shares only other graphs' tables. */
+static table *equal_table(const launcher *l, const gpu_call *call, bool captured) {
+  table *all = l->tables.data;
+  for (size_t i = 0; i < l->ntables; i++)
+    if (all[i].bytes == call->table_bytes && (!captured || all[i].last_call == IN_A_GRAPH) &&
+        memcmp(all[i].pinned.host + all[i].offset, call->table, call->table_bytes) == 0)
+      return &all[i];
+  return NULL;
+}
+
+static seam_status place_table(launcher *l, device_stream stream, const gpu_call *call,
+                               void **address) {
+  device *d = l->device;
+  table *t = equal_table(l, call, stream.capturing);
+  if (!t) {
+    t = idle_table(l, call->table_bytes);
+    memcpy(t->pinned.host + t->offset, call->table, t->bytes = call->table_bytes);
+    TRY(d->ops->copy(
+        d, stream.capturing ? d->service : stream.handle,
+        &(device_copy){t->copy.handle, t->offset, t->pinned, t->offset, t->bytes, true}));
+    if (stream.capturing) TRY(d->ops->finish(d, d->service));
+  }
+  t->last_call = stream.capturing ? IN_A_GRAPH : GREATER(t->last_call, l->calls);
+  *address = (char *)t->copy.handle + t->offset;
+  return SEAM_OK;
+}
+
+static seam_status launch(launcher *l, device_stream stream, const gpu_call *call) {
+  const size_t least = call->protocol == PROTOCOL_FLAGGED ? FLAGGED_CELLS : LEAST_FENCED_CELLS;
+  const size_t blocks = LESSER((call->cells + least - 1) / least, (size_t)MOST_CHANNELS);
+  seam_kernel k = {.blocks = (int64_t)blocks,
+                   .memory = {l->window, NULL, l->report.handle},
+                   .numbers = {[CALL_KIND] = call->kind,
+                               [CALL_PROTOCOL] = call->protocol,
+                               [CALL_RANK] = (uint64_t)l->rank,
+                               [CALL_RANKS] = (uint64_t)l->ranks,
+                               [CALL_WORKS] = call->nworks,
+                               [CALL_CELLS] = call->cells,
+                               [CALL_BLOCKS] = blocks,
+                               [CALL_NUMBER] = ++l->calls,
+                               [CALL_CAPTURED] = stream.capturing,
+                               [CALL_PATIENCE] = (uint64_t)l->patience}};
+  TRY(place_table(l, stream, call, &k.memory[1]));
+  return l->device->ops->launch(l->device, stream.handle, l->program, &k);
+}
+
+/* No event may cross a graph's border, so the caller orders its replays among the other calls. */
+static seam_status launch_in_turn(launcher *l, device_stream stream, void **event,
+                                  const gpu_call *call) {
+  if (stream.capturing) return launch(l, stream, call);
+  device *d = l->device;
+  if (event) TRY(d->ops->await(d, stream.handle = l->side, *event));
+  if (l->last) TRY(d->ops->await(d, stream.handle, l->last));
+  TRY(launch(l, stream, call));
+  TRY(d->ops->record(d, stream.handle, &l->last));
+  return event ? d->ops->record(d, stream.handle, event) : SEAM_OK;
+}
+
+seam_status launcher_run(launcher *l, device_stream stream, void **event, const gpu_call *call) {
+  const seam_status status = launch_in_turn(l, stream, event, call);
+  if (status != SEAM_OK)
+    report_of(l)->failure = failure_word(CAUSE_NO_LAUNCH, (uint32_t)l->rank, 0);
+  return status;
+}
+
+seam_status launcher_status(const launcher *l) {
+  const uint64_t failure = report_of(l)->failure;
+  if (!failure) return SEAM_OK;
+  const int rank = failure >> 8 & 0xff, peer = failure & 0xff;
+  char time[OPTION_TEXT_SIZE];
+  switch (failure >> 16) {
+  case CAUSE_LATE:
+    return FAIL(rank == l->rank ? SEAM_ERR_TIMEOUT : SEAM_ERR_PEER,
+                "a collective on the device failed: rank %d's kernel waited %s for rank %d's, "
+                "which is all that the option device_timeout allows",
+                rank, option_spell(OPTION_DEVICE_TIMEOUT, l->patience, time), peer);
+  case CAUSE_OTHER_CALL:
+    return FAIL(SEAM_ERR_PEER,
+                "a collective on the device failed: ranks %d and %d ran different calls; all ranks "
+                "must replay their graphs in one order among the context's other collectives",
+                LESSER(rank, peer), GREATER(rank, peer));
+  default: return FAIL(SEAM_ERR_DEVICE, "a collective on the device could not be launched");
+  }
+}

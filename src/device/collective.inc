@@ -1,0 +1,295 @@
+/* The collective kernel, for CUDA and HIP, and so in C++. One serves every type and operation.
+ * FOR_EACH_LANE lists the lane types with their numbers. */
+#include "device/arithmetic.inc"
+#include "device/peers.inc"
+
+#include "device/collective_layout.h"
+
+#include "device/collective_channel.inc"
+
+enum { CELL_GRAINS = CELL_BYTES / GRAIN_BYTES };
+
+/* A block's call, and the cells of it that are under way. */
+typedef struct {
+  channel link;
+  const gpu_work *works;
+  u32 nworks, kind;
+  bool resident;
+  bool sliced; /* the j-th cell is folded by rank j % ranks alone */
+  u64 first;
+  u32 count;
+} chunk;
+
+/* A thread's grain of a cell. It has no bytes beyond the work's end. */
+typedef struct {
+  gpu_work work;
+  u32 index; /* of the work */
+  u64 offset;
+  u32 bytes, place;
+} piece;
+
+INLINE piece piece_of(const chunk *k, u32 j) {
+  u32 low = 0;
+  for (u32 high = k->nworks; high - low > 1;) {
+    const u32 middle = (low + high) / 2;
+    if (k->works[middle].first_cell <= k->first + j)
+      low = middle;
+    else
+      high = middle;
+  }
+  piece p = {k->works[low], low};
+  p.offset = (k->first + j - p.work.first_cell) * CELL_BYTES + THREAD % CELL_GRAINS * GRAIN_BYTES;
+  p.bytes = p.offset < p.work.bytes ? (u32)LESSER(p.work.bytes - p.offset, (u64)GRAIN_BYTES) : 0;
+  p.place = (k->sliced ? j / k->link.ranks : j) * CELL_GRAINS + THREAD % CELL_GRAINS;
+  return p;
+}
+
+/* ---- The user's arrays, which may have any alignment ---- */
+
+INLINE gpu_arrays arrays_of(const chunk *k, const piece *p, u32 rank) {
+  if (rank == k->link.rank) return p->work.arrays;
+  return ((const gpu_arrays *)(k->works + k->nworks))[p->index * k->link.ranks + rank];
+}
+
+/* The widest access that suits all of a piece. */
+INLINE u32 unit_of(const char *at, u32 bytes) {
+  const u32 both = (u32)(u64)at | bytes;
+  return both % GRAIN_BYTES == 0 ? GRAIN_BYTES : both % 8 == 0 ? 8 : both % 4 == 0 ? 4 : 1;
+}
+
+INLINE grain load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
+  const char *at = k->link.window + (arrays_of(k, p, rank).in + block * p->work.bytes + p->offset);
+  const u32 unit = unit_of(at, p->bytes);
+  if (unit == GRAIN_BYTES) return *(const grain *)at;
+  grain g = {0, 0};
+  for (u32 j = 0; j * unit < p->bytes; j++)
+    set_bits(&g, j, unit,
+             unit == 8   ? ((const u64 *)at)[j]
+             : unit == 4 ? ((const u32 *)at)[j]
+                         : ((const u8 *)at)[j]);
+  return g;
+}
+
+INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, grain g) {
+  char *at = k->link.window + (arrays_of(k, p, rank).out + block * p->work.bytes + p->offset);
+  const u32 unit = unit_of(at, p->bytes);
+  if (unit == GRAIN_BYTES) {
+    *(grain *)at = g;
+    return;
+  }
+  for (u32 j = 0; j * unit < p->bytes; j++) {
+    if (unit == 8)
+      ((u64 *)at)[j] = bits_at(g, j, 8);
+    else if (unit == 4)
+      ((u32 *)at)[j] = (u32)bits_at(g, j, 4);
+    else
+      ((u8 *)at)[j] = (u8)bits_at(g, j, 1);
+  }
+}
+
+/* What a rank contributes to this one's result. */
+INLINE grain term_of(const chunk *k, const piece *p, u32 rank) {
+  if (!k->resident && rank != k->link.rank) return receive(&k->link, rank, p->place, p->bytes);
+  return load_input(k, p, rank, k->kind == REDUCE_SCATTER ? k->link.rank : 0);
+}
+
+/* ---- Folding a grain of every rank ---- */
+
+template <typename lane> union grain_of {
+  grain whole;
+  lane at[GRAIN_BYTES / sizeof(lane)];
+};
+
+#define FOR_EACH_VALUE(j, g) UNROLLED for (u32 j = 0; j < GRAIN_BYTES / sizeof *(g).at; j++)
+
+INLINE grain combine_grains(const gpu_work *w, grain a, grain b) {
+#define COMBINE(number, lane)                                                                      \
+  case number: {                                                                                   \
+    grain_of<lane> x = {a}, y = {b};                                                               \
+    FOR_EACH_VALUE(j, x) x.at[j] = combine_##lane(w->op, x.at[j], y.at[j]);                        \
+    return x.whole;                                                                                \
+  }
+  switch (w->lane) { FOR_EACH_LANE(COMBINE) }
+  return b;
+}
+
+template <typename real> INLINE grain divide(grain sum, u32 divisor) {
+  grain_of<real> x = {sum};
+  FOR_EACH_VALUE(j, x) x.at[j] /= (real)divisor;
+  return x.whole;
+}
+
+INLINE grain fold_lanes(const chunk *k, const piece *p) {
+  const u32 ranks = k->link.ranks;
+  grain result = {0, 0};
+  for (u32 rank = 0; rank < ranks; rank++) {
+    const grain term = term_of(k, p, rank);
+    result = rank ? combine_grains(&p->work, result, term) : term;
+  }
+  if (p->work.op != SEAM_MEAN || ranks == 1) return result;
+  return p->work.size == sizeof(f64) ? divide<f64>(result, ranks) : divide<f32>(result, ranks);
+}
+
+INLINE grain fold_narrow(const chunk *k, const piece *p) {
+  const narrow_format format = format_of(p->work.storage);
+  const u32 ranks = k->link.ranks, size = p->work.size;
+  f32 wide[GRAIN_BYTES];
+  for (u32 rank = 0; rank < ranks; rank++) {
+    const grain term = term_of(k, p, rank);
+    UNROLLED for (u32 j = 0; j < GRAIN_BYTES; j++) {
+      if (j * size >= p->bytes) continue;
+      const f32 value = widen(format, (u32)bits_at(term, j, size));
+      wide[j] = rank ? combine_f32(p->work.op, wide[j], value) : value;
+    }
+  }
+  grain result = {0, 0};
+  UNROLLED for (u32 j = 0; j < GRAIN_BYTES; j++) {
+    if (j * size >= p->bytes) continue;
+    if (p->work.op == SEAM_MEAN && ranks > 1) wide[j] /= (f32)ranks;
+    set_bits(&result, j, size, round_to_narrow(format, wide[j]));
+  }
+  return result;
+}
+
+INLINE f64 real_of(const gpu_work *w, u64 bits) {
+  if (w->storage) return widen(format_of(w->storage), (u32)bits);
+  const grain g = {bits, 0};
+  return w->size == sizeof(f64) ? grain_of<f64>{g}.at[0] : grain_of<f32>{g}.at[0];
+}
+
+INLINE u64 bits_of(const gpu_work *w, f64 value) {
+  grain_of<f64> wide = {{0, 0}};
+  f32_bits single;
+  wide.at[0] = value;
+  single.value = (f32)value;
+  if (w->storage) return round_to_narrow(format_of(w->storage), single.value);
+  return w->size == sizeof(f64) ? wide.whole.low : single.bits;
+}
+
+/* Gives the bits that a gather-scatter would. */
+INLINE f64 sum_invariantly(const chunk *k, const piece *p, u32 j) {
+  const u32 ranks = k->link.ranks, size = p->work.size;
+  f64 wide[MOST_GPU_RANKS];
+  for (u32 rank = 0; rank < ranks; rank++)
+    wide[rank] = real_of(&p->work, bits_at(term_of(k, p, rank), j, size));
+  if (ranks > MAX_SORTED_TERMS) {
+    invariant_sum sum = INVARIANT_SUM_START;
+    for (u32 rank = 0; rank < ranks; rank++) invariant_survey(&sum, wide[rank]);
+    for (u32 rank = 0; rank < ranks; rank++) invariant_add(&sum, wide[rank]);
+    return invariant_result(&sum);
+  }
+  if (size == sizeof(f64)) return sorted_sum_f64(wide, (int)ranks);
+  f32 single[MAX_SORTED_TERMS];
+  for (u32 rank = 0; rank < ranks; rank++) single[rank] = (f32)wide[rank];
+  return sorted_sum_f32(single, (int)ranks);
+}
+
+/* Two terms commute, so their plain sum is invariant. */
+INLINE grain fold(const chunk *k, const piece *p) {
+  if (p->work.op != SEAM_SUM_INVARIANT || k->link.ranks <= 2)
+    return p->work.storage ? fold_narrow(k, p) : fold_lanes(k, p);
+  grain result = {0, 0};
+  for (u32 j = 0; j * p->work.size < p->bytes; j++)
+    set_bits(&result, j, p->work.size, bits_of(&p->work, sum_invariantly(k, p, j)));
+  return result;
+}
+
+/* ---- A chunk's phases. Each visits every `stride`-th cell from the `start`-th. ---- */
+
+#define FOR_EACH_PIECE(p, j, k, start, stride)                                                     \
+  for (u32 j = (start) + THREAD / CELL_GRAINS * (stride); j < (k)->count;                          \
+       j += BLOCK_THREADS / CELL_GRAINS * (stride))                                                \
+    if (const piece p = piece_of(k, j); p.bytes)
+
+INLINE void send_inputs(const chunk *k) {
+  const channel *c = &k->link;
+  FOR_EACH_PIECE(p, j, k, 0, 1) {
+    FOR_EACH_PEER(peer, c) {
+      if (k->sliced && peer != j % c->ranks) continue;
+      const u32 block = k->kind == REDUCE_SCATTER ? peer : 0;
+      send(c, peer, p.place, load_input(k, &p, c->rank, block), p.bytes);
+    }
+  }
+}
+
+/* This rank's own block goes first, as in place its input may be another's block. */
+INLINE void gather_blocks(const chunk *k) {
+  const channel *c = &k->link;
+  FOR_EACH_PIECE(p, j, k, 0, 1) {
+    const grain own = load_input(k, &p, c->rank, 0);
+    store_output(k, &p, c->rank, c->rank, own);
+    FOR_EACH_PEER(peer, c) {
+      if (k->resident)
+        store_output(k, &p, peer, c->rank, own);
+      else
+        store_output(k, &p, c->rank, peer, receive(c, peer, p.place, p.bytes));
+    }
+  }
+}
+
+INLINE void fold_share(const chunk *k) {
+  const channel *c = &k->link;
+  FOR_EACH_PIECE(p, j, k, k->sliced ? c->rank : 0, k->sliced ? c->ranks : 1) {
+    const grain result = fold(k, &p);
+    store_output(k, &p, c->rank, 0, result);
+    if (!k->sliced) continue;
+    FOR_EACH_PEER(peer, c) {
+      if (k->resident)
+        store_output(k, &p, peer, 0, result);
+      else
+        send(c, peer, p.place, result, p.bytes);
+    }
+  }
+}
+
+INLINE void take_slices(const chunk *k) {
+  const channel *c = &k->link;
+  FOR_EACH_PIECE(p, j, k, 0, 1) {
+    const u32 owner = j % c->ranks;
+    if (owner != c->rank) store_output(k, &p, c->rank, 0, receive(c, owner, p.place, p.bytes));
+  }
+}
+
+/* Resident ranks say that their arrays are ready, and then that they have left the others'. */
+INLINE bool run_chunk(chunk *k) {
+  channel *c = &k->link;
+  if (!k->resident) send_inputs(k);
+  arrive(c);
+  if (!c->flagged && !all_is_well(c)) return false;
+  if (k->kind == ALLGATHER)
+    gather_blocks(k);
+  else
+    fold_share(k);
+  if (!k->sliced && !k->resident) return !c->flagged || all_is_well(c);
+  arrive(c);
+  if (!all_is_well(c)) return false;
+  if (!k->resident) take_slices(k);
+  return true;
+}
+
+INLINE u32 most_cells(const chunk *k) {
+  if (k->link.flagged) return FLAGGED_CELLS;
+  return k->resident ? 1 << 20 : plain_cells(k->link.ranks) * (k->sliced ? k->link.ranks : 1);
+}
+
+KERNEL {
+  SHARED u32 stopped;
+  chunk k = {{m0, (gpu_report *)m2, &stopped, (u32)NUMBER(CALL_RANK), (u32)NUMBER(CALL_RANKS),
+              (u32)NUMBER(CALL_NUMBER), 0, NUMBER(CALL_PATIENCE),
+              NUMBER(CALL_PROTOCOL) == PROTOCOL_FLAGGED},
+             (const gpu_work *)m1,
+             (u32)NUMBER(CALL_WORKS),
+             (u32)NUMBER(CALL_KIND),
+             NUMBER(CALL_PROTOCOL) == PROTOCOL_RESIDENT};
+  k.sliced = k.kind == ALLREDUCE && !k.link.flagged;
+  if (BLOCK == 0 && THREAD == 0 && !NUMBER(CALL_CAPTURED))
+    PUBLISH(&k.link.report->started, NUMBER(CALL_NUMBER));
+  open_channel(&k.link);
+  if (!all_is_well(&k.link)) return;
+  const u64 end = NUMBER(CALL_CELLS) * (BLOCK + 1) / NUMBER(CALL_BLOCKS);
+  for (k.first = NUMBER(CALL_CELLS) * BLOCK / NUMBER(CALL_BLOCKS); k.first < end;
+       k.first += k.count) {
+    k.count = (u32)LESSER(end - k.first, (u64)most_cells(&k));
+    if (!run_chunk(&k)) return;
+  }
+}
