@@ -13,7 +13,7 @@ endforeach()
 
 add_executable(faulty_seam faulty_seam.c $<TARGET_OBJECTS:seam_command>)
 target_link_libraries(faulty_seam PRIVATE seam_measure seam_oracle)
-target_link_options(faulty_seam PRIVATE LINKER:--wrap=seam_gs_apply)
+target_link_options(faulty_seam PRIVATE LINKER:--wrap=seam_gs_apply,--wrap=seam_allgather_begin)
 
 string(JOIN " " launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
 set(environment ${SEAM_TEST_ENVIRONMENT} SEAM_LAUNCHER=${launcher}

@@ -1,5 +1,6 @@
 /* Linked into a second copy of the command, to show that it notices a wrong result: on the last
- * rank, a blocking f64 sum gets the last bit of its first value wrong. */
+ * rank, a blocking f64 sum gets the last bit of its first value wrong, and a split all-gather
+ * forgets its last work. */
 #include <seam.h>
 
 #include <math.h>
@@ -16,4 +17,11 @@ seam_status __wrap_seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const sea
   if (rank == size - 1 && op == SEAM_SUM && fields[0].type == SEAM_F64)
     *first = nextafter(*first, INFINITY);
   return status;
+}
+
+__typeof__(seam_allgather_begin) __real_seam_allgather_begin;
+
+seam_status __wrap_seam_allgather_begin(seam_ctx *ctx, int nworks, const seam_work *works,
+                                        const seam_call *call, seam_request **request) {
+  return __real_seam_allgather_begin(ctx, nworks - 1, works, call, request);
 }

@@ -131,6 +131,12 @@ class Check(CommandTest):
         report = json.loads(result.stdout)
         self.assertFalse(report["ok"])
         self.assertIn("rank 1", report["checks"][0]["failure"])
+        self.assertIn("all-gather", report["collectives"][0]["failure"])
+
+    def test_collectives_are_checked_on_the_nodes_that_the_options_make(self) -> None:
+        report = self.report("check", "--options", f"{self.NAMED[1]} ranks_per_node=2", ranks=4)
+        checks = [(c["device"], c["calls"] > 50, c["ok"]) for c in report["collectives"]]
+        self.assertEqual(checks, [(None, True, True)])
 
 
 class Bench(CommandTest):

@@ -1,4 +1,5 @@
 /* `seam check`: chooses what to compare with the oracle, and reports how each fared. */
+#include "collectives.h"
 #include "command.h"
 #include "trials.h"
 
@@ -21,6 +22,8 @@ typedef struct {
   int ncandidates, nomissions, nfailures;
   candidate *candidates;
   omission *omissions;
+  int ncollectives;
+  collective_check *collectives;
 } outcome;
 
 static bool is_named(seam_ctx *ctx, const char *option) {
@@ -75,6 +78,13 @@ static void try_all(seam_ctx *ctx, outcome *o, const choices *transports, const 
   run_trials(ctx, count, first);
 }
 
+static void try_collectives(seam_ctx *ctx, outcome *o, const char *device) {
+  collective_check *c = &o->collectives[o->ncollectives++];
+  c->device = device;
+  check_collectives(ctx, is_named(ctx, "ranks_per_node"), c);
+  o->nfailures += c->failure[0] != 0;
+}
+
 static const choices as_named = {1, {""}};
 
 /* The environment overrides the options, so it may keep the device out. */
@@ -86,10 +96,20 @@ static void try_device(const invocation *call, outcome *o, const choices *transp
   snprintf(options, size, "%s;device=%s", given, device);
   seam_ctx *ctx;
   job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
-  if (admit(o, "device", device, named_device(ctx) ? NULL : "SEAM_OPTIONS says device=none"))
+  if (admit(o, "device", device, named_device(ctx) ? NULL : "SEAM_OPTIONS says device=none")) {
     try_all(ctx, o, transports, &as_named, device);
+    try_collectives(ctx, o, device);
+  }
   job_require_seam(seam_ctx_destroy(&ctx));
   free(options);
+}
+
+static void print_verdict(const char *device, const char *failure, int count, const char *unit) {
+  if (device) job_print("device=%s ", device);
+  if (failure[0])
+    job_print("%s\n", failure);
+  else
+    job_print("%d %s gave the oracle's bits\n", count, unit);
 }
 
 static void print_outcome(const outcome *o) {
@@ -97,18 +117,27 @@ static void print_outcome(const outcome *o) {
   for (const candidate *c = o->candidates; c < o->candidates + o->ncandidates; c++) {
     job_print("%-8s transport=%-10s isa=%-8s ", c->failure[0] ? "FAILED" : "ok",
               c->transport[0] ? c->transport : "?", c->isa[0] ? c->isa : "?");
-    if (c->device) job_print("device=%s ", c->device);
-    if (c->failure[0])
-      job_print("%s\n", c->failure);
-    else
-      job_print("%d exchanges gave the oracle's bits\n", c->exchanges);
+    print_verdict(c->device, c->failure, c->exchanges, "exchanges");
+  }
+  for (const collective_check *c = o->collectives; c < o->collectives + o->ncollectives; c++) {
+    job_print("%-8s %-33s ", c->failure[0] ? "FAILED" : "ok", "collectives");
+    print_verdict(c->device, c->failure, c->calls, "calls");
   }
   for (const omission *m = o->omissions; m < o->omissions + o->nomissions; m++)
     job_print("skipped  %s=%s: %s\n", m->option, m->name, m->reason);
-  job_print("%d passed, %d failed\n", o->ncandidates - o->nfailures, o->nfailures);
+  job_print("%d passed, %d failed\n", o->ncandidates + o->ncollectives - o->nfailures,
+            o->nfailures);
 }
 
 static const char *or_null(const char *text) { return text[0] ? text : NULL; }
+
+static void write_verdict(json *j, const char *device, const char *failure, int count,
+                          const char *unit) {
+  json_text(j, "device", device);
+  json_whole(j, unit, count);
+  json_flag(j, "ok", !failure[0]);
+  json_text(j, "failure", or_null(failure));
+}
 
 static void write_outcome(const outcome *o) {
   json j = open_json_report();
@@ -118,10 +147,14 @@ static void write_outcome(const outcome *o) {
     json_open(&j, NULL, '{');
     json_text(&j, "transport", or_null(c->transport));
     json_text(&j, "isa", or_null(c->isa));
-    json_text(&j, "device", c->device);
-    json_whole(&j, "exchanges", c->exchanges);
-    json_flag(&j, "ok", !c->failure[0]);
-    json_text(&j, "failure", or_null(c->failure));
+    write_verdict(&j, c->device, c->failure, c->exchanges, "exchanges");
+    json_close(&j, '}');
+  }
+  json_close(&j, ']');
+  json_open(&j, "collectives", '[');
+  for (const collective_check *c = o->collectives; c < o->collectives + o->ncollectives; c++) {
+    json_open(&j, NULL, '{');
+    write_verdict(&j, c->device, c->failure, c->calls, "calls");
     json_close(&j, '}');
   }
   json_close(&j, ']');
@@ -138,12 +171,15 @@ static void write_outcome(const outcome *o) {
 }
 
 int command_check(const invocation *call) {
-  outcome o = {.omissions = job_allocate(3 * MAX_CHOICES, sizeof(omission))};
+  outcome o = {.omissions = job_allocate(3 * MAX_CHOICES, sizeof(omission)),
+               .collectives = job_allocate(1 + MAX_CHOICES, sizeof(collective_check))};
   choices transports = choose(call->ctx, &o, SEAM_TRANSPORTS, "transport");
   o.candidates = job_allocate(transports.count * 2 * MAX_CHOICES, sizeof(candidate));
   const char *named = named_device(call->ctx);
+  try_collectives(call->ctx, &o, NULL);
   if (named) {
     try_all(call->ctx, &o, &transports, &as_named, named);
+    try_collectives(call->ctx, &o, named);
   } else {
     choices isas = choose(call->ctx, &o, SEAM_ISAS, "isa"), devices = {0};
     if (*transports.name[0] && *isas.name[0]) devices = usable_devices(call->ctx, &o);
@@ -157,5 +193,6 @@ int command_check(const invocation *call) {
     write_outcome(&o);
   free(o.candidates);
   free(o.omissions);
+  free(o.collectives);
   return o.nfailures ? JOB_FAILED : 0;
 }
