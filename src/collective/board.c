@@ -2,8 +2,6 @@
 
 #include "comm/node.h"
 
-#include <sys/mman.h>
-
 /* Every context wraps its epoch within its first steps, so that a fault there cannot hide. */
 #define FIRST_EPOCH (UINT32_MAX - 40)
 
@@ -22,21 +20,15 @@ static seam_status list_ranks(board *b, const options *o) {
 /* The pair is the first block of a new arena, so it is at one offset on all ranks. It is never
  * given back, as a peer may still be reading when this rank leaves. */
 static seam_status map_pairs(board *b) {
-  arena *own = NULL;
   arena_block block;
-  TRY(node_arena(b->team, b->team->rank, &own));
-  TRY(arena_allocate(own, PAIR_BYTES, &block));
-  for (int i = 0; i < b->size; i++)
-    TRY(node_map(b->team, b->ranks[i], block.offset, PAIR_BYTES, (void **)&b->pairs[i]));
+  TRY(arena_allocate(node_arena(b->team, b->team->rank), PAIR_BYTES, &block));
+  for (int i = 0; i < b->size; i++) {
+    b->pairs[i] = arena_find(node_arena(b->team, b->ranks[i]), block.offset);
+    if (!b->pairs[i]) return SEAM_ERR_MEMORY;
+  }
   for (int side = 0; side < 2; side++)
     atomic_init(&b->pairs[b->index][side].heading.epoch, FIRST_EPOCH);
   return SEAM_OK;
-}
-
-static void unmap_pairs(board *b) {
-  for (int i = 0; i < b->size; i++)
-    if (b->pairs[i]) munmap(b->pairs[i], PAIR_BYTES);
-  b->shared = false;
 }
 
 static seam_status allocate_copies(board *b) {
@@ -53,12 +45,11 @@ seam_status board_open(board *b, team *t, const options *o, seam_status mine) {
   int64_t all_shared = b->shared && map_pairs(b) == SEAM_OK;
   TRY(team_reduce(t, &all_shared, 1, MPI_MIN));
   if (all_shared) return SEAM_OK;
-  if (b->shared) unmap_pairs(b);
+  b->shared = false;
   return lane_open(t, mine == SEAM_OK ? allocate_copies(b) : mine, &b->lane);
 }
 
 void board_close(board *b) {
-  if (b->shared) unmap_pairs(b);
   lane_close(b->team, &b->lane);
   free(b->requests);
   free(b->copies);

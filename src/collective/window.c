@@ -13,13 +13,8 @@ static arena_block *block_at(const windows *w, size_t i) {
 static seam_status open_arenas(windows *w, const board *b) {
   if (w->arenas) return SEAM_OK;
   arena **all = allocate((size_t)b->size, sizeof(arena *));
-  seam_status status = all ? SEAM_OK : SEAM_ERR_MEMORY;
-  for (int i = 0; i < b->size && status == SEAM_OK; i++)
-    status = node_arena(b->team, b->ranks[i], &all[i]);
-  if (status != SEAM_OK) {
-    free(all);
-    return status;
-  }
+  if (!all) return SEAM_ERR_MEMORY;
+  for (int i = 0; i < b->size; i++) all[i] = node_arena(b->team, b->ranks[i]);
   w->arenas = all;
   w->own = all[b->index];
   return SEAM_OK;

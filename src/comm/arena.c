@@ -9,27 +9,64 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_SEGMENT = 18, SMALLEST_CLASS = 7, RETURNED_SIZE = 1 << 18 };
+enum {
+  FIRST_SEGMENT = 18,
+  FIRST_OFFSET = 1 << FIRST_SEGMENT,
+  SMALLEST_CLASS = 7,
+  RETURNED_SIZE = 1 << 18
+};
 
-static void adopt(arena *a, int descriptor) {
-  *a = (arena){.open = true, .descriptor = descriptor, .used = 1 << FIRST_SEGMENT};
+/* Maps a later part of the file that `first` begins, which needs no descriptor. */
+static char *map_beyond(char *first, size_t skipped, size_t bytes) {
+#ifdef __linux__
+  char *all = mremap(first, 0, skipped + bytes, MREMAP_MAYMOVE);
+  if (all == MAP_FAILED) return NULL;
+  if (skipped) munmap(all, skipped);
+  return all + skipped;
+#else
+  (void)first, (void)skipped, (void)bytes;
+  return NULL;
+#endif
+}
+
+/* The first segment is mapped as the later ones will be, in case that is not allowed here. */
+static seam_status adopt(arena *a, int descriptor, uint64_t size) {
+  char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, FIRST_OFFSET);
+  char *first = page == MAP_FAILED ? NULL : map_beyond(page, 0, FIRST_OFFSET);
+  const int cause = errno;
+  if (page != MAP_FAILED) munmap(page, 1);
+  if (!first) return FAIL(SEAM_ERR_UNAVAILABLE, "cannot map shared memory: %s", strerror(cause));
+  *a = (arena){.open = true, .segments[FIRST_SEGMENT] = first, .used = FIRST_OFFSET, .size = size};
   pthread_mutex_init(&a->lock, NULL);
+  return SEAM_OK;
 }
 
 seam_status arena_create(arena *a, arena_address *address) {
 #ifdef __linux__
   const int descriptor = memfd_create("seam", MFD_CLOEXEC);
   if (descriptor < 0) return FAIL(SEAM_ERR_UNAVAILABLE, "memfd_create: %s", strerror(errno));
-  adopt(a, descriptor);
-  struct stat file;
-  if (fstat(descriptor, &file) != 0)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "fstat: %s", strerror(errno));
-  *address = (arena_address){getpid(), descriptor, (int64_t)file.st_ino, (int64_t)file.st_dev};
-  return SEAM_OK;
+  /* Only the pages that are touched take memory. Passing the limit would raise a fatal signal. */
+  struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const uint64_t size = LESSER((uint64_t)1 << ARENA_SEGMENTS, (uint64_t)limit.rlim_cur);
+  struct stat file = {0};
+  const seam_status status =
+      ftruncate(descriptor, (off_t)size) == 0 && fstat(descriptor, &file) == 0
+          ? adopt(a, descriptor, size)
+          : FAIL(SEAM_ERR_UNAVAILABLE, "cannot size shared memory: %s", strerror(errno));
+  if (status == SEAM_OK)
+    *address = (arena_address){getpid(), descriptor, (int64_t)file.st_ino, (int64_t)file.st_dev};
+  else
+    close(descriptor);
+  return status;
 #else
   (void)a, (void)address;
   return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory needs Linux");
 #endif
+}
+
+void arena_withdraw(const arena_address *address) {
+  if (address->process) close((int)address->descriptor);
 }
 
 seam_status arena_open(arena *a, const arena_address *address) {
@@ -45,23 +82,23 @@ seam_status arena_open(arena *a, const arena_address *address) {
   if (descriptor < 0)
     return FAIL(SEAM_ERR_UNAVAILABLE, "cannot open a peer's memory at %s: %s", path,
                 strerror(errno));
-  adopt(a, descriptor);
-  return SEAM_OK;
+  const seam_status status = adopt(a, descriptor, 0);
+  close(descriptor);
+  return status;
 }
 
 void arena_close(arena *a) {
   if (!a->open) return;
   for (int k = 0; k < ARENA_SEGMENTS; k++)
     if (a->segments[k]) munmap(a->segments[k], (size_t)1 << k);
-  close(a->descriptor);
   pthread_mutex_destroy(&a->lock);
   a->open = false;
 }
 
 char *arena_map_segment(arena *a, int segment) {
   const size_t size = (size_t)1 << segment;
-  char *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, a->descriptor, (off_t)size);
-  if (base == MAP_FAILED) {
+  char *base = map_beyond(a->segments[FIRST_SEGMENT], size - FIRST_OFFSET, size);
+  if (!base) {
     error_describe("cannot map %zu bytes of shared memory: %s", size, strerror(errno));
     return NULL;
   }
@@ -71,26 +108,14 @@ char *arena_map_segment(arena *a, int segment) {
   return earlier;
 }
 
-/* The file is sparse: only the pages that are touched take memory. */
-static seam_status extend(arena *a, uint64_t size) {
-  if (size <= a->size) return SEAM_OK;
-  /* Past this limit ftruncate would raise a fatal signal. */
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory would pass the file size limit (ulimit -f); "
-                                      "raise it, or use transport=mpi");
-  if (ftruncate(a->descriptor, (off_t)size) != 0)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "cannot grow shared memory: %s", strerror(errno));
-  a->size = size;
-  return SEAM_OK;
-}
-
 /* Sizes are powers of two, and a block aligned to its size never spans two segments. */
 static seam_status take_block(arena *a, int size_class, arena_block *block) {
   const uint64_t size = (uint64_t)1 << size_class, reused = a->free_blocks[size_class];
   const uint64_t offset = reused ? reused : (a->used + size - 1) & ~(size - 1);
   if (offset >> ARENA_SEGMENTS) return FAIL(SEAM_ERR_MEMORY, "shared memory is exhausted");
-  TRY(extend(a, (uint64_t)2 << (63 - __builtin_clzll(offset))));
+  if (offset + size > a->size)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory would pass the file size limit (ulimit -f); "
+                                      "raise it, or use transport=mpi");
   char *data = arena_find(a, offset);
   if (!data) return SEAM_ERR_MEMORY;
   if (reused)

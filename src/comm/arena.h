@@ -1,5 +1,6 @@
-/* A rank's shared memory: an anonymous file that its owner grows alone, and that the other ranks of
- * the node map as they meet new offsets. It has no name, so it dies with the last process. */
+/* A rank's shared memory: an anonymous file that its owner hands out alone, and that the other
+ * ranks of the node map as they meet new offsets. It has no name, so it dies with the last process.
+ * Once they have opened it, nobody holds a descriptor for it. */
 #ifndef SEAM_COMM_ARENA_H
 #define SEAM_COMM_ARENA_H
 
@@ -18,7 +19,6 @@ typedef struct {
 
 typedef struct {
   bool open;
-  int descriptor;
   _Atomic(char *) segments[ARENA_SEGMENTS];
   pthread_mutex_t lock;
   uint64_t used, size;
@@ -31,7 +31,9 @@ typedef struct {
   size_t size; /* 0 for no block */
 } arena_block;
 
+/* The address, which starts zeroed, can be opened until it is withdrawn. */
 seam_status arena_create(arena *a, arena_address *address);
+void arena_withdraw(const arena_address *address);
 seam_status arena_open(arena *a, const arena_address *address);
 void arena_close(arena *a);
 

@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -35,6 +34,14 @@ static seam_status count_cores(const team *t, MPI_Comm comm, long *cores) {
   return SEAM_OK;
 }
 
+/* A team may be a part of the job, and cannot ask the rest. The launchers of Open MPI and MPICH say
+ * how many ranks they put here, but not which cores those may use. */
+static bool job_crowds_machine(void) {
+  const char *ranks = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  if (!ranks) ranks = getenv("MPI_LOCALNRANKS");
+  return ranks && strtol(ranks, NULL, 10) > sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static seam_status allocate_node(team *t, MPI_Comm comm) {
   TRY(ALLOCATE_ZEROED(t->node, 1));
   MPI_Comm_size(comm, &t->node->size);
@@ -43,35 +50,43 @@ static seam_status allocate_node(team *t, MPI_Comm comm) {
   return ALLOCATE_ZEROED(t->node->arenas, t->node->size);
 }
 
-static seam_status meet_residents(team *t, MPI_Comm comm) {
+/* A rank that has no arena gives the cause itself. */
+static seam_status open_arenas(struct node *n) {
+  for (int i = 0; i < n->size; i++)
+    if (i != n->index && n->residents[i].address.process)
+      TRY(arena_open(&n->arenas[i], &n->residents[i].address));
+  return SEAM_OK;
+}
+
+static seam_status meet_residents(team *t, MPI_Comm comm, seam_status sharing) {
   struct node *n = t->node;
-  resident *me = &n->residents[n->index];
-  me->rank = t->rank;
-  seam_status sharing = arena_create(&n->arenas[n->index], &me->address);
+  n->residents[n->index].rank = t->rank;
   MPI_Request request;
-  TRY_MPI(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, n->residents, sizeof *me, MPI_BYTE, comm,
+  TRY_MPI(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, n->residents, sizeof(resident), MPI_BYTE, comm,
                          &request));
   TRY(progress_wait(t, &request));
-
-  /* A rank that has no arena gives the cause itself. */
-  const resident *next = &n->residents[(n->index + 1) % n->size];
-  arena *theirs = NULL;
-  if (sharing == SEAM_OK && next->address.process)
-    sharing = node_arena(t, (int)next->rank, &theirs);
-  if (team_agree(t, sharing) != SEAM_OK)
+  if (team_agree(t, sharing == SEAM_OK ? open_arenas(n) : sharing) != SEAM_OK)
     snprintf(n->obstacle, sizeof n->obstacle, "%s", error_text());
 
   long cores = 0;
   TRY(count_cores(t, comm, &cores));
-  t->crowded = n->size > cores;
+  t->crowded = n->size > cores || job_crowds_machine();
   return SEAM_OK;
+}
+
+static seam_status settle_in(team *t, MPI_Comm comm) {
+  struct node *n = t->node;
+  arena_address *address = &n->residents[n->index].address;
+  const seam_status status = meet_residents(t, comm, arena_create(&n->arenas[n->index], address));
+  arena_withdraw(address);
+  return status;
 }
 
 seam_status node_discover(team *t, seam_status mine) {
   MPI_Comm comm;
   TRY_MPI(MPI_Comm_split_type(t->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm));
   seam_status status = team_agree(t, mine == SEAM_OK ? allocate_node(t, comm) : mine);
-  if (status == SEAM_OK) status = team_agree(t, meet_residents(t, comm));
+  if (status == SEAM_OK) status = team_agree(t, settle_in(t, comm));
   MPI_Comm_free(&comm);
   return status;
 }
@@ -115,19 +130,6 @@ int node_members(const team *t, const options *o, int *ranks) {
   return count;
 }
 
-seam_status node_map(const team *t, int rank, uint64_t offset, size_t bytes, void **memory) {
-  arena visited;
-  TRY(arena_open(&visited, &find_resident(t->node, rank)->address));
-  void *mapped =
-      mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, visited.descriptor, (off_t)offset);
-  arena_close(&visited);
-  if (mapped == MAP_FAILED) return FAIL(SEAM_ERR_MEMORY, "cannot map rank %d's memory", rank);
-  *memory = mapped;
-  return SEAM_OK;
-}
-
-seam_status node_arena(team *t, int rank, arena **a) {
-  const resident *r = find_resident(t->node, rank);
-  *a = &t->node->arenas[r - t->node->residents];
-  return (*a)->open ? SEAM_OK : arena_open(*a, &r->address);
+arena *node_arena(const team *t, int rank) {
+  return &t->node->arenas[find_resident(t->node, rank) - t->node->residents];
 }

@@ -22,11 +22,7 @@ bool node_holds(const team *t, const options *o, int rank);
 /* How many such ranks there are. Lists them in ascending order, unless `ranks` is NULL. */
 int node_members(const team *t, const options *o, int *ranks);
 
-/* Maps whole pages of the arena of a rank on this machine, and keeps no file open for them. The
- * caller unmaps them. */
-seam_status node_map(const team *t, int rank, uint64_t offset, size_t bytes, void **memory);
-
-/* The arena of a rank on this machine, opened on first use. For creation only. */
-seam_status node_arena(team *t, int rank, arena **a);
+/* The arena of a rank on this machine. Only without an obstacle. */
+arena *node_arena(const team *t, int rank);
 
 #endif

@@ -56,11 +56,23 @@ void team_leave(team *t) {
   MPI_Comm_free_keyval(&t->finalize_key);
 }
 
-seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op) {
+/* Meanwhile polls any work, which a rank that has yet to come may be waiting for. A poll that fails
+ * will fail again later. */
+static seam_status reduce(const team *t, int64_t *values, int count, MPI_Op op, team_poll *poll,
+                          void *work) {
   if (t->size == 1) return SEAM_OK;
   MPI_Request request;
   TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, t->comm, &request));
-  return progress_wait(t, &request);
+  for (waiter idle = {.team = t};; waiter_pause(&idle)) {
+    int reduced = 0;
+    TRY_MPI(MPI_Test(&request, &reduced, MPI_STATUS_IGNORE));
+    if (reduced) return SEAM_OK;
+    if (poll) poll(work, &(bool){false});
+  }
+}
+
+seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op) {
+  return reduce(t, values, count, op, NULL, NULL);
 }
 
 seam_status team_sum_below(const team *t, int64_t value, int64_t *sum) {
@@ -111,7 +123,7 @@ seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work)
                        : done          ? DONE
                                        : BUSY,
                        (int64_t)lane, -(int64_t)lane};
-    TRY(team_reduce(t, least, COUNT_OF(least), MPI_MIN));
+    TRY(reduce(t, least, COUNT_OF(least), MPI_MIN, poll, work));
     if (least[1] != -least[2])
       return FAIL(SEAM_ERR_PEER, "the ranks are destroying different plans; all must destroy a "
                                  "context's plans in one order");

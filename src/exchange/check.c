@@ -131,10 +131,11 @@ static void close_checker(channel *c, const farewell *last) {
 /* A collective cannot be cancelled, so a rank votes on until nobody has a call left. */
 static seam_status drain(channel *c) {
   checker *k = (checker *)c;
+  TRY(k->inner->ops->drain(k->inner)); /* first, as it finds ranks that are at another plan */
   for (; k->pending; read_oldest_vote(k)) TRY(progress_wait(k->team, &k->pending->request));
   for (;;) {
     TRY(progress_wait(k->team, &k->closing.request));
-    if (k->closing.all.least.rank == NOBODY) return k->inner->ops->drain(k->inner);
+    if (k->closing.all.least.rank == NOBODY) return SEAM_OK;
     TRY(cast(k, &k->closing));
   }
 }

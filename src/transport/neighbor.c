@@ -45,10 +45,11 @@ typedef struct {
   MPI_Request request;
   MPI_Datatype *types;
   side out, in;
-  uint32_t (*planned)[2]; /* the rooms of the next two calls to be composed */
-  uint64_t posted;
+  uint32_t (*planned)[2];       /* the rooms of the next two calls to be composed */
+  uint64_t posted, most_posted; /* here, and on any rank once all have closed */
   unsigned polls;
   call *made, *spare, *queue, **queue_end;
+  call *swapping, *filler;
 } neighborhood;
 
 static block *block_at(const buffer *b, size_t offset) {
@@ -132,7 +133,18 @@ static seam_status post(neighborhood *n, call *k) {
                                   n->in.counts, n->in.offsets, n->types, n->comm, &n->request));
   learn_rooms(n, &n->out, &k->out);
   n->posted++;
+  n->swapping = k;
   k->stage = POSTED;
+  return SEAM_OK;
+}
+
+static seam_status test_collective(neighborhood *n) {
+  int ended = 0;
+  TRY_MPI(MPI_Test(&n->request, &ended, MPI_STATUS_IGNORE));
+  if (!ended) return SEAM_OK;
+  learn_rooms(n, &n->in, &n->swapping->in);
+  n->swapping->stage = SWAPPED;
+  n->swapping = NULL;
   return SEAM_OK;
 }
 
@@ -154,13 +166,8 @@ static seam_status watch_for_farewells(neighborhood *n, call *k) {
 
 static seam_status advance_call(neighborhood *n, call *k) {
   if (k->stage == QUEUED && !n->streams.closed) TRY(post(n, k));
-  if (k->stage == POSTED) {
-    int ended = 0;
-    TRY_MPI(MPI_Test(&n->request, &ended, MPI_STATUS_IGNORE));
-    if (!ended) return watch_for_farewells(n, k);
-    learn_rooms(n, &n->in, &k->in);
-    k->stage = SWAPPED;
-  }
+  if (k->stage == POSTED) TRY(test_collective(n));
+  if (k->stage == POSTED) return watch_for_farewells(n, k);
   if (k->stage != SWAPPED) return SEAM_OK;
   bool complete = true;
   for (int i = 0; i < n->streams.count; i++) {
@@ -226,19 +233,22 @@ static void release(channel *c, transfer *x) {
   if (k->stage == COMPOSED || k->stage == COMPLETE) recycle((neighborhood *)c, k);
 }
 
-static seam_status finish_collective(neighborhood *n, call *k) {
-  TRY(progress_wait(n->streams.team, &n->request));
-  learn_rooms(n, &n->in, &k->in);
-  return SEAM_OK;
-}
-
-static seam_status swap_nothing(neighborhood *n, call **filler) {
-  if (!*filler) TRY(take_call(n, filler));
-  buffer *blocks = &(*filler)->out;
+static seam_status swap_nothing(neighborhood *n) {
+  if (!n->filler) TRY(take_call(n, &n->filler));
+  buffer *blocks = &n->filler->out;
   TRY(lay_out(n, &n->out, blocks));
   memset(blocks->data, 0, blocks->capacity);
-  TRY(post(n, *filler));
-  return finish_collective(n, *filler);
+  return post(n, n->filler);
+}
+
+static seam_status catch_up(void *work, bool *done) {
+  neighborhood *n = work;
+  for (;;) {
+    if (n->swapping) TRY(test_collective(n));
+    *done = !n->swapping && n->posted == n->most_posted;
+    if (n->swapping || *done) return SEAM_OK;
+    TRY(swap_nothing(n));
+  }
 }
 
 /* A collective cannot be cancelled, so every rank catches up with the one that posted most. */
@@ -247,10 +257,8 @@ static seam_status drain(channel *c) {
   TRY(streams_drain(&n->streams));
   int64_t most = (int64_t)n->posted;
   TRY(team_reduce(n->streams.team, &most, 1, MPI_MAX));
-  if (n->queue && n->queue->stage == POSTED) TRY(finish_collective(n, n->queue));
-  for (call *filler = NULL; n->posted < (uint64_t)most;)
-    TRY(unless_short_of_memory(swap_nothing(n, &filler)));
-  return SEAM_OK;
+  n->most_posted = (uint64_t)most;
+  return team_settle(n->streams.team, n->streams.lane.number, catch_up, n);
 }
 
 static void free_side(const side *s) {

@@ -8,6 +8,11 @@
 
 enum { POLLS_PER_PROBE = 16 };
 
+/* In the number of a message for a meeting. If that goes by stream, the number is also stored
+ * behind the region's flags. */
+#define FOR_MEETING (UINT64_C(1) << 63)
+enum { KNOCKER = SLOTS * sizeof(uint64_t) };
+
 static int slot_of(uint64_t number) { return (int)(number % SLOTS); }
 
 static bool fits(size_t payload, size_t slot_bytes) {
@@ -18,7 +23,12 @@ static bool is_free(const peer_end *l, int slot) {
   return l->occupant[slot] <= l->peer_read && !(l->peer_held >> slot & 1);
 }
 
-static seam_status compose(peer_end *l, uint64_t number, const transfer *x, parcel *p) {
+static bool meets(const one_sided *s, const transfer *x) {
+  return s->window->ops->meet && !x->signature.split;
+}
+
+static seam_status compose(const one_sided *s, peer_end *l, const transfer *x, parcel *p) {
+  const uint64_t number = s->started + 1;
   if (!l->spare) TRY(ALLOCATE_ZEROED(l->spare, 1));
   swap *w = l->spare;
   l->spare = w->next;
@@ -29,14 +39,14 @@ static seam_status compose(peer_end *l, uint64_t number, const transfer *x, parc
     TRY(stream_compose(l->stream, sizeof *h + p->out_bytes, &w->out));
     h = packet_data(w->out);
   }
-  *h = (header){number, l->read, l->held, x->signature};
+  *h = (header){meets(s, x) ? FOR_MEETING | number : number, l->read, l->held, x->signature};
   p->out = h->payload;
   return SEAM_OK;
 }
 
 static seam_status acquire(channel *c, transfer *x) {
   one_sided *s = (one_sided *)c;
-  for (int i = 0; i < s->count; i++) TRY(compose(&s->links[i], s->started + 1, x, &x->parcels[i]));
+  for (int i = 0; i < s->count; i++) TRY(compose(s, &s->links[i], x, &x->parcels[i]));
   return SEAM_OK;
 }
 
@@ -54,11 +64,18 @@ static seam_status send_signals(one_sided *s) {
 
 bool one_sided_keep_signalling(channel *c) { return send_signals((one_sided *)c) != SEAM_OK; }
 
+static seam_status knock(const one_sided *s, const peer_end *l) {
+  const uint64_t number = FOR_MEETING | s->started;
+  return s->window->ops->store(s->window, &(delivery){l->theirs.region, .data = &number,
+                                                      .offset = KNOCKER, .bytes = sizeof number});
+}
+
 static seam_status dispatch(one_sided *s, peer_end *l, const parcel *p, bool meeting) {
   swap *w = p->state;
   w->number = s->started;
   *l->unanswered_end = w;
   l->unanswered_end = &w->next;
+  if (w->out && meeting) TRY(knock(s, l));
   if (w->out) return stream_send(l->stream, &w->out, w->number);
   const int slot = slot_of(w->number);
   delivery *d = &l->deliveries[slot];
@@ -71,31 +88,31 @@ static seam_status dispatch(one_sided *s, peer_end *l, const parcel *p, bool mee
   return s->window->ops->put ? s->window->ops->put(s->window, d) : SEAM_OK;
 }
 
-static seam_status meet_peers(one_sided *s) {
-  int count = 0;
-  for (const peer_end *l = s->links; l < s->links + s->count; l++)
-    if (!l->parted) s->processes[count++] = (int)l->theirs.region.process;
-  return s->window->ops->meet(s->window, count, s->processes);
-}
-
-static bool meets(const one_sided *s, const transfer *x) {
-  return s->window->ops->meet && !x->signature.split;
-}
-
-static seam_status start(channel *c, transfer *x) {
-  one_sided *s = (one_sided *)c;
+static seam_status dispatch_all(one_sided *s, const transfer *x) {
   s->started++;
   for (int i = 0; i < s->count; i++) TRY(dispatch(s, &s->links[i], &x->parcels[i], meets(s, x)));
+  return SEAM_OK;
+}
+
+/* A message for a meeting tells a peer that has closed to come, so it leaves only once this rank is
+ * sure to. */
+static seam_status start(channel *c, transfer *x) {
+  one_sided *s = (one_sided *)c;
+  s->meeting_due = meets(s, x);
+  if (!s->meeting_due) TRY(dispatch_all(s, x));
   return x->signature.split && s->window->signal_waits ? SEAM_OK : send_signals(s);
 }
 
 /* After the meeting, a message is in its slot unless it went by stream. */
-static seam_status meet_for_call(one_sided *s) {
-  s->met = s->started;
-  TRY(meet_peers(s));
+static seam_status meet_for_call(one_sided *s, const transfer *x) {
+  s->meeting_due = false;
+  TRY(dispatch_all(s, x));
+  TRY(s->window->ops->meet(s->window, s->count, s->processes));
   const int slot = slot_of(s->started);
-  for (peer_end *l = s->links; l < s->links + s->count; l++)
-    if (slot_header(s, l, slot)->number == s->started) l->stored[slot] = s->started;
+  for (peer_end *l = s->links; l < s->links + s->count; l++) {
+    l->met = s->started;
+    if (slot_header(s, l, slot)->number == (FOR_MEETING | s->started)) l->stored[slot] = s->started;
+  }
   return SEAM_OK;
 }
 
@@ -153,7 +170,6 @@ static seam_status test_link(const one_sided *s, peer_end *l, transfer *x, parce
       transfer_blame(x, l->stream->rank, &w->answer->signature, NULL);
   } else if (stream_ended(l->stream, w->number)) {
     transfer_blame(x, l->stream->rank, NULL, &l->stream->peer_farewell);
-    l->parted = l->parted || meets(s, x);
   } else {
     return SEAM_OK;
   }
@@ -164,7 +180,7 @@ static seam_status test_link(const one_sided *s, peer_end *l, transfer *x, parce
 static seam_status test(channel *c, transfer *x, bool *done) {
   one_sided *s = (one_sided *)c;
   TRY(send_signals(s));
-  if (meets(s, x) && s->met < s->started) TRY(meet_for_call(s));
+  if (meets(s, x) && s->meeting_due) TRY(meet_for_call(s, x));
   *done = true;
   for (int i = 0; i < s->count; i++) {
     if (!x->parcels[i].done) TRY(test_link(s, &s->links[i], x, &x->parcels[i]));
@@ -209,19 +225,28 @@ static seam_status skip_messages(const one_sided *s, peer_end *l, bool *all) {
   return SEAM_OK;
 }
 
-static seam_status skip_all_messages(void *work, bool *all) {
+/* Meets a peer that is blocked in a call which this rank never made, as its message shows. */
+static seam_status free_peer(const one_sided *s, peer_end *l) {
+  uint64_t latest = 0;
+  memcpy(&latest, s->window->base + l->offset + KNOCKER, sizeof latest);
+  for (int slot = 0; slot < SLOTS; slot++)
+    latest = GREATER(latest, slot_header(s, l, slot)->number);
+  if (latest <= (FOR_MEETING | l->met)) return SEAM_OK;
+  l->met = latest & ~FOR_MEETING;
+  return s->window->ops->meet(s->window, 1, &s->processes[l - s->links]);
+}
+
+static seam_status outlast_peers(void *work, bool *all) {
   one_sided *s = work;
   *all = true;
-  for (peer_end *l = s->links; l < s->links + s->count; l++) TRY(skip_messages(s, l, all));
+  for (peer_end *l = s->links; l < s->links + s->count; l++)
+    TRY(s->window->ops->meet ? free_peer(s, l) : skip_messages(s, l, all));
   return SEAM_OK;
 }
 
 static seam_status drain(channel *c) {
   one_sided *s = (one_sided *)c;
-  /* One last meeting frees the peers that are blocked in a call that this rank never made. */
-  TRY(s->window->ops->meet
-          ? meet_peers(s)
-          : team_settle(s->streams.team, s->streams.lane.number, skip_all_messages, s));
+  TRY(team_settle(s->streams.team, s->streams.lane.number, outlast_peers, s));
   /* Freeing a window blocks, and no rank gets past this before all have come. */
   return streams_drain(&s->streams);
 }

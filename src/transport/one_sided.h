@@ -45,7 +45,7 @@ typedef struct {
   uint64_t read;
   swap *unanswered, **unanswered_end, *spare;
   unsigned polls;
-  bool parted; /* the peer's last meeting is behind */
+  uint64_t met; /* the call of the last meeting */
 } peer_end;
 
 typedef struct {
@@ -55,9 +55,9 @@ typedef struct {
   const window_kind *kind;
   window *window;
   window_request request;
-  bool counted, created, unsignalled;
-  uint64_t started, met;
-  int *processes;
+  bool counted, created, unsignalled, meeting_due;
+  uint64_t started;
+  int *processes; /* of the peers */
   int count;
   peer_end links[];
 } one_sided;

@@ -127,8 +127,10 @@ static seam_status connect_links(one_sided *s, greeting *greetings) {
   greeting *theirs = greetings + s->count;
   TRY(streams_greet(&s->streams, (void *)greetings, (void *)theirs,
                     sizeof *theirs / sizeof(uint32_t)));
-  for (int i = 0; i < s->count && status == SEAM_OK; i++)
+  for (int i = 0; i < s->count && status == SEAM_OK; i++) {
     status = connect_link(w, &s->links[i], &theirs[i]);
+    s->processes[i] = (int)s->links[i].theirs.region.process;
+  }
   return team_agree(w->team, status);
 }
 

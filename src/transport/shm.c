@@ -284,8 +284,8 @@ static seam_status create_link(const link_setting *setting, int rank, peer_link 
   l->base = (peer_link){.ops = &ops, .rank = rank};
   l->sent_end = &l->sent;
   l->unanswered_end = &l->unanswered;
-  TRY(node_arena(setting->team, setting->team->rank, &l->mine));
-  if (node_arena(setting->team, rank, &l->theirs) != SEAM_OK) return unavailable();
+  l->mine = node_arena(setting->team, setting->team->rank);
+  l->theirs = node_arena(setting->team, rank);
   const seam_status status = new_letter(l, &l->upcoming);
   if (status != SEAM_OK) return status == SEAM_ERR_UNAVAILABLE ? unavailable() : status;
   l->base.greeting = l->upcoming->header.offset;

@@ -75,11 +75,6 @@ typedef struct {
 
 #define NO_VARIANTS OPTION_TRANSPORT
 
-/* For a poll within a drain. One rank cannot leave a drain alone, so it waits for memory too. */
-static inline seam_status unless_short_of_memory(seam_status status) {
-  return status == SEAM_ERR_MEMORY ? SEAM_OK : status;
-}
-
 typedef struct {
   seam_status (*acquire)(channel *c, transfer *x);
   seam_status (*start)(channel *c, transfer *x);

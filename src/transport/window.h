@@ -41,7 +41,8 @@ typedef struct {
    * read. Once true, it is not asked again for that count. */
   seam_status (*signalled)(window *w, size_t region_offset, int slot, uint64_t count,
                            bool *reached);
-  /* If set, blocking calls use no flags: they `store`, and then `meet` the peers, which blocks. */
+  /* If set, blocking calls use no flags: they `store`, from any memory, and then `meet` the
+   * peers. Both block. */
   seam_status (*store)(window *w, const delivery *d);
   seam_status (*meet)(window *w, int count, const int *processes);
   /* Needed. Collective, unless MPI has ended. */

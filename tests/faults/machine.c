@@ -58,18 +58,40 @@ TEST_ON(2, 8, a_rank_with_no_descriptor_left_makes_the_default_fall_back) {
   }
 }
 
-TEST_ON(3, 8, descriptors_may_run_out_between_the_context_and_the_plan) {
-  seam_ctx *ctx = new_context();
-  if (ON_LAST_RANK) cap_descriptors(0);
-  assert_falls_back(ctx, strerror(EMFILE));
+TEST_ON(2, 8, contexts_and_their_plans_hold_no_descriptors) {
+  seam_ctx *contexts[20];
+  cap_descriptors(2);
+  for (int i = 0; i < COUNT(contexts); i++) contexts[i] = new_context();
+  cap_descriptors(0);
+  for (int i = 0; i < COUNT(contexts); i++) {
+    assert_works(contexts[i], "tune=off", "shm");
+    if (i == 0) assert_works(contexts[i], TUNED, NULL);
+    assert_ok(seam_ctx_destroy(&contexts[i]));
+  }
   lift_caps();
+}
+
+TEST_ON(3, 64, a_part_of_the_job_knows_when_the_whole_outnumbers_the_cores) {
+  if (world_size <= sysconf(_SC_NPROCESSORS_ONLN)) return;
+  MPI_Comm pair;
+  MPI_Comm_split(MPI_COMM_WORLD, world_rank / 2, 0, &pair);
+  seam_ctx *ctx;
+  seam_gs *gs;
+  seam_tuning tuning;
+  assert_ok(seam_ctx_create(pair, NULL, &ctx));
+  assert_ok(seam_gs_create(ctx, 1, (int64_t[]){1}, NULL, &gs));
+  assert_ok(seam_gs_tuning(gs, &tuning));
+  if (world_rank < 2) assert_true(tuning.skipped && strstr(tuning.skipped, "outnumber cores"));
+  assert_ok(seam_gs_destroy(&gs));
+  assert_ok(seam_ctx_destroy(&ctx));
+  MPI_Comm_free(&pair);
 }
 
 TEST_ON(2, 8, a_call_too_wide_for_the_file_size_limit_ends_its_plan_with_the_cause) {
   enum { COMPONENTS = 1 << 18 };
+  if (ON_LAST_RANK) cap_file_size(1 << 20);
   seam_ctx *ctx = new_context();
   seam_gs *gs;
-  if (ON_LAST_RANK) cap_file_size(1 << 20);
   assert_ok(seam_gs_create(ctx, 1, (int64_t[]){1}, "transport=shm", &gs));
   seam_field wide = {.data = NEW(double, COMPONENTS), .type = SEAM_F64, .components = COMPONENTS};
   assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &wide, NULL),

@@ -1,10 +1,11 @@
-/* Plans that cannot be destroyed cleanly: every rank gets the error, and none waits for ever. Their
- * buffers have to stay, so these tests run outside the harness and its check for leaks. */
+/* stranded OPTIONS...: plans that cannot be destroyed cleanly. Every rank gets the error, and none
+ * waits for ever. Their buffers have to stay, so this runs outside the harness's check for leaks.
+ */
 #include "caps.h"
 #include "harness.h"
 
-static const char *const TRANSPORTS[] = {"transport=mpi", "transport=shm", "transport=rma",
-                                         "transport=crystal"};
+#include <malloc.h>
+#include <runtimes.h>
 
 static seam_gs *plan_of_one_id(seam_ctx *ctx, const char *options) {
   seam_gs *gs;
@@ -20,19 +21,28 @@ static void assert_context_works(seam_ctx *ctx, const char *options) {
   assert_ok(seam_gs_destroy(&gs));
 }
 
-static void ranks_destroy_plans_in_different_orders(seam_ctx *ctx, const char *options) {
-  seam_gs *plans[] = {plan_of_one_id(ctx, options), plan_of_one_id(ctx, options)};
+/* The other plan has other peers, and maybe another transport. One rank takes it first. */
+static void ranks_destroy_plans_in_different_orders(seam_ctx *ctx, const char *options, int first) {
+  seam_gs *plans[] = {plan_of_one_id(ctx, options), NULL};
+  const char *others = first == 0 ? "transport=mpi" : options;
+  assert_ok(seam_gs_create(ctx, 1, (int64_t[]){world_rank / 2}, others, &plans[1]));
   for (int i = 0; i < COUNT(plans); i++) {
-    assert_status(seam_gs_destroy(&plans[(i + world_rank) % 2]), SEAM_ERR_PEER);
+    assert_status(seam_gs_destroy(&plans[(i + (world_rank == first)) % 2]), SEAM_ERR_PEER);
     assert_all_ranks_say("in one order");
   }
 }
 
-/* Its peers have sent by then, and it has no room even to throw their messages away. */
-static void a_rank_has_no_room_for_a_call(seam_ctx *ctx, const char *options) {
-  enum { COMPONENTS = 4 << 20 };
+/* Its peers have sent by then, and it has no room even to throw their messages away. Earlier calls
+ * change which buffers a transport has, and which it has promised. */
+static void a_rank_has_no_room_for_a_call(seam_ctx *ctx, const char *options, int earlier) {
+  enum { COMPONENTS = 3 << 18 };
   seam_gs *gs = plan_of_one_id(ctx, options);
   seam_field wide = {.data = NEW(double, COMPONENTS), .type = SEAM_F64, .components = COMPONENTS};
+  for (int i = 0; i < earlier; i++)
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, i == 0 ? &wide : F64(wide.data), NULL));
+  wide.components *= 2;
+  free(wide.data);
+  wide.data = NEW(double, wide.components);
   if (world_rank == 0) cap_address_space(4 << 20);
   assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &wide, NULL),
                 world_rank == 0 ? SEAM_ERR_MEMORY : SEAM_ERR_PEER);
@@ -45,21 +55,24 @@ static void a_rank_has_no_room_for_a_call(seam_ctx *ctx, const char *options) {
 }
 
 int main(int argc, char **argv) {
-  static void (*const faults[])(seam_ctx *, const char *) = {
+  enum { CASES = 2 };
+  static void (*const faults[])(seam_ctx *, const char *, int) = {
       ranks_destroy_plans_in_different_orders, a_rank_has_no_room_for_a_call};
   setenv("CMOCKA_TEST_ABORT", "1", 1);
-  MPI_Init(&argc, &argv);
+  mallopt(M_MMAP_THRESHOLD, 1 << 20); /* or freed buffers would stay, as room under the cap */
+  for (int i = 1; i < argc; i++) runtimes_consider(argv[i]);
+  runtimes_start(&argc, &argv, MPI_THREAD_SINGLE);
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-  for (int fault = 0; fault < COUNT(faults); fault++)
-    for (int i = 0; i < COUNT(TRANSPORTS); i++) {
-      if (world_rank == 0) print_message("fault %d with %s\n", fault, TRANSPORTS[i]);
+  for (int n = 0; n < COUNT(faults) * CASES; n++)
+    for (int i = 1; i < argc; i++) {
+      if (world_rank == 0) print_message("fault %d.%d with %s\n", n / CASES, n % CASES, argv[i]);
       seam_ctx *ctx;
       assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
-      faults[fault](ctx, TRANSPORTS[i]);
-      assert_context_works(ctx, TRANSPORTS[i]);
+      faults[n / CASES](ctx, argv[i], 2 * (n % CASES));
+      assert_context_works(ctx, argv[i]);
       assert_ok(seam_ctx_destroy(&ctx));
     }
-  MPI_Finalize();
-  return 0;
+  runtimes_end();
+  return argc < 2;
 }

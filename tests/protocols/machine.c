@@ -21,8 +21,7 @@ bool node_holds(const team *t, const options *o, int rank) {
   return true;
 }
 
-seam_status node_arena(team *t, int rank, arena **a) {
+arena *node_arena(const team *t, int rank) {
   (void)t;
-  *a = &arenas[rank];
-  return SEAM_OK;
+  return &arenas[rank];
 }

@@ -43,7 +43,7 @@ done | awk -v jobs=$# '
     if ($2 == "context") next # its collectives keep a little for each node
     limit(6, "bytes kept", 1.05)
     limit(7, "bytes at the peak", 1.5)
-    limit(9, "bytes in an exchange", 1.05)
+    if ($9 > first["gs", 9]) complain("bytes in an exchange")
     if ($8 > 26) complain("messages in an exchange with 26 peers")
   }
   END { exit failed || verified != jobs }'
