@@ -25,8 +25,9 @@ typedef struct {
   number_list orders, sizes, components;
   name_list options; /* one variant of Seam for each; the first is scored */
   seam_ctx *contexts[MAX_VARIANTS];
-  const gslib *gslib; /* NULL if none was named */
-  double budget;      /* seconds of timing for a case */
+  const gslib *gslib;  /* NULL if none was named */
+  const char *feature; /* part of the names to run, or NULL */
+  double budget;       /* seconds of timing for a case */
   bool quick, aligned, sparse;
 } settings;
 

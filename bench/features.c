@@ -30,15 +30,25 @@ static const feature features[] = {
     {"f32 max", .type = SEAM_F32, .op = SEAM_MAX},
     {"i32 min", .type = SEAM_I32, .op = SEAM_MIN},
     {"i64 max", .type = SEAM_I64, .op = SEAM_MAX},
+    {"i32 or", .type = SEAM_I32, .op = SEAM_LOR},
+    {"i32 bit and", .type = SEAM_I32, .op = SEAM_BAND},
+    {"u8 max", .type = SEAM_U8, .op = SEAM_MAX},
+    {"i32 maxloc", .type = SEAM_I32_I32, .op = SEAM_MAXLOC},
+    {"i64 prefix", .type = SEAM_I64, .op = SEAM_COMMON_PREFIX},
     {"2 f64 sum", .type = SEAM_F64, .op = SEAM_SUM, .components = 2},
     {"8 f64 sum", .type = SEAM_F64, .op = SEAM_SUM, .components = MOST_COMPONENTS},
     {"3 f32 sum", .type = SEAM_F32, .op = SEAM_SUM, .components = 3},
     {"3 f64 max", .type = SEAM_F64, .op = SEAM_MAX, .components = 3},
+    {"3 f32 min", .type = SEAM_F32, .op = SEAM_MIN, .components = 3},
+    {"3 i32 max", .type = SEAM_I32, .op = SEAM_MAX, .components = 3},
     {"split", .type = SEAM_F64, .op = SEAM_SUM, .split = true},
     {"flagged", .type = SEAM_F64, .op = SEAM_SUM, .ids = IDS_FLAGGED},
     {"transposed", .type = SEAM_F64, .op = SEAM_SUM, .ids = IDS_FLAGGED, .transposed = true},
+    {"flagged f32", .type = SEAM_F32, .op = SEAM_MAX, .ids = IDS_FLAGGED},
     {"permuted", .type = SEAM_F64, .op = SEAM_SUM, .ids = IDS_PERMUTED},
     {"generic", .type = SEAM_F64, .op = SEAM_SUM, .options = "isa=generic"},
+    {"generic min", .type = SEAM_F64, .op = SEAM_MIN, .options = "isa=generic"},
+    {"generic i32", .type = SEAM_I32, .op = SEAM_SUM, .options = "isa=generic"},
 #ifdef __x86_64__
     {"avx2", .type = SEAM_F64, .op = SEAM_SUM, .options = "isa=avx2"},
 #endif
@@ -49,6 +59,7 @@ typedef struct {
   seam_field field;
   int64_t count; /* of values */
   seam_gs *gs;
+  seam_sf *sf; /* the graph that PetscSF gets */
   gslib_plan gslib;
 } trial;
 
@@ -60,6 +71,13 @@ static const char *run_seam(void *state) {
   seam_request *request;
   seam_status status = seam_gs_begin(t->gs, t->feature->op, 1, &t->field, &call, &request);
   return failure_of(status ? status : seam_wait(&request));
+}
+
+static const char *run_forest(void *state) {
+  const trial *t = state;
+  const seam_field *f = &t->field;
+  const seam_status status = seam_sf_reduce(t->sf, t->feature->op, 1, f, f, NULL);
+  return failure_of(status ? status : seam_sf_bcast(t->sf, SEAM_REPLACE, 1, f, f, NULL));
 }
 
 static const char *run_gslib(void *state) {
@@ -77,6 +95,8 @@ static void fill(const trial *t, int scale) {
     case SEAM_F64: ((double *)t->field.data)[i] = value; break;
     case SEAM_F32: ((float *)t->field.data)[i] = (float)value; break;
     case SEAM_I32: ((int32_t *)t->field.data)[i] = value; break;
+    case SEAM_U8: ((uint8_t *)t->field.data)[i] = (uint8_t)value; break;
+    case SEAM_I32_I32: ((int64_t *)t->field.data)[i] = value + ((int64_t)(value % 3) << 32); break;
     default: ((int64_t *)t->field.data)[i] = value;
     }
   }
@@ -126,14 +146,20 @@ static void measure(const suite *s, problem p, const char *label, const feature 
   job_require_seam(seam_gs_create(s->settings->contexts[0], p.points.n, p.points.ids,
                                   f->ids == IDS_FLAGGED ? "ids=gslib" : f->options, &t.gs));
   gslib_create(&t.gslib);
-  /* PetscSF has kernels for its own real and integer types only, and no flags. */
-  petsc_forest *petsc = f->ids != IDS_FLAGGED && (f->type == SEAM_F64 || f->type == SEAM_I32)
-                            ? petsc_gather_scatter(&p.points)
-                            : NULL;
-  if (petsc) petsc_set_fold(petsc, &t.field, f->op);
+  petsc_forest *petsc = NULL;
+  if (f->ids != IDS_FLAGGED && petsc_has_kernel(f->type)) {
+    petsc = petsc_gather_scatter(&p.points);
+    petsc_set_fold(petsc, &t.field, f->op);
+    graph g = graph_of_points(&p.points);
+    job_require_seam(seam_sf_create(s->settings->contexts[0], g.nroots, g.nleaves, g.leaves,
+                                    g.roots, f->options, &t.sf));
+    graph_free(&g);
+  }
+  const bool in_gslib = t.gslib.library && gslib_has_kernel(f->type, f->op);
   const contender all[] = {{"seam", run_seam, &t, NULL},
                            {"petsc", petsc ? petsc_reduce_then_bcast : NULL, petsc, NULL},
-                           {"gslib", t.gslib.library ? run_gslib : NULL, &t, NULL}};
+                           {"gslib", in_gslib ? run_gslib : NULL, &t, NULL},
+                           {"seam forest", petsc ? run_forest : NULL, &t, NULL}};
   require_agreement(&t, all, COUNT(all));
   fill(&t, 0);
   char named[LABEL_SIZE];
@@ -143,20 +169,24 @@ static void measure(const suite *s, problem p, const char *label, const feature 
   if (petsc) petsc_free(petsc);
   gslib_destroy(&t.gslib);
   job_require_seam(seam_gs_destroy(&t.gs));
+  job_require_seam(seam_sf_destroy(&t.sf));
   free(t.field.data);
   free(p.points.ids);
 }
 
 static void visit(const suite *s, problem *p, const char *label, int order) {
   (void)order;
-  for (int i = 0; i < COUNT(features); i++) measure(s, *p, label, &features[i]);
+  const char *only = s->settings->feature;
+  for (int i = 0; i < COUNT(features); i++)
+    if (!only || strcasestr(features[i].name, only)) measure(s, *p, label, &features[i]);
 }
 
 void bench_features(const settings *s) {
   static const number_list orders = {3, {2, 5, 8}}, sizes = {2, {20000, 1000000}};
   report r = {
       .size_name = "points",
-      .scores = {{"speed-up", "seam", {"petsc", "gslib"}, .mean_target = 2, .worst_target = 1}}};
+      .scores = {{"speed-up", "seam", {"petsc", "gslib"}, .mean_target = 2, .worst_target = 1},
+                 {"as forest", "seam forest", {"petsc"}, .worst_target = 1}}};
   suite_run(&(suite){.settings = s, .report = &r, .nfields = 1, .orders = &orders, .sizes = &sizes},
             visit);
 }

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { GS_DOUBLE = 0, GS_ADD = 0, GS_PAIRWISE = 1, GS_CRYSTAL_ROUTER = 2 };
+enum { GS_DOUBLE = 0, GS_ADD = 0, GS_BPR = 4, GS_PAIRWISE = 1, GS_CRYSTAL_ROUTER = 2 };
 
 typedef struct {
   unsigned rank, size;
@@ -79,9 +79,14 @@ const char *gslib_sum_vec(void *plan) {
   return NULL;
 }
 
+bool gslib_has_kernel(seam_type type, seam_op op) {
+  return type <= SEAM_I64 && (op <= SEAM_MAX || op == SEAM_COMMON_PREFIX);
+}
+
 void gslib_apply(const gslib_plan *p, const seam_field *f, seam_op op, bool transposed) {
   /* Both libraries list these four types and these four operations first, in one order. */
-  const int type = (int)f->type - SEAM_F64, code = (int)op - SEAM_SUM;
+  const int type = (int)f->type - SEAM_F64;
+  const int code = op == SEAM_COMMON_PREFIX ? GS_BPR : (int)op - SEAM_SUM;
   if (f->components > 1)
     p->library->vec(f->data, (unsigned)f->components, type, code, transposed, p->handle, NULL);
   else

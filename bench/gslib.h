@@ -27,6 +27,7 @@ const char *gslib_sum_many(void *plan);
 const char *gslib_sum_vec(void *plan);
 
 /* Any of gslib's types and operations, on `components` adjacent values in each entry. */
+bool gslib_has_kernel(seam_type type, seam_op op);
 void gslib_apply(const gslib_plan *p, const seam_field *f, seam_op op, bool transposed);
 
 #endif

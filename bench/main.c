@@ -39,6 +39,7 @@ static _Noreturn void help(void) {
             "  --order LIST       polynomial orders\n"
             "  --size LIST        values on all ranks (0: a dozen elements), or leaves on each\n"
             "  --components LIST  of a forest's entries\n"
+            "  --feature TEXT     only the features with this in their name\n"
             "  --options STRING   Seam's options; for sum and forest, repeat it to add columns\n"
             "  --chart FILE       draw the first ratio of each case against its size, as SVG\n"
             "  --aligned          start a mesh's values on a cache line, not where malloc does\n"
@@ -72,6 +73,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
                                           {"order", required_argument, NULL, 'p'},
                                           {"size", required_argument, NULL, 's'},
                                           {"components", required_argument, NULL, 'c'},
+                                          {"feature", required_argument, NULL, 'f'},
                                           {"options", required_argument, NULL, 'o'},
                                           {"chart", required_argument, NULL, 'd'},
                                           {"aligned", no_argument, NULL, 'l'},
@@ -89,6 +91,7 @@ static const char *parse_options(int argc, char **argv, settings *s) {
     case 's': add_numbers(&s->sizes, "--size", optarg, 0, 1 << 28); break;
     case 'c': add_numbers(&s->components, "--components", optarg, 1, 1024); break;
     case 'o': add_name(&s->options, optarg, MAX_VARIANTS, "--options"); break;
+    case 'f': s->feature = optarg; break;
     case 'd': chart_open(optarg); break;
     case 'l': s->aligned = true; break;
     case 'r': s->sparse = true; break;

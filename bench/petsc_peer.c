@@ -64,12 +64,25 @@ void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int compon
   set_unit(f, MPI_DOUBLE, components);
 }
 
+static MPI_Datatype unit_of(seam_type type) {
+  switch (type) {
+  case SEAM_F64: return MPI_DOUBLE;
+  case SEAM_I32: return MPI_INT;
+  case SEAM_U8: return MPI_UNSIGNED_CHAR;
+  case SEAM_I32_I32: return MPI_2INT;
+  default: return MPI_DATATYPE_NULL;
+  }
+}
+
+bool petsc_has_kernel(seam_type type) { return unit_of(type) != MPI_DATATYPE_NULL; }
+
 void petsc_set_fold(petsc_forest *f, const seam_field *values, seam_op op) {
-  const MPI_Datatype types[] = {MPI_DOUBLE, MPI_FLOAT, MPI_INT, MPI_INT64_T};
-  const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX};
+  const MPI_Op ops[] = {[SEAM_SUM] = MPI_SUM,  [SEAM_PROD] = MPI_PROD,     [SEAM_MIN] = MPI_MIN,
+                        [SEAM_MAX] = MPI_MAX,  [SEAM_MAXLOC] = MPI_MAXLOC, [SEAM_LOR] = MPI_LOR,
+                        [SEAM_BAND] = MPI_BAND};
   f->root_values = f->leaf_values = values->data;
-  f->op = ops[op - SEAM_SUM];
-  set_unit(f, types[values->type - SEAM_F64], values->components);
+  f->op = ops[op];
+  set_unit(f, unit_of(values->type), values->components);
 }
 
 void petsc_choose_seam(petsc_forest *f) {

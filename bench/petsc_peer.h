@@ -14,6 +14,7 @@ void petsc_finish(void);
 petsc_forest *petsc_prepare(const graph *g);
 petsc_forest *petsc_gather_scatter(const mesh_points *points); /* created, in its best form */
 void petsc_set_values(petsc_forest *f, double *roots, double *leaves, int components);
+bool petsc_has_kernel(seam_type type); /* else it would call MPI_Reduce_local for each leaf */
 void petsc_set_fold(petsc_forest *f, const seam_field *values,
                     seam_op op);         /* one array, in place */
 void petsc_choose_seam(petsc_forest *f); /* loads the plug-in; call it before petsc_create */

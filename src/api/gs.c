@@ -104,7 +104,7 @@ static inline bool repeat_alone(const seam_gs *gs, seam_op op, const seam_field 
       !same_but_for_data(field, &f->given[SIDE_DESTINATION]))
     return false;
   const fold_array array = {field->data, f->destination.array.step, f->destination.array.storage};
-  kernel_run(&f->final, map, 0, map->nsections,
+  kernel_run(&f->final, map, 0, map->nsections, 1,
              &(fold_operands){array, array, f->width, f->final.reference->fold});
   return true;
 }

@@ -4,60 +4,12 @@
 
 enum { TILE_BYTES = 4096 }; /* of a partial result, which stays in the nearest cache */
 
-#ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
-#define DEFINE_PAIR_LOOP(lane, op, isa)                                                            \
-  TARGET_##isa static void pair_##lane##_##op##_##isa(const char *a, const char *b, char *to,      \
-                                                      char *also, size_t bytes) {                  \
-    typedef lane stored __attribute__((may_alias, aligned(1)));                                    \
-    const stored *x = (const stored *)a, *y = (const stored *)b;                                   \
-    const size_t count = bytes / sizeof(lane);                                                     \
-    if (also) {                                                                                    \
-      INDEPENDENT for (size_t i = 0; i < count; i++) {                                             \
-        const lane result = combine_##lane(op, x[i], y[i]);                                        \
-        ((stored *)to)[i] = result;                                                                \
-        ((stored *)also)[i] = result;                                                              \
-      }                                                                                            \
-    } else {                                                                                       \
-      INDEPENDENT for (size_t i = 0; i < count; i++) {                                             \
-        ((stored *)to)[i] = combine_##lane(op, x[i], y[i]);                                        \
-      }                                                                                            \
-    }                                                                                              \
-  }
-#define PAIR_LOOP_ITEM(lane, op, isa) [op] = pair_##lane##_##op##_##isa,
-#define COMMON_OPS(X, lane, isa)                                                                   \
-  X(lane, SEAM_SUM, isa) X(lane, SEAM_MIN, isa) X(lane, SEAM_MAX, isa)
-
-/* The reference kernels do the rest. */
-#define DEFINE_PAIR_LOOPS(isa)                                                                     \
-  COMMON_OPS(DEFINE_PAIR_LOOP, f64, isa)                                                           \
-  COMMON_OPS(DEFINE_PAIR_LOOP, f32, isa)                                                           \
-  COMMON_OPS(DEFINE_PAIR_LOOP, u64, isa)                                                           \
-  COMMON_OPS(DEFINE_PAIR_LOOP, u32, isa)                                                           \
-  static pair_loop *const isa##_loops[LANE_COUNT][LANE_OP_COUNT] = {                               \
-      [LANE_F64] = {COMMON_OPS(PAIR_LOOP_ITEM, f64, isa)},                                         \
-      [LANE_F32] = {COMMON_OPS(PAIR_LOOP_ITEM, f32, isa)},                                         \
-      [LANE_U64] = {COMMON_OPS(PAIR_LOOP_ITEM, u64, isa)},                                         \
-      [LANE_U32] = {COMMON_OPS(PAIR_LOOP_ITEM, u32, isa)}};
-
-#define TARGET_generic
-DEFINE_PAIR_LOOPS(generic)
-#if defined(__x86_64__)
-#define TARGET_avx2 __attribute__((target("avx2")))
-DEFINE_PAIR_LOOPS(avx2)
-#endif
-
 folder folder_select(isa_id isa, seam_op op, seam_type type) {
   const kernel k = kernel_select(isa, op, type, 1);
   /* Two terms commute, so their plain sum is invariant. */
-  const int pair_op = k.op == SEAM_MEAN || k.op == SEAM_SUM_INVARIANT ? SEAM_SUM : k.op;
-#if defined(__x86_64__)
-  if (isa != ISA_GENERIC) return (folder){avx2_loops[k.lane][pair_op], k.lane, k.op};
-#endif
-  return (folder){generic_loops[k.lane][pair_op], k.lane, k.op};
+  const bool adds = op == SEAM_MEAN || op == SEAM_SUM_INVARIANT;
+  const tuned_kernel *tuned = adds ? kernel_select(isa, SEAM_SUM, type, 1).tuned : k.tuned;
+  return (folder){tuned ? tuned->pair : NULL, k.lane, k.op};
 }
 
 static const uint8_t lane_bytes[LANE_COUNT] = {[LANE_F64] = 8,

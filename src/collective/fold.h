@@ -20,9 +20,6 @@ static inline const char *term_at(const terms *t, int i) {
   return t->listed ? t->listed[i] : t->first + (size_t)i * t->stride;
 }
 
-/* Stores to `to` and, unless it is NULL, to `also`. Either may be `a` or `b`. */
-typedef void pair_loop(const char *a, const char *b, char *to, char *also, size_t bytes);
-
 typedef struct {
   pair_loop *pair; /* or NULL */
   uint8_t lane, op;

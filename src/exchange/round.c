@@ -31,7 +31,8 @@ static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
   return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
 }
 
-INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end) {
+INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end,
+                         size_t shares) {
   for (int i = 0; i < r->fields.count; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
     const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
@@ -40,7 +41,7 @@ INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t 
                  *to = place_of(r, f, pass->to, true, &wire[1]);
     for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
       const fold_operands operands = operands_of(f, k, from, to, plane);
-      kernel_run(k, &pass->map, first, end, &operands);
+      kernel_run(k, &pass->map, first, end, shares, &operands);
     }
   }
 }
@@ -48,23 +49,29 @@ INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t 
 typedef struct {
   const exchange_round *round;
   const fold_pass *pass;
-  size_t first, count, shares;
+  size_t first, end, shares;
 } shared_pass;
 
 /* Every call gives a thread the same share, which then stays in its core's cache. */
 static void run_share(const void *work, size_t i) {
   const shared_pass *s = work;
-  run_sections(s->round, s->pass, s->first + s->count * i / s->shares,
-               s->first + s->count * (i + 1) / s->shares);
+  const size_t first = fold_map_cut(&s->pass->map, s->first, s->end, i, s->shares),
+               end = fold_map_cut(&s->pass->map, s->first, s->end, i + 1, s->shares);
+  if (first < end) run_sections(s->round, s->pass, first, end, s->shares);
+}
+
+/* A route has at most one: the fold among a rank's own copies. */
+static inline bool is_streamable(const fold_pass *pass) {
+  return pass->map.sweep && pass->map.mode == FOLD_MERGE;
 }
 
 static void run_pass(const exchange_round *r, const fold_pass *pass, size_t end) {
-  const size_t first = pass->map.sweep ? r->streamed : 0;
+  const size_t first = is_streamable(pass) ? r->streamed : 0;
   const size_t shares = LESSER(r->threads, (end - first) / SECTIONS_PER_THREAD);
   if (shares > 1)
-    threads_share(shares, run_share, &(shared_pass){r, pass, first, end - first, shares});
+    threads_share(shares, run_share, &(shared_pass){r, pass, first, end, shares});
   else if (first < end)
-    run_sections(r, pass, first, end);
+    run_sections(r, pass, first, end, 1);
 }
 
 INLINE void run_phase(const exchange_round *r, phase when) {
@@ -121,7 +128,7 @@ seam_status round_start(exchange_round *r) {
 void round_stream(exchange_round *r, int64_t end) {
   const fold_pass *pass = r->route->phases[PHASE_OVERLAP].passes.data;
   for (size_t left = r->route->phases[PHASE_OVERLAP].count; left > 0; left--, pass++) {
-    if (pass->map.sweep == 0) continue;
+    if (!is_streamable(pass)) continue;
     size_t ready = r->streamed;
     while (ready < pass->map.nsections && pass->map.sections[ready].swept <= end) ready++;
     run_pass(r, pass, ready);

@@ -12,6 +12,22 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #define OWN /* the address space of a function's variables */
 
+/* What least() does to `a`, in a third of the instructions that compilers find. */
+#if defined(__AVX__)
+#define TAKE_LEAST(a, b, spare)                                                                    \
+  __asm__("vmins" LETTER " %0, %2, %1; vmins" LETTER " %2, %0, %0; vorps %1, %0, %0"               \
+          : "+x"(a), "=&x"(spare)                                                                  \
+          : "x"(b))
+#elif defined(__SSE2__)
+#define TAKE_LEAST(a, b, spare)                                                                    \
+  __asm__("movaps %2, %1; mins" LETTER " %0, %1; mins" LETTER " %2, %0; orps %1, %0"               \
+          : "+x"(a), "=&x"(spare)                                                                  \
+          : "x"(b))
+#elif defined(__aarch64__)
+#define TAKE_LEAST(a, b, spare)                                                                    \
+  __asm__("fmin %" LETTER "0, %" LETTER "0, %" LETTER "2" : "+w"(a), "=w"(spare) : "w"(b))
+#endif
+
 typedef double f64;
 #endif
 
@@ -30,10 +46,12 @@ enum { MAX_SORTED_TERMS = 8 };
 
 #define LANE f64
 #define BITS u64
+#define LETTER "d"
 #define LARGEST DBL_MAX
 #include "kernel/real.inc"
 #define LANE f32
 #define BITS u32
+#define LETTER "s"
 #define LARGEST FLT_MAX
 #include "kernel/real.inc"
 

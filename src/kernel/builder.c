@@ -24,8 +24,10 @@ static fold_form find_form(fold_mode mode, const fold_step *step) {
     if (shapes[form].kind == step->kind && shapes[form].mode == mode &&
         shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
       return form;
-  const bool in_place = mode == FOLD_MERGE && step->nsources == 0 && step->kind == STEP_LIST;
-  return in_place ? FORM_LIST_MERGE_0_0 : FORM_GENERAL;
+  if (step->kind > STEP_MANY) return FORM_GENERAL;
+  if (step->nsources == 0) return mode == FOLD_MERGE ? FORM_MANY_MERGE_0_0 : FORM_GENERAL;
+  if (mode == FOLD_CHAIN) return FORM_GENERAL;
+  return mode == FOLD_ASSIGN ? FORM_MANY_ASSIGN_1_0 : FORM_MANY_MERGE_1_0;
 }
 
 static fold_step *step_at(const fold_builder *b, size_t word) {
@@ -35,7 +37,7 @@ static fold_step *step_at(const fold_builder *b, size_t word) {
 static void end_section(fold_builder *b, uint32_t swept) {
   if (b->unmarked == 0) return;
   const fold_mark mark = {b->steps.count / WORDS_IN(fold_step), b->words.count, b->far_shared,
-                          swept};
+                          b->work, swept};
   words_append(&b->marks, &mark, WORDS_IN(fold_mark));
   b->unmarked = 0;
 }
@@ -43,6 +45,8 @@ static void end_section(fold_builder *b, uint32_t swept) {
 static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t count) {
   if (b->tiling != TILED_BY_CALLER && b->unmarked >= SECTION_GROUPS) end_section(b, 0);
   b->unmarked += count;
+  const size_t groups = kind >= STEP_ALIGNED ? count * step.rows * step.row_length : count;
+  b->work += groups * ((size_t)step.nsources + step.nentries);
   step.kind = (uint8_t)kind;
   step.count = (uint32_t)count;
   step.form = (uint8_t)find_form(b->mode, &step);
@@ -77,11 +81,27 @@ static step_kind choose_list(const fold_builder *b, fold_step shape, const colum
   return STEP_LIST;
 }
 
+/* Whether the first groups keep opening new pages, which the hardware does not see coming. */
+static bool is_scattered(const column *columns, size_t ncolumns, size_t first, size_t end) {
+  enum { SAMPLE = 128, PAGE_BITS = 9, SLOTS = 64 };
+  uint32_t recent[SLOTS] = {0};
+  size_t opened = 0;
+  for (size_t g = first; g < LESSER(end, first + SAMPLE); g++)
+    for (size_t j = 0; j < ncolumns; j++) {
+      const uint32_t page = index_in(columns[j], g) >> PAGE_BITS;
+      opened += recent[page % SLOTS] != page;
+      recent[page % SLOTS] = page;
+    }
+  return opened > SAMPLE / 4;
+}
+
 /* For groups with sources, and at most MAX_COLUMNS indices. */
 static void emit_list(fold_builder *b, fold_step shape, const column *columns, size_t first,
                       size_t end) {
   const step_kind kind = choose_list(b, shape, columns, first, end);
   const size_t size = (size_t)shape.nsources + shape.nentries, listed = size - (kind != STEP_LIST);
+  /* A message's lines are in another core's cache, however orderly they are. */
+  shape.ahead = kind != STEP_LIST || is_scattered(columns, size, first, end);
   emit_step(b, shape, kind, end - first);
   if (kind != STEP_LIST)
     words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
@@ -145,6 +165,7 @@ static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
     emit_step(b, shape, STEP_RUNS, 1);
   words_append(&b->words, run, WORDS_IN(fold_run));
   b->unmarked += (size_t)run->length * run->rows;
+  b->work += 2 * (size_t)run->length * run->rows;
 }
 
 static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, size_t count) {
@@ -174,7 +195,7 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
 
 static void emit_bucket(fold_builder *b, const bucket *k) {
   const size_t size = (size_t)k->shape.nsources + k->shape.nentries;
-  if (k->shape.nsources == 0 || size > MAX_COLUMNS) {
+  if (k->shape.kind != STEP_LIST || k->shape.nsources == 0 || size > MAX_COLUMNS) {
     emit_step(b, k->shape, k->shape.kind, k->shape.count);
     words_append(&b->words, k->words.at, k->words.count);
     return;
@@ -188,8 +209,8 @@ static void emit_bucket(fold_builder *b, const bucket *k) {
 }
 
 static size_t count_prefetches(const fold_step *step) {
-  if (step->kind == STEP_LIST)
-    return step->count * (size_t)prefetches_for((int)LESSER(step->nentries, MAX_COLUMNS));
+  const uint32_t ncolumns = LESSER(step->nsources + step->nentries, MAX_COLUMNS);
+  if (step->kind == STEP_SWEPT) return step->count * (size_t)prefetches_for((int)ncolumns);
   return (size_t)step->count * step->rows *
          (size_t)prefetches_for(step->row_length * (int)step->nentries);
 }
@@ -279,7 +300,8 @@ static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_
 }
 
 words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries, uint32_t divisor) {
-  return add(b, STEP_LIST, 0, nsources, nentries, divisor);
+  return add(b, b->tiling == TILED_BY_CALLER ? STEP_SWEPT : STEP_LIST, 0, nsources, nentries,
+             divisor);
 }
 
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
@@ -298,7 +320,7 @@ seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
   end_section(b, UINT32_MAX);
   for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step))
-    step_at(b, at)->ahead = b->highest;
+    step_at(b, at)->ahead *= b->highest;
   for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),
@@ -309,6 +331,8 @@ seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
                     .far = trim(&b->far),
                     .steps = trim(&b->steps),
                     .words = trim(&b->words)};
+  if (b->tiling == TILED_BY_CALLER && map->nsections > 0 && !b->marks.failed)
+    map->sweep = map->sections[map->nsections - 1].swept;
   if (!b->steps.failed && !b->words.failed && !b->far.failed && !b->marks.failed) return SEAM_OK;
   fold_map_free(map);
   return SEAM_ERR_MEMORY;

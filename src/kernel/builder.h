@@ -5,7 +5,10 @@
 
 #include "kernel/map.h"
 
-enum { MAX_BUCKETS = 32 };
+enum {
+  MAX_BUCKETS = 32,
+  SWEEP_TILE = 2048 /* entries; two tiles of f64 fit a first-level cache */
+};
 
 typedef struct {
   fold_step shape;
@@ -17,10 +20,11 @@ typedef struct {
   fold_mode mode;
   uint32_t row_length;
   /* Where tiles end: after some thousand indices; wherever the shape changes, which suits groups
-   * that come sorted; or only where the caller says. */
+   * that come sorted; or only where the caller says, in a sweep. */
   enum { TILED_BY_SIZE, TILED_BY_SHAPE, TILED_BY_CALLER } tiling;
   words steps, words, marks;
   size_t unmarked; /* groups since the last section ended */
+  size_t work;     /* sources and entries in all steps */
   words far;       /* the caller adds the next tile's before it ends this one */
   size_t far_shared;
   uint32_t highest; /* index in a list */

@@ -22,7 +22,7 @@ DEFINE_COMPLEX(complex_f64, f64)
 
 /* Negative if a wins, positive if b does, and 0 on a tie. */
 INLINE int contest_integers(int op, int64_t a, int64_t b) {
-  return op == SEAM_MINLOC ? (a > b) - (a < b) : (a < b) - (a > b);
+  return a == b ? 0 : (a < b) == (op == SEAM_MINLOC) ? -1 : 1;
 }
 
 INLINE int contest_reals(int op, f64 a, f64 b) {

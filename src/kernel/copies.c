@@ -8,11 +8,8 @@
 enum {
   FEWEST_POINTS = 4, /* along an element */
   MOST_POINTS = 32,
-  SHORTEST_EDGE = 4, /* a shorter one is faster as a list */
-  MOST_COPIES = 4,   /* in a block; edges with more are too rare to pay for a step of their own */
   MAX_PATCHES = 18,
   SAMPLES = 32,
-  TILE = 2048,           /* entries; two tiles of f64 fit a first-level cache */
   FAR = 1 << 15,         /* entries swept, after which a line may have left the second level */
   FAR_MATTERS = 1 << 20, /* entries */
   VISITS = 1 << 15,
@@ -66,7 +63,7 @@ static bool measure(const chains *c, uint32_t last, uint32_t ncolumns, const uin
 static uint32_t match_patch(const chains *c, uint32_t first, const patch *p, uint32_t length,
                             fold_column *columns) {
   const uint32_t ncolumns = c->copies[first];
-  if (ncolumns < 2 || ncolumns > (p->rows > 1 ? 2 : MOST_COPIES)) return 0;
+  if (ncolumns < 2 || ncolumns > (p->rows > 1 ? 2 : MAX_BLOCK_COLUMNS)) return 0;
   uint32_t origin[MAX_COLUMNS];
   int16_t along[MAX_COLUMNS], across[MAX_COLUMNS];
   chain_read(c, first, origin);
@@ -209,7 +206,7 @@ static void list_far_entries(const chains *c, uint32_t first, uint32_t end, visi
 
 seam_status fold_compile_copies(chains *c, fold_map *map) {
   const element e = guess_element(c);
-  const uint32_t tile = GREATER(TILE / e.size, 1) * e.size;
+  const uint32_t tile = GREATER(SWEEP_TILE / e.size, 1) * e.size;
   visit *visits = NULL;
   if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
   fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
@@ -225,7 +222,5 @@ seam_status fold_compile_copies(chains *c, fold_map *map) {
     fold_builder_end_tile(&b, end, next_end - end);
   }
   free(visits);
-  TRY(fold_builder_finish(&b, map));
-  map->sweep = c->n;
-  return SEAM_OK;
+  return fold_builder_finish(&b, map);
 }

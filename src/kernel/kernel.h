@@ -54,19 +54,22 @@ typedef struct {
 } scan_plan;
 
 /* Runs a step whose words start at `at`, and returns where the next step's do, or NULL to leave it
- * to the reference kernel. */
+ * to the reference kernel. If `streamed`, its sweep has outgrown the core's caches. */
 typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
-                                    const fold_operands *operands);
+                                    const fold_operands *operands, bool streamed);
+
+/* Folds two arrays into `to` and, unless it is NULL, into `also`. Either may be `a` or `b`. */
+typedef void pair_loop(const char *a, const char *b, char *to, char *also, size_t bytes);
 
 typedef enum {
-  ARRAYS_CACHED,   /* one lane in an entry, and small enough to stay near the core */
-  ARRAYS_STREAMED, /* the same, but larger */
-  ARRAYS_TRIPLE,   /* three lanes in an entry */
-  ARRAYS_WIDE,     /* anything else */
+  ARRAYS_UNIT,   /* one lane in an entry */
+  ARRAYS_TRIPLE, /* three */
+  ARRAYS_WIDE,   /* anything else */
   ARRAYS_COUNT
 } array_kind;
 
 typedef struct {
+  pair_loop *pair;                              /* or NULL */
   step_kernel *steps[ARRAYS_COUNT][FORM_COUNT]; /* NULL leaves a form to the reference kernel */
 } tuned_kernel;
 
@@ -76,6 +79,8 @@ typedef void scan_kernel(const scan_plan *plan, const fold_operands *operands);
 
 typedef struct {
   fold_visitor *fold;
+  /* Optional for each step, as a step_kernel is. */
+  const uint32_t *(*blocks)(const fold_step *step, const uint32_t *at, const fold_operands *o);
   scan_kernel *scan;
 } reference_kernel;
 
@@ -104,8 +109,9 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size);
 /* Bytes of a field that outgrow a core's own caches, and its share of the last one. */
 enum { STREAMED_ABOVE = 3 << 20, UNCACHED_ABOVE = 12 << 20 };
 
-/* Runs the map's sections from `first` up to `end`, which is later. */
-void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end,
+/* Runs the map's sections from `first` up to `end`, which is later. This core has one of `shares`
+ * parts of the whole map. */
+void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, size_t shares,
                 const fold_operands *operands);
 
 #endif

@@ -1,88 +1,93 @@
-/* Folding several groups at once, for the type LANE. Once inlined, loops of constant length over
- * local arrays become vectors of exactly the width that a row has.
+/* Folding along rows of groups, for the type LANE.
  *
  * Recent x86 cores commit stores to one cache line a cycle, but two stores if they are to the same
  * line. That is the limit in cache, so results are stored column by column. */
 
+#define WITH_LANES(name, lanes) JOIN(name, JOIN(LANE, lanes))
+
 /* A message's fields may start anywhere. */
 typedef LANE OF_LANE(stored) __attribute__((may_alias, aligned(1)));
 
-INLINE LANE OF_LANE(fold_terms)(shape s, LANE *terms, LANE divisor) {
-  const int count = s.nsources + (s.mode == FOLD_ASSIGN ? 0 : s.nentries);
-#ifdef REAL
-  if (s.op == SEAM_SUM_INVARIANT) return OF_LANE(sorted_sum)(terms, count);
+#define LANES 1
+#include "kernel/packs.inc"
+#define LANES 2
+#include "kernel/packs.inc"
+#if VECTOR_BYTES / LANE_BYTES == 2
+#define WIDEST 2
+#else
+#define LANES 4
+#include "kernel/packs.inc"
+#if VECTOR_BYTES / LANE_BYTES == 4
+#define WIDEST 4
+#else
+#define LANES 8
+#include "kernel/packs.inc"
+#define WIDEST 8
 #endif
-  LANE result = terms[0];
-  const int leading = s.nsources ? s.nsources : count;
-  UNROLL for (int j = 1; j < leading; j++) result = OF_LANE(combine)(s.op, result, terms[j]);
-  if (count > leading) {
-    LANE old = terms[leading];
-    UNROLL for (int j = leading + 1; j < count; j++) old = OF_LANE(combine)(s.op, old, terms[j]);
-    result = OF_LANE(combine)(s.op, old, result);
-  }
-  if (s.op != SEAM_MEAN) return result;
-  /* Without sources the divisor is known, and a power of two becomes a multiplication. */
-  return result / (s.nsources ? divisor : (LANE)count);
-}
+#endif
 
-/* Folds `lanes` groups. Column j is at at[j], then every gaps[j] bytes; it moves on. */
-INLINE void OF_LANE(fold_lanes)(shape s, int lanes, char **at, const ptrdiff_t *gaps,
-                                LANE divisor) {
+/* Folds two groups; the second's columns follow the first's. */
+INLINE void OF_LANE(fold_two)(shape s, char *const *at, LANE divisor) {
   const int ncolumns = s.nsources + s.nentries;
-  LANE results[VECTOR];
-  UNROLL for (int i = 0; i < lanes; i++) {
-    LANE terms[MAX_COLUMNS];
-    UNROLL for (int j = 0; j < ncolumns; j++) terms[j] = AT(at[j] + i * gaps[j]);
-    results[i] = OF_LANE(fold_terms)(s, terms, divisor);
-  }
+  const LANE first = WITH_LANES(fold_terms, 1)(s, at, NO_GAPS, divisor),
+             second = WITH_LANES(fold_terms, 1)(s, at + ncolumns, NO_GAPS, divisor);
   UNROLL for (int j = s.nsources; j < ncolumns; j++) {
-    UNROLL for (int i = 0; i < lanes; i++) AT(at[j] + i * gaps[j]) = results[i];
+    AT(at[j]) = first;
+    AT(at[ncolumns + j]) = second;
   }
-  UNROLL for (int j = 0; j < ncolumns; j++) at[j] += lanes * gaps[j];
 }
 
-/* The same for any number of groups, up to `most` at a time. */
-INLINE void OF_LANE(fold_span)(shape s, int most, size_t count, char *const *starts,
-                               const ptrdiff_t *gaps, LANE divisor) {
-  char *at[MAX_COLUMNS];
-  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] = starts[j];
-  const size_t whole = count / (size_t)most;
-  if (__builtin_constant_p(count)) {
-    UNROLL for (size_t i = 0; i < whole; i++) OF_LANE(fold_lanes)(s, most, at, gaps, divisor);
-  } else {
-    for (size_t left = whole; left > 0; left--) OF_LANE(fold_lanes)(s, most, at, gaps, divisor);
+/* The two ways to fold a row of `count` groups. Column j is at at[j], then every gaps[j] bytes. */
+INLINE void OF_LANE(fold_scattered)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
+                                    LANE divisor) {
+  const int ncolumns = s.nsources + s.nentries;
+  for (size_t left = count / 2; left > 0; left--) {
+    UNROLL for (int j = 0; j < ncolumns; j++) at[ncolumns + j] = at[j] + gaps[j];
+    OF_LANE(fold_two)(s, at, divisor);
+    UNROLL for (int j = 0; j < ncolumns; j++) at[j] += 2 * gaps[j];
   }
-  if (most > 4 && count & 4) OF_LANE(fold_lanes)(s, 4, at, gaps, divisor);
-  if (most > 2 && count & 2) OF_LANE(fold_lanes)(s, 2, at, gaps, divisor);
-  if (count & 1) OF_LANE(fold_lanes)(s, 1, at, gaps, divisor);
+  if (count & 1) WITH_LANES(fold_next, 1)(s, at, gaps, divisor);
+}
+
+INLINE void OF_LANE(fold_packed)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
+                                 LANE divisor) {
+  for (size_t left = count / WIDEST; left > 0; left--)
+    WITH_LANES(fold_next, WIDEST)(s, at, gaps, divisor);
+#if WIDEST > 4
+  if (count & 4) WITH_LANES(fold_next, 4)(s, at, gaps, divisor);
+#endif
+#if WIDEST > 2
+  if (count & 2) WITH_LANES(fold_next, 2)(s, at, gaps, divisor);
+#endif
+  if (count & 1) WITH_LANES(fold_next, 1)(s, at, gaps, divisor);
 }
 
 /* Folds `count` adjacent lanes of every column. */
-INLINE void OF_LANE(fold_adjacent)(shape s, size_t count, char *const *at, LANE divisor) {
-  const ptrdiff_t gaps[MAX_COLUMNS] = {SIZE, SIZE, SIZE, SIZE, SIZE, SIZE, SIZE, SIZE};
-  OF_LANE(fold_span)(s, VECTOR, count, at, gaps, divisor);
+INLINE void OF_LANE(fold_adjacent)(shape s, size_t count, char *const *starts, LANE divisor) {
+  char *at[MAX_COLUMNS];
+  ptrdiff_t gaps[MAX_COLUMNS];
+  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] = starts[j], gaps[j] = SIZE;
+  s.kind = STEP_ALIGNED;
+  OF_LANE(fold_packed)(s, count, at, gaps, divisor);
 }
 
-/* Folds two listed groups of one lane in place. Indices load in pairs, to spare the load ports. */
-INLINE void OF_LANE(fold_two)(shape s, char *entries, const uint32_t *w) {
-  char *at[2 * MAX_COLUMNS];
-  UNROLL for (int j = 0; j < 2 * s.nentries; j += 2) {
-    uint64_t both = 0;
-    memcpy(&both, w + j, sizeof both);
-    at[j + BIG_ENDIAN_WORDS] = entries + (uint32_t)both * sizeof(LANE);
-    at[j + !BIG_ENDIAN_WORDS] = entries + (both >> 32) * sizeof(LANE);
-  }
-  LANE results[2];
-  UNROLL for (int g = 0; g < 2; g++) {
-    LANE terms[MAX_COLUMNS];
-    UNROLL for (int j = 0; j < s.nentries; j++) terms[j] = AT(at[g * s.nentries + j]);
-    results[g] = OF_LANE(fold_terms)(s, terms, 1);
-  }
-  UNROLL for (int j = 0; j < s.nentries; j++) {
-    AT(at[j]) = results[0];
-    AT(at[s.nentries + j]) = results[1];
-  }
+/* A pair_loop. */
+INLINE void OF_LANE(fold_arrays)(int op, const char *a, const char *b, char *to, char *also,
+                                 size_t bytes) {
+  const shape s = {.op = op, .mode = FOLD_ASSIGN, .nsources = 2, .nentries = 1};
+  char *const at[] = {(char *)a, (char *)b, to, also};
+  shape twice = s;
+  twice.nentries = 2;
+  if (also)
+    OF_LANE(fold_adjacent)(twice, bytes / sizeof(LANE), at, 1);
+  else
+    OF_LANE(fold_adjacent)(s, bytes / sizeof(LANE), at, 1);
 }
+
+#define ROWS scattered
+#include "kernel/blocks.inc"
+#define ROWS packed
+#include "kernel/blocks.inc"
 
 #define LAYOUT unit
 #define UNIT 1
@@ -91,4 +96,6 @@ INLINE void OF_LANE(fold_two)(shape s, char *entries, const uint32_t *w) {
 #define UNIT 0
 #include "kernel/steps.inc"
 
+#undef WIDEST
+#undef LANE_BYTES
 #undef LANE

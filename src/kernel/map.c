@@ -13,6 +13,19 @@ size_t fold_map_bytes(const fold_map *map) {
          (map->nwords + map->nfar) * sizeof(uint32_t);
 }
 
+size_t fold_map_cut(const fold_map *map, size_t first, size_t end, size_t i, size_t parts) {
+  const size_t before = first ? map->sections[first - 1].work : 0;
+  const size_t wanted = before + (map->sections[end - 1].work - before) * i / parts;
+  while (first < end) {
+    const size_t middle = first + (end - first) / 2;
+    if (map->sections[middle].work <= wanted)
+      first = middle + 1;
+    else
+      end = middle;
+  }
+  return first;
+}
+
 const fold_run *fold_map_contiguous(const fold_map *map) {
   if (map->nsteps != 1 || map->steps->kind != STEP_RUNS || map->steps->count != 1) return NULL;
   const fold_run *run = (const fold_run *)map->words;
@@ -43,25 +56,33 @@ static inline uint32_t *next_groups(batch *b, uint32_t count) {
 static const uint32_t *spell_counting(batch *b, const fold_step *step, const uint32_t *at) {
   const uint32_t first = *at++, size = step->nsources + step->nentries;
   const uint32_t counting = step->kind == STEP_NEXT_SOURCE ? 0 : size - 1;
-  for (uint32_t g = 0; g < step->count; g++) {
-    uint32_t *group = next_groups(b, 1);
-    for (uint32_t j = 0; j < size; j++) group[j] = j == counting ? first + g : *at++;
+  for (uint32_t done = 0, count = 0; done < step->count; done += count) {
+    count = LESSER(step->count - done, BATCH / size);
+    uint32_t *groups = next_groups(b, count);
+    for (uint32_t g = 0; g < count; g++) groups[g * size + counting] = first + done + g;
+    for (uint32_t j = 0; j < size - 1; j++)
+      for (uint32_t g = 0; g < count; g++)
+        groups[g * size + j + (counting == 0)] = at[g * (size - 1) + j];
+    at += (size_t)count * (size - 1);
   }
   return at;
 }
 
-static uint32_t locate(uint32_t first, int32_t along, uint32_t i, int32_t across, uint32_t row) {
-  return first + (uint32_t)along * i + (uint32_t)across * row;
+static uint32_t locate(struct run_side side, uint32_t row, uint32_t i) {
+  return side.first + (uint32_t)side.across * row + (uint32_t)side.along * i;
 }
 
 static const uint32_t *spell_runs(batch *b, const fold_step *step, const uint32_t *at) {
   const fold_run *run = (const fold_run *)at;
   for (; run < (const fold_run *)at + step->count; run++)
     for (uint32_t row = 0; row < run->rows; row++)
-      for (uint32_t i = 0; i < run->length; i++) {
-        uint32_t *group = next_groups(b, 1);
-        group[0] = locate(run->source.first, run->source.along, i, run->source.across, row);
-        group[1] = locate(run->entry.first, run->entry.along, i, run->entry.across, row);
+      for (uint32_t i = 0; i < run->length;) {
+        const struct run_side source = run->source, entry = run->entry;
+        const uint32_t end = i + LESSER(run->length - i, BATCH / 2);
+        for (uint32_t *group = next_groups(b, end - i); i < end; i++, group += 2) {
+          group[0] = locate(source, row, i);
+          group[1] = locate(entry, row, i);
+        }
       }
   return (const uint32_t *)run;
 }
@@ -70,14 +91,11 @@ static const uint32_t *spell_rows(batch *b, const fold_step *step, const uint32_
   const fold_column *c = (const fold_column *)at;
   const uint32_t size = step->nentries, length = step->row_length;
   for (uint32_t block = 0; block < step->count; block++, c += size) {
-    /* A pair's columns may be swapped to suit the kernels; the listed order is ascending. */
-    const uint32_t swapped = size == 2 && c[0].first > c[1].first;
     for (uint32_t row = 0; row < step->rows; row++) {
       uint32_t *groups = next_groups(b, length);
       for (uint32_t j = 0; j < size; j++) {
-        const fold_column column = c[j ^ swapped];
-        for (uint32_t i = 0; i < length; i++)
-          groups[i * size + j] = locate(column.first, column.along, i, column.across, row);
+        const fold_column column = block_column(c, size, j);
+        for (uint32_t i = 0; i < length; i++) groups[i * size + j] = column_entry(column, row, i);
       }
     }
   }
@@ -88,7 +106,7 @@ const uint32_t *fold_step_visit(const fold_map *map, const fold_step *step, cons
                                 fold_visitor *visit, const void *context) {
   const fold_list list = {map->mode,      step->count,   step->nsources,
                           step->nentries, step->divisor, at};
-  if (step->kind == STEP_LIST) {
+  if (step->kind <= STEP_MANY) {
     visit(&list, context);
     return at + (size_t)list.count * ((size_t)list.nsources + list.nentries);
   }

@@ -19,6 +19,8 @@ typedef enum {
 /* How a step's groups are written in the map's words. */
 typedef enum {
   STEP_LIST,        /* each group's sources, then its entries */
+  STEP_SWEPT,       /* the same, in a sweep through one array */
+  STEP_MANY,        /* either, for groups of a size that no form has */
   STEP_NEXT_SOURCE, /* the first group's one source, which counts up; then each group's entries */
   STEP_NEXT_ENTRY,  /* the first group's one entry, which counts up; then each group's sources */
   STEP_RUNS,        /* fold_run: groups of one source and one entry */
@@ -34,6 +36,15 @@ typedef struct {
   int16_t along, across;
 } fold_column;
 
+static inline uint32_t column_entry(fold_column c, uint32_t row, uint32_t i) {
+  return c.first + (uint32_t)c.across * row + (uint32_t)c.along * i;
+}
+
+/* A block's j-th column in ascending order. A pair's may be stored swapped, to suit the kernels. */
+static inline fold_column block_column(const fold_column *block, uint32_t size, uint32_t j) {
+  return block[j ^ (size == 2 && block[0].first > block[1].first)];
+}
+
 typedef struct {
   uint32_t length, rows;
   struct run_side {
@@ -42,28 +53,34 @@ typedef struct {
   } source, entry;
 } fold_run;
 
-/* The shapes that tuned kernels may have code for: kind, mode, sources, entries. `with` is passed
- * on to X. */
+/* The shapes that tuned kernels may have code for: kind, mode, sources, entries; for MANY, only
+ * whether there are sources. `with` is passed on to X. */
 /* clang-format off */
 #define COPY_FORMS(X, with) /* the result is the one source, whatever the operation */             \
-  X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1)                                    \
-  X(with, LIST, ASSIGN, 1, 1) X(with, LIST, ASSIGN, 1, 3)
+  X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1) X(with, LIST, ASSIGN, 1, 1)        \
+  X(with, SWEPT, ASSIGN, 1, 1) X(with, SWEPT, ASSIGN, 1, 3) X(with, SWEPT, ASSIGN, 1, 7)
 #define TWO_TERM_FORMS(X, with)                                                                    \
-  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, LIST, ASSIGN, 2, 1) X(with, NEXT_ENTRY, MERGE, 1, 1)   \
-  X(with, NEXT_SOURCE, MERGE, 1, 1) X(with, LIST, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)
-#define SOURCE_FORMS(X, with) TWO_TERM_FORMS(X, with)                                              \
-  X(with, NEXT_ENTRY, ASSIGN, 3, 1) X(with, NEXT_ENTRY, ASSIGN, 4, 1) X(with, LIST, ASSIGN, 4, 1)  \
-  X(with, NEXT_SOURCE, MERGE, 1, 2) X(with, NEXT_SOURCE, MERGE, 1, 4)                              \
-  X(with, LIST, MERGE, 2, 1) X(with, LIST, MERGE, 3, 1) X(with, LIST, MERGE, 4, 1)
-#define RAW_FORMS(X, with) X(with, LIST, MERGE, 2, 2) X(with, LIST, MERGE, 4, 4)
+  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, SWEPT, ASSIGN, 2, 1) X(with, NEXT_SOURCE, MERGE, 1, 1) \
+  X(with, NEXT_ENTRY, MERGE, 1, 1) X(with, LIST, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)
+#define SOURCE_FORMS(X, with)                                                                      \
+  TWO_TERM_FORMS(X, with) X(with, NEXT_ENTRY, ASSIGN, 3, 1) X(with, NEXT_ENTRY, ASSIGN, 4, 1)      \
+  X(with, SWEPT, ASSIGN, 4, 1) X(with, SWEPT, ASSIGN, 8, 1) X(with, MANY, ASSIGN, 1, 0)            \
+  X(with, NEXT_SOURCE, MERGE, 1, 2) X(with, NEXT_SOURCE, MERGE, 1, 4) X(with, LIST, MERGE, 2, 1)   \
+  X(with, LIST, MERGE, 3, 1) X(with, LIST, MERGE, 4, 1) X(with, MANY, MERGE, 1, 0)
+#define RAW_FORMS(X, with)                                                                         \
+  X(with, LIST, MERGE, 2, 2) X(with, LIST, MERGE, 4, 4)
 #define PAIR_FORMS(X, with)                                                                        \
-  X(with, LIST, MERGE, 0, 2) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)              \
+  X(with, SWEPT, MERGE, 0, 2) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)             \
   X(with, STRIDED, MERGE, 0, 2)
-#define CROWD_FORMS(X, with) /* 0 entries stands for any number */                                 \
-  X(with, LIST, MERGE, 0, 0) X(with, LIST, MERGE, 0, 3) X(with, LIST, MERGE, 0, 4)                 \
-  X(with, LIST, MERGE, 0, 5) X(with, LIST, MERGE, 0, 6) X(with, LIST, MERGE, 0, 8)                 \
-  X(with, STRIDED, MERGE, 0, 3) X(with, ALIGNED, MERGE, 0, 4) X(with, STRIDED, MERGE, 0, 4)
-#define IN_PLACE_FORMS(X, with) PAIR_FORMS(X, with) CROWD_FORMS(X, with)
+#define BOX_FORMS(X, with) /* the edges and corners of a regular mesh */                           \
+  X(with, SWEPT, MERGE, 0, 4) X(with, SWEPT, MERGE, 0, 8) X(with, ALIGNED, MERGE, 0, 4)            \
+  X(with, STRIDED, MERGE, 0, 4)
+#define CROWD_FORMS(X, with)                                                                       \
+  BOX_FORMS(X, with) X(with, SWEPT, MERGE, 0, 3) X(with, SWEPT, MERGE, 0, 5)                       \
+  X(with, SWEPT, MERGE, 0, 6) X(with, STRIDED, MERGE, 0, 3)
+#define THRONG_FORMS(X, with) /* too many terms for an invariant sum to sort */                    \
+  X(with, SWEPT, MERGE, 0, 10) X(with, SWEPT, MERGE, 0, 12) X(with, MANY, MERGE, 0, 0)
+#define IN_PLACE_FORMS(X, with) PAIR_FORMS(X, with) CROWD_FORMS(X, with) THRONG_FORMS(X, with)
 /* clang-format on */
 #define FOLD_FORMS(X, with)                                                                        \
   COPY_FORMS(X, with) SOURCE_FORMS(X, with) RAW_FORMS(X, with) IN_PLACE_FORMS(X, with)
@@ -72,7 +89,12 @@ typedef struct {
 #define FORM_ITEM(with, kind, mode, sources, entries) FORM_NAME(kind, mode, sources, entries),
 typedef enum { FORM_GENERAL, FOLD_FORMS(FORM_ITEM, ) FORM_COUNT } fold_form;
 
-enum { MAX_COLUMNS = 8 }; /* sources and entries in a group, in any kind of step but a list */
+enum {
+  MAX_COLUMNS = 12, /* sources and entries in a group, in any kind of step but a list */
+  MAX_BLOCK_COLUMNS =
+      4,            /* in a block; edges with more are too rare to pay for a step of their own */
+  SHORTEST_EDGE = 4 /* a shorter one is faster as a list */
+};
 
 typedef struct {
   uint8_t form, kind;
@@ -81,8 +103,8 @@ typedef struct {
   uint32_t nsources, nentries;
   uint32_t divisor; /* the terms behind each result, on all ranks */
   /* While it runs, a step prefetches for the next tile: the entries from `ahead` on, moving by
-   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. With
-   * sources, `ahead` is instead the highest index in the map. */
+   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. Outside a
+   * sweep, `ahead` is the highest index in the map if the step's are scattered, or else 0. */
   uint32_t ahead;
   uint16_t pace, nfar;
 } fold_step;
@@ -93,6 +115,7 @@ static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 /* The end of a section: some microseconds of steps, which a thread or a stream takes whole. */
 typedef struct {
   size_t step, word, far;
+  size_t work;    /* sources and entries up to here */
   uint32_t swept; /* in a sweep, no group up to here has an entry at or past this */
 } fold_mark;
 
@@ -108,6 +131,9 @@ typedef struct {
 
 void fold_map_free(fold_map *map);
 size_t fold_map_bytes(const fold_map *map);
+
+/* Where part i starts, if the sections from `first` to `end` are cut into parts of equal work. */
+size_t fold_map_cut(const fold_map *map, size_t first, size_t end, size_t i, size_t parts);
 
 /* The map's one run, if all it does is pair consecutive sources with consecutive entries. */
 const fold_run *fold_map_contiguous(const fold_map *map);

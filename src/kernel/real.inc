@@ -1,14 +1,21 @@
-/* Arithmetic of the floating-point type LANE, whose bits fill a BITS. */
+/* Arithmetic of the floating-point type LANE, whose bits fill a BITS, and which has a LETTER in
+ * assembly language. */
 
 /* A comparison picks its second operand on a tie or a NaN. Joining the bits of both orders keeps
  * the sign of -0 and any NaN, without a branch. */
 INLINE LANE OF_LANE(least)(LANE a, LANE b) {
+#ifdef TAKE_LEAST
+  LANE spare = 0;
+  TAKE_LEAST(a, b, spare);
+  return a;
+#else
   union {
     LANE value;
     BITS bits;
   } one = {a < b ? a : b}, other = {b < a ? b : a};
   one.bits |= other.bits;
   return one.value;
+#endif
 }
 
 INLINE LANE OF_LANE(combine)(int op, LANE a, LANE b) {
@@ -43,4 +50,5 @@ INLINE LANE OF_LANE(sorted_sum)(OWN LANE *terms, int count) {
 
 #undef LANE
 #undef BITS
+#undef LETTER
 #undef LARGEST

@@ -2,6 +2,22 @@
 #include "kernel/compound.h"
 #include "kernel/invariant.h"
 
+/* Entries of one lane: constants replace the loop over lanes and the multiplications. */
+INLINE bool is_unit(const fold_operands *o, size_t size) {
+  return o->width == 1 && o->sources.step == size && o->entries.step == size;
+}
+
+INLINE fold_operands as_unit(const fold_operands *o, size_t size) {
+  return (fold_operands){.sources = {.base = o->sources.base, .step = size},
+                         .entries = {.base = o->entries.base, .step = size},
+                         .width = 1};
+}
+
+/* A merging list with constants for its shape. */
+INLINE fold_list reshaped(const fold_list *list, uint32_t nsources, uint32_t nentries) {
+  return (fold_list){FOLD_MERGE, list->count, nsources, nentries, list->divisor, list->indices};
+}
+
 #define REAL
 #define OPS(X) X(SEAM_SUM) X(SEAM_PROD) X(SEAM_MIN) X(SEAM_MAX) X(SEAM_MEAN) X(SEAM_SUM_INVARIANT)
 #define LANE f64

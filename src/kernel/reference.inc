@@ -1,6 +1,13 @@
 /* The reference kernels of the type LANE: any group, lane by lane. OPS(X) lists its operations.
  * With REAL it can divide and sum invariantly; with OWN_STORAGE it has its own load and store. */
 
+/* Whether the commonest shapes get loops of their own. Real lanes have tuned kernels for them. */
+#ifdef REAL
+#define HAS_SHORTCUTS false
+#else
+#define HAS_SHORTCUTS true
+#endif
+
 #ifndef OWN_STORAGE
 INLINE LANE OF_LANE(load)(const fold_array *a, uint32_t index, size_t lane) {
   LANE value;
@@ -81,17 +88,65 @@ INLINE void OF_LANE(fold_list)(int op, const fold_list list, const fold_operands
 }
 
 INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o) {
-#ifndef OWN_STORAGE
-  /* Entries of one lane, with constants in place of the loop over lanes and the multiplications. */
-  if (o->width == 1 && o->sources.step == sizeof(LANE) && o->entries.step == sizeof(LANE)) {
-    const fold_operands unit = {.sources = {.base = o->sources.base, .step = sizeof(LANE)},
-                                .entries = {.base = o->entries.base, .step = sizeof(LANE)},
-                                .width = 1};
-    OF_LANE(fold_list)(op, *list, unit);
+#ifdef OWN_STORAGE
+  const bool is_plain = false;
+#else
+  const bool is_plain = is_unit(o, sizeof(LANE));
+#endif
+  if (!is_plain) {
+    OF_LANE(fold_list)(op, *list, *o);
     return;
   }
-#endif
-  OF_LANE(fold_list)(op, *list, *o);
+  const fold_operands unit = as_unit(o, sizeof(LANE));
+  const bool merges = HAS_SHORTCUTS && (list->mode == FOLD_MERGE || list->mode == FOLD_CHAIN);
+  if (merges && list->nsources == 0)
+    OF_LANE(fold_list)(op, reshaped(list, 0, list->nentries), unit);
+  else if (merges && list->nsources == 1 && list->nentries == 1)
+    OF_LANE(fold_list)(op, reshaped(list, 1, 1), unit);
+  else
+    OF_LANE(fold_list)(op, *list, unit);
+}
+
+/* The next group along a row. Column j is at at[j].base, and moves on by at[j].step. */
+INLINE void OF_LANE(fold_along)(int op, uint32_t size, fold_array *at) {
+  LANE result = OF_LANE(load)(&at[0], 0, 0);
+  UNROLL for (uint32_t j = 1; j < size; j++) {
+    result = OF_LANE(combine)(op, result, OF_LANE(load)(&at[j], 0, 0));
+  }
+  UNROLL for (uint32_t j = 0; j < size; j++) OF_LANE(store)(&at[j], 0, 0, result);
+  UNROLL for (uint32_t j = 0; j < size; j++) at[j].base += (ptrdiff_t)at[j].step;
+}
+
+/* Faces and edges of `size` columns, without spelling them out. */
+INLINE const uint32_t *OF_LANE(fold_blocks_of)(int op, uint32_t size, const fold_step step,
+                                               const uint32_t *w, char *entries) {
+  const fold_column *c = (const fold_column *)w;
+  for (uint32_t left = step.count; left > 0; left--, c += size) {
+    fold_array at[MAX_BLOCK_COLUMNS];
+    ptrdiff_t turns[MAX_BLOCK_COLUMNS];
+    UNROLL for (uint32_t j = 0; j < size; j++) {
+      const fold_column column = block_column(c, size, j);
+      at[j] = (fold_array){.base = entries + column.first * sizeof(LANE),
+                           .step = (size_t)column.along * sizeof(LANE)};
+      turns[j] = (column.across - column.along * step.row_length) * (ptrdiff_t)sizeof(LANE);
+    }
+    for (uint32_t row = step.rows; row > 0; row--) {
+      for (uint32_t i = step.row_length / 2U; i > 0; i--) {
+        OF_LANE(fold_along)(op, size, at);
+        OF_LANE(fold_along)(op, size, at);
+      }
+      if (step.row_length % 2) OF_LANE(fold_along)(op, size, at);
+      UNROLL for (uint32_t j = 0; j < size; j++) at[j].base += turns[j];
+    }
+  }
+  return (const uint32_t *)c;
+}
+
+INLINE const uint32_t *OF_LANE(fold_blocks)(int op, const fold_step *step, const uint32_t *at,
+                                            const fold_operands *o) {
+  if (!HAS_SHORTCUTS || !is_unit(o, sizeof(LANE))) return NULL;
+  if (step->nentries == 2) return OF_LANE(fold_blocks_of)(op, 2, *step, at, o->entries.base);
+  return step->nentries == 4 ? OF_LANE(fold_blocks_of)(op, 4, *step, at, o->entries.base) : NULL;
 }
 
 INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
@@ -114,13 +169,18 @@ INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
   static void OF_LANE(fold_##op)(const fold_list *list, const void *o) {                           \
     OF_LANE(fold)(op, list, o);                                                                    \
   }                                                                                                \
+  static const uint32_t *OF_LANE(blocks_##op)(const fold_step *step, const uint32_t *at,           \
+                                              const fold_operands *o) {                            \
+    return OF_LANE(fold_blocks)(op, step, at, o);                                                  \
+  }                                                                                                \
   static void OF_LANE(scan_##op)(const scan_plan *plan, const fold_operands *o) {                  \
     OF_LANE(scan)(op, *plan, *o);                                                                  \
   }
-#define ITEM(op) [op] = {OF_LANE(fold_##op), OF_LANE(scan_##op)},
+#define ITEM(op) [op] = {OF_LANE(fold_##op), OF_LANE(blocks_##op), OF_LANE(scan_##op)},
 OPS(DEFINE)
 static const reference_kernel OF_LANE(kernels)[LANE_OP_COUNT] = {OPS(ITEM)};
 
 #undef DEFINE
 #undef ITEM
+#undef HAS_SHORTCUTS
 #undef LANE

@@ -192,9 +192,14 @@ static void add_flagged_group(setup *s, uint32_t last, fold_builder maps[2]) {
 }
 
 static seam_status build_flagged(setup *s, gs_pattern *p) {
-  fold_builder maps[2] = {{.mode = FOLD_ASSIGN}, {.mode = FOLD_ASSIGN}};
-  for (uint32_t last = 0; last < p->n; last++)
-    if (s->chains.copies[last] > 0) add_flagged_group(s, last, maps);
+  const fold_builder empty = {.mode = FOLD_ASSIGN, .tiling = TILED_BY_CALLER};
+  fold_builder maps[2] = {empty, empty};
+  for (uint32_t first = 0; first < p->n; first += SWEEP_TILE) {
+    const uint32_t end = LESSER(first + SWEEP_TILE, p->n);
+    for (uint32_t last = first; last < end; last++)
+      if (s->chains.copies[last] > 0) add_flagged_group(s, last, maps);
+    for (int i = 0; i < 2; i++) fold_builder_end_tile(&maps[i], end, SWEEP_TILE);
+  }
   const seam_status plain = fold_builder_finish(&maps[0], &p->flagged[0]);
   TRY(fold_builder_finish(&maps[1], &p->flagged[1]));
   TRY(plain);

@@ -61,7 +61,7 @@ static bool run_and_compare(const subject *s, isa_id isa, seam_op op, const seam
   const kernel k = kernel_select(isa, op, entries->type, (uint32_t)size);
   /* Backwards, since sections must not depend on each other. */
   for (size_t i = s->map.nsections; i-- > 0;)
-    kernel_run(&k, &s->map, i, i + 1,
+    kernel_run(&k, &s->map, i, i + 1, 1,
                &(fold_operands){.sources = {sources->data, step, entries->type},
                                 .entries = {result.data, step, entries->type},
                                 .width = k.lanes * (size_t)entries->components,
@@ -157,13 +157,13 @@ static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t n
   s->nentries += nentries * PRIME;
 }
 
-static subject compile_shapes(const char *name, fold_mode mode) {
+static subject compile_shapes(const char *name, fold_mode mode, bool swept) {
   static const uint32_t batches[][3] = {{1, 1, 0},  {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
                                         {2, 1, 1},  {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
                                         {4, 1, 3},  {1, 2, 2}, {1, 3, 2}, {1, 4, 2}, {0, 1, 0},
-                                        {11, 1, 1}, {2, 2, 3}, {4, 4, 3}};
+                                        {11, 1, 1}, {2, 2, 3}, {4, 4, 3}, {1, 7, 2}, {8, 1, 3}};
   subject s = {.name = name};
-  fold_builder b = {.mode = mode};
+  fold_builder b = {.mode = mode, .tiling = swept ? TILED_BY_CALLER : TILED_BY_SIZE};
   for (size_t i = 0; i < COUNT_OF(batches); i++)
     add_batch(&s, &b, batches[i][0], batches[i][1], (int)batches[i][2]);
   if (fold_builder_finish(&b, &s.map) != SEAM_OK) abort();
@@ -178,7 +178,8 @@ static void check_meshes(void) {
       bool has_blocks = false;
       for (size_t j = 0; j < s.map.nsteps; j++) has_blocks |= s.map.steps[j].kind >= STEP_ALIGNED;
       if (order >= 5) record(has_blocks, "the elements' faces and edges are found");
-      check_table(&s, order == 5 && i < 3 ? SEAM_I64 : 0, order <= 5 ? 7 : 1);
+      check_table(&s, order == 5 && i < 3 ? (i == 1 ? ORACLE_LAST_TYPE : SEAM_I64) : 0,
+                  order <= 5 ? 7 : 1);
     }
   }
   subject streamed = compile_mesh("turned:10", 7),
@@ -193,11 +194,13 @@ int main(void) {
            isa_obstacle(isa) ? isa_obstacle(isa) : "tested");
   const char *const modes[] = {"assign", "merge", "merge behind", "chain"};
   for (fold_mode mode = FOLD_ASSIGN; mode <= FOLD_CHAIN; mode++) {
-    subject s = compile_shapes(modes[mode], mode);
+    subject s = compile_shapes(modes[mode], mode, false);
     check_table(&s, mode <= FOLD_MERGE ? ORACLE_LAST_TYPE : SEAM_I64, 1);
-    s = compile_shapes(modes[mode], mode);
+    s = compile_shapes(modes[mode], mode, false);
     check_table(&s, SEAM_I64, mode <= FOLD_MERGE ? 7 : 0);
   }
+  subject swept = compile_shapes("assign in a sweep", FOLD_ASSIGN, true);
+  check_table(&swept, SEAM_I64, 3);
   check_meshes();
   for (int form = 0; form < FORM_COUNT; form++) record(form_seen[form], "every form has run");
   printf("%d passed, %d failed\n", passed, failed);

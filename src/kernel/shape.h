@@ -1,0 +1,132 @@
+/* What the tuned kernels of every type share: finding their operands, and prefetching. */
+#ifndef SEAM_KERNEL_SHAPE_H
+#define SEAM_KERNEL_SHAPE_H
+
+#include "kernel/arithmetic.h"
+
+#include <stddef.h>
+
+/* What is constant in a kernel, so that every loop over it unrolls. */
+typedef struct {
+  int op;
+  step_kind kind;
+  fold_mode mode;
+  int nsources, nentries;
+} shape;
+
+/* Whether a column moves by one entry along a row. */
+INLINE bool is_adjacent(shape s, int column) {
+  return s.kind == STEP_ALIGNED || (s.kind == STEP_HALF && column == 0);
+}
+
+/* A copy of the operands, which the stores cannot alias. */
+typedef struct {
+  char *sources, *entries;
+  ptrdiff_t source_step, entry_step;
+  size_t width;
+  bool streamed; /* the sweep has outgrown the core's caches */
+  bool unit;
+} layout;
+
+INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size, bool streamed) {
+  return (layout){o->sources.base, o->entries.base, size, size, 1, streamed, true};
+}
+
+/* Only some tables use it. */
+__attribute__((unused)) INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size,
+                                                    bool streamed) {
+  return (layout){o->sources.base, o->entries.base, 3 * size, 3 * size, 3, streamed, false};
+}
+
+INLINE layout layout_wide(const fold_operands *o, ptrdiff_t size, bool streamed) {
+  (void)size;
+  return (layout){o->sources.base,
+                  o->entries.base,
+                  (ptrdiff_t)o->sources.step,
+                  (ptrdiff_t)o->entries.step,
+                  o->width,
+                  streamed,
+                  false};
+}
+
+enum {
+  CACHE_LINE = 64,
+  PAGE = 4096,
+  LOOKAHEAD = 64, /* groups */
+  LONG_ROW = 64,  /* lanes that are worth a call to memcpy */
+  BIG_ENDIAN_WORDS = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+};
+
+/* Addresses as integers, since they run past the arrays' ends. */
+typedef struct {
+  uintptr_t at, pace;
+} prefetcher;
+
+INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
+  return (prefetcher){(uintptr_t)l->entries + step->ahead * (size_t)l->entry_step,
+                      step->pace * (size_t)l->entry_step / 16};
+}
+
+/* Spread evenly among the stores, prefetches cost little; in a burst they stall. */
+INLINE void prefetch_entries(const layout *l, prefetcher *p, int stores) {
+  if (l->unit) {
+    for (int left = prefetches_for(stores); left > 0; left--, p->at += p->pace)
+      __builtin_prefetch((void *)p->at);
+    return;
+  }
+  const uintptr_t end = p->at + (size_t)prefetches_for(stores) * p->pace;
+  for (uintptr_t line = p->at; line < end; line += CACHE_LINE) __builtin_prefetch((void *)line);
+  p->at = end;
+}
+
+/* Hardware prefetchers stop at the end of a page. */
+INLINE void prefetch_words(const uint32_t *w) { __builtin_prefetch((void *)((uintptr_t)w + PAGE)); }
+
+/* Lines of a message are in another core's cache, so writing them needs ownership early too. */
+INLINE void prefetch_group(shape s, char *const *at) {
+  UNROLL for (int j = 0; j < s.nsources; j++) __builtin_prefetch(at[j], 0);
+  UNROLL for (int j = 0; j < s.nentries; j++) __builtin_prefetch(at[s.nsources + j], 1);
+}
+
+INLINE char *locate(const layout *l, bool source, ptrdiff_t index) {
+  return source ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
+}
+
+/* Finds the columns of the group listed at `w`, and returns the next. Column `counting` is not
+ * listed; its index is `next`. */
+INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w, int counting,
+                                    ptrdiff_t next, char **at) {
+  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) {
+    at[j] = locate(l, j < s.nsources, j == counting ? next : *w++);
+  }
+  return w;
+}
+
+/* The same for two groups in a list. Indices load in pairs, to spare the load ports. */
+INLINE void locate_two(shape s, const layout *l, const uint32_t *w, char **at) {
+  const int ncolumns = s.nsources + s.nentries;
+  UNROLL for (int j = 0; j < 2 * ncolumns; j++) {
+    uint64_t both = 0;
+    memcpy(&both, w + j - j % 2, sizeof both);
+    const uint32_t index = (uint32_t)(j % 2 == BIG_ENDIAN_WORDS ? both : both >> 32);
+    at[j] = locate(l, j % ncolumns < s.nsources, index);
+  }
+}
+
+/* A face or an edge: where each column is, and its bytes along and across the rows. */
+typedef struct {
+  char *at[MAX_COLUMNS];
+  ptrdiff_t along[MAX_COLUMNS], across[MAX_COLUMNS];
+} block;
+
+INLINE block locate_block(shape s, const layout *l, const fold_column *c) {
+  block b;
+  UNROLL for (int j = 0; j < s.nentries; j++) {
+    b.at[j] = l->entries + c[j].first * l->entry_step;
+    b.along[j] = (is_adjacent(s, j) ? 1 : c[j].along) * l->entry_step;
+    b.across[j] = c[j].across * l->entry_step;
+  }
+  return b;
+}
+
+#endif
