@@ -1,5 +1,7 @@
 /* Many rounds between real processes, with changing values and widths, random delays, and calls
  * that each rank ends in an order of its own. */
+#include "soak.h"
+
 #include "subject.h"
 #include "watch.h"
 
@@ -14,9 +16,10 @@ typedef struct {
   int count; /* 0 once verified */
 } call;
 
-static void dawdle(uint64_t *random) {
+void dawdle(uint64_t *random) {
   const int64_t lot = oracle_below(random, 4096);
   if (lot == 0) pause_ms(1);
+  if (lot == 1) alarm(400);
   if (lot < 64) sched_yield();
   for (volatile int64_t spins = lot < 1024 ? lot : 0; spins > 0; spins--) continue;
 }
@@ -49,7 +52,6 @@ static void soak(int64_t rounds) {
     const int64_t before = seam_memory().bytes;
     seam_gs *gs = make_plan(s->ctx, &p, s->options);
     for (int64_t round = 0; round < rounds; round++) {
-      if (round % 4096 == 0) alarm(400); /* the harness allows that long for a whole test */
       finish(&calls[round % IN_FLIGHT]);
       dawdle(&random);
       start(gs, &calls[round % IN_FLIGHT], round);
@@ -59,7 +61,7 @@ static void soak(int64_t rounds) {
     for (int i = 0; i < IN_FLIGHT; i++) finish(&calls[i]);
     assert_in_range(seam_memory().bytes - before, 1, world_size << 21); /* nothing piles up */
     destroy_plan(&p, gs);
-    if (rounds > 100000) print_message("%s: done\n", s->options);
+    if (rounds > 100000) print_message("%s: done\n", current_setting());
   }
   free_pattern(&p);
 }

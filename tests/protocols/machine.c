@@ -21,6 +21,12 @@ bool node_holds(const team *t, const options *o, int rank) {
   return true;
 }
 
+int node_members(const team *t, const options *o, int *ranks) {
+  (void)t, (void)o;
+  for (int rank = 0; ranks && rank < RANKS; rank++) ranks[rank] = rank;
+  return RANKS;
+}
+
 arena *node_arena(const team *t, int rank) {
   (void)t;
   return &arenas[rank];

@@ -113,14 +113,16 @@ int MPI_Request_free(MPI_Request *request) {
 
 int MPI_Iallreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
                    MPI_Comm comm, MPI_Request *request) {
-  if (in != MPI_IN_PLACE || count > 4 || type != MPI_INT64_T || op != MPI_MIN) abort();
-  int64_t *least = out, theirs[4];
+  if (in != MPI_IN_PLACE || count > 4 || type != MPI_INT64_T || (op != MPI_MIN && op != MPI_BOR))
+    abort();
+  int64_t *folded = out, theirs[4];
   for (int to = 0; to < RANKS; to++)
-    MPI_Isend(least, count, type, to, REDUCTION_TAG, comm, request);
+    MPI_Isend(folded, count, type, to, REDUCTION_TAG, comm, request);
   for (int source = 0; source < RANKS; source++) {
     MPI_Irecv(theirs, count, type, source, REDUCTION_TAG, comm, request);
     for (int done = 0; !done; sched_yield()) MPI_Test(request, &done, MPI_STATUS_IGNORE);
-    for (int i = 0; i < count; i++) least[i] = LESSER(least[i], theirs[i]);
+    for (int i = 0; i < count; i++)
+      folded[i] = op == MPI_BOR ? folded[i] | theirs[i] : LESSER(folded[i], theirs[i]);
   }
   return MPI_SUCCESS;
 }

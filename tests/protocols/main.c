@@ -1,5 +1,5 @@
-/* protocols shm|one-sided ROUNDS: drives a transport's own code with ranks as threads. Each rank
- * draws its own delays, its number of calls in flight and the order in which it ends them. */
+/* protocols shm|one-sided|board ROUNDS: drives a protocol's own code with ranks as threads. */
+#include "drivers.h"
 #include "machine.h"
 
 #include "base/sort.h"
@@ -9,117 +9,36 @@
 #include <sched.h>
 #include <stdio.h>
 
-enum { PEERS = RANKS - 1, IN_FLIGHT = 8, ROUNDS_A_CHANNEL = 5000, ROUNDS_A_MOOD = 240 };
-
-#define MUST(call) expect((call) == SEAM_OK, #call)
-
-typedef struct {
-  transfer transfer;
-  parcel parcels[PEERS];
-  uint64_t round; /* 0 if the call is not in flight */
-} call;
-
-static bool one_sided;
+static driver *drive;
 static uint64_t rounds;
-static _Thread_local uint64_t draws;
-static _Thread_local int32_t peers[PEERS];
 
-static void expect(bool holds, const char *what) {
+void expect(bool holds, const char *what) {
   if (holds) return;
   (void)fprintf(stderr, "rank %d: %s failed. %s\n", this_rank, what, error_text());
   _Exit(EXIT_FAILURE);
 }
 
-static uint64_t draw(uint64_t bound) {
+uint64_t draw(uint64_t bound) {
+  static _Thread_local uint64_t draws;
   return scramble(++draws * RANKS + (uint64_t)this_rank) % bound;
 }
 
-static void dawdle(void) {
+void dawdle(void) {
   if (draw(16) == 0) sched_yield();
   for (volatile uint64_t spins = draw(4) ? 0 : draw(100); spins > 0; spins--) continue;
 }
 
-static uint64_t key_of(uint64_t round, int from, int to) {
-  return scramble(round << 8 | (uint64_t)(from * RANKS + to));
-}
-
-/* Empty, within a header, within a slot, and past both. */
-static size_t bytes_of(uint64_t key) {
-  static const size_t most[] = {1, 26, 26, 26, 100, 100, 100, 400};
-  return sizeof key * (key % 61 == 0 ? 2048 + (key >> 8) % 3000 : (key >> 8) % most[key % 8]);
-}
-
-/* Visits each of the first words, and ever fewer of the rest. */
-static size_t after(size_t word) { return word + 1 + word / 8; }
-
-static void begin(channel *c, call *k, uint64_t round) {
-  *k = (call){
-      .transfer = {.signature = {.split = 1, .digest = (uint32_t)round}, .parcels = k->parcels},
-      .round = round};
-  for (int i = 0; i < PEERS; i++)
-    k->parcels[i] = (parcel){.out_bytes = bytes_of(key_of(round, this_rank, peers[i])),
-                             .in_bytes = bytes_of(key_of(round, peers[i], this_rank))};
-  MUST(c->ops->acquire(c, &k->transfer));
-  for (int i = 0; i < PEERS; i++) {
-    uint64_t *out = k->parcels[i].out, key = key_of(round, this_rank, peers[i]);
-    for (size_t w = 0; w < k->parcels[i].out_bytes / sizeof key; w = after(w)) out[w] = key + w;
-  }
-  dawdle();
-  MUST(c->ops->start(c, &k->transfer));
-}
-
-static void end(channel *c, call *k) {
-  if (!k->round) return;
-  for (bool done = false; MUST(c->ops->test(c, &k->transfer, &done)), !done;) sched_yield();
-  dawdle();
-  expect(!k->transfer.fault.found, "matching the calls");
-  for (int i = 0; i < PEERS; i++) {
-    const uint64_t *in = k->parcels[i].in, key = key_of(k->round, peers[i], this_rank);
-    for (size_t w = 0; w < k->parcels[i].in_bytes / sizeof key; w = after(w))
-      expect(in[w] == key + w, "comparing a payload");
-  }
-  c->ops->release(c, &k->transfer);
-  k->round = 0;
-}
-
-static void exchange(channel *c, uint64_t first, uint64_t last) {
-  call calls[IN_FLIGHT] = {0};
-  for (uint64_t round = first; round <= last; round++) {
-    call *k = &calls[round % IN_FLIGHT];
-    end(c, k);
-    begin(c, k, round);
-    const uint64_t mood = round / ROUNDS_A_MOOD;
-    const bool in_step = mood % 2 && scramble(mood + (uint64_t)this_rank) % 4;
-    if (in_step) end(c, k);
-    for (uint64_t n = draw(3); n > 0; n--) end(c, &calls[draw(IN_FLIGHT)]);
-  }
-  /* The rest are dropped, as when a plan is destroyed. */
-  for (call *k = calls; k < calls + IN_FLIGHT; k++)
-    if (k->round) c->ops->release(c, &k->transfer);
-}
-
 static void *run_rank(void *rank) {
   this_rank = *(int *)rank;
-  team t = {.rank = this_rank, .size = RANKS, .crowded = true};
-  const options o = options_preset();
-  int64_t entries[PEERS] = {0};
-  for (int i = 0; i < PEERS; i++) peers[i] = i + (i >= this_rank);
-  const peer_layout layout = {PEERS, peers, entries, entries};
-  for (uint64_t done = 0; done < rounds; done += ROUNDS_A_CHANNEL) {
-    channel *c = NULL;
-    MUST(one_sided ? one_sided_open(&plain_window, &t, &o, &layout, &c)
-                   : shm_transport.open(&t, &o, &layout, &c));
-    exchange(c, done + 1, LESSER(done + ROUNDS_A_CHANNEL, rounds));
-    c->ops->close(c, &(farewell){"the test is over"});
-    MUST(c->ops->drain(c));
-    c->ops->destroy(c);
-  }
+  drive(&(team){.rank = this_rank, .size = RANKS, .crowded = true}, rounds);
   return NULL;
 }
 
 int main(int argc, char **argv) {
   expect(argc == 3, "reading the arguments");
-  one_sided = strcmp(argv[1], "one-sided") == 0;
+  drive = strcmp(argv[1], "shm") == 0     ? drive_shm
+          : strcmp(argv[1], "board") == 0 ? drive_board
+                                          : drive_one_sided;
   rounds = strtoull(argv[2], NULL, 10);
   MUST(machine_start());
   pthread_t threads[RANKS];
