@@ -2,7 +2,8 @@ find_package(Threads REQUIRED)
 include(kernel/kernels.cmake)
 include(device/device.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS api/*.c collective/*.c comm/*.c exchange/*.c plan/*.c transport/*.c tune/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c collective/*.c comm/*.c exchange/*.c plan/*.c transport/*.c
+  transport/gpu/*.c tune/*.c)
 add_library(seam SHARED ${sources})
 add_library(Seam::seam ALIAS seam)
 seam_add_kernels(seam)

@@ -4,6 +4,7 @@
 #include "comm/node.h"
 #include "exchange/staging.h"
 #include "exchange/threads.h"
+#include "transport/gpu/face.h"
 
 const char *seam_last_error(void) { return error_text(); }
 const char *seam_type_name(seam_type type) { return type_name(type); }
@@ -32,6 +33,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   if (mine == SEAM_OK) mine = read_options(&c->options, text);
   const int id = (int)c->options.value[OPTION_DEVICE];
   if (mine == SEAM_OK && id != DEVICE_NONE) mine = device_create(id, c->team.rank, &c->device);
+  c->team.device = c->device;
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
@@ -64,6 +66,7 @@ void context_release(seam_ctx *ctx) {
   if (--ctx->references > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
   collectives_close(&ctx->collectives);
+  gpu_commons_free(&ctx->team);
   device_destroy(ctx->device);
   lanes_free(&ctx->team);
   node_free(&ctx->team);

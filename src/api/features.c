@@ -16,7 +16,7 @@ static void list_features(const seam_ctx *ctx, struct feature_lists *f) {
                                      .selected = chosen[key] != option_table[key].preset};
   for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
     f->transports[id] = (seam_feature){.name = transport_name(id),
-                                       .help = transport_find(id) ? transport_find(id)->help : "",
+                                       .help = transport_find(id)->help,
                                        .reason = transport_obstacle(&ctx->team, &ctx->options, id),
                                        .selected = chosen[OPTION_TRANSPORT] == id};
   for (isa_id isa = ISA_AUTO + 1; isa < ISA_COUNT; isa++)

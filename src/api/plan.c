@@ -33,7 +33,7 @@ seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_pla
 seam_status query_status(const plan *p) {
   plan_lock(p);
   seam_status status = plan_status(p);
-  if (status == SEAM_OK && (status = device_plan_health(p->device)) != SEAM_OK &&
+  if (status == SEAM_OK && (status = device_plan_health(p->device, p->channel)) != SEAM_OK &&
       !p->team->finalized)
     plan_fail((plan *)p, status, NULL);
   plan_unlock(p);

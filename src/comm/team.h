@@ -24,6 +24,8 @@ typedef struct {
   int64_t agreement[2 * OPTION_COUNT + 1];
   struct node *node;
   struct lanes *lanes;
+  struct device *device; /* the context's, or NULL */
+  struct gpu_commons *commons;
 } team;
 
 __attribute__((cold)) void describe_mpi_error(int code, const char *call);
@@ -56,6 +58,12 @@ seam_status team_first_failure(const team *t, seam_status mine);
 static inline seam_status team_agree(const team *t, seam_status mine) {
   const seam_status first = team_first_failure(t, mine);
   return first != SEAM_OK ? first : mine;
+}
+
+/* The same, but for the cause of a failed exchange rather than for what it did to the peers. */
+static inline seam_status team_agree_on_cause(const team *t, seam_status mine) {
+  TRY(team_agree(t, mine == SEAM_ERR_PEER ? SEAM_OK : mine));
+  return team_agree(t, mine);
 }
 
 /* Collective. As team_agree, and fails if the ranks differ in an option that must match. Gives up

@@ -111,6 +111,17 @@ seam_status device_program(device *d, const char *source, void **handle) {
   return status;
 }
 
+seam_status device_order(device *d, void *first, void **event, void *then) {
+  if (first == then) return SEAM_OK;
+  TRY(d->ops->record(d, first, event));
+  return d->ops->await(d, then, *event);
+}
+
+void device_drop_events(device *d, void *const *events, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (events[i]) d->ops->destroy_event(d, events[i]);
+}
+
 static seam_status bounce(device *d, void *stream, const device_copy *c, char *host) {
   if (c->to_device) memcpy(c->pinned.host, host, c->bytes);
   TRY(d->ops->copy(d, stream, c));

@@ -115,6 +115,12 @@ seam_status device_use(device *d, void *given, device_stream *stream);
 /* The program of a kernel in the dialect of prelude.inc, compiled on first use. */
 seam_status device_program(device *d, const char *source, void **handle);
 
+/* What is queued next on `then` follows what `first` has now. */
+seam_status device_order(device *d, void *first, void **event, void *then);
+
+/* Destroys those that are not NULL. */
+void device_drop_events(device *d, void *const *events, size_t count);
+
 /* Copies from or to any host memory, after what is queued on the stream, and waits. */
 seam_status device_transfer(device *d, void *stream, void *handle, size_t offset, void *host,
                             size_t bytes, bool to_device);

@@ -59,16 +59,17 @@ seam_status device_run(device *d, void *stream, const device_map *map, const dev
   const int64_t chunks = ((int64_t)map->nslices + BLOCK_SLICES - 1) / BLOCK_SLICES;
   const int64_t team = GREATER(1, LESSER(LESSER(f->width, LARGEST_TEAM), SEAM_MAX_BLOCKS / chunks));
   REQUIRE(chunks <= SEAM_MAX_BLOCKS, "the plan is too large for a device; use more ranks");
-  seam_kernel k = {.blocks = chunks * team,
-                   .memory = {map->memory, f->sources.handle, f->entries.handle},
-                   .numbers = {[RUN_OP] = f->op,
-                               [RUN_SLICES] = map->nslices,
-                               [RUN_WIDTH] = f->width,
-                               [RUN_TEAM] = (uint64_t)team,
-                               [RUN_PLANES] = f->nplanes,
-                               [RUN_MESSAGES] = (uint64_t)f->messages,
-                               [RUN_ENTRY_BYTES] = f->entry_bytes,
-                               [RUN_WIRE_OFFSET] = f->wire_offset}};
+  seam_kernel k = {
+      .blocks = chunks * team,
+      .memory = {map->memory, f->sources.handle, f->entries.handle, f->slots},
+      .numbers = {[RUN_OP] = f->op,
+                  [RUN_SLICES] = (uint64_t)map->first << 32 | map->nslices,
+                  [RUN_WIDTH] = f->width,
+                  [RUN_TEAM] = (uint64_t)team,
+                  [RUN_PLANES] = f->nplanes,
+                  [RUN_MESSAGES] = (uint64_t)f->messages | (f->slots ? MESSAGES_IN_SLOTS : 0),
+                  [RUN_ENTRY_BYTES] = f->entry_bytes,
+                  [RUN_WIRE_OFFSET] = f->wire_offset}};
   describe_array(&f->sources, k.numbers + RUN_SOURCES);
   describe_array(&f->entries, k.numbers + RUN_ENTRIES);
   return d->ops->launch(d, stream, program, &k);

@@ -18,6 +18,7 @@ typedef struct {
   int messages; /* MESSAGES_READ or MESSAGES_WRITTEN, if one array is all of a round's messages */
   size_t entry_bytes, wire_offset; /* of those */
   bool scans;
+  void *slots; /* if not NULL, the messages that fit these (slots.h) are there */
 } device_fold;
 
 /* SEAM_ERR_UNAVAILABLE, with the reason, unless the device gives this kernel the host's bits. */

@@ -1,7 +1,9 @@
-/* The fold kernel of the type LANE. m0 is the map, m1 the sources and m2 the entries. With FIXED_OP
- * it has that one operation and no scan; with REAL it can divide and sum invariantly. */
+/* The fold kernel of the type LANE. m0 is the map, m1 the sources, m2 the entries and m3 any slots.
+ * With FIXED_OP it has that one operation and no scan; with REAL it can divide and sum invariantly.
+ */
 #include "device/arithmetic.inc"
 #include "device/slice.h"
+#include "device/slots.h"
 
 #define LANE CHOSEN_LANE
 
@@ -174,7 +176,7 @@ KERNEL {
   }
   const u32 number = chunk * (BLOCK_THREADS / SLICE_GROUPS) + item / SLICE_GROUPS;
   if (number >= (u32)NUMBER(RUN_SLICES)) return;
-  const slice s = ((GLOBAL const slice *)m0)[number];
+  const slice s = ((GLOBAL const slice *)m0)[number + (u32)(NUMBER(RUN_SLICES) >> 32)];
   const u32 row = item % SLICE_GROUPS, groups = s.shape & 0xff;
   const u32 compact = s.shape >> SHAPE_COMPACT & 1;
   if (row >= groups) return;
@@ -204,10 +206,20 @@ KERNEL {
   from.count = head[HEAD_SOURCES];
   to.count = head[HEAD_ENTRIES];
   to.columns += from.count * from.column_words;
-  const u64 message =
-      head[HEAD_BEFORE] * NUMBER(RUN_ENTRY_BYTES) + head[HEAD_MESSAGE] * NUMBER(RUN_WIRE_OFFSET);
-  if (NUMBER(RUN_MESSAGES) == MESSAGES_READ) from.data += message;
-  if (NUMBER(RUN_MESSAGES) == MESSAGES_WRITTEN) to.data += message;
+  const u32 messages = (u32)NUMBER(RUN_MESSAGES);
+  if (messages != MESSAGES_NEITHER) {
+    const bool written = messages & MESSAGES_WRITTEN;
+    GLOBAL char *message =
+        (written ? to.data : from.data) + head[HEAD_BEFORE] * NUMBER(RUN_ENTRY_BYTES);
+    if (messages & MESSAGES_IN_SLOTS) {
+      GLOBAL const slot_link *link = (GLOBAL const slot_link *)m3 + head[HEAD_PEER];
+      GLOBAL const slot_pair *slots = written ? &link->out : &link->in;
+      if (head[HEAD_MESSAGE] * NUMBER(RUN_ENTRY_BYTES) <= slots->room) message = m3 + slots->next;
+    }
+    message += head[HEAD_MESSAGE] * NUMBER(RUN_WIRE_OFFSET);
+    from.data = written ? from.data : message;
+    to.data = written ? message : to.data;
+  }
   for (u32 plane = 0; plane < planes; plane++) {
     for (u32 lane = first_lane; lane < width; lane += team)
       run_group(op, s.shape >> SHAPE_MODE & 0xff, head[HEAD_DIVISOR],

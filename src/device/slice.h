@@ -23,8 +23,8 @@ typedef struct __attribute__((aligned(16))) {
 enum { SHAPE_COMPACT = 8, SHAPE_MODE = 16, SHAPE_COPIES = 24 };
 
 /* The words of a pattern's header. Messages lie one after another, and each holds field after
- * field: the last two are the entries before this slice's message, and in it. */
-enum { HEAD_SOURCES, HEAD_ENTRIES, HEAD_DIVISOR, HEAD_BEFORE, HEAD_MESSAGE, HEAD_WORDS };
+ * field: the last three are the entries before this slice's message and in it, and its peer. */
+enum { HEAD_SOURCES, HEAD_ENTRIES, HEAD_DIVISOR, HEAD_BEFORE, HEAD_MESSAGE, HEAD_PEER, HEAD_WORDS };
 
 /* The kernel's numbers. Each of the two arrays has those from ARRAY_OFFSET on, in bytes. */
 enum { ARRAY_OFFSET, ARRAY_STEP, ARRAY_PLANE, ARRAY_STORAGE, ARRAY_NUMBERS };
@@ -32,7 +32,7 @@ enum {
   RUN_SOURCES = 0,
   RUN_ENTRIES = ARRAY_NUMBERS,
   RUN_OP = 2 * ARRAY_NUMBERS,
-  RUN_SLICES,
+  RUN_SLICES, /* how many, and in the upper half the first */
   RUN_WIDTH,
   RUN_TEAM, /* threads that share a group's lanes */
   RUN_PLANES,
@@ -40,6 +40,6 @@ enum {
   RUN_ENTRY_BYTES,
   RUN_WIRE_OFFSET
 };
-enum { MESSAGES_NEITHER, MESSAGES_READ, MESSAGES_WRITTEN };
+enum { MESSAGES_NEITHER, MESSAGES_READ, MESSAGES_WRITTEN, MESSAGES_IN_SLOTS = 4 };
 
 #endif

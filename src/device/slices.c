@@ -7,7 +7,7 @@
 
 enum { TILE = 4096, SLICE_WORDS = sizeof(slice) / sizeof(uint32_t) };
 
-/* Each group is spelled as its header, whose last two words are left out, and its indices. */
+/* Each group is spelled as its header, whose last three words are left out, and its indices. */
 enum { GROUP_INDICES = HEAD_BEFORE };
 
 typedef struct {
@@ -138,6 +138,7 @@ static seam_status add_slice(slice_builder *b, const listing *l, const rows *r) 
   words_append(&b->patterns, head, GROUP_INDICES);
   words_push(&b->patterns, l->message.before);
   words_push(&b->patterns, l->message.count);
+  words_push(&b->patterns, l->message.peer);
   for (size_t j = 0; j < columns_of(head); j++)
     write_column(&b->patterns, r, j, j < nsources ? s.source_base : s.entry_base, compact);
   TRY(share_pattern(b, &s.pattern));
@@ -204,7 +205,7 @@ seam_status slices_upload(slice_builder *b, device_pool *pool, device_map *map) 
   device_memory m;
   TRY(device_pool_take(pool, bytes, false, &m));
   TRY(device_transfer(pool->device, pool->device->service, m.handle, 0, all->at, bytes, true));
-  *map = (device_map){m.handle, (uint32_t)(first_pattern / SLICE_WORDS), bytes};
+  *map = (device_map){m.handle, 0, (uint32_t)(first_pattern / SLICE_WORDS), bytes};
   return SEAM_OK;
 }
 

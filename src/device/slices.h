@@ -6,8 +6,8 @@
 #include "device/slice.h"
 
 typedef struct {
-  void *memory; /* the slices, then their patterns */
-  uint32_t nslices;
+  void *memory;            /* the slices, then their patterns */
+  uint32_t first, nslices; /* those to run */
   size_t bytes;
 } device_map;
 
@@ -20,8 +20,12 @@ typedef struct {
 
 /* Where a map's message lies among all of them, in entries; zero if it has none. */
 typedef struct {
-  uint32_t before, count;
+  uint32_t before, count, peer;
 } message_place;
+
+static inline uint32_t slices_count(const slice_builder *b) {
+  return (uint32_t)(b->slices.count * sizeof(uint32_t) / sizeof(slice));
+}
 
 /* The maps of one builder must write no entry twice, nor one that another reads. */
 seam_status slices_add(slice_builder *b, const fold_map *map, message_place message);

@@ -4,6 +4,9 @@
 
 #include "kernel/kernel.h"
 
+/* Kernels for CUDA and HIP, from the files of these names. */
+extern const char moves_text[], slots_text[], tick_text[];
+
 char *source_with_prelude(const char *source);
 
 /* The operations that solvers use most get a kernel of their own. The rest share one for each lane

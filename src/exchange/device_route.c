@@ -56,7 +56,21 @@ static seam_status merge(merger *m, phase when, const fold_pass *pass) {
   message_place message = {0};
   if (pass->to >= 0) message = m->out[pass->to];
   if (pass->from >= 0) message = m->in[pass->from];
-  return slices_add(&m->builders[i], &pass->map, message);
+  const uint32_t first = slices_count(&m->builders[i]);
+  TRY(slices_add(&m->builders[i], &pass->map, message));
+  if (pass->to >= 0 || pass->from >= 0)
+    r->parts[r->nparts++] = (device_part){&r->passes[i], (int)message.peer, first,
+                                          slices_count(&m->builders[i]) - first};
+  return SEAM_OK;
+}
+
+static void find_early_passes(device_route *r) {
+  int writers = 0;
+  for (device_pass *p = r->passes; p < r->passes + r->count; p++) {
+    if (p->when != PHASE_UNPACK) continue;
+    if (p->from != PLACE_MESSAGES || (p->to == PLACE_DESTINATION && writers++ > 0)) return;
+    p->is_early = true;
+  }
 }
 
 static seam_status build(merger *m, device_pool *pool, const route *from) {
@@ -64,8 +78,9 @@ static seam_status build(merger *m, device_pool *pool, const route *from) {
   TRY(ALLOCATE(m->out, 2 * from->npeers));
   m->in = m->out + from->npeers;
   for (int p = 0; p < from->npeers; p++) {
-    m->out[p] = (message_place){(uint32_t)r->sent, (uint32_t)from->legs[p].sent};
-    m->in[p] = (message_place){(uint32_t)r->received, (uint32_t)from->legs[p].received};
+    m->out[p] = (message_place){(uint32_t)r->sent, (uint32_t)from->legs[p].sent, (uint32_t)p};
+    m->in[p] =
+        (message_place){(uint32_t)r->received, (uint32_t)from->legs[p].received, (uint32_t)p};
     r->sent += from->legs[p].sent;
     r->received += from->legs[p].received;
   }
@@ -74,6 +89,7 @@ static seam_status build(merger *m, device_pool *pool, const route *from) {
   for (phase when = 0; when < PHASE_COUNT; when++)
     for (size_t i = 0; i < from->phases[when].count; i++)
       TRY(merge(m, when, (const fold_pass *)from->phases[when].passes.data + i));
+  find_early_passes(r);
   for (size_t i = 0; i < r->count; i++)
     TRY(slices_upload(&m->builders[i], pool, &r->passes[i].map));
   return SEAM_OK;
@@ -82,9 +98,11 @@ static seam_status build(merger *m, device_pool *pool, const route *from) {
 seam_status device_route_create(device_pool *pool, const route *r, device_route **made) {
   size_t most = 0;
   for (phase when = 0; when < PHASE_COUNT; when++) most += r->phases[when].count;
-  merger m = {.made = allocate_zeroed(1, sizeof **made + most * sizeof(device_pass))};
+  merger m = {.made = allocate_zeroed(1, sizeof **made +
+                                             most * (sizeof(device_pass) + sizeof(device_part)))};
   if (!m.made) return SEAM_ERR_MEMORY;
   m.made->original = r;
+  m.made->parts = (device_part *)(m.made->passes + most);
   m.made->overlap_is_private = true;
   seam_status status = ALLOCATE_ZEROED(m.builders, most);
   if (status == SEAM_OK) status = build(&m, pool, r);

@@ -11,8 +11,16 @@ enum { PLACE_MESSAGES = 0 };
 typedef struct {
   phase when;
   int from, to;
+  bool is_early; /* it unpacks messages, and follows no other pass of its phase */
   device_map map;
 } device_pass;
+
+/* One peer's slices in a pass from or to the messages. */
+typedef struct {
+  const device_pass *pass;
+  int peer;
+  uint32_t first, nslices;
+} device_part;
 
 typedef struct device_route {
   struct device_route *next;
@@ -20,7 +28,8 @@ typedef struct device_route {
   size_t sent, received;   /* entries, over all peers */
   bool parks_own;          /* packing also fills the scratch */
   bool overlap_is_private; /* its passes write only entries that no message needs */
-  size_t count;
+  size_t count, nparts;
+  device_part *parts;
   device_pass passes[];
 } device_route;
 

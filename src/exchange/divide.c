@@ -4,9 +4,10 @@
  * blocking call that lasts sends them its ordinal, and a split call that lasts listens for one.
  * Ordinals are also added to the signatures, for peers that make the same calls in another order.
  */
+#include "exchange/divide.h"
+
 #include "comm/lanes.h"
 #include "comm/progress.h"
-#include "exchange/wrappers.h"
 
 enum { POLLS_PER_GLANCE = 64, POLLS_PER_NOTICE = 4096 };
 
@@ -148,7 +149,8 @@ seam_status channel_divide(team *t, const peer_layout *peers, channel *blocking,
   }
   *d = (divided){.base = {.ops = &ops,
                           .idle = blocking->idle && split->idle,
-                          .test_blocks = blocking->test_blocks},
+                          .test_blocks = blocking->test_blocks,
+                          .on_device = {blocking->on_device[0], split->on_device[1]}},
                  .by_form = {blocking, split},
                  .team = t,
                  .lane = notice_lane,

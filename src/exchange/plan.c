@@ -1,7 +1,7 @@
 #include "exchange/plan.h"
 
 #include "exchange/staging.h"
-#include "exchange/wrappers.h"
+#include "transport/check.h"
 
 #include <stdio.h>
 
@@ -9,14 +9,6 @@ static void destroy_channels(plan *p) {
   if (p->channel) p->channel->ops->destroy(p->channel);
   if (p->replies) p->replies->ops->destroy(p->replies);
   p->channel = p->replies = NULL;
-}
-
-void channel_discard(channel *c) {
-  char cause[ERROR_TEXT_SIZE];
-  memcpy(cause, error_text(), sizeof cause);
-  c->ops->close(c, &(farewell){"the channel was discarded"});
-  if (c->ops->drain(c) == SEAM_OK) c->ops->destroy(c);
-  error_describe("%s", cause);
 }
 
 seam_status plan_reopen(plan *p, carrier chosen) {

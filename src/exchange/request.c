@@ -1,5 +1,6 @@
 /* A call from its beginning to its end. A blocking call is a split one, waited for at once. */
 #include "exchange/plan.h"
+#include "exchange/staging.h"
 
 static seam_status take_request(plan *p, seam_request **taken) {
   if (p->idle_requests) {
@@ -142,6 +143,7 @@ INLINE seam_status end(seam_request *r, bool watched) {
   const seam_status status = running == SEAM_OK ? complete(r, watched) : running;
   const transfer *x = &last_round(r)->transfer;
   if (r->fetching) fetch_withdraw(r);
+  if (status != SEAM_OK && r->round.transfer.face) staging_join(&r->round);
   plan_lock(p);
   if (status != SEAM_OK && running == SEAM_OK) plan_fail(p, status, x);
   retire(r);

@@ -117,7 +117,7 @@ INLINE seam_status start(exchange_round *r, bool with_device) {
   else
     TRY(acquire(r));
   run_phase(r, PHASE_PACK);
-  if (with_device) staging_send(r);
+  if (with_device) TRY(staging_send(r));
   return r->channel->idle ? SEAM_OK : r->channel->ops->start(r->channel, &r->transfer);
 }
 
@@ -145,7 +145,7 @@ seam_status round_test(exchange_round *r) {
   bool done = r->stage == ROUND_ARRIVED;
   if (!done) TRY(r->channel->ops->test(r->channel, &r->transfer, &done));
   if (done) r->stage = ROUND_ARRIVED;
-  return SEAM_OK;
+  return !done && r->transfer.face ? staging_unpack_arrivals(r) : SEAM_OK;
 }
 
 static const char *describe(const signature *s, char *text, size_t size) {

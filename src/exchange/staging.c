@@ -1,31 +1,4 @@
-#include "exchange/staging.h"
-
-#include "comm/progress.h"
-#include "device/fold.h"
-#include "exchange/device_route.h"
-
-/* One round's. Its workspace, and the mirror of that, hold what is sent, the scratch and what is
- * received, in this order, so that one copy serves each direction. */
-struct device_stage {
-  device_stage *next;
-  workspace space, terms;
-  void *side; /* the stream that packs and copies beside the caller's */
-  void *forked, *packed, *arrived;
-
-  const device_route *route;
-  size_t entry_bytes; /* of all messages together: padded, so that each starts aligned */
-  size_t scratch, received, end;
-  bool crossing, overlapped;
-  seam_status status; /* of the overlap */
-};
-
-struct device_plan {
-  device_pool pool;
-  const team *team;
-  device_route *routes;
-  device_stage *stages;
-  device_map scan;
-};
+#include "exchange/stage.h"
 
 seam_status device_plan_create(device *d, const team *t, device_plan **made) {
   TRY(ALLOCATE(*made, 1));
@@ -40,9 +13,8 @@ void device_plan_free(device_plan *p) {
     p->stages = s->next;
     workspace_free(d, &s->space);
     workspace_free(d, &s->terms);
-    void *const events[] = {s->forked, s->packed, s->arrived};
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-      if (events[i]) d->ops->destroy_event(d, events[i]);
+    device_drop_events(d, (void *[]){s->forked, s->packed, s->arrived}, 3);
+    free(s->unpacked.data);
     if (s->side) d->ops->destroy_stream(d, s->side);
     free(s);
   }
@@ -64,7 +36,8 @@ size_t device_plan_bytes(const device_plan *p) {
   return bytes;
 }
 
-seam_status device_plan_health(const device_plan *p) {
+seam_status device_plan_health(const device_plan *p, const channel *c) {
+  TRY(gpu_channel_health(c->on_device[0]));
   return p && p->stages ? p->pool.device->ops->health(p->pool.device) : SEAM_OK;
 }
 
@@ -103,158 +76,102 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
   const device_stage *s = r->on_device;
   size_t offset = written ? 0 : s->received;
   if (place == PLACE_SCRATCH) offset = s->scratch + r->route->scratch * f->wire_offset;
-  return (device_array){s->space.handle, offset, f->wire.array.step, f->wire.plane,
-                        f->wire.array.storage};
+  void *memory = s->space.handle;
+  if (place == PLACE_MESSAGES && r->transfer.face) {
+    memory = written ? s->face.out.memory : s->face.in.memory;
+    offset = 0;
+  }
+  return (device_array){memory, offset, f->wire.array.step, f->wire.plane, f->wire.array.storage};
 }
 
-static seam_status queue_pass(const exchange_round *r, const device_pass *pass, void *stream) {
+seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
+                       void *stream) {
   int messages = pass->to == PLACE_MESSAGES ? MESSAGES_WRITTEN : MESSAGES_NEITHER;
   if (pass->from == PLACE_MESSAGES) messages = MESSAGES_READ;
+  const device_face *face = &r->on_device->face;
+  void *const slots[] = {[MESSAGES_READ] = face->in.slots, [MESSAGES_WRITTEN] = face->out.slots};
+  const device_map map =
+      part ? (device_map){pass->map.memory, part->first, part->nslices, 0} : pass->map;
   for (int i = 0; i < r->fields.count; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
     if (!field_on_device(f, side_of_pass(pass->from))) continue;
     const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
-    TRY(device_run(r->fields.device->pool.device, stream, &pass->map,
+    TRY(device_run(r->fields.device->pool.device, stream, &map,
                    &(device_fold){k->lane, k->op, array_at(r, f, pass->from, false),
                                   array_at(r, f, pass->to, true), f->width, f->nplanes, messages,
-                                  r->on_device->entry_bytes, f->wire_offset, false}));
+                                  r->on_device->entry_bytes, f->wire_offset, false,
+                                  slots[messages]}));
   }
   return SEAM_OK;
 }
 
-static seam_status queue_phase(const exchange_round *r, phase when, void *stream) {
+seam_status stage_phase(const exchange_round *r, phase when, void *stream) {
   const device_route *route = r->on_device->route;
   for (size_t i = 0; i < route->count; i++)
-    if (route->passes[i].when == when) TRY(queue_pass(r, &route->passes[i], stream));
+    if (route->passes[i].when == when) TRY(stage_pass(r, &route->passes[i], NULL, stream));
+  return SEAM_OK;
+}
+
+/* ---- The steps of a round ---- */
+
+static void lay_out(const exchange_round *r, device_stage *s) {
+  enum { LINE = 256 };
+  const size_t entry_bytes = r->transfer.signature.entry_bytes;
+  s->entry_bytes =
+      round_up(entry_bytes, r->transfer.face ? MESSAGE_ALIGNMENT : r->fields.alignment);
+  const size_t staged = r->transfer.face ? 0 : s->entry_bytes;
+  s->scratch = round_up(s->route->sent * staged, LINE);
+  s->received = s->scratch + round_up(r->route->scratch * entry_bytes, LINE);
+  s->end = s->received + round_up(s->route->received * staged, LINE);
+  s->crossing = r->fields.crosses && s->route->parks_own;
+  s->overlapped = false;
+}
+
+static seam_status check_capture(const exchange_round *r, const gpu_channel *carrier) {
+  REQUIRE(!r->fields.on_host,
+          "the stream is recording a graph, which cannot hold a call that has a host field");
+  REQUIRE(r->route->npeers == 0 || (carrier && gpu_channel_records_graphs(carrier)),
+          "the stream is recording a graph, which holds a call with peers only if its transport is "
+          "nccl or ipc, and never a fetch-and-op");
+  return SEAM_OK;
+}
+
+seam_status staging_pack(exchange_round *r) {
+  device_plan *p = r->fields.device;
+  const gpu_channel *carrier = r->channel->on_device[r->transfer.signature.split];
+  if (r->fields.stream.capturing)
+    TRY(check_capture(r, r->transfer.signature.kind == CALL_FETCH ? NULL : carrier));
+  TRY(find_stage(r));
+  device_stage *s = r->on_device;
+  TRY(find_route(p, r->route, &s->route));
+  s->face = (device_face){.caller = r->fields.stream};
+  r->transfer.face = carrier && !r->fields.on_host && r->route->npeers > 0 ? &s->face : NULL;
+  lay_out(r, s);
+  return r->transfer.face ? workspace_claim(&p->pool, &s->space, r->fields.stream, s->end, 0)
+                          : through_host_pack(r);
+}
+
+seam_status staging_send(const exchange_round *r) {
+  if (r->transfer.face) return on_device_pack(r);
+  through_host_send(r);
   return SEAM_OK;
 }
 
 void staging_overlap(const exchange_round *r) {
   device_stage *s = r->on_device;
-  if (!s->overlapped) s->status = queue_phase(r, PHASE_OVERLAP, r->fields.stream.handle);
+  if (s->overlapped) return;
+  s->status = r->transfer.face ? on_device_overlap(r)
+                               : stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle);
   s->overlapped = true;
-}
-
-/* ---- Crossing ---- */
-
-static void lay_out(const exchange_round *r, device_stage *s) {
-  enum { LINE = 256 };
-  const size_t entry_bytes = r->transfer.signature.entry_bytes;
-  s->entry_bytes = round_up(entry_bytes, r->fields.alignment);
-  s->scratch = round_up(s->route->sent * s->entry_bytes, LINE);
-  s->received = s->scratch + round_up(r->route->scratch * entry_bytes, LINE);
-  s->end = s->received + round_up(s->route->received * s->entry_bytes, LINE);
-  s->crossing = r->fields.crosses && s->route->parks_own;
-  s->overlapped = false;
-}
-
-static bool is_staged(const device_stage *s) {
-  return s->crossing || s->route->sent > 0 || s->route->received > 0;
-}
-
-static void *side_stream(const exchange_round *r) {
-  return r->on_device->side ? r->on_device->side : r->fields.stream.handle;
-}
-
-static seam_status order(device *d, void *first, void **event, void *then) {
-  if (first == then) return SEAM_OK;
-  TRY(d->ops->record(d, first, event));
-  return d->ops->await(d, then, *event);
-}
-
-static seam_status queue_copy(const exchange_round *r, size_t first, size_t end, bool to_device) {
-  device *d = r->fields.device->pool.device;
-  const workspace *w = &r->on_device->space;
-  const device_copy c = {w->handle, first, w->mirror, first, end - first, to_device};
-  return first < end ? d->ops->copy(d, side_stream(r), &c) : SEAM_OK;
-}
-
-/* A rank that only receives waits too: the last call's upload may still be reading the mirror. */
-static seam_status pack_for_host(const exchange_round *r, device *d, device_stage *s) {
-  if (d->streams_share_memory && !s->side) TRY(d->ops->create_stream(d, &s->side));
-  TRY(order(d, r->fields.stream.handle, &s->forked, side_stream(r)));
-  TRY(queue_phase(r, PHASE_PACK, side_stream(r)));
-  TRY(queue_copy(r, 0, s->crossing ? s->received : s->scratch, false));
-  TRY(d->ops->record(d, side_stream(r), &s->packed));
-  if (!r->transfer.signature.split && (!s->side || r->isolated || s->route->overlap_is_private))
-    staging_overlap(r);
-  for (waiter idle = {.team = r->fields.device->team};; waiter_pause(&idle)) {
-    bool done = false;
-    TRY(d->ops->query(d, s->packed, &done));
-    if (done) return SEAM_OK;
-  }
-}
-
-seam_status staging_pack(exchange_round *r) {
-  device_plan *p = r->fields.device;
-  const device_stream stream = r->fields.stream;
-  REQUIRE(!stream.capturing || (r->route->npeers == 0 && !r->fields.on_host),
-          "the stream is recording a graph, which cannot hold a call that has %s",
-          r->fields.on_host ? "a host field" : "peers, since the host sends their messages");
-  TRY(find_stage(r));
-  device_stage *s = r->on_device;
-  TRY(find_route(p, r->route, &s->route));
-  lay_out(r, s);
-  TRY(workspace_claim(&p->pool, &s->space, stream, s->end, is_staged(s) ? s->end : 0));
-  return is_staged(s) ? pack_for_host(r, p->pool.device, s)
-                      : queue_phase(r, PHASE_PACK, stream.handle);
-}
-
-/* Copies a field's part of a message, or of the scratch. */
-static void copy_part(const bound_field *f, void *to, const void *from, size_t entries) {
-  const size_t at = entries * f->wire_offset;
-  if (entries) memcpy((char *)to + at, (const char *)from + at, entries * f->wire.array.step);
-}
-
-static void cross_scratch(const exchange_round *r, const bound_field *f) {
-  char *mirrored = r->on_device->space.mirror.host + r->on_device->scratch;
-  if (field_on_device(f, SIDE_SOURCE))
-    copy_part(f, r->scratch.data, mirrored, r->route->scratch);
-  else
-    copy_part(f, mirrored, r->scratch.data, r->route->scratch);
-}
-
-/* Moves one side's messages between the mirror and the transport. */
-static void cross_messages(const exchange_round *r, field_side side) {
-  const device_stage *s = r->on_device;
-  char *mirrored = s->space.mirror.host + (side == SIDE_SOURCE ? 0 : s->received);
-  for (int p = 0; p < r->route->npeers; p++) {
-    const size_t entries =
-        side == SIDE_SOURCE ? r->route->legs[p].sent : r->route->legs[p].received;
-    for (int i = 0; i < r->fields.count && entries > 0; i++) {
-      const bound_field *f = bound_field_at(&r->fields, i);
-      if (!field_on_device(f, side)) continue;
-      if (side == SIDE_SOURCE)
-        copy_part(f, r->transfer.parcels[p].out, mirrored, entries);
-      else
-        copy_part(f, mirrored, r->transfer.parcels[p].in, entries);
-    }
-    mirrored += entries * s->entry_bytes;
-  }
-}
-
-void staging_send(const exchange_round *r) {
-  if (!is_staged(r->on_device)) return;
-  cross_messages(r, SIDE_SOURCE);
-  for (int i = 0; i < r->fields.count && r->on_device->crossing; i++) {
-    const bound_field *f = bound_field_at(&r->fields, i);
-    if (f->given[SIDE_SOURCE].space != f->given[SIDE_DESTINATION].space) cross_scratch(r, f);
-  }
 }
 
 seam_status staging_unpack(const exchange_round *r) {
   device *d = r->fields.device->pool.device;
   device_stage *s = r->on_device;
-  const device_stream stream = r->fields.stream;
   TRY(s->status);
-  if (is_staged(s)) {
-    cross_messages(r, SIDE_DESTINATION);
-    TRY(queue_copy(r, s->crossing ? s->scratch : s->received, s->end, true));
-    TRY(order(d, side_stream(r), &s->arrived, stream.handle));
-  }
-  TRY(queue_phase(r, PHASE_UNPACK, stream.handle));
-  TRY(workspace_yield(d, &s->space, stream));
-  return workspace_yield(d, &s->terms, stream);
+  TRY(r->transfer.face ? on_device_unpack(r) : through_host_unpack(r));
+  TRY(workspace_yield(d, &s->space, r->fields.stream));
+  return workspace_yield(d, &s->terms, r->fields.stream);
 }
 
 /* ---- Fetch-and-op ---- */

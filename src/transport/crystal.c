@@ -2,8 +2,9 @@
  *
  * Every item carries its own size and signature, so ranks that forward need not agree on anything.
  * Where a rank on the way has closed, its farewell travels on in place of the payload. */
+#include "transport/crystal.h"
+
 #include "transport/errand.h"
-#include "transport/relay.h"
 #include "transport/stream.h"
 
 /* Comes before each item's payload. */
@@ -225,7 +226,15 @@ static void destroy(channel *c) {
   free(r);
 }
 
-static seam_status open_crystal(team *t, const options *o, const peer_layout *peers, channel **c) {
+const void *crystal_item(const transfer *x, uint32_t item) {
+  const label *l = ((const call *)x->state)->items[item];
+  return l->lost ? NULL : l + 1;
+}
+
+bool crystal_heard(const transfer *x, int wire) { return ((const call *)x->state)->wires[wire].in; }
+
+seam_status crystal_open(team *t, const options *o, const peer_layout *peers, channel **c,
+                         const relay **stages) {
   static const channel_ops ops = {acquire, start, test, release, close_wires, drain, destroy};
   crystal *r = NULL;
   seam_status status = ALLOCATE_ZEROED(r, 1);
@@ -243,7 +252,12 @@ static seam_status open_crystal(team *t, const options *o, const peer_layout *pe
   r->base = (channel){.ops = &ops, .idle = r->relay.nwires == 0};
   const bool forwards = r->relay.nitems > 2 * (size_t)peers->count;
   *c = forwards ? errand_wrap(&r->errand, t, &r->base, keep_forwarding) : &r->base;
+  *stages = &r->relay;
   return SEAM_OK;
+}
+
+static seam_status open_crystal(team *t, const options *o, const peer_layout *peers, channel **c) {
+  return crystal_open(t, o, peers, c, &(const relay *){NULL});
 }
 
 const transport crystal_transport = {

@@ -1,10 +1,23 @@
 #include "transport/transport.h"
 
+#include "comm/progress.h"
+
+#include <stdio.h>
+
 static const transport *const transports[TRANSPORT_COUNT] = {
-    [TRANSPORT_MPI] = &mpi_transport,           [TRANSPORT_SHM] = &shm_transport,
-    [TRANSPORT_NEIGHBOR] = &neighbor_transport, [TRANSPORT_RMA] = &rma_transport,
-    [TRANSPORT_CRYSTAL] = &crystal_transport,   [TRANSPORT_OPENSHMEM] = &openshmem_transport,
-    [TRANSPORT_CAF] = &caf_transport,           [TRANSPORT_UTOFU] = &utofu_transport,
+    [TRANSPORT_MPI] = &mpi_transport,
+    [TRANSPORT_SHM] = &shm_transport,
+    [TRANSPORT_NEIGHBOR] = &neighbor_transport,
+    [TRANSPORT_RMA] = &rma_transport,
+    [TRANSPORT_CRYSTAL] = &crystal_transport,
+    [TRANSPORT_OPENSHMEM] = &openshmem_transport,
+    [TRANSPORT_CAF] = &caf_transport,
+    [TRANSPORT_UTOFU] = &utofu_transport,
+    [TRANSPORT_DEVICE_MPI] = &device_mpi_transport,
+    [TRANSPORT_DEVICE_CRYSTAL] = &device_crystal_transport,
+    [TRANSPORT_NCCL] = &nccl_transport,
+    [TRANSPORT_NVSHMEM] = &nvshmem_transport,
+    [TRANSPORT_IPC] = &ipc_transport,
 };
 
 static atomic_int counted_plans[TRANSPORT_COUNT];
@@ -14,13 +27,12 @@ const transport *transport_find(transport_id id) { return transports[id]; }
 const char *transport_name(transport_id id) { return option_table[OPTION_TRANSPORT].words[id]; }
 
 const char *transport_obstacle(const team *t, const options *o, transport_id id) {
-  if (!transports[id]) return "this version of Seam does not have it";
   return transports[id]->obstacle ? transports[id]->obstacle(t, o) : NULL;
 }
 
 const char *transport_agreed_obstacle(const team *t, const options *o, transport_id id) {
   const char *mine = transport_obstacle(t, o, id);
-  if (!transports[id] || transports[id]->by_default) return mine;
+  if (transports[id]->by_default) return mine;
   const seam_status all = team_agree(t, mine ? FAIL(SEAM_ERR_UNAVAILABLE, "%s", mine) : SEAM_OK);
   return mine || all == SEAM_OK ? mine : error_text();
 }
@@ -62,6 +74,34 @@ seam_status channel_open(team *t, const options *o, const peer_layout *peers, tr
     *id = TRANSPORT_MPI;
   }
   return transports[*id]->open(t, o, peers, c);
+}
+
+seam_status channel_complete(const team *t, channel *c, transfer *x) {
+  TRY(channel_start(c, x));
+  bool done = false;
+  for (waiter idle = {.team = t};; waiter_pause(&idle)) {
+    TRY(channel_test(c, x, &done));
+    if (done) break;
+  }
+  if (x->fault.found)
+    return FAIL(SEAM_ERR_PEER, "%s",
+                x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
+  return SEAM_OK;
+}
+
+seam_status channel_tell_peers(channel *c, seam_status status) {
+  farewell last = {""};
+  snprintf(last.cause, sizeof last.cause, "%.199s", error_text());
+  c->ops->close(c, &last);
+  return status;
+}
+
+void channel_discard(channel *c) {
+  char cause[ERROR_TEXT_SIZE];
+  memcpy(cause, error_text(), sizeof cause);
+  c->ops->close(c, &(farewell){"the channel was discarded"});
+  if (c->ops->drain(c) == SEAM_OK) c->ops->destroy(c);
+  error_describe("%s", cause);
 }
 
 void transfer_blame(transfer *x, int rank, const signature *theirs, const farewell *last) {

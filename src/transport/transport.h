@@ -33,13 +33,17 @@ typedef struct {
    * calls only; a transport accepts by using it as `out` or `in`. */
   void *direct_out, *direct_in;
   void *out;      /* set by acquire */
-  const void *in; /* set once the transfer is done, and valid until release */
+  const void *in; /* set once it has come from a peer without fault; valid until release */
   bool done;
   void *state; /* the transport's, between acquire and release */
 } parcel;
 
+typedef struct device_face device_face;
+typedef struct gpu_channel gpu_channel;
+
 typedef struct {
   signature signature;
+  device_face *face; /* set for one transfer whose messages stay on the device (gpu/face.h) */
   parcel *parcels;
   void *state;
   uint64_t ordinal; /* among the channel's transfers; for the wrappers that count them */
@@ -64,6 +68,7 @@ typedef struct {
   /* Collective; fails on all ranks or none. */
   seam_status (*open)(team *t, const options *o, const peer_layout *peers, channel **c);
   bool by_default; /* the tuner tries it without being asked */
+  bool on_device;  /* it carries device memory */
   /* A split call completes once the peers have begun it and are inside any MPI or Seam call.
    * Without this, `auto` may use the transport for blocking calls only. */
   bool split_progress;
@@ -94,9 +99,38 @@ struct channel {
   const channel_ops *ops;
   bool idle;        /* transfers would do nothing on this rank, and may be skipped */
   bool test_blocks; /* testing a blocking transfer waits for the peers, even those that closed */
+  gpu_channel *on_device[2]; /* what serves blocking and split transfers, if a device transport */
 };
 
-/* NULL if this version has no such transport. */
+/* For a channel that may be idle. */
+static inline seam_status channel_acquire(channel *c, transfer *x) {
+  return c->idle ? SEAM_OK : c->ops->acquire(c, x);
+}
+
+static inline seam_status channel_start(channel *c, transfer *x) {
+  return c->idle ? SEAM_OK : c->ops->start(c, x);
+}
+
+static inline seam_status channel_test(channel *c, transfer *x, bool *done) {
+  *done = c->idle;
+  return c->idle ? SEAM_OK : c->ops->test(c, x, done);
+}
+
+static inline void channel_release(channel *c, transfer *x) {
+  if (!c->idle) c->ops->release(c, x);
+}
+
+/* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
+seam_status channel_complete(const team *t, channel *c, transfer *x);
+
+/* Closes the channel with this thread's last failure, and returns the status. */
+seam_status channel_tell_peers(channel *c, seam_status status);
+
+/* Collective. Closes, drains and destroys a channel whose transfers are all released. Keeps this
+ * thread's last failure. */
+void channel_discard(channel *c);
+
+/* NULL for TRANSPORT_AUTO. */
 const transport *transport_find(transport_id id);
 const char *transport_name(transport_id id);
 
@@ -126,6 +160,7 @@ bool team_is_whole_job(const team *t);
 #define NOT_THE_WHOLE_JOB "it numbers processes globally, and the communicator is not the whole job"
 
 extern const transport mpi_transport, shm_transport, neighbor_transport, rma_transport,
-    crystal_transport, openshmem_transport, caf_transport, utofu_transport;
+    crystal_transport, openshmem_transport, caf_transport, utofu_transport, device_mpi_transport,
+    device_crystal_transport, nccl_transport, nvshmem_transport, ipc_transport;
 
 #endif

@@ -38,8 +38,7 @@ static void add_variants(const team *t, const options *o, transport_id id, stand
 enum { SHM_FIRST, MPI_NEXT, NAMED_NEXT, DEFAULTS_LAST, NO_CANDIDATE };
 
 static int precedence(int64_t tune, transport_id id) {
-  const transport *found = transport_find(id);
-  const bool by_default = found && found->by_default && tune_keeps_defaults(tune);
+  const bool by_default = transport_find(id)->by_default && tune_keeps_defaults(tune);
   if (!tune_names(tune, id) && (!by_default || tune_removes(tune, id))) return NO_CANDIDATE;
   if (id == TRANSPORT_SHM) return SHM_FIRST;
   if (id == TRANSPORT_MPI) return MPI_NEXT;

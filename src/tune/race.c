@@ -1,7 +1,6 @@
 #include "tune/race.h"
 
 #include "comm/progress.h"
-#include "exchange/wrappers.h"
 
 #include <stdio.h>
 
@@ -43,12 +42,6 @@ static seam_status disqualify(race *r, int index, seam_status status) {
   return SEAM_OK;
 }
 
-/* Agrees on the cause of a failed trial, rather than on what it did to the peers. */
-static seam_status agree_on_cause(const team *t, seam_status mine) {
-  TRY(team_agree(t, mine == SEAM_ERR_PEER ? SEAM_OK : mine));
-  return team_agree(t, mine);
-}
-
 static int64_t repeats_for(const race *r, double nanoseconds_each) {
   const int64_t turn = LESSER(TURN, r->options->value[OPTION_TUNE_BUDGET] / 200);
   return 1 + (int64_t)LESSER((double)turn / (nanoseconds_each + 1), LONGEST_TURN);
@@ -67,7 +60,7 @@ static seam_status admit(race *r, trial *t, int index, accounts *a) {
   TRY(team_reduce(r->team, &most.failed, sizeof most / sizeof most.failed, MPI_MAX));
   a->elapsed = most.elapsed;
   if (refusal != SEAM_OK) return disqualify(r, index, refusal);
-  if (most.failed) return disqualify(r, index, agree_on_cause(r->team, mine));
+  if (most.failed) return disqualify(r, index, team_agree_on_cause(r->team, mine));
   a->opening += most.opening;
   a->entrance = GREATER(a->entrance, most.opening + most.verifying);
   a->repeats[index] = repeats_for(r, (double)most.verifying);
@@ -99,7 +92,7 @@ static seam_status run_round(race *r, trial *t, accounts *a) {
   TRY(team_reduce(r->team, most, s->count + 1, MPI_MAX));
   a->elapsed = most[s->count];
   for (int i = 0; i < s->count; i++) {
-    if (most[i] == INT64_MAX) TRY(disqualify(r, i, agree_on_cause(r->team, outcomes[i])));
+    if (most[i] == INT64_MAX) TRY(disqualify(r, i, team_agree_on_cause(r->team, outcomes[i])));
     if (!is_running(r, i)) continue;
     const int nflows = r->traffic->nflows;
     candidate_record(&s->at[i], (double)most[i] / (double)(a->repeats[i] * nflows * SECOND));

@@ -1,10 +1,6 @@
 #include "tune/trial.h"
 
 #include "base/sort.h"
-#include "comm/progress.h"
-#include "exchange/wrappers.h"
-
-#include <stdio.h>
 
 enum { LINE = 64 };
 
@@ -61,33 +57,18 @@ static seam_status carry(trial *t, const leg *legs, channel *c) {
   for (int i = 0; i < npeers; i++)
     copy(x->parcels[i].out, t->outbox + t->offsets[i], x->parcels[i].out_bytes,
          legs[i].first_sent >= 0);
-  TRY(channel_start(c, x));
-  bool done = false;
-  for (waiter idle = {.team = t->team};; waiter_pause(&idle)) {
-    TRY(channel_test(c, x, &done));
-    if (done) break;
-  }
-  if (x->fault.found)
-    return FAIL(SEAM_ERR_PEER, "%s",
-                x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
+  TRY(channel_complete(t->team, c, x));
   for (int i = 0; i < npeers; i++)
     copy(t->inbox + t->offsets[i], x->parcels[i].in, x->parcels[i].in_bytes,
          legs[i].first_received >= 0);
   return SEAM_OK;
 }
 
-static seam_status tell_peers(channel *c, seam_status status) {
-  farewell last = {""};
-  snprintf(last.cause, sizeof last.cause, "%.199s", error_text());
-  c->ops->close(c, &last);
-  return status;
-}
-
 static seam_status send_flow(trial *t, const trial_flow *f, channel *c) {
   address_parcels(t, f);
   const seam_status status = carry(t, f->route->legs, c);
   channel_release(c, &t->transfer);
-  return status == SEAM_OK ? SEAM_OK : tell_peers(c, status);
+  return status == SEAM_OK ? SEAM_OK : channel_tell_peers(c, status);
 }
 
 seam_status trial_run(trial *t, channel *c, int64_t times) {
@@ -124,7 +105,7 @@ static seam_status verify_flow(trial *t, const trial_flow *f, channel *c, int pa
   for (int i = 0; i < peers->count; i++)
     if (!is_message(t->inbox + t->offsets[i], legs[i].received * entry_bytes,
                     first_word(pass, peers->ranks[i], t->team->rank)))
-      return tell_peers(
+      return channel_tell_peers(
           c, FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", peers->ranks[i]));
   return SEAM_OK;
 }

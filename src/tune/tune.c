@@ -1,7 +1,7 @@
 #include "tune/tune.h"
 
 #include "comm/node.h"
-#include "exchange/wrappers.h"
+#include "exchange/divide.h"
 #include "tune/candidates.h"
 #include "tune/race.h"
 

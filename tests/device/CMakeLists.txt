@@ -24,6 +24,18 @@ foreach(name libcuda.so.1 libnvrtc.so.13 libamdhip64.so.7 libhiprtc.so.7)
   file(CREATE_LINK libgpu_stand_in.so ${stand_ins}/${name} SYMBOLIC)
 endforeach()
 
+foreach(library nccl nvshmem aware_mpi)
+  add_library(${library}_stand_in SHARED EXCLUDE_FROM_ALL stand_in/${library}.c)
+  set_target_properties(${library}_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
+  target_include_directories(${library}_stand_in PRIVATE ${src})
+  target_compile_options(${library}_stand_in PRIVATE -Wall -Wextra)
+  target_compile_definitions(${library}_stand_in PRIVATE _GNU_SOURCE)
+  target_link_libraries(${library}_stand_in PRIVATE gpu_stand_in MPI::MPI_C)
+endforeach()
+file(CREATE_LINK libnccl_stand_in.so ${stand_ins}/libnccl.so.2 SYMBOLIC)
+file(CREATE_LINK libnccl_stand_in.so ${stand_ins}/librccl.so.1 SYMBOLIC)
+file(CREATE_LINK libnvshmem_stand_in.so ${stand_ins}/libnvshmem_host.so.3 SYMBOLIC)
+
 add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
   collectives.c costs.c errors.c native.c streams.c ${src}/device/library.c)
 target_include_directories(device_tests PRIVATE ${src})
@@ -90,7 +102,8 @@ target_link_options(device_compile PRIVATE LINKER:--gc-sections)
 target_link_libraries(device_compile PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(device_programs)
-add_dependencies(device_programs device_collectives device_compile device_tests gpu_stand_in)
+add_dependencies(device_programs device_collectives device_compile device_tests nccl_stand_in
+  nvshmem_stand_in aware_mpi_stand_in)
 
 function(seam_add_device_check name)
   add_test(NAME device.${name} CONFIGURATIONS device COMMAND ${ARGN})

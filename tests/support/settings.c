@@ -76,9 +76,18 @@ static int usable(seam_topic topic, const char **names) {
   return found;
 }
 
-/* A device's work is the same over every transport, as `seam check` shows. */
-static void add_device_settings(void) {
-  for (scope s = 0; s < SCOPES; s++) add(s, world_size % 2 ? "shm" : "mpi", "generic", 0, "");
+static void add_device_route(const char *transport, const char *variant) {
+  for (scope s = 0; s < SCOPES; s++) add(s, transport, "generic", 0, variant);
+}
+
+/* A device's work is the same over every host transport, as `seam check` shows. */
+static void add_device_settings(const char *transport) {
+  if (!transport) transport = world_size % 2 ? "shm" : "mpi";
+  add_device_route(transport, "");
+  if (strcmp(transport, "device-mpi") == 0) add_device_route(transport, " per_peer=both");
+  if (strcmp(transport, "nvshmem") == 0) add_device_route(transport, " nvshmem_sync=barrier");
+  if (strcmp(transport, "ipc") == 0 && world_size > 2)
+    add_device_route(transport, " ranks_per_node=2");
 }
 
 static void add_route(const char *name, int ranks_per_node, const char *variant, bool alert) {
@@ -115,7 +124,7 @@ static void add_transport(const char *name, int nisas, const char **isas) {
 
 void find_settings(void) {
   if (tested_device()) {
-    add_device_settings();
+    add_device_settings(getenv("SEAM_TEST_TRANSPORTS"));
     return;
   }
   const char *transports[MAX_SETTINGS], *isas[MAX_SETTINGS], *only = getenv("SEAM_TEST_TRANSPORTS");

@@ -5,7 +5,8 @@
 #include <seam.h>
 
 /* A route is a usable transport in one of its variants. If SEAM_TEST_TRANSPORTS lists some, as in
- * "openshmem,caf", their runtimes are started, and only they are covered. */
+ * "openshmem,caf", their runtimes are started, and only they are covered. With a device it
+ * names one. */
 typedef enum {
   EVERYTHING,     /* every route, and the plain ones with every instruction set */
   EVERY_ISA,      /* with the default transport */

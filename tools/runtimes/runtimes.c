@@ -10,8 +10,8 @@
 
 #define SEPARATORS " \t\r\n\v\f=,;+"
 
-static bool wants_openshmem, wants_caf;
-static void *openshmem, *caf;
+static bool wants_openshmem, wants_caf, wants_nvshmem;
+static void *openshmem, *caf, *nvshmem;
 
 static bool is_word(const char *text, size_t length, const char *word) {
   return strlen(word) == length && strncasecmp(text, word, length) == 0;
@@ -24,6 +24,7 @@ void runtimes_consider(const char *options) {
     n = strcspn(at, SEPARATORS);
     wants_openshmem = wants_openshmem || is_word(at, n, "openshmem") || is_word(at, n, "shmem");
     wants_caf = wants_caf || is_word(at, n, "caf") || is_word(at, n, "coarray");
+    wants_nvshmem = wants_nvshmem || is_word(at, n, "nvshmem");
   }
 }
 
@@ -47,18 +48,37 @@ static void configure_open_mpi(void) {
   if (caf && (!size || strcmp(size, "1") == 0)) setenv("OMPI_MCA_osc", "sm,pt2pt", 0);
 }
 
+/* If this fails, the transport says that NVSHMEM has not been started. */
+static void start_nvshmem(void) {
+  enum { WITH_MPI_COMM = 2, FIRST_VERSION = 1 << 16 };
+  static MPI_Comm world;
+  world = MPI_COMM_WORLD;
+  struct { /* nvshmemx_init_attr_v1 */
+    int version;
+    MPI_Comm *comm;
+    int arguments_version;
+    char arguments[124];
+  } attributes = {FIRST_VERSION + sizeof attributes, &world, FIRST_VERSION + 128, {0}};
+  int (*start)(unsigned, void *) =
+      (int (*)(unsigned, void *))dlsym(nvshmem, "nvshmemx_hostlib_init_attr");
+  if (!start || start(WITH_MPI_COMM, &attributes) != 0) nvshmem = NULL;
+}
+
 int runtimes_start(int *argc, char ***argv, int thread_level) {
   openshmem = load(wants_openshmem, OPENSHMEM_LIBRARY);
   caf = load(wants_caf, CAF_LIBRARY);
+  nvshmem = load(wants_nvshmem, "libnvshmem_host.so.3");
   configure_open_mpi();
   int provided = MPI_THREAD_SINGLE;
   MPI_Init_thread(argc, argv, thread_level, &provided);
   call(openshmem, "shmem_init");
   if (caf) ((void (*)(int *, char ***))dlsym(caf, "_gfortran_caf_init"))(argc, argv);
+  if (nvshmem) start_nvshmem();
   return provided;
 }
 
 void runtimes_end(void) {
+  call(nvshmem, "nvshmemx_hostlib_finalize");
   call(caf, "_gfortran_caf_finalize");
   call(openshmem, "shmem_finalize"); /* which may end MPI too */
   int ended = 0;

@@ -133,7 +133,6 @@ int stand_in_create_stream(void **handle, unsigned flags, int priority) {
   stream *s = malloc(sizeof *s);
   *s = (stream){.next = streams, .device = stand_in_state.current};
   *handle = streams = s;
-  stand_in.streams++;
   return stand_in_state.alive++, 0;
 }
 

@@ -1,7 +1,8 @@
 /* check=on. Beside each transfer runs a vote: a non-blocking reduction of the signatures. A rank
  * that closes votes with its farewell instead, so all ranks learn of one fault in one call. */
+#include "transport/check.h"
+
 #include "comm/progress.h"
-#include "exchange/wrappers.h"
 
 enum { NOBODY = INT32_MAX };
 

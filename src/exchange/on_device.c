@@ -1,0 +1,77 @@
+/* A round whose messages stay on the device. The host waits for no stream here. */
+#include "exchange/stage.h"
+
+static device *device_of(const exchange_round *r) { return r->fields.device->pool.device; }
+
+static seam_status follow(const exchange_round *r, void *event) {
+  device *d = device_of(r);
+  return event ? d->ops->await(d, r->fields.stream.handle, event) : SEAM_OK;
+}
+
+seam_status on_device_pack(const exchange_round *r) {
+  device_stage *s = r->on_device;
+  const device_route *route = s->route;
+  if (s->face.in.apart) {
+    TRY(buffer_reserve(&s->unpacked, (size_t)r->route->npeers * sizeof(bool)));
+    memset(s->unpacked.data, false, (size_t)r->route->npeers * sizeof(bool));
+    s->has_forked = false;
+  }
+  if (!s->face.out.apart) return stage_phase(r, PHASE_PACK, s->face.stream);
+  for (const device_part *p = route->parts; p < route->parts + route->nparts; p++)
+    if (p->pass->when == PHASE_PACK) TRY(stage_pass(r, p->pass, p, peer_stream(&s->face, p->peer)));
+  for (const device_pass *p = route->passes; p < route->passes + route->count; p++)
+    if (p->when == PHASE_PACK && p->to != PLACE_MESSAGES)
+      TRY(stage_pass(r, p, NULL, s->face.stream));
+  return SEAM_OK;
+}
+
+/* Whatever becomes of the call, what the caller queues after it follows the packing. */
+seam_status on_device_overlap(const exchange_round *r) {
+  void *packed = r->on_device->face.packed;
+  if (!overlaps_packing(r)) TRY(follow(r, packed));
+  TRY(stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle));
+  return overlaps_packing(r) ? follow(r, packed) : SEAM_OK;
+}
+
+static seam_status fork_unpacking(const exchange_round *r, device_stage *s) {
+  device *d = device_of(r);
+  TRY(d->ops->record(d, r->fields.stream.handle, &s->forked));
+  for (int i = 0; i < s->face.nstreams; i++)
+    TRY(d->ops->await(d, s->face.peer_streams[i], s->forked));
+  s->has_forked = true;
+  return SEAM_OK;
+}
+
+seam_status staging_unpack_arrivals(const exchange_round *r) {
+  device_stage *s = r->on_device;
+  if (!s->face.in.apart || !s->overlapped || s->status != SEAM_OK) return SEAM_OK;
+  bool *unpacked = s->unpacked.data;
+  const parcel *parcels = r->transfer.parcels;
+  for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++) {
+    if (!p->pass->is_early || unpacked[p->peer] || !parcels[p->peer].done) continue;
+    if (!s->has_forked) TRY(fork_unpacking(r, s));
+    TRY(stage_pass(r, p->pass, p, peer_stream(&s->face, p->peer)));
+  }
+  for (int i = 0; i < r->route->npeers; i++) unpacked[i] = parcels[i].done;
+  return SEAM_OK;
+}
+
+seam_status staging_join(const exchange_round *r) {
+  device_stage *s = r->on_device;
+  for (int i = 0; s->face.in.apart && s->has_forked && i < s->face.nstreams; i++)
+    TRY(device_order(device_of(r), s->face.peer_streams[i], &s->arrived, r->fields.stream.handle));
+  s->has_forked = false;
+  return SEAM_OK;
+}
+
+seam_status on_device_unpack(const exchange_round *r) {
+  device_stage *s = r->on_device;
+  TRY(staging_unpack_arrivals(r));
+  TRY(staging_join(r));
+  TRY(follow(r, s->face.arrived));
+  s->face.unpacked = true;
+  for (const device_pass *p = s->route->passes; p < s->route->passes + s->route->count; p++)
+    if (p->when == PHASE_UNPACK && !(p->is_early && s->face.in.apart))
+      TRY(stage_pass(r, p, NULL, r->fields.stream.handle));
+  return SEAM_OK;
+}

@@ -1,0 +1,57 @@
+/* A round's state on the device, and its launches: what its two ways to the peers share. */
+#ifndef SEAM_EXCHANGE_STAGE_H
+#define SEAM_EXCHANGE_STAGE_H
+
+#include "device/fold.h"
+#include "exchange/device_route.h"
+#include "exchange/staging.h"
+#include "transport/gpu/face.h"
+
+/* The workspace, and the mirror of that, hold what is sent, the scratch and what is received, in
+ * this order, so that one copy serves each direction. A device transport holds its own messages. */
+struct device_stage {
+  device_stage *next;
+  workspace space, terms;
+  void *side; /* the stream that packs and copies beside the caller's */
+  void *forked, *packed, *arrived;
+
+  const device_route *route;
+  size_t entry_bytes; /* of all messages together: padded, so that each starts aligned */
+  size_t scratch, received, end;
+  bool crossing, overlapped;
+  seam_status status; /* of the overlap */
+
+  device_face face;
+  buffer unpacked; /* for each peer, whether its early passes are queued */
+  bool has_forked; /* to the peers' streams, for unpacking */
+};
+
+struct device_plan {
+  device_pool pool;
+  const team *team;
+  device_route *routes;
+  device_stage *stages;
+  device_map scan;
+};
+
+/* One launch for each field on the device. `part` is a peer's share of the pass, or NULL. */
+seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
+                       void *stream);
+seam_status stage_phase(const exchange_round *r, phase when, void *stream);
+
+/* Whether the rank-local fold may run while packing does. */
+static inline bool overlaps_packing(const exchange_round *r) {
+  return r->isolated || r->on_device->route->overlap_is_private;
+}
+
+/* The steps of staging.h, by way of the host. */
+seam_status through_host_pack(const exchange_round *r);
+void through_host_send(const exchange_round *r);
+seam_status through_host_unpack(const exchange_round *r);
+
+/* The same, over a device transport. */
+seam_status on_device_pack(const exchange_round *r);
+seam_status on_device_overlap(const exchange_round *r);
+seam_status on_device_unpack(const exchange_round *r);
+
+#endif

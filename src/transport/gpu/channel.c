@@ -1,0 +1,128 @@
+/* Opening and ending a device channel. */
+#include "base/sort.h"
+#include "transport/gpu/transfers.h"
+
+const char *gpu_obstacle(const team *t) {
+  return device_is_gpu(t->device) ? NULL : "it needs a context with device=cuda or device=hip";
+}
+
+void gpu_commons_free(team *t) {
+  if (t->commons) nccl_world_free(t->commons->nccl);
+  free(t->commons);
+}
+
+static seam_status poll_flights(void *work, bool *done) {
+  gpu_channel *c = work;
+  pthread_mutex_lock(&c->queue->lock);
+  const seam_status status = queue_advance(c->queue);
+  *done = c->aloft == 0;
+  pthread_mutex_unlock(&c->queue->lock);
+  return status;
+}
+
+static seam_status disconnect(gpu_channel *c) {
+  if (!c->carrier->disconnect) return SEAM_OK;
+  c->carrier->disconnect(c);
+  return team_agree(c->team, SEAM_OK);
+}
+
+seam_status gpu_channel_drain(channel *base) {
+  gpu_channel *c = (gpu_channel *)base;
+  TRY(team_settle(c->team, c->lane.number, poll_flights, c));
+  TRY(c->headers->ops->drain(c->headers));
+  c->device->ops->finish(c->device, c->queue->stream); /* a device that has failed is idle too */
+  return disconnect(c);
+}
+
+void gpu_channel_destroy(channel *base) {
+  gpu_channel *c = (gpu_channel *)base;
+  queue_leave(c);
+  device_pool_free(&c->pool);
+  if (c->carrier->destroy) c->carrier->destroy(c);
+  flights_free(c);
+  for (int i = 0; i < c->nstreams; i++)
+    c->device->ops->destroy_stream(c->device, c->peer_streams[i]);
+  if (c->headers) c->headers->ops->destroy(c->headers);
+  lane_close(c->team, &c->lane);
+  free(c);
+}
+
+static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
+                          const peer_layout *peers, gpu_channel **made) {
+  if (!t->commons) TRY(ALLOCATE_ZEROED(t->commons, 1));
+  gpu_channel *c = *made = allocate_zeroed(1, carrier->size);
+  if (!c) return SEAM_ERR_MEMORY;
+  *c = (gpu_channel){.base = {.ops = &gpu_channel_ops, .on_device = {c, c}},
+                     .carrier = carrier,
+                     .team = t,
+                     .device = t->device,
+                     .pool.device = t->device,
+                     .piece_limit = (size_t)o->value[OPTION_MESSAGE_LIMIT],
+                     .patience = (uint64_t)o->value[OPTION_DEVICE_TIMEOUT],
+                     .mpi_is_aware = !gpu_aware_obstacle(t, o),
+                     .npeers = peers->count,
+                     .ranks = peers->ranks};
+  TRY(device_ready(c->device, NULL));
+  return queue_join(c);
+}
+
+static uint64_t known_word(int pass, int from, int to) {
+  return scramble(scramble((uint64_t)from << 32 | (uint32_t)to) + (uint64_t)pass);
+}
+
+static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
+  const int me = c->team->rank;
+  for (int i = 0; i < c->npeers; i++)
+    x->parcels[i] = (parcel){.out_bytes = sizeof(uint64_t), .in_bytes = sizeof(uint64_t)};
+  TRY(channel_acquire(&c->base, x));
+  for (int i = 0; i < c->npeers; i++)
+    *(uint64_t *)x->parcels[i].out = known_word(pass, me, c->ranks[i]);
+  TRY(channel_complete(c->team, &c->base, x));
+  for (int i = 0; i < c->npeers; i++)
+    if (*(const uint64_t *)x->parcels[i].in != known_word(pass, c->ranks[i], me))
+      return FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", c->ranks[i]);
+  return SEAM_OK;
+}
+
+/* Also makes the libraries connect to every peer now, rather than in the first exchange. */
+static seam_status prove(gpu_channel *c) {
+  transfer x = {.signature.entry_bytes = sizeof(uint64_t)};
+  seam_status status = ALLOCATE(x.parcels, c->npeers);
+  for (int pass = 0; pass < 2 && status == SEAM_OK; pass++) {
+    status = swap_known_words(c, &x, pass);
+    channel_release(&c->base, &x);
+  }
+  free(x.parcels);
+  return status == SEAM_OK ? SEAM_OK : channel_tell_peers(&c->base, status);
+}
+
+static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
+  transport_id id = TRANSPORT_AUTO;
+  TRY(c->carrier->connect(c, o, peers));
+  if (!c->headers) TRY(channel_open(c->team, o, peers, &id, &c->headers));
+  c->base.idle = c->headers->idle;
+  return SEAM_OK;
+}
+
+static seam_status refuse(const gpu_carrier *carrier, seam_status status) {
+  const bool is_obstacle = status == SEAM_ERR_DEVICE || status == SEAM_ERR_UNAVAILABLE;
+  return is_obstacle ? transport_refuse(carrier->id, error_text()) : status;
+}
+
+seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options *o,
+                             const peer_layout *peers, channel **made) {
+  gpu_channel *c = NULL;
+  seam_status status = create(carrier, t, o, peers, &c);
+  status = lane_open(t, status, c ? &c->lane : NULL);
+  if (status == SEAM_OK && c && (status = connect(c, o, peers)) != SEAM_OK) disconnect(c);
+  if (status != SEAM_OK || !c) {
+    if (c) gpu_channel_destroy(&c->base);
+    return refuse(carrier, status);
+  }
+  status = team_agree_on_cause(t, prove(c));
+  if (status == SEAM_OK)
+    *made = &c->base;
+  else
+    channel_discard(&c->base);
+  return refuse(carrier, status);
+}

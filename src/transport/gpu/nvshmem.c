@@ -1,0 +1,156 @@
+/* The nvshmem transport: puts on a stream, from and to a window on the program's symmetric heap. */
+#include "device/library.h"
+#include "transport/check.h"
+#include "transport/gpu/nvshmem_api.h"
+#include "transport/gpu/window.h"
+
+typedef struct {
+  window_channel base;
+  char *window;
+  uint64_t epoch; /* calls that have been sent */
+} nvshmem_channel;
+
+static struct { NVSHMEM_CALLS(LIBRARY_MEMBER) } nvshmem;
+
+static char library_obstacle[OBSTACLE_SIZE];
+
+static void load(void) {
+  library_load(NAMES("libnvshmem_host.so.3", ), NAMES(NVSHMEM_CALLS(LIBRARY_SYMBOL)), &nvshmem,
+               library_obstacle);
+}
+
+static const char *obstacle(const team *t, const options *o) {
+  (void)o;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (!t->device || t->device->ops != &cuda_device) return "it needs a context with device=cuda";
+  pthread_once(&once, load);
+  if (*library_obstacle) return library_obstacle;
+  if (nvshmem.nvshmemx_init_status() == HEAP_NOT_STARTED)
+    return "the program has not started NVSHMEM (nvshmemx_init_attr)";
+  return team_is_whole_job(t) && nvshmem.nvshmem_n_pes() == t->size ? NULL : NOT_THE_WHOLE_JOB;
+}
+
+typedef struct {
+  nvshmem_channel *channel;
+  const flight *flight;
+  const uint64_t *mask;
+} sending;
+
+/* The word that says whether this rank has given up travels with every payload. */
+static seam_status put_all(void *argument) {
+  const sending *s = argument;
+  nvshmem_channel *n = s->channel;
+  const window_channel *w = &n->base;
+  void *stream = s->flight->stream.handle;
+  n->epoch++;
+  for (int i = 0; i < w->base.npeers; i++) {
+    if (!mask_has(s->mask, i)) continue;
+    const window_greeting *peer = greeting_from(w, i);
+    slot_header *to =
+        (slot_header *)(void *)(n->window + slot_offset(w, i, peer, n->epoch & 1)) - 1;
+    slot_header *from =
+        (slot_header *)(void *)(n->window + slot_offset(w, i, &w->greetings[i], 2)) - 1;
+    const portion *p = &s->flight->hauls[i].out;
+    const size_t bytes = sizeof from->poisoned + (p->by_mpi ? 0 : p->bytes);
+    if (w->ops->blocking_only)
+      nvshmem.nvshmemx_putmem_nbi_on_stream(&to->poisoned, &from->poisoned, bytes,
+                                            (int)peer->process, stream);
+    else
+      nvshmem.nvshmemx_putmem_signal_nbi_on_stream(&to->poisoned, &from->poisoned, bytes,
+                                                   &to->epoch, n->epoch, HEAP_SIGNAL_SET,
+                                                   (int)peer->process, stream);
+  }
+  nvshmem.nvshmemx_quiet_on_stream(stream);
+  return SEAM_OK;
+}
+
+static seam_status send(window_channel *w, flight *f, const uint64_t *mask) {
+  return gpu_visit(w->base.device, put_all, &(sending){(nvshmem_channel *)w, f, mask});
+}
+
+/* NVSHMEM's own wait has no bound, so Seam's kernel waits for the signals. That sets a word, and
+ * NVSHMEM's wait for the word then makes what the network has written visible. */
+static seam_status await_signals(window_channel *w, flight *f, const uint64_t *mask) {
+  const nvshmem_channel *n = (nvshmem_channel *)w;
+  TRY(window_step(w, f, STEP_AWAIT, mask, n->window, n->epoch));
+  nvshmem.nvshmemx_signal_wait_until_on_stream((void *)n->window, HEAP_AT_LEAST, n->epoch,
+                                               f->stream.handle);
+  return SEAM_OK;
+}
+
+/* A barrier has no bound either. By now all ranks are inside this same blocking call. */
+static seam_status await_barrier(window_channel *w, flight *f, const uint64_t *mask) {
+  nvshmem.nvshmemx_barrier_all_on_stream(f->stream.handle);
+  return window_step(w, f, STEP_TURN, mask, NULL, 0);
+}
+
+static seam_status allocate_symmetric(void *argument) {
+  enum { LINE = 256 };
+  nvshmem_channel *n = argument;
+  device *d = n->base.base.device;
+  n->window = nvshmem.nvshmem_align(LINE, n->base.bytes);
+  if (!n->window)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "the symmetric heap is full; raise NVSHMEM_SYMMETRIC_SIZE");
+  uintptr_t address = 0;
+  if (d->ops->locate(d, &(seam_field){.data = n->window}, n->base.bytes, &address) != SEAM_OK)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "the symmetric heap is unusable: %s", error_text());
+  return gpu_clear(d, n->window, n->base.bytes);
+}
+
+/* Where processes share a GPU without MPS, waiting for a signal ends the process. */
+static seam_status choose_mode(nvshmem_channel *n, const options *o) {
+  static const slot_ops by_signal = {send, await_signals, false},
+                        by_barrier = {send, await_barrier, true};
+  int64_t shared = nvshmem.nvshmemx_init_status() == HEAP_SHARES_GPUS;
+  TRY(team_reduce(n->base.base.team, &shared, 1, MPI_MAX));
+  const int64_t asked = o->value[OPTION_NVSHMEM_SYNC];
+  if (shared && asked == NVSHMEM_SYNC_SIGNAL)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "ranks share a GPU without MPS, where only "
+                                      "nvshmem_sync=barrier works");
+  n->base.base.all_or_none = shared || asked == NVSHMEM_SYNC_BARRIER;
+  n->base.ops = n->base.base.all_or_none ? &by_barrier : &by_signal;
+  return SEAM_OK;
+}
+
+static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
+  nvshmem_channel *n = (nvshmem_channel *)c;
+  window_channel *w = &n->base;
+  TRY(team_agree(c->team, window_lay_out(w, o, peers, true)));
+  int64_t bytes = (int64_t)w->bytes;
+  TRY(team_reduce(c->team, &bytes, 1, MPI_MAX));
+  w->bytes = (size_t)bytes;
+  TRY(window_greet(w, gpu_visit(c->device, allocate_symmetric, n), (ipc_handle){{0}},
+                   (uint64_t)nvshmem.nvshmem_my_pe()));
+  TRY(choose_mode(n, o));
+  TRY(team_agree(c->team, window_publish(w, n->window, NULL)));
+  if (!c->all_or_none) return SEAM_OK;
+  channel *pairwise = NULL;
+  TRY(channel_open(c->team, o, peers, &(transport_id){TRANSPORT_AUTO}, &pairwise));
+  return channel_check(c->team, pairwise, &c->headers);
+}
+
+static seam_status free_symmetric(void *window) {
+  nvshmem.nvshmem_free(window);
+  return SEAM_OK;
+}
+
+static void destroy(gpu_channel *c) {
+  nvshmem_channel *n = (nvshmem_channel *)c;
+  if (n->window && !c->team->finalized && nvshmem.nvshmemx_init_status() != HEAP_NOT_STARTED)
+    gpu_visit(c->device, free_symmetric, n->window);
+  window_free(&n->base);
+}
+
+static seam_status open_nvshmem(team *t, const options *o, const peer_layout *peers, channel **c) {
+  static const gpu_carrier carrier = {
+      TRANSPORT_NVSHMEM,     sizeof(nvshmem_channel),   .shares_queue = true,
+      .connect = connect,    .prepare = window_prepare, .depart = window_depart,
+      .carry = window_carry, .health = window_health,   .destroy = destroy};
+  return gpu_channel_open(&carrier, t, o, peers, c);
+}
+
+const transport nvshmem_transport = {.help = "NVSHMEM puts on streams, with signals or a barrier",
+                                     .obstacle = obstacle,
+                                     .open = open_nvshmem,
+                                     .on_device = true,
+                                     .variant_option = OPTION_NVSHMEM_SYNC};

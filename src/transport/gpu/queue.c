@@ -1,0 +1,171 @@
+/* A flight's way from its header to its landing. Any wait of the process moves it. */
+#include "transport/gpu/channel.h"
+
+#include <stdio.h>
+
+bool flight_note(flight *f, seam_status status) {
+  if (status != SEAM_OK && f->status == SEAM_OK) {
+    f->status = status;
+    snprintf(f->cause, sizeof f->cause, "%s", error_text());
+  }
+  return status == SEAM_OK;
+}
+
+seam_status flight_mark(const flight *f, void *stream, void **event) {
+  device *d = f->channel->device;
+  return f->stream.capturing ? SEAM_OK : d->ops->record(d, stream, event);
+}
+
+seam_status flight_copy(const flight *f, const workspace *w, size_t at, size_t bytes,
+                        bool to_device) {
+  device *d = f->channel->device;
+  const device_copy c = {w->handle, at, w->mirror, at, bytes, to_device};
+  return bytes ? d->ops->copy(d, f->stream.handle, &c) : SEAM_OK;
+}
+
+bool flight_passed(flight *f, void *event) {
+  device *d = f->channel->device;
+  bool passed = false;
+  return !flight_note(f, d->ops->query(d, event, &passed)) || passed;
+}
+
+/* A header's payload is the size of the message, for ranks that forward it. */
+static seam_status announce(gpu_channel *c, flight *f) {
+  transfer *x = &f->header;
+  for (int i = 0; i < c->npeers; i++)
+    x->parcels[i] = (parcel){.out_bytes = sizeof(size_t), .in_bytes = sizeof(size_t)};
+  TRY(channel_acquire(c->headers, x));
+  for (int i = 0; i < c->npeers; i++)
+    memcpy(x->parcels[i].out, &f->hauls[i].out.padded, sizeof(size_t));
+  return channel_start(c->headers, x);
+}
+
+static void find_matches(const gpu_channel *c, flight *f) {
+  for (int i = 0; i < c->npeers; i++)
+    f->hauls[i].matched = f->header.parcels[i].in && !(c->all_or_none && f->header.fault.found);
+}
+
+static void inherit(flight *f, const flight *ruin) {
+  f->header.fault = ruin->header.fault;
+  f->status = ruin->status;
+  memcpy(f->cause, ruin->cause, sizeof f->cause);
+}
+
+static void close_when_due(gpu_channel *c) {
+  const flight *first = c->queue->first;
+  if (!c->closing || c->closed || (first && first->channel == c && first->stage > QUEUED)) return;
+  c->closed = true;
+  c->headers->ops->close(c->headers, &c->farewell);
+}
+
+static void land(flight **at) {
+  flight *f = *at;
+  gpu_channel *c = f->channel;
+  *at = f->behind;
+  if (f->stage > QUEUED) channel_release(c->headers, &f->header);
+  if (!c->ruin && (f->status != SEAM_OK || f->header.fault.found)) c->ruin = f;
+  f->stage = f->released ? SPARE : LANDED;
+  c->aloft--;
+  close_when_due(c);
+}
+
+static seam_status fly(gpu_channel *c, flight *f, bool *over) {
+  *over = true;
+  if (f->stage == QUEUED) {
+    if (c->ruin) return inherit(f, c->ruin), SEAM_OK;
+    f->stage = ANNOUNCED;
+    if (!flight_note(f, announce(c, f))) return SEAM_OK;
+  }
+  if (f->stage == ANNOUNCED) {
+    TRY(channel_test(c->headers, &f->header, over));
+    if (!*over) return SEAM_OK;
+    find_matches(c, f);
+    f->stage = CARRIED;
+  }
+  if (f->stage == CARRIED) {
+    if (!(*over = c->carrier->carry(c, f))) return SEAM_OK;
+    const bool downloads = f->on_host && f->in_bytes > 0;
+    if (downloads) flight_note(f, flight_copy(f, &f->in, 0, f->in_bytes, false));
+    if (!flight_note(f, flight_mark(f, f->stream.handle, &f->arrived)) || !f->on_host)
+      return SEAM_OK;
+    f->stage = DOWNLOADING;
+  }
+  *over = flight_passed(f, f->arrived);
+  if (*over && c->carrier->health) flight_note(f, c->carrier->health(c));
+  return SEAM_OK;
+}
+
+static seam_status fly_all(void *queue) {
+  flight_queue *q = queue;
+  for (bool over = true; q->first; land(&q->first)) {
+    TRY(fly(q->first->channel, q->first, &over));
+    if (!over) break;
+  }
+  return SEAM_OK;
+}
+
+/* A GPU-aware MPI needs the device to be current, as the vendors' libraries do. */
+seam_status queue_advance(flight_queue *q) {
+  const seam_status status = q->first ? gpu_visit(q->team->device, fly_all, q) : SEAM_OK;
+  q->due = q->first != NULL;
+  return status;
+}
+
+void queue_push(flight *f) {
+  flight **end = &f->channel->queue->first;
+  while (*end) end = &(*end)->behind;
+  *end = f;
+  f->behind = NULL;
+  f->stage = QUEUED;
+  f->channel->queue->due = true;
+}
+
+void queue_close(gpu_channel *c) {
+  for (flight **at = &c->queue->first, *f = NULL; (f = *at);) {
+    if (f->channel != c || f->stage != QUEUED) {
+      at = &f->behind;
+      continue;
+    }
+    transfer_blame(&f->header, c->team->rank, NULL, &c->farewell);
+    land(at);
+  }
+  close_when_due(c);
+}
+
+static void run_chore(void *queue) {
+  flight_queue *q = queue;
+  if (!atomic_load_explicit(&q->due, memory_order_relaxed) || q->team->finalized) return;
+  if (pthread_mutex_trylock(&q->lock) != 0) return;
+  queue_advance(q);
+  pthread_mutex_unlock(&q->lock);
+}
+
+seam_status queue_join(gpu_channel *c) {
+  flight_queue **shared = &c->team->commons->queue;
+  flight_queue *q = c->carrier->shares_queue ? *shared : NULL;
+  if (!q) {
+    TRY(ALLOCATE_ZEROED(q, 1));
+    pthread_mutex_init(&q->lock, NULL);
+    q->team = c->team;
+    q->chore = (chore){.run = run_chore, .owner = q};
+    chores_lock();
+    chore_add(&q->chore);
+    chores_unlock();
+  }
+  if (c->carrier->shares_queue) *shared = q;
+  c->queue = q;
+  q->users++;
+  return q->stream ? SEAM_OK : c->device->ops->create_stream(c->device, &q->stream);
+}
+
+void queue_leave(gpu_channel *c) {
+  flight_queue *q = c->queue;
+  if (!q || --q->users > 0) return;
+  chores_lock();
+  chore_remove(&q->chore);
+  chores_unlock();
+  if (c->carrier->shares_queue) c->team->commons->queue = NULL;
+  if (q->stream) c->device->ops->destroy_stream(c->device, q->stream);
+  pthread_mutex_destroy(&q->lock);
+  free(q);
+}
