@@ -90,6 +90,7 @@ seam_status channel_complete(const team *t, channel *c, transfer *x) {
 }
 
 seam_status channel_tell_peers(channel *c, seam_status status) {
+  if (status == SEAM_OK) return SEAM_OK;
   farewell last = {""};
   snprintf(last.cause, sizeof last.cause, "%.199s", error_text());
   c->ops->close(c, &last);

@@ -123,7 +123,7 @@ static inline void channel_release(channel *c, transfer *x) {
 /* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
 seam_status channel_complete(const team *t, channel *c, transfer *x);
 
-/* Closes the channel with this thread's last failure, and returns the status. */
+/* Unless it is SEAM_OK, closes the channel with this thread's last failure. Returns the status. */
 seam_status channel_tell_peers(channel *c, seam_status status);
 
 /* Collective. Closes, drains and destroys a channel whose transfers are all released. Keeps this

@@ -52,6 +52,12 @@ void candidates_list(const team *t, const options *o, standings *s) {
       if (precedence(o->value[OPTION_TUNE], id) == place) add_variants(t, o, id, s);
 }
 
+bool candidates_need_device(const standings *s) {
+  for (const candidate *c = s->at; c < s->at + s->count; c++)
+    if (!c->unusable && transport_find(c->id)->on_device) return true;
+  return false;
+}
+
 void candidates_mention_unusable(const team *t, const options *o, const standings *s,
                                  uint32_t *mentioned) {
   const uint32_t before = *mentioned;

@@ -109,13 +109,16 @@ static int count_running(const race *r) {
 }
 
 static seam_status compete(race *r, trial *t) {
-  const int64_t budget = r->options->value[OPTION_TUNE_BUDGET];
+  int64_t budget = r->options->value[OPTION_TUNE_BUDGET];
   standings *s = r->standings;
   accounts a = {0};
-  /* Half the budget is for getting ready. */
+  /* Half the budget is for getting ready. On a device that takes seconds, once, and is not counted.
+   */
   for (int i = 0; i < s->count; i++)
-    if (!s->at[i].unusable && a.elapsed + a.entrance <= budget / 2) TRY(admit(r, t, i, &a));
-  int64_t last_round = a.elapsed / 2;
+    if (!s->at[i].unusable && (r->on_device || a.elapsed + a.entrance <= budget / 2))
+      TRY(admit(r, t, i, &a));
+  if (r->on_device) budget += a.elapsed + a.opening;
+  int64_t last_round = r->on_device ? 0 : a.elapsed / 2;
   for (int round = 0; round < MOST_ROUNDS && count_running(r) > (round > 0); round++) {
     const int64_t before = a.elapsed;
     if (before + last_round + a.opening > budget - budget / 10) break;
@@ -130,7 +133,7 @@ static seam_status compete(race *r, trial *t) {
 
 seam_status race_run(race *r) {
   trial t;
-  seam_status status = team_agree(r->team, trial_create(&t, r->team, r->traffic));
+  seam_status status = team_agree(r->team, trial_create(&t, r->team, r->traffic, r->on_device));
   if (status == SEAM_OK) status = compete(r, &t);
   trial_free(&t);
   return status;

@@ -11,7 +11,8 @@ typedef struct {
   const options *options;
   const traffic *traffic;
   standings *standings;
-  int64_t began;                      /* on this rank's clock */
+  bool on_device; /* some candidate is a device transport, so all are timed on device memory */
+  int64_t began;  /* on this rank's clock */
   channel *channels[MOST_CANDIDATES]; /* those that are open */
 } race;
 

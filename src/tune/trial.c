@@ -1,10 +1,11 @@
 #include "tune/trial.h"
 
 #include "base/sort.h"
+#include "tune/rehearsal.h"
 
 enum { LINE = 64 };
 
-seam_status trial_create(trial *t, const team *members, const traffic *what) {
+seam_status trial_create(trial *t, const team *members, const traffic *what, bool on_device) {
   const int npeers = what->peers->count;
   *t = (trial){.team = members, .traffic = what};
   t->transfer.signature.entry_bytes = what->entry_bytes;
@@ -19,7 +20,8 @@ seam_status trial_create(trial *t, const team *members, const traffic *what) {
     bytes += (entries * what->entry_bytes + LINE - 1) / LINE * LINE;
   }
   TRY(ALLOCATE(t->outbox, bytes));
-  return ALLOCATE(t->inbox, bytes);
+  TRY(ALLOCATE(t->inbox, bytes));
+  return on_device ? rehearsal_create(members, what, &t->on_device) : SEAM_OK;
 }
 
 void trial_free(trial *t) {
@@ -27,6 +29,7 @@ void trial_free(trial *t) {
   free(t->offsets);
   free(t->outbox);
   free(t->inbox);
+  rehearsal_free(t->on_device);
 }
 
 static void address_parcels(trial *t, const trial_flow *f) {
@@ -68,10 +71,11 @@ static seam_status send_flow(trial *t, const trial_flow *f, channel *c) {
   address_parcels(t, f);
   const seam_status status = carry(t, f->route->legs, c);
   channel_release(c, &t->transfer);
-  return status == SEAM_OK ? SEAM_OK : channel_tell_peers(c, status);
+  return channel_tell_peers(c, status);
 }
 
 seam_status trial_run(trial *t, channel *c, int64_t times) {
+  if (t->on_device) return channel_tell_peers(c, rehearsal_run(t->on_device, c, times));
   for (; times > 0; times--)
     for (int k = 0; k < t->traffic->nflows; k++) TRY(send_flow(t, &t->traffic->flows[k], c));
   return SEAM_OK;
@@ -115,5 +119,5 @@ seam_status trial_verify(trial *t, channel *c) {
   const int nflows = t->traffic->nflows;
   for (int pass = 0; pass < PASSES * nflows; pass++)
     TRY(verify_flow(t, &t->traffic->flows[pass % nflows], c, pass));
-  return SEAM_OK;
+  return t->on_device ? channel_tell_peers(c, rehearsal_verify(t->on_device, c)) : SEAM_OK;
 }

@@ -18,16 +18,19 @@ typedef struct {
   trial_flow flows[2];
 } traffic;
 
+typedef struct rehearsal rehearsal;
+
 typedef struct {
   const team *team;
   const traffic *traffic;
   transfer transfer;
   size_t *offsets; /* of each peer's part of the boxes */
   char *outbox, *inbox;
+  rehearsal *on_device; /* if not NULL, what is timed in place of the plain copies */
 } trial;
 
 /* Local. Free it also on failure. */
-seam_status trial_create(trial *t, const team *members, const traffic *what);
+seam_status trial_create(trial *t, const team *members, const traffic *what, bool on_device);
 void trial_free(trial *t);
 
 /* The rest run on all ranks. A failure closes the channel, and is still to be agreed on. */

@@ -131,9 +131,11 @@ static seam_status reach_verdict(race *r, const census *c, verdict **made) {
   v->likeness = likeness_of(c, r->options);
   r->standings = &v->standings;
   candidates_list(r->team, r->options, r->standings);
+  r->on_device = candidates_need_device(r->standings);
   if (c->peers == 0)
     v->skipped = NO_PEERS;
-  else if (c->bytes > r->options->value[OPTION_TUNE_BUDGET] / 4 / NANOSECONDS_PER_BYTE)
+  else if (!r->on_device &&
+           c->bytes > r->options->value[OPTION_TUNE_BUDGET] / 4 / NANOSECONDS_PER_BYTE)
     v->skipped = TOO_LARGE;
   else
     TRY(race_run(r));

@@ -47,6 +47,11 @@ add_executable(device_collectives EXCLUDE_FROM_ALL ../support/main.c collective_
 target_include_directories(device_collectives PRIVATE ${src} ../collectives)
 target_link_libraries(device_collectives PRIVATE seam_test_support)
 
+add_executable(device_transports EXCLUDE_FROM_ALL ../support/main.c
+  native.c streams.c transport_faults.c transports.c ${src}/device/library.c)
+target_include_directories(device_transports PRIVATE ${src})
+target_link_libraries(device_transports PRIVATE seam_test_support)
+
 set(opencl OCL_ICD_VENDORS=/etc/OpenCL/vendors POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl
   POCL_MAX_PTHREAD_COUNT=2)
 set(cuda LD_LIBRARY_PATH=${stand_ins}:$ENV{LD_LIBRARY_PATH})
@@ -89,6 +94,31 @@ seam_add_device_test(cuda collectives RANKS 9 COMMAND device_collectives "*many_
 seam_add_device_test(hip collectives RANKS 2 COMMAND device_collectives "@(${few})")
 seam_add_device_test(hip streams RANKS 1 2 COMMAND device_tests)
 
+# seam_add_transport_test(DEVICE TRANSPORT NAME VARIABLE=value;... RANKS ... COMMAND ...)
+function(seam_add_transport_test device transport name environment)
+  if(transport MATCHES "^device-")
+    list(APPEND environment LD_PRELOAD=${stand_ins}/libaware_mpi_stand_in.so)
+  endif()
+  seam_add_mpi_test(device.${device}.${transport}.${name} ${ARGN} ONLY device
+    ENVIRONMENT SEAM_TEST_DEVICE=${device} SEAM_TEST_TRANSPORTS=${transport} ${cuda} ${environment})
+endfunction()
+
+set(errors "@(neighbours*|an_error*|a_failed_receiver*|a_fetch_fails*|destruction_drops*|\
+begin_waits*|out_of_memory_in_a_gather*|out_of_memory_in_an_exchange*)")
+foreach(transport device-mpi device-crystal nccl nvshmem ipc)
+  seam_add_transport_test(cuda ${transport} conformance "" RANKS 3 COMMAND conformance)
+  seam_add_transport_test(cuda ${transport} own "" RANKS 2 3 COMMAND device_transports)
+  seam_add_transport_test(cuda ${transport} errors "" RANKS 3 COMMAND guarantees ${errors})
+  if(NOT transport STREQUAL nvshmem)
+    seam_add_transport_test(hip ${transport} own "" RANKS 2
+      COMMAND device_transports "@(a_warm*|*graph|options*|a_mistake*)")
+  endif()
+endforeach()
+seam_add_transport_test(cuda device-crystal forwarding "" RANKS 7
+  COMMAND conformance "@(*slow_rank*|*isolated*|*lopsided*|*mixed_types*|*one_direction*)")
+seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
+  COMMAND device_transports "*shared_gpu*")
+
 # The parts of the library that write and compile kernels, and nothing that they do not reach.
 add_executable(device_compile EXCLUDE_FROM_ALL compile.c ${PROJECT_BINARY_DIR}/src/device_text.c)
 foreach(file base/error base/memory base/types device/cuda device/device device/fold device/gpu
@@ -102,8 +132,8 @@ target_link_options(device_compile PRIVATE LINKER:--gc-sections)
 target_link_libraries(device_compile PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(device_programs)
-add_dependencies(device_programs device_collectives device_compile device_tests nccl_stand_in
-  nvshmem_stand_in aware_mpi_stand_in)
+add_dependencies(device_programs device_collectives device_compile device_tests device_transports
+  nccl_stand_in nvshmem_stand_in aware_mpi_stand_in)
 
 function(seam_add_device_check name)
   add_test(NAME device.${name} CONFIGURATIONS device COMMAND ${ARGN})
@@ -120,13 +150,14 @@ if(SEAM_CLANG)
     "${clang} -x c++ -std=c++14 -D__METAL_VERSION__=240 -I'${CMAKE_CURRENT_SOURCE_DIR}/metal' -")
 endif()
 
-foreach(pair CUDA:cuda.h HIP:hip/hiprtc.h OPENCL:CL/cl.h)
+foreach(pair CUDA:cuda.h HIP:hip/hiprtc.h OPENCL:CL/cl.h NCCL:nccl.h NVSHMEM:nvshmem_host.h)
   string(REGEX MATCH "(.*):(.*)" _ ${pair})
   set(vendor ${CMAKE_MATCH_1})
   find_path(SEAM_${vendor}_HEADERS ${CMAKE_MATCH_2} PATHS /usr/local/cuda/include /opt/rocm/include)
   if(SEAM_${vendor}_HEADERS)
     string(TOLOWER ${vendor} name)
     seam_add_device_check(declarations.${name} ${SEAM_CXX} -std=c++17 -fsyntax-only -w -DCHECK_${vendor}
-      -I${src} -idirafter ${SEAM_${vendor}_HEADERS} ${CMAKE_CURRENT_SOURCE_DIR}/declarations.cpp)
+      -I${src} -idirafter ${SEAM_${vendor}_HEADERS} -idirafter ${SEAM_CUDA_HEADERS}
+      -idirafter ${SEAM_CUDA_HEADERS}/cccl ${CMAKE_CURRENT_SOURCE_DIR}/declarations.cpp)
   endif()
 endforeach()

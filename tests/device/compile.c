@@ -46,16 +46,14 @@ static seam_status compile_all(const char *how, const char *target) {
     }
   }
   REQUIRE(refused == (traits.lacks_f64 ? 3 : 0), "%d lane types were refused", refused);
-  const char *const baselines[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048)};
-  for (size_t i = 0; i < COUNT_OF(baselines) && !traits.lacks_f64; i++, compiled++)
-    TRY(compile(how, target, baselines[i]));
-  if (!traits.lacks_f64) {
-    char *source = source_of_collective();
-    const seam_status status = compile(how, target, source);
-    free(source);
-    TRY(status);
-    compiled++;
-  }
+  char *collective = source_of_collective();
+  const char *const others[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048),
+                                collective,  moves_text,    slots_text,     tick_text};
+  seam_status status = SEAM_OK;
+  for (size_t i = 0; i < COUNT_OF(others) && !traits.lacks_f64 && !status; i++, compiled++)
+    status = compile(how, target, others[i]);
+  free(collective);
+  TRY(status);
   printf("%s %s: %d kernels\n", how, target, compiled);
   return SEAM_OK;
 }

@@ -8,6 +8,10 @@
 #define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
+#elif defined(CHECK_NCCL)
+#include <nccl.h>
+#elif defined(CHECK_NVSHMEM)
+#include <nvshmem_host.h>
 #else
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -16,6 +20,8 @@
 #include "device/gpu_api.h"
 #include "device/opencl_api.h"
 #include "graph_api.h"
+#include "transport/gpu/nccl_api.h"
+#include "transport/gpu/nvshmem_api.h"
 
 #include <string_view>
 #include <type_traits>
@@ -32,6 +38,8 @@ template <class Theirs, class Mine> constexpr bool passes_as() {
   using Target = std::remove_pointer_t<Mine>;
   if constexpr (std::is_pointer_v<Mine> && !std::is_void_v<Target>)
     return std::is_pointer_v<Theirs> && size_of<std::remove_pointer_t<Theirs>>() == sizeof(Target);
+  else if constexpr (std::is_void_v<Mine>)
+    return std::is_void_v<Theirs>;
   else if constexpr (std::is_class_v<Mine>)
     return std::is_class_v<Theirs> && sizeof(Theirs) == sizeof(Mine);
   else
@@ -66,6 +74,12 @@ static_assert(hipDeviceMallocFinegrained == HIP_FINE_GRAINED);
 static_assert(hipMemoryTypeDevice == HIP_DEVICE_MEMORY(HIP_VERSION));
 static_assert(offsetof(hipPointerAttribute_t, device) == offsetof(hip_pointer, device));
 static_assert(offsetof(hipPointerAttribute_t, isManaged) == offsetof(hip_pointer, managed));
+#elif defined(CHECK_NCCL)
+NCCL_CALLS(OWN_CALL)
+NCCL_CONSTANTS(SAME)
+#elif defined(CHECK_NVSHMEM)
+NVSHMEM_CALLS(OWN_CALL)
+NVSHMEM_CONSTANTS(SAME)
 #else
 #define CONSTANT(name, value) SAME(name, CL_##name, value)
 OPENCL_CALLS(OWN_CALL)

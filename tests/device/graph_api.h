@@ -8,6 +8,8 @@
   X(end_capture, cuStreamEndCapture, hipStreamEndCapture, (void *, void **))                       \
   X(instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags,                        \
     (void **, void *, unsigned long long))                                                         \
+  X(destroy_runnable, cuGraphExecDestroy, hipGraphExecDestroy, (void *))                           \
+  X(destroy_graph, cuGraphDestroy, hipGraphDestroy, (void *))                                      \
   X(replay, cuGraphLaunch, hipGraphLaunch, (void *, void *))
 /* clang-format on */
 

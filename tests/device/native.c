@@ -103,8 +103,11 @@ void *end_capture(seam_call call) {
   void *graph = NULL, *runnable = NULL;
   NATIVELY(end_capture(call.stream, &graph));
   NATIVELY(instantiate(&runnable, graph, 0));
+  NATIVELY(destroy_graph(graph));
   return runnable;
 }
+
+void free_graph(void *graph) { NATIVELY(destroy_runnable(graph)); }
 
 void replay(void *graph, seam_call call) { NATIVELY(replay(graph, call.stream)); }
 

@@ -14,9 +14,10 @@ stand_in_controls *the_stand_in(void);
 seam_call new_stream(bool unordered);
 void free_stream(seam_call call);
 
-/* CUDA and HIP. A graph is never freed. */
+/* CUDA and HIP. A graph that holds calls of NCCL must be freed before its context. */
 void begin_capture(seam_call call);
 void *end_capture(seam_call call);
+void free_graph(void *graph);
 void replay(void *graph, seam_call call);
 
 /* Makes one of the stand-in's two devices current, and then the one that was. */

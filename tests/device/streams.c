@@ -10,6 +10,11 @@ static void sum(seam_gs *gs, const seam_field *u, bool split, const seam_call *c
   assert_ok(seam_wait(&request));
 }
 
+/* The tested transport in one of its variants, which the rank count picks. */
+static const char *tested_options(void) {
+  return nth_setting(EVERY_ROUTE, world_size % count_of_settings(EVERY_ROUTE))->options;
+}
+
 /* Entries i and N + i share an id with all ranks. */
 static pattern doubled_ids(void) {
   pattern p = blank_ids(2 * N);
@@ -20,7 +25,7 @@ static pattern doubled_ids(void) {
 /* Two streams take turns on one plan, and the later one is read first. */
 TEST(a_call_follows_a_slow_producer_and_precedes_its_consumer) {
   pattern p = doubled_ids();
-  seam_gs *gs = make_plan(default_context(), &p, NULL);
+  seam_gs *gs = make_plan(default_context(), &p, tested_options());
   const seam_call calls[] = {new_stream(false), new_stream(true)};
   const seam_field u[] = {device_i64(2 * N), device_i64(2 * N)};
   const seam_field seen[] = {device_i64(2 * N), device_i64(2 * N)};
@@ -41,7 +46,7 @@ TEST(a_call_follows_a_slow_producer_and_precedes_its_consumer) {
 
 TEST(the_contexts_stream_serves_calls_that_name_none) {
   pattern p = doubled_ids();
-  seam_gs *gs = make_plan(default_context(), &p, NULL);
+  seam_gs *gs = make_plan(default_context(), &p, tested_options());
   const seam_call call = new_stream(false);
   const seam_field u = device_i64(2 * N);
   assert_ok(seam_ctx_set_stream(default_context(), call.stream));
@@ -60,7 +65,7 @@ TEST(the_contexts_stream_serves_calls_that_name_none) {
 TEST(one_way_graphs_wait_for_the_stream_at_both_ends) {
   const bool first = world_rank == 0, last = world_rank == world_size - 1;
   pattern p = line_forest(N, last ? 0 : -1);
-  seam_sf *sf = make_plan(default_context(), &p, NULL);
+  seam_sf *sf = make_plan(default_context(), &p, tested_options());
   const seam_call call = new_stream(false);
   const seam_field roots = device_i64(N), leaves = device_i64(N);
   for (int reducing = 0; reducing < 2; reducing++) {
@@ -83,7 +88,7 @@ TEST(one_way_graphs_wait_for_the_stream_at_both_ends) {
 TEST(sources_are_read_first_however_the_memory_is_named) {
   enum { SHIFT = 128 };
   pattern p = line_forest(N, world_rank);
-  seam_sf *sf = make_plan(default_context(), &p, NULL);
+  seam_sf *sf = make_plan(default_context(), &p, tested_options());
   const seam_field all = device_i64(N + SHIFT);
   for (int way = 0; way < 2 + testing("opencl"); way++) {
     seam_field early = all, late = all;

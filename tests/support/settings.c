@@ -77,7 +77,12 @@ static int usable(seam_topic topic, const char **names) {
 }
 
 static void add_device_route(const char *transport, const char *variant) {
-  for (scope s = 0; s < SCOPES; s++) add(s, transport, "generic", 0, variant);
+  for (scope s = 0; s < SCOPES; s++) {
+    add(s, transport, "generic", 0, variant);
+    setting *added = &settings[s][counts[s] - 1];
+    (void)snprintf(added->context_options, sizeof added->context_options, "device=%s",
+                   tested_device());
+  }
 }
 
 /* A device's work is the same over every host transport, as `seam check` shows. */

@@ -80,7 +80,8 @@ static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
   TRY(channel_complete(c->team, &c->base, x));
   for (int i = 0; i < c->npeers; i++)
     if (*(const uint64_t *)x->parcels[i].in != known_word(pass, c->ranks[i], me))
-      return FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", c->ranks[i]);
+      return FAIL(SEAM_ERR_DEVICE, "transport %s failed its first check: wrong data from rank %d",
+                  transport_name(c->carrier->id), c->ranks[i]);
   return SEAM_OK;
 }
 
@@ -93,7 +94,7 @@ static seam_status prove(gpu_channel *c) {
     channel_release(&c->base, &x);
   }
   free(x.parcels);
-  return status == SEAM_OK ? SEAM_OK : channel_tell_peers(&c->base, status);
+  return channel_tell_peers(&c->base, status);
 }
 
 static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
@@ -124,5 +125,5 @@ seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options 
     *made = &c->base;
   else
     channel_discard(&c->base);
-  return refuse(carrier, status);
+  return status;
 }

@@ -47,13 +47,17 @@ typedef struct {
 static group open_group;
 static int depth, own_file = -1;
 static atomic_int alive;
+static void *_Atomic newest;
 
 __attribute__((destructor)) static void check_leaks(void) {
   RULE(alive == 0, "every communicator is destroyed or aborted");
 }
 
 const char *ncclGetErrorString(int error) { return (void)error, "an error of the stand-in"; }
-int ncclCommGetAsyncError(void *comm, int *error) { return *error = stand_in.network_fault, !comm; }
+
+int ncclCommGetAsyncError(void *comm, int *error) {
+  return *error = comm == newest ? stand_in.network_fault : 0, 0;
+}
 
 int ncclGetUniqueId(nccl_id *id) {
   own_file = memfd_create("stand-in", MFD_CLOEXEC);
@@ -78,6 +82,7 @@ int ncclCommInitRank(void **made, int size, nccl_id id, int rank) {
   close(file);
   if (own_file >= 0) close(own_file);
   own_file = -1;
+  newest = c;
   alive++;
   return 0;
 }

@@ -15,7 +15,7 @@
 typedef struct {
   int64_t launches, copied_bytes, host_waits, allocations;
   int64_t mpi_bytes;  /* of device memory that MPI was given */
-  int network_fault;  /* NCCL reports this */
+  int network_fault;  /* NCCL's newest communicator reports this */
   int fault;          /* every call that touches a stream returns this */
   bool skips_kernels; /* as a miscompiled one might */
   bool refuses_ipc;   /* as between devices without peer access */

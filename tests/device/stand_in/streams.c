@@ -210,6 +210,10 @@ int stand_in_instantiate(void **runnable, void *graph, unsigned long long flags)
   return *runnable = graph, flags != 0;
 }
 
+/* One object serves as the graph and as its instance, and it is never freed. */
+int stand_in_destroy_graph(void *graph) { return !graph; }
+int stand_in_destroy_runnable(void *graph) { return !graph; }
+
 int stand_in_replay(void *graph, void *handle) {
   for (const command *c = ((stream *)graph)->first; c; c = c->next)
     NEED(!enqueue(handle, c, c->argument), INVALID_VALUE);

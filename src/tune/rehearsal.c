@@ -1,0 +1,133 @@
+#include "tune/rehearsal.h"
+
+#include "base/sort.h"
+#include "comm/progress.h"
+#include "exchange/staging.h"
+#include "transport/gpu/face.h"
+
+struct rehearsal {
+  const team *team;
+  const traffic *traffic;
+  exchange_round round;
+  int64_t entries; /* of each array */
+  size_t bytes;
+  device_pool pool;
+  void *arrays[2][SIDES]; /* by space */
+  char *read_back;
+};
+
+typedef struct {
+  const fold_pass *pass;
+  int64_t *entries;
+} extent_search;
+
+static void count_entries(const fold_list *list, const void *context) {
+  const extent_search *c = context;
+  const size_t size = (size_t)list->nsources + list->nentries;
+  for (size_t i = 0; i < list->count * size; i++) {
+    const int place = i % size < list->nsources ? c->pass->from : c->pass->to;
+    if (place == PLACE_SOURCE || place == PLACE_DESTINATION)
+      *c->entries = GREATER(*c->entries, (int64_t)list->indices[i] + 1);
+  }
+}
+
+static int64_t entries_of(const traffic *what) {
+  int64_t entries = 1;
+  for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++)
+    for (phase when = 0; when < PHASE_COUNT; when++) {
+      const fold_pass *pass = f->route->phases[when].passes.data;
+      for (size_t left = f->route->phases[when].count; left > 0; left--, pass++)
+        fold_map_visit(&pass->map, count_entries, &(extent_search){pass, &entries});
+    }
+  return entries;
+}
+
+seam_status rehearsal_create(const team *t, const traffic *what, rehearsal **made) {
+  TRY(ALLOCATE_ZEROED(*made, 1));
+  rehearsal *r = *made;
+  *r = (rehearsal){t, what, .entries = entries_of(what), .pool.device = t->device};
+  r->bytes = (size_t)r->entries * what->entry_bytes;
+  TRY(device_ready(t->device, NULL));
+  TRY(device_plan_create(t->device, t, &r->round.fields.device));
+  for (field_side side = 0; side < SIDES; side++) {
+    device_memory m;
+    TRY(device_pool_take(&r->pool, r->bytes, false, &m));
+    r->arrays[SEAM_DEVICE][side] = m.handle;
+    if (!(r->arrays[SEAM_HOST][side] = allocate(r->bytes, 1))) return SEAM_ERR_MEMORY;
+  }
+  return ALLOCATE(r->read_back, r->bytes);
+}
+
+void rehearsal_free(rehearsal *r) {
+  if (!r) return;
+  device_plan_free(r->round.fields.device);
+  device_pool_free(&r->pool);
+  round_free(&r->round);
+  for (field_side side = 0; side < SIDES; side++) free(r->arrays[SEAM_HOST][side]);
+  free(r->read_back);
+  free(r);
+}
+
+static seam_status bind(rehearsal *r, seam_space space) {
+  const uint32_t bytes = r->traffic->entry_bytes;
+  const seam_type type = bytes % 8 == 0 ? SEAM_F64 : bytes % 4 == 0 ? SEAM_F32 : SEAM_U8;
+  seam_field fields[SIDES];
+  for (field_side side = 0; side < SIDES; side++)
+    fields[side] = (seam_field){.data = r->arrays[space][side],
+                                .type = type,
+                                .components = (int32_t)(bytes / type_table[type].size),
+                                .space = space};
+  r->round.fields.call = &(seam_call){.stream = r->team->device->service};
+  return fields_bind(&r->round.fields, ISA_GENERIC, SEAM_SUM, 1,
+                     &(field_list){&fields[SIDE_SOURCE], "sources", r->entries},
+                     &(field_list){&fields[SIDE_DESTINATION], "destinations", r->entries},
+                     &r->round.transfer.signature);
+}
+
+static seam_status complete(rehearsal *r) {
+  TRY(round_start(&r->round));
+  round_overlap(&r->round);
+  for (waiter idle = {.team = r->team};; waiter_pause(&idle)) {
+    TRY(round_test(&r->round));
+    if (r->round.stage == ROUND_ARRIVED) return round_unpack(&r->round);
+  }
+}
+
+static seam_status run_flows(rehearsal *r, channel *c, seam_space space, int64_t times) {
+  TRY(bind(r, space));
+  r->round.channel = c;
+  for (; times > 0; times--)
+    for (int k = 0; k < r->traffic->nflows; k++) {
+      r->round.route = r->traffic->flows[k].route;
+      const seam_status status = complete(r);
+      round_release(&r->round);
+      TRY(status);
+    }
+  return SEAM_OK;
+}
+
+seam_status rehearsal_run(rehearsal *r, channel *c, int64_t times) {
+  device *d = r->team->device;
+  TRY(run_flows(r, c, SEAM_DEVICE, times));
+  TRY(d->ops->finish(d, d->service));
+  return gpu_channel_health(c->on_device[0]);
+}
+
+/* Bytes from 0x30 to 0x3f make finite numbers of any type. The host's result is the reference. */
+seam_status rehearsal_verify(rehearsal *r, channel *c) {
+  enum { TIMES = 2 }; /* once through each of a transport's alternating buffers */
+  device *d = r->team->device;
+  for (field_side side = 0; side < SIDES; side++) {
+    char *values = r->arrays[SEAM_HOST][side];
+    const uint64_t first = scramble((uint64_t)r->team->rank * SIDES + side);
+    for (size_t i = 0; i < r->bytes; i++) values[i] = (char)(0x30 + scramble(first + i) % 16);
+    TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][side], 0, values, r->bytes, true));
+  }
+  TRY(run_flows(r, c, SEAM_HOST, TIMES));
+  TRY(rehearsal_run(r, c, TIMES));
+  TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][SIDE_DESTINATION], 0, r->read_back,
+                      r->bytes, false));
+  return memcmp(r->read_back, r->arrays[SEAM_HOST][SIDE_DESTINATION], r->bytes) == 0
+             ? SEAM_OK
+             : FAIL(SEAM_ERR_UNAVAILABLE, "it gave wrong results in device memory");
+}
