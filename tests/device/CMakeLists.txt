@@ -108,7 +108,8 @@ begin_waits*|out_of_memory_in_a_gather*|out_of_memory_in_an_exchange*)")
 foreach(transport device-mpi device-crystal nccl nvshmem ipc)
   seam_add_transport_test(cuda ${transport} conformance "" RANKS 3 COMMAND conformance)
   seam_add_transport_test(cuda ${transport} own "" RANKS 2 3 COMMAND device_transports)
-  seam_add_transport_test(cuda ${transport} errors "" RANKS 3 COMMAND guarantees ${errors})
+  seam_add_transport_test(cuda ${transport} errors "" RANKS 3
+    COMMAND $<TARGET_FILE:guarantees> ${errors})
   if(NOT transport STREQUAL nvshmem)
     seam_add_transport_test(hip ${transport} own "" RANKS 2
       COMMAND device_transports "@(a_warm*|*graph|options*|a_mistake*)")

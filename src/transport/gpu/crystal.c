@@ -69,7 +69,7 @@ static bool open_depot(device_crystal *r, flight *f) {
   gpu_channel *c = &r->base;
   const size_t bytes = lay_out(r, f);
   for (wire *w = r->wires; w < r->wires + r->relay->nwires; w++)
-    if (leg_reserve(c, &w->leg, w->out_bytes, w->in_bytes) != SEAM_OK) return false;
+    if (!flight_note(f, leg_reserve(c, &w->leg, w->out_bytes, w->in_bytes))) return false;
   if (f->status == SEAM_OK)
     flight_note(f, workspace_claim(&c->pool, &r->depot, f->stream, bytes, 0));
   if (f->status != SEAM_OK && buffer_reserve(&r->bin, bytes) != SEAM_OK) return false;

@@ -77,7 +77,8 @@ static seam_status fly(gpu_channel *c, flight *f, bool *over) {
     if (!flight_note(f, announce(c, f))) return SEAM_OK;
   }
   if (f->stage == ANNOUNCED) {
-    TRY(channel_test(c->headers, &f->header, over));
+    if (!flight_note(f, channel_test(c->headers, &f->header, over)))
+      return FAIL(f->status, "%s", f->cause);
     if (!*over) return SEAM_OK;
     find_matches(c, f);
     f->stage = CARRIED;
