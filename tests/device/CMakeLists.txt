@@ -104,7 +104,7 @@ function(seam_add_transport_test device transport name environment)
 endfunction()
 
 set(errors "@(neighbours*|an_error*|a_failed_receiver*|a_fetch_fails*|destruction_drops*|\
-begin_waits*|out_of_memory_in_a_gather*|out_of_memory_in_an_exchange*)")
+begin_waits*|out_of_memory_in_a_gather*)")
 foreach(transport device-mpi device-crystal nccl nvshmem ipc)
   seam_add_transport_test(cuda ${transport} conformance "" RANKS 3 COMMAND conformance)
   seam_add_transport_test(cuda ${transport} own "" RANKS 2 3 COMMAND device_transports)
@@ -117,6 +117,8 @@ foreach(transport device-mpi device-crystal nccl nvshmem ipc)
 endforeach()
 seam_add_transport_test(cuda device-crystal forwarding "" RANKS 7
   COMMAND conformance "@(*slow_rank*|*isolated*|*lopsided*|*mixed_types*|*one_direction*)")
+seam_add_transport_test(cuda device-crystal starved "" RANKS 3
+  COMMAND $<TARGET_FILE:guarantees> "out_of_memory_in_an_exchange*")
 seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
   COMMAND device_transports "*shared_gpu*")
 
