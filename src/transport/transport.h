@@ -33,7 +33,7 @@ typedef struct {
    * calls only; a transport accepts by using it as `out` or `in`. */
   void *direct_out, *direct_in;
   void *out;      /* set by acquire */
-  const void *in; /* set once it has come from a peer without fault; valid until release */
+  const void *in; /* set once done, and valid until release; mpi and shm skip a peer at fault */
   bool done;
   void *state; /* the transport's, between acquire and release */
 } parcel;

@@ -119,6 +119,10 @@ seam_add_transport_test(cuda device-crystal forwarding "" RANKS 7
   COMMAND conformance "@(*slow_rank*|*isolated*|*lopsided*|*mixed_types*|*one_direction*)")
 seam_add_transport_test(cuda device-crystal starved "" RANKS 3
   COMMAND $<TARGET_FILE:guarantees> "out_of_memory_in_an_exchange*")
+seam_add_transport_test(cuda nvshmem check "" RANKS 2
+  COMMAND seam_command check --options "device=cuda transport=nvshmem")
+seam_add_transport_test(cuda ipc bench "" RANKS 2
+  COMMAND seam_command bench box:3 --time 0 --options "device=cuda transport=ipc")
 seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
   COMMAND device_transports "*shared_gpu*")
 

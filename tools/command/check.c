@@ -34,14 +34,31 @@ static bool is_named(seam_ctx *ctx, const char *option) {
   return job_max(named) > 0;
 }
 
-/* Whether the feature can run on all ranks. If not, it is noted as left out. */
+/* Whether the feature can run on all ranks. If not, it is noted as left out. A transport that
+ * needs a device is asked about again, and the note goes if it can run then. */
 static bool admit(outcome *o, const char *option, const char *name, const char *reason) {
-  omission *next = &o->omissions[o->nomissions];
-  *next = (omission){.option = option, .name = name};
-  snprintf(next->reason, sizeof next->reason, "%s", reason ? reason : "");
-  bool usable = job_agree(!reason, next->reason);
-  o->nomissions += !usable;
+  omission latest = {.option = option, .name = name}, *m = o->omissions;
+  snprintf(latest.reason, sizeof latest.reason, "%s", reason ? reason : "");
+  const bool usable = job_agree(!reason, latest.reason);
+  while (m < o->omissions + o->nomissions && strcmp(m->name, name) != 0) m++;
+  if (m == o->omissions + o->nomissions) {
+    *m = latest;
+    o->nomissions += !usable;
+  } else if (usable) {
+    memmove(m, m + 1, (size_t)(o->omissions + --o->nomissions - m) * sizeof *m);
+  }
   return usable;
+}
+
+/* Some transports learn that they cannot run only as they connect, such as NCCL on a shared GPU. */
+static const char *refusal(seam_ctx *ctx, const char *transport) {
+  char options[2 * NAME_SIZE];
+  snprintf(options, sizeof options, "transport=%s", transport);
+  const int64_t ids[] = {job_rank(), job_rank() + 1};
+  seam_gs *gs = NULL;
+  if (seam_gs_create(ctx, 2, ids, options, &gs) == SEAM_ERR_UNAVAILABLE) return seam_last_error();
+  job_require_seam(seam_gs_destroy(&gs));
+  return NULL;
 }
 
 static choices choose(seam_ctx *ctx, outcome *o, seam_topic topic, const char *option) {
@@ -50,7 +67,8 @@ static choices choose(seam_ctx *ctx, outcome *o, seam_topic topic, const char *o
   job_require(list.count <= MAX_CHOICES, "the library lists too many values of %s", option);
   choices usable = {0};
   for (const seam_feature *f = list.item; f < list.item + list.count; f++)
-    if (strcmp(f->name, "auto") != 0 && admit(o, option, f->name, f->reason))
+    if (admit(o, option, f->name, f->reason) &&
+        (topic != SEAM_TRANSPORTS || admit(o, option, f->name, refusal(ctx, f->name))))
       usable.name[usable.count++] = f->name;
   job_require(usable.count > 0, "no %s is usable on all ranks", option);
   return usable;
@@ -88,8 +106,7 @@ static void try_collectives(seam_ctx *ctx, outcome *o, const char *device) {
 static const choices as_named = {1, {""}};
 
 /* The environment overrides the options, so it may keep the device out. */
-static void try_device(const invocation *call, outcome *o, const choices *transports,
-                       const char *device) {
+static void try_device(const invocation *call, outcome *o, const char *device) {
   const char *given = call->options ? call->options : "";
   size_t size = strlen(given) + 2 * NAME_SIZE;
   char *options = job_allocate(1, size);
@@ -97,7 +114,8 @@ static void try_device(const invocation *call, outcome *o, const choices *transp
   seam_ctx *ctx;
   job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
   if (admit(o, "device", device, named_device(ctx) ? NULL : "SEAM_OPTIONS says device=none")) {
-    try_all(ctx, o, transports, &as_named, device);
+    const choices transports = choose(ctx, o, SEAM_TRANSPORTS, "transport");
+    try_all(ctx, o, &transports, &as_named, device);
     try_collectives(ctx, o, device);
   }
   job_require_seam(seam_ctx_destroy(&ctx));
@@ -115,12 +133,12 @@ static void print_verdict(const char *device, const char *failure, int count, co
 static void print_outcome(const outcome *o) {
   print_title();
   for (const candidate *c = o->candidates; c < o->candidates + o->ncandidates; c++) {
-    job_print("%-8s transport=%-10s isa=%-8s ", c->failure[0] ? "FAILED" : "ok",
+    job_print("%-8s transport=%-14s isa=%-8s ", c->failure[0] ? "FAILED" : "ok",
               c->transport[0] ? c->transport : "?", c->isa[0] ? c->isa : "?");
     print_verdict(c->device, c->failure, c->exchanges, "exchanges");
   }
   for (const collective_check *c = o->collectives; c < o->collectives + o->ncollectives; c++) {
-    job_print("%-8s %-33s ", c->failure[0] ? "FAILED" : "ok", "collectives");
+    job_print("%-8s %-37s ", c->failure[0] ? "FAILED" : "ok", "collectives");
     print_verdict(c->device, c->failure, c->calls, "calls");
   }
   for (const omission *m = o->omissions; m < o->omissions + o->nomissions; m++)
@@ -174,7 +192,7 @@ int command_check(const invocation *call) {
   outcome o = {.omissions = job_allocate(3 * MAX_CHOICES, sizeof(omission)),
                .collectives = job_allocate(1 + MAX_CHOICES, sizeof(collective_check))};
   choices transports = choose(call->ctx, &o, SEAM_TRANSPORTS, "transport");
-  o.candidates = job_allocate(transports.count * 2 * MAX_CHOICES, sizeof(candidate));
+  o.candidates = job_allocate(2 * MAX_CHOICES * MAX_CHOICES, sizeof(candidate));
   const char *named = named_device(call->ctx);
   try_collectives(call->ctx, &o, NULL);
   if (named) {
@@ -184,7 +202,7 @@ int command_check(const invocation *call) {
     choices isas = choose(call->ctx, &o, SEAM_ISAS, "isa"), devices = {0};
     if (*transports.name[0] && *isas.name[0]) devices = usable_devices(call->ctx, &o);
     try_all(call->ctx, &o, &transports, &isas, NULL);
-    for (int i = 0; i < devices.count; i++) try_device(call, &o, &transports, devices.name[i]);
+    for (int i = 0; i < devices.count; i++) try_device(call, &o, devices.name[i]);
   }
   for (int k = 0; k < o.ncandidates; k++) o.nfailures += o.candidates[k].failure[0] != 0;
   if (!call->json)

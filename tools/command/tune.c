@@ -9,10 +9,10 @@ static void print_candidate(const seam_tuning *t, const seam_candidate *c) {
   const char *name = c->options + strlen("transport=");
   const bool chosen = strcmp(c->options, t->options) == 0;
   if (c->reason)
-    job_print("%-24s %14s %7s  %s%s: %s\n", name, "-", "-", chosen ? "chosen; " : "",
+    job_print("%-29s %14s %7s  %s%s: %s\n", name, "-", "-", chosen ? "chosen; " : "",
               c->usable ? "not timed" : "unusable", c->reason);
   else
-    job_print("%-24s %14.3f %7d%s\n", name, c->seconds * 1e6, c->rounds,
+    job_print("%-29s %14.3f %7d%s\n", name, c->seconds * 1e6, c->rounds,
               chosen                                          ? "  chosen"
               : strcmp(c->transport, t->split_transport) == 0 ? "  chosen for split calls"
                                                               : "");
@@ -27,7 +27,7 @@ static void print_table(const invocation *call, const problem *p, const seam_tun
   else
     job_print("Tuning  %.1f ms, for %" PRId64 " bytes an entry\n", t->seconds * 1e3,
               t->entry_bytes);
-  if (t->ncandidates > 0) job_print("\n%-24s %14s %7s\n", "candidate", "microseconds", "rounds");
+  if (t->ncandidates > 0) job_print("\n%-29s %14s %7s\n", "candidate", "microseconds", "rounds");
   for (int i = 0; i < t->ncandidates; i++) print_candidate(t, &t->candidates[i]);
   job_print("\nTo pin the choice: SEAM_OPTIONS=\"%s\"\n", t->options);
 }

@@ -1,5 +1,5 @@
-/* Starting and ending MPI, together with OpenSHMEM or the coarray runtime if options name their
- * transports. The library never starts those. Every rank must be given the same options. */
+/* Starting and ending MPI, together with OpenSHMEM, NVSHMEM or the coarray runtime if options name
+ * their transports. The library never starts those. Every rank must be given the same options. */
 #ifndef SEAM_TOOLS_RUNTIMES_H
 #define SEAM_TOOLS_RUNTIMES_H
 

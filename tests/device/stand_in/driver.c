@@ -134,7 +134,12 @@ int cuPointerGetAttributes(unsigned count, int *asked, void **answers, const voi
 
 int hipRuntimeGetVersion(int *version) { return has_started = true, *version = HIP_VERSION, 0; }
 int hipGetLastError(void) { return 0; }
-int hipGetDevice(int *device) { return *device = stand_in_state.current, 0; }
+
+int hipGetDevice(int *device) {
+  if (stand_in_state.current < 0) stand_in_state.current = 0;
+  return *device = stand_in_state.current, 0;
+}
+
 int hipSetDevice(int device) { return stand_in_state.current = device, device >= DEVICES; }
 
 const char *hipGetErrorString(int error) {
