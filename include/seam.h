@@ -180,8 +180,8 @@ SEAM_API seam_status seam_ctx_features(seam_ctx *ctx, seam_topic topic, int *cou
  * With an option such as device=cuda, any field may have the space SEAM_DEVICE. A stream is a
  * cudaStream_t, a hipStream_t, a cl_command_queue or an id<MTLCommandQueue>. A call sees what was
  * queued on its stream before, and what is queued after the call, or after its seam_wait, sees the
- * result. Only a rank that has peers, or that moves values between the two spaces, waits for the
- * stream, and it does so in `begin`.
+ * result. Only a rank whose messages pass through the host, or that moves values between the two
+ * spaces, waits for the stream in `begin`. The transports nccl, nvshmem and ipc wait for none.
  *
  * The first call that needs the device takes the one that is current or, with OpenCL and Metal,
  * that of the call's stream. Failing that, Seam picks one. None of these calls is collective. */

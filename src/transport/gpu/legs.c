@@ -10,8 +10,8 @@ static bool mpi_says(const char *question) {
 /* Open MPI and MPICH spell the question differently for AMD's GPUs. */
 const char *gpu_aware_obstacle(const team *t, const options *o) {
   if (gpu_obstacle(t)) return gpu_obstacle(t);
-  if (o->value[OPTION_GPU_AWARE_MPI] != AWARE_AUTO)
-    return o->value[OPTION_GPU_AWARE_MPI] == AWARE_ON ? NULL : "option gpu_aware_mpi is off";
+  if (o->value[OPTION_GPU_AWARE_MPI] != CHOICE_AUTO)
+    return o->value[OPTION_GPU_AWARE_MPI] == CHOICE_ON ? NULL : "option gpu_aware_mpi is off";
   const bool aware = t->device->ops == &cuda_device ? mpi_says("MPIX_Query_cuda_support")
                                                     : mpi_says("MPIX_Query_rocm_support") ||
                                                           mpi_says("MPIX_Query_hip_support");

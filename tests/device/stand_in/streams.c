@@ -98,7 +98,7 @@ static int enqueue(void *handle, const command *head, const void *argument) {
   NEED_STREAM(handle);
   stream *graph = stream_of(handle)->graph, *s = graph ? graph : stream_of(handle);
   command *c = memcpy(malloc(sizeof *c + head->bytes), head, sizeof *c);
-  if (c->bytes) memcpy(c->argument, argument, c->bytes);
+  if (argument) memcpy(c->argument, argument, c->bytes);
   c->next = NULL;
   pthread_mutex_lock(&lock);
   *(s->first ? &s->last->next : &s->first) = c;
