@@ -1,5 +1,7 @@
 #include "transport/layer.h"
 
+#include "device/library.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -8,28 +10,23 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool load(const layer *l) {
+static bool load(const layer *l, char why[OBSTACLE_SIZE]) {
   Dl_info libseam;
   const char *slash =
       l->beside_libseam && dladdr(&lock, &libseam) ? strrchr(libseam.dli_fname, '/') : NULL;
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - libseam.dli_fname) : 0,
            slash ? libseam.dli_fname : "", l->file);
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  for (size_t i = 0; library && l->names[i]; i++) {
-    void *symbol = dlsym(library, l->names[i]);
-    if (!symbol) return false;
-    memcpy((void **)l->table + i, &symbol, sizeof symbol);
-  }
-  return library != NULL;
+  return library_load(NAMES(path, ), l->names, l->table, why);
 }
 
 const char *layer_load(layer *l) {
+  char why[OBSTACLE_SIZE];
   pthread_mutex_lock(&lock);
-  l->loaded = l->loaded || load(l);
+  l->loaded = l->loaded || load(l, why);
   const char *obstacle = l->loaded ? NULL : l->obstacle;
   if (obstacle && !obstacle[0])
-    snprintf(l->obstacle, sizeof l->obstacle, "%s (%s)", l->absence, dlerror());
+    snprintf(l->obstacle, sizeof l->obstacle, "%s (%s)", l->absence, why);
   pthread_mutex_unlock(&lock);
   return obstacle;
 }
