@@ -6,7 +6,6 @@ struct seam_gs {
   seam_ctx *ctx;
   tuning tuning;
   gs_pattern pattern;
-  bool alone;          /* the interior map, on one thread of the host, is all that a call does */
   route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
 };
 
@@ -51,9 +50,6 @@ seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const c
     free_gs(gs);
     return status;
   }
-  gs->alone = gs->pattern.peers.count == 0 && gs->pattern.symmetric &&
-              gs->pattern.interior.nsections > 0 && !gs->plan.watched && !gs->plan.device &&
-              gs->plan.options.value[OPTION_THREADS] == 1;
   gs->ctx = ctx;
   ctx->references++;
   *made = gs;
@@ -92,28 +88,19 @@ static seam_status prepare(const void *arguments, seam_request *request) {
   return SEAM_OK;
 }
 
-/* Without peers or flags a call is one pass. If it repeats the last call's binding, running that
- * pass here saves a third of the time on a few elements. Returns whether it could. */
-static inline bool repeat_alone(const seam_gs *gs, seam_op op, const seam_field *field) {
-  const plan *p = &gs->plan;
-  const fold_map *map = &gs->pattern.interior;
-  if (!gs->alone || !p->idle_requests || p->status != SEAM_OK || p->team->finalized) return false;
-  const exchange_round *r = &p->idle_requests->round;
-  const bound_field *f = r->fields.memory.data;
-  if (!r->channel->idle || r->fields.count != 1 || r->fields.op != op || f->nplanes != 1 ||
-      !same_but_for_data(field, &f->given[SIDE_DESTINATION]))
-    return false;
-  const fold_array array = {field->data, f->destination.array.step, f->destination.array.storage};
-  kernel_run(&f->final, map, 0, map->nsections, 1,
-             &(fold_operands){array, array, f->width, f->final.reference->fold});
-  return true;
+/* Whether a blocking call differs from the last in its arrays alone, which it then binds. */
+static inline bool repeats(seam_gs *gs, const gs_call *c) {
+  exchange_round *r = plan_next_round(&gs->plan);
+  const unsigned flags = c->call ? c->call->flags : 0;
+  if (!r || flags != (r->transfer.signature.kind == CALL_GS ? 0 : SEAM_TRANSPOSE)) return false;
+  return fields_rebind(&r->fields, c->op, c->nfields, 1, c->fields, c->fields);
 }
 
 seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call) {
   REQUIRE_PLAN(gs);
-  if (op && nfields == 1 && fields && (!call || !call->flags) && repeat_alone(gs, op, fields))
-    return SEAM_OK;
+  const gs_call c = {op, nfields, fields, call};
+  if (repeats(gs, &c)) return plan_repeat(&gs->plan);
   return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
 }
 

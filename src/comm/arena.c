@@ -134,6 +134,11 @@ seam_status arena_allocate(arena *a, size_t bytes, arena_block *block) {
   pthread_mutex_lock(&a->lock);
   const seam_status status = take_block(a, size_class, block);
   pthread_mutex_unlock(&a->lock);
+#ifdef MADV_POPULATE_WRITE
+  /* One call costs half as much as a fault on each page. */
+  if (status == SEAM_OK && block->size >= RETURNED_SIZE)
+    madvise(block->data, bytes, MADV_POPULATE_WRITE);
+#endif
   return status;
 }
 

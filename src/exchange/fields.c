@@ -107,8 +107,10 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
           "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
   TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
   b->count = 0;
+  b->op = 0;
   b->widened = b->on_device = b->on_host = b->crosses = false;
-  bool repeatable = !b->device;
+  b->simple = true;
+  bool repeatable = !b->device && nfields > 0 && nfields <= FEW_FIELDS;
   uint64_t entry_bytes = 0, digest = 0;
   for (int i = 0; i < nfields; i++) {
     TRY(check_field(destinations, i, op, b->device));
@@ -132,6 +134,7 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
         strided ? components : 1;
     f->width = strided ? k.lanes : components * k.lanes;
     b->widened |= widened;
+    b->simple &= !strided;
     repeatable = repeatable && from->offset == 0 && to->offset == 0;
     if (b->device) TRY(fields_place(b, i, sources, destinations));
     entry_bytes += components * wire_size;
@@ -141,6 +144,7 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
           "the fields have %" PRIu64 " bytes in an entry; the limit is %d", entry_bytes,
           SEAM_MAX_ENTRY_BYTES);
   b->count = nfields;
+  b->simple &= !b->on_device;
   b->op = repeatable ? op : 0;
   order_on_wire(b);
   b->entries[0] = sources->entries;

@@ -47,6 +47,7 @@ typedef struct {
   const seam_call *call; /* while binding */
   buffer memory;
   int count;
+  bool simple;                      /* all are on the host, and none has strided components */
   bool widened;                     /* some narrow float travels as f32 */
   uint32_t alignment;               /* that a message needs for all its fields to be aligned */
   bool on_device, on_host, crosses; /* with a device: where arrays are, and if a field has both */
@@ -92,25 +93,34 @@ static inline bool same_but_for_data(const seam_field *a, const seam_field *b) {
          memcmp((const char *)a + skipped, (const char *)b + skipped, sizeof *a - skipped) == 0;
 }
 
-/* Fills in all of the signature but its kind and form, unless it is that of the last binding. The
- * two lists may be one. Solvers repeat a call on one array after another, which needs no new
- * checks. */
-static inline seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
-                                      const field_list *sources, const field_list *destinations,
-                                      signature *s) {
-  const seam_field *from = sources->fields, *to = destinations->fields;
-  bool same = b->op == op && op != 0 && b->count == nfields && nfields > 0 &&
-              nfields <= FEW_FIELDS && from && to && b->entries[0] == sources->entries &&
-              b->entries[1] == destinations->entries;
-  for (int i = 0; same && i < nfields; i++) {
+/* Solvers repeat a call on one array after another, which needs no new checks. Returns whether
+ * these fields differ from the last binding in their arrays alone; only then is it still valid.
+ * In a gather-scatter the two sides are one. */
+static inline bool fields_rebind(bound_fields *b, seam_op op, int nfields, int sides,
+                                 const seam_field *from, const seam_field *to) {
+  if (b->op != op || op == 0 || b->count != nfields || !from || !to) return false;
+  for (int i = 0; i < nfields; i++) {
     bound_field *f = bound_field_at(b, i);
-    same = same_but_for_data(&to[i], &f->given[1]) &&
-           (sources == destinations || same_but_for_data(&from[i], &f->given[0]));
-    for (int j = 0; j < i; j++) same = same && to[j].data != to[i].data;
+    if (!same_but_for_data(&to[i], &f->given[1])) return false;
+    if (sides == SIDES && !same_but_for_data(&from[i], &f->given[0])) return false;
+    for (int j = 0; j < i; j++)
+      if (to[j].data == to[i].data) return false;
     f->source.array.base = from[i].data;
     f->destination.array.base = to[i].data;
   }
-  return same ? SEAM_OK : fields_bind_anew(b, isa, op, nfields, sources, destinations, s);
+  return true;
+}
+
+/* Fills in all of the signature but its kind and form, unless it is that of the last binding. The
+ * two lists may be one. */
+static inline seam_status fields_bind(bound_fields *b, isa_id isa, seam_op op, int nfields,
+                                      const field_list *sources, const field_list *destinations,
+                                      signature *s) {
+  if (b->entries[0] == sources->entries && b->entries[1] == destinations->entries &&
+      fields_rebind(b, op, nfields, sources == destinations ? 1 : SIDES, sources->fields,
+                    destinations->fields))
+    return SEAM_OK;
+  return fields_bind_anew(b, isa, op, nfields, sources, destinations, s);
 }
 
 /* Whether any of these entries of the sources may share memory with those of the destinations.

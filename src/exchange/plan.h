@@ -101,6 +101,14 @@ typedef seam_status call_preparer(const void *arguments, seam_request *request);
 seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,
                       seam_request **request);
 
+/* The round that the next call gets, if it may run again as it is bound; else NULL. */
+static inline exchange_round *plan_next_round(const plan *p) {
+  return p->idle_requests && !p->watched ? &p->idle_requests->round : NULL;
+}
+
+/* Runs that round as a blocking gather-scatter. */
+seam_status plan_repeat(plan *p);
+
 seam_status request_test(seam_request *request, bool *ready);
 seam_status request_wait(seam_request *request);
 void request_free(seam_request *request);

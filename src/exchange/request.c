@@ -72,7 +72,7 @@ INLINE seam_status begin(plan *p, call_preparer *prepare, const void *arguments,
   seam_status status = request ? take_request(p, &r) : FAIL(SEAM_ERR_ARGUMENT, "request is NULL");
   if (status == SEAM_OK) {
     r->round.transfer.signature.split = split;
-    status = prepare(arguments, r);
+    if (prepare) status = prepare(arguments, r);
     if (status == SEAM_OK) status = watched ? start_watched(r) : round_start(&r->round);
     if (status != SEAM_OK) retire(r);
   }
@@ -86,7 +86,7 @@ static exchange_round *last_round(seam_request *r) {
 }
 
 /* Ready also when the call can only fail. */
-static seam_status poll_once(seam_request *r, bool *ready) {
+INLINE seam_status poll_once(seam_request *r, bool *ready) {
   plan *p = r->plan;
   exchange_round *last = last_round(r);
   plan_lock(p);
@@ -111,24 +111,30 @@ seam_status request_test(seam_request *r, bool *ready) {
   return SEAM_OK;
 }
 
-static seam_status keep_polling(seam_request *r) {
+__attribute__((noinline)) static seam_status keep_polling(seam_request *r) {
   waiter idle = {.team = r->plan->team,
                  .limits = &r->plan->options,
                  .may_give_up = true,
                  .describe = request_describe_wait,
                  .subject = r};
   for (bool ready = false; !ready;) {
+    TRY(waiter_pause(&idle));
     TRY(poll_once(r, &ready));
-    if (!ready) TRY(waiter_pause(&idle));
   }
   return SEAM_OK;
+}
+
+INLINE seam_status await(seam_request *r) {
+  bool ready = !r->fetching && r->round.stage == ROUND_ARRIVED;
+  if (!ready) TRY(poll_once(r, &ready));
+  return ready ? SEAM_OK : keep_polling(r);
 }
 
 INLINE seam_status complete(seam_request *r, bool watched) {
   int64_t now = watched ? clock_now() : 0;
   if (!r->fetching) round_overlap(&r->round);
   if (watched) now = lap(r->plan, TALLY_FOLDING, now);
-  seam_status status = r->fetching || r->round.stage != ROUND_ARRIVED ? keep_polling(r) : SEAM_OK;
+  seam_status status = await(r);
   if (watched) now = lap(r->plan, TALLY_WAITING, now);
   TRY(status);
   if (r->fetching) round_overlap(last_round(r));
@@ -169,6 +175,16 @@ INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, 
   TRY(status);
   if ((*request)->fetching) fetch_enlist(*request);
   return split ? SEAM_OK : end(blocking, watched);
+}
+
+seam_status plan_repeat(plan *p) {
+  exchange_round *r = plan_next_round(p);
+  if (!p->channel->idle || p->status != SEAM_OK || p->team->finalized)
+    return call(p, NULL, NULL, false, false, NULL);
+  /* Without peers there is only the middle of the pipeline. */
+  r->streamed = 0;
+  round_overlap(r);
+  return SEAM_OK;
 }
 
 seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,

@@ -2,26 +2,34 @@
 
 #include "exchange/staging.h"
 #include "exchange/threads.h"
+#include "kernel/run.h"
 
 #include <stdio.h>
 
-enum { SECTIONS_PER_THREAD = 4 }; /* less work does not pay for waking one */
+enum {
+  SECTIONS_PER_THREAD = 4, /* less work does not pay for waking one */
+  /* Each fold interrupts the caller's run through memory, which the hardware is slow to resume. */
+  STREAMED_BYTES = 1 << 19
+};
 
-/* A place on the wire is written to `wire`. */
-static inline const planes *place_of(const exchange_round *r, const bound_field *f, int place,
-                                     bool written, planes *wire) {
-  if (place == PLACE_SOURCE) return &f->source;
-  if (place == PLACE_DESTINATION) return &f->destination;
-  *wire = f->wire;
+/* A field's array at a place. A message is the outgoing one if it is `written`. */
+INLINE planes place_of(const exchange_round *r, const bound_field *f, int place, bool written) {
+  if (place == PLACE_SOURCE) return f->source;
+  if (place == PLACE_DESTINATION) return f->destination;
+  planes wire = f->wire;
   if (place == PLACE_SCRATCH)
-    wire->array.base = (char *)r->scratch.data + r->route->scratch * f->wire_offset;
+    wire.array.base = (char *)r->scratch.data + r->route->scratch * f->wire_offset;
   else if (written)
-    wire->array.base =
+    wire.array.base =
         (char *)r->transfer.parcels[place].out + r->route->legs[place].sent * f->wire_offset;
   else
-    wire->array.base =
+    wire.array.base =
         (char *)r->transfer.parcels[place].in + r->route->legs[place].received * f->wire_offset;
   return wire;
+}
+
+static inline const kernel *kernel_for(const bound_field *f, const fold_pass *pass) {
+  return pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
 }
 
 /* Whether the transport reads or writes the user's array itself. */
@@ -31,16 +39,14 @@ static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
   return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
 }
 
-INLINE void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end,
+static void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end,
                          size_t shares) {
   for (int i = 0; i < r->fields.count; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
-    const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
-    planes wire[2];
-    const planes *from = place_of(r, f, pass->from, false, &wire[0]),
-                 *to = place_of(r, f, pass->to, true, &wire[1]);
+    const kernel *k = kernel_for(f, pass);
+    const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
     for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
-      const fold_operands operands = operands_of(f, k, from, to, plane);
+      const fold_operands operands = operands_of(f, k, &from, &to, plane);
       kernel_run(k, &pass->map, first, end, shares, &operands);
     }
   }
@@ -65,7 +71,8 @@ static inline bool is_streamable(const fold_pass *pass) {
   return pass->map.sweep && pass->map.mode == FOLD_MERGE;
 }
 
-static void run_pass(const exchange_round *r, const fold_pass *pass, size_t end) {
+__attribute__((noinline)) static void run_pass(const exchange_round *r, const fold_pass *pass,
+                                               size_t end) {
   const size_t first = is_streamable(pass) ? r->streamed : 0;
   const size_t shares = LESSER(r->threads, (end - first) / SECTIONS_PER_THREAD);
   if (shares > 1)
@@ -74,10 +81,25 @@ static void run_pass(const exchange_round *r, const fold_pass *pass, size_t end)
     run_sections(r, pass, first, end, 1);
 }
 
+/* The same for a whole pass over simple fields on one thread, in half the instructions. */
+INLINE void run_simply(const exchange_round *r, const fold_pass *pass) {
+  for (const bound_field *f = r->fields.memory.data, *end = f + r->fields.count; f < end; f++) {
+    const kernel *k = kernel_for(f, pass);
+    const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
+    const fold_operands operands = operands_of(f, k, &from, &to, 0);
+    kernel_run_packed(k, &pass->map, &operands);
+  }
+}
+
 INLINE void run_phase(const exchange_round *r, phase when) {
   const fold_pass *pass = r->route->phases[when].passes.data;
-  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++)
-    if (!is_direct(r, pass)) run_pass(r, pass, pass->map.nsections);
+  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++) {
+    if (when != PHASE_OVERLAP && r->route->has_ranges && is_direct(r, pass)) continue;
+    if (r->fields.simple && r->threads <= 1 && r->streamed == 0)
+      run_simply(r, pass);
+    else
+      run_pass(r, pass, pass->map.nsections);
+  }
 }
 
 static void offer_ranges(exchange_round *r) {
@@ -130,6 +152,9 @@ void round_stream(exchange_round *r, int64_t end) {
   for (size_t left = r->route->phases[PHASE_OVERLAP].count; left > 0; left--, pass++) {
     if (!is_streamable(pass)) continue;
     size_t ready = r->streamed;
+    const int64_t fresh = end - (ready ? pass->map.sections[ready - 1].swept : 0);
+    const int64_t size = r->transfer.signature.entry_bytes;
+    if (pass->map.sweep * size > STREAMED_ABOVE && fresh * size < STREAMED_BYTES) return;
     while (ready < pass->map.nsections && pass->map.sections[ready].swept <= end) ready++;
     run_pass(r, pass, ready);
     r->streamed = ready;

@@ -106,16 +106,16 @@ static void emit_list(fold_builder *b, fold_step shape, const column *columns, s
   if (kind != STEP_LIST)
     words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
   if (!words_grow(&b->words, (end - first) * listed)) return;
-  uint32_t highest = b->highest;
+  uint32_t *out = b->words.at + b->words.count;
   for (size_t j = 0; j < listed; j++) {
     const column c = columns[j + (kind == STEP_NEXT_SOURCE)];
-    uint32_t *out = b->words.at + b->words.count + j;
-    for (size_t g = first; g < end; g++, out += listed) {
-      *out = index_in(c, g);
-      highest = GREATER(highest, *out);
-    }
+    if (listed == 1 && c.at && c.step == 1)
+      memcpy(out, c.at + first, (end - first) * sizeof *out);
+    else
+      for (size_t g = first; g < end; g++) out[(g - first) * listed + j] = index_in(c, g);
   }
-  b->highest = highest;
+  /* A sample will do: it only decides on prefetching. */
+  for (size_t i = 0; i < (end - first) * listed; i += 61) b->highest = GREATER(b->highest, out[i]);
   b->words.count += (end - first) * listed;
 }
 
@@ -129,12 +129,29 @@ static inline int32_t distance(column c, size_t from, size_t to) {
   return (int32_t)(index_in(c, to) - index_in(c, from));
 }
 
-/* The first group from `at` on that is not `lag` groups before it, moved by these distances. */
+/* The first group from `at` on whose index is not that of `lag` groups before it, plus `move`. */
+static size_t follow_column(column c, size_t at, size_t end, size_t lag, int32_t move) {
+  enum { STRIDE = 32 };
+  if (!c.at) return move == (int32_t)lag ? end : at;
+  for (const size_t start = at; at < end && distance(c, at - lag, at) == move; at++)
+    /* Once a run has lasted, whole vectors at a time. */
+    for (; c.step == 1 && at - start > STRIDE && at + STRIDE + 1 < end; at += STRIDE) {
+      uint32_t differs = 0;
+      for (size_t i = at + 1; i <= at + STRIDE; i++)
+        differs |= c.at[i] - c.at[i - lag] - (uint32_t)move;
+      if (differs) break;
+    }
+  return at;
+}
+
+/* The same for both columns. They take turns, so that neither runs far past the other's end. */
 static size_t follow(const column *c, size_t at, size_t end, size_t lag, int32_t source,
                      int32_t entry) {
-  while (at < end && distance(c[0], at - lag, at) == source &&
-         distance(c[1], at - lag, at) == entry)
-    at++;
+  for (size_t reach = 8; at < end; reach *= 2) {
+    const size_t stop = LESSER(at + reach, end);
+    at = follow_column(c[1], at, follow_column(c[0], at, stop, lag, source), lag, entry);
+    if (at < stop) break;
+  }
   return at;
 }
 

@@ -57,21 +57,32 @@ static void cut_slots(const flow *f, slots *s) {
   }
 }
 
+static seam_status any_repeated(uint32_t count, const uint32_t *keys, bool *repeats) {
+  uint32_t descents = 0;
+  for (uint32_t i = 1; i < count; i++) descents += keys[i - 1] >= keys[i];
+  if (descents == 0) return SEAM_OK;
+  uint32_t lowest = UINT32_MAX, highest = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    lowest = LESSER(lowest, keys[i]);
+    highest = GREATER(highest, keys[i]);
+  }
+  bitset seen;
+  TRY(bitset_create(&seen, highest - lowest));
+  for (uint32_t i = 0; i < count && !*repeats; i++) *repeats = bitset_add(seen, keys[i] - lowest);
+  free(seen);
+  return SEAM_OK;
+}
+
 static seam_status find_slots(const flow *f, slots *s) {
   *s = (slots){.count = f->count};
-  uint32_t ascending = 1;
-  while (f->keys && ascending < f->count && f->keys[ascending - 1] < f->keys[ascending])
-    ascending++;
-  if (!f->keys || ascending >= f->count) return SEAM_OK;
+  bool repeats = false;
+  if (f->keys) TRY(any_repeated(f->count, f->keys, &repeats));
+  /* With nothing to fold, keep the listed order and whatever structure it has. */
+  if (!repeats) return SEAM_OK;
   TRY(sorted_order(f->count, f->keys, &s->edges));
   TRY(ALLOCATE(s->firsts, f->count));
   TRY(ALLOCATE(s->sizes, f->count));
   cut_slots(f, s);
-  if (s->count == f->count) {
-    /* Nothing to fold, so keep the listed order and whatever structure it has. */
-    slots_free(s);
-    *s = (slots){.count = f->count};
-  }
   return SEAM_OK;
 }
 

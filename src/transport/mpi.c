@@ -64,13 +64,17 @@ static seam_status test_request(MPI_Request *request, bool *done) {
   return SEAM_OK;
 }
 
-static seam_status test_pieces(pieces *p, bool *done) {
+static seam_status test_each_piece(pieces *p, bool *done) {
   for (bool complete = true; p->count > 0; p->count--) {
     TRY(test_request((MPI_Request *)p->requests.data + p->count - 1, &complete));
     if (!complete) break;
   }
   *done = *done && p->count == 0;
   return SEAM_OK;
+}
+
+static inline seam_status test_pieces(pieces *p, bool *done) {
+  return p->count > 0 ? test_each_piece(p, done) : SEAM_OK;
 }
 
 static seam_status test_idle(swap *s, bool *idle) {

@@ -50,7 +50,7 @@ TEST_ON(1, 3, streamed_entries_get_the_same_bits) {
 }
 
 TEST_ON(1, 2, advancing_folds_at_once_and_refuses_bad_arguments) {
-  enum { N = 20000 };
+  enum { N = 500000 }; /* enough to be folded in batches */
   pattern p = blank_ids(N);
   double *values = NEW(double, N);
   for (int i = 0; i < N; i++) {

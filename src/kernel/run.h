@@ -1,0 +1,36 @@
+/* Runs a map: each step goes to its tuned kernel if it has one. What a short call needs is inline.
+ */
+#ifndef SEAM_KERNEL_RUN_H
+#define SEAM_KERNEL_RUN_H
+
+#include "kernel/kernel.h"
+
+extern step_kernel *const no_tuned_steps[FORM_COUNT];
+
+/* `packed` says that both arrays have no gaps between their entries. */
+INLINE step_kernel *const *choose_steps(const kernel *k, const fold_map *map, size_t width,
+                                        bool packed) {
+  if (!k->tuned || (!k->commutes && map->mode == FOLD_MERGE_BEHIND)) return no_tuned_steps;
+  if (packed && width == 1) return k->tuned->steps[ARRAYS_UNIT];
+  return k->tuned->steps[packed && width == 3 ? ARRAYS_TRIPLE : ARRAYS_WIDE];
+}
+
+/* As a step_kernel. */
+const uint32_t *run_on_reference(const kernel *k, const fold_map *map, const fold_step *step,
+                                 const uint32_t *at, const fold_operands *o);
+
+/* As kernel_run, for a whole map on arrays without gaps. */
+INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
+  if (map->sweep * o->entries.step > STREAMED_ABOVE) {
+    kernel_run(k, map, 0, map->nsections, 1, o);
+    return;
+  }
+  step_kernel *const *by_form = choose_steps(k, map, o->width, true);
+  const uint32_t *at = map->words;
+  for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {
+    step_kernel *run = by_form[step->form];
+    at = run ? run(step, at, o, false) : run_on_reference(k, map, step, at, o);
+  }
+}
+
+#endif
