@@ -5,7 +5,7 @@ foreach(name cuda tofucom)
 endforeach()
 set_target_properties(old_cuda PROPERTIES SUFFIX .so.1)
 
-add_executable(faults ../support/main.c caps.c machine.c refusals.c)
+add_executable(faults ../support/main.c caps.c in_flight.c machine.c refusals.c)
 target_link_libraries(faults PRIVATE seam_test_support)
 seam_add_mpi_test(faults COMMAND faults RANKS 1 3)
 

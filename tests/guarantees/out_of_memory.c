@@ -35,12 +35,6 @@ static void fail_each_allocation(void (*make)(const scene *), pattern p) {
   free_pattern(&p);
 }
 
-static void make_context(const scene *s) {
-  seam_ctx *ctx;
-  after_making(seam_ctx_create(MPI_COMM_WORLD, s->setting->context_options, &ctx));
-  assert_ok(seam_ctx_destroy(&ctx));
-}
-
 static void make_sibling(const scene *s) {
   void *plan;
   after_making(try_plan(s->setting->ctx, s->pattern, s->setting->options, &plan));
@@ -68,8 +62,30 @@ static void make_expansion(const scene *s) {
   assert_ok(seam_sf_destroy(&sf));
 }
 
-TEST(out_of_memory_in_a_context_fails_on_all_ranks) {
-  fail_each_allocation(make_context, blank_ids(0));
+static void make_checked_sibling(const scene *s) {
+  setting checked = *s->setting;
+  strncat(checked.options, " check=on", sizeof checked.options - strlen(checked.options) - 1);
+  make_sibling(&(scene){&checked, s->pattern, s->parent});
+}
+
+static void make_numbering(const scene *s) {
+  int64_t *numbers = NEW(int64_t, s->pattern->n);
+  after_making(seam_gs_number(s->parent, numbers, &(seam_numbering){0}));
+  free(numbers);
+}
+
+static void make_context_with_window(const scene *s) {
+  seam_ctx *ctx;
+  void *window = NULL;
+  seam_status status = seam_ctx_create(MPI_COMM_WORLD, s->setting->context_options, &ctx);
+  if (status == SEAM_OK) status = seam_window_allocate(ctx, 1000, &window);
+  after_making(status);
+  assert_int_equal(window == NULL, failed_somewhere);
+  assert_ok(seam_ctx_destroy(&ctx));
+}
+
+TEST(out_of_memory_in_a_context_or_its_window_fails_on_all_ranks) {
+  fail_each_allocation(make_context_with_window, blank_ids(0));
 }
 
 TEST(out_of_memory_in_a_gather_scatter_plan_fails_on_all_ranks) {
@@ -77,6 +93,8 @@ TEST(out_of_memory_in_a_gather_scatter_plan_fails_on_all_ranks) {
   pattern flagged = random_ids(1, 60, 4, true);
   flag_ids(&flagged, 1, 30);
   fail_each_allocation(make_sibling, flagged);
+  fail_each_allocation(make_checked_sibling, common_ids(2));
+  fail_each_allocation(make_numbering, common_ids(2));
 }
 
 TEST(out_of_memory_in_a_forest_fails_on_all_ranks) {

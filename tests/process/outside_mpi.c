@@ -36,6 +36,8 @@ static void calls_after_mpi_finalize_are_refused(void **state) {
   assert_int_equal(seam_gs_create(ctx, 1, &id, "transport=shm", &by_shm), SEAM_OK);
   assert_int_equal(seam_sf_create(ctx, 1, 1, NULL, &(seam_remote){0, 0}, NULL, &sf), SEAM_OK);
   assert_int_equal(seam_gs_apply(by_mpi, SEAM_SUM, 1, &a, NULL), SEAM_OK);
+  const seam_work work = {.in = &id, .out = &id, .count = 1, .type = SEAM_I64};
+  assert_int_equal(seam_allreduce(ctx, SEAM_SUM, 1, &work, NULL), SEAM_OK);
   assert_int_equal(seam_gs_begin(by_shm, SEAM_SUM, 1, &c, NULL, &request), SEAM_OK);
   MPI_Finalize();
 
@@ -48,6 +50,9 @@ static void calls_after_mpi_finalize_are_refused(void **state) {
   assert_int_equal(seam_gs_apply(by_mpi, SEAM_SUM, 1, &a, NULL), SEAM_ERR_STATE);
   assert_int_equal(seam_gs_apply(by_shm, SEAM_SUM, 1, &a, NULL), SEAM_ERR_STATE);
   assert_int_equal(seam_sf_bcast(sf, SEAM_SUM, 1, &a, &b, NULL), SEAM_ERR_STATE);
+  assert_int_equal(seam_gs_tune(by_mpi, 1, &a), SEAM_ERR_STATE);
+  assert_int_equal(seam_allreduce(ctx, SEAM_SUM, 1, &work, NULL), SEAM_ERR_STATE);
+  assert_int_equal(seam_window_allocate(ctx, 1, &(void *){NULL}), SEAM_ERR_STATE);
 
   /* Destructors of global objects run this late. */
   seam_ctx_destroy(&ctx);
