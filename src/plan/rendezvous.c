@@ -13,7 +13,9 @@ enum {
   QUERY_WORDS = sizeof(query) / sizeof(uint32_t),
   SHARING_WORDS = sizeof(sharing) / sizeof(uint32_t),
   /* Large inputs go in batches that bound the memory. More would each cost a pass over it. */
+  BATCHED_ABOVE = 1 << 14,
   BATCH_ENTRIES = 1 << 15,
+  FEWEST_BATCHES = 8,
   MOST_BATCHES = 32,
   LOOKAHEAD = 32,
   RUN_BITS = 3 /* ids that differ only here meet on one rank, as they do in its table */
@@ -86,6 +88,13 @@ static seam_status answer(const words *queries, words *answers) {
   return SEAM_OK;
 }
 
+static uint32_t count_batches(int64_t entries) {
+  if (entries <= BATCHED_ABOVE) return 1;
+  uint32_t count = FEWEST_BATCHES;
+  while (count < MOST_BATCHES && entries / count > BATCH_ENTRIES) count *= 2;
+  return count;
+}
+
 /* An id below the second lowest of the ranks' lowest ids is on one rank alone, and likewise above.
  * For few ranks that spares most of the queries. */
 static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
@@ -97,9 +106,7 @@ static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
   }
   memcpy(best, mine, sizeof best);
   TRY(team_reduce(e->team, best, COUNT, MPI_MIN));
-  for (*nbatches = 1;
-       *nbatches < MOST_BATCHES && -best[NEGATED_ENTRIES] / *nbatches > BATCH_ENTRIES;)
-    *nbatches *= 2;
+  *nbatches = count_batches(-best[NEGATED_ENTRIES]);
   int64_t holders[2], second[2];
   for (int end = 0; end < 2; end++) holders[end] = mine[end] == best[end];
   TRY(team_reduce(e->team, holders, 2, MPI_SUM));

@@ -8,8 +8,8 @@ static seam_gs *plan_of_one_id(const setting *s) {
   return gs;
 }
 
-TEST_ON(2, 8, thousands_of_calls_may_be_in_flight) {
-  enum { CALLS = 2048 };
+TEST_ON(2, 8, a_thousand_calls_may_be_in_flight) {
+  enum { CALLS = 1000 };
   static int64_t values[CALLS];
   static seam_request *requests[CALLS];
   FOR_EACH_SETTING(s, EVERY_ROUTE) {

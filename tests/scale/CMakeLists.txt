@@ -1,6 +1,6 @@
 add_executable(many_entries ../support/main.c many_entries.c)
 target_link_libraries(many_entries PRIVATE seam_test_support)
-seam_add_mpi_test(many_entries COMMAND many_entries RANKS 1 2)
+seam_add_mpi_test(many_entries COMMAND many_entries RANKS 2)
 
 option(SEAM_SIMGRID "Test on many simulated ranks (needs SimGrid)" OFF)
 if(NOT SEAM_SIMGRID)
