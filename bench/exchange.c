@@ -64,7 +64,7 @@ static void visit_sum(const suite *s, problem *p, const char *label, int order) 
 void bench_sum(const settings *s) {
   report r = {
       .size_name = "points",
-      .scores = {{"speed-up", "seam", {"petsc", "gslib"}, .mean_target = 2.2, .worst_target = 1.5},
+      .scores = {{"speed-up", "seam", {"petsc", "gslib"}, .mean_target = 3, .worst_target = 2},
                  {"headroom", "floor", .rivals = {"seam"}}}};
   if (s->options.count > 1) r.scores[2] = (score){"#2 over #1", "seam #2", .rivals = {"seam"}};
   suite_run(&(suite){.settings = s, .report = &r, .nfields = 1}, visit_sum);

@@ -11,7 +11,7 @@ INLINE const uint32_t *OF_ROWS(fold_of_length)(shape s, const layout *l, int len
     block b = locate_block(s, l, c);
     if (l->streamed) prefetch_words(&c->first);
     for (int row = rows; row > 0; row--) {
-      if (l->streamed) prefetch_entries(l, &ahead, length * s.nentries);
+      if (l->streamed) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
       char *at[2 * MAX_COLUMNS];
       UNROLL for (int j = 0; j < s.nentries; j++) at[j] = b.at[j], b.at[j] += b.across[j];
       OF_ROWS(fold)(s, (size_t)length, at, b.along, 1);

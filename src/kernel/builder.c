@@ -8,7 +8,8 @@ enum {
   SHORTEST_RUN = 4, /* in a row */
   PATIENCE = 32,    /* searches for a run */
   LONGEST_SKIP = 256,
-  SMALLEST_RUN = 24, /* in all its rows; below this, indices are cheaper than a step */
+  SMALLEST_INNER_RUN = 128, /* one that cuts a list in two */
+  SMALLEST_RUN = 24,        /* in all its rows; below this, indices are cheaper than a step */
 };
 
 static fold_form find_form(fold_mode mode, const fold_step *step) {
@@ -190,7 +191,7 @@ static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, 
   for (size_t at = 0, misses = 0; at + 1 < count;) {
     const fold_run run = find_run(columns, at, count);
     const size_t size = (size_t)run.length * run.rows;
-    if (size < SMALLEST_RUN) {
+    if (size < (size == count ? SMALLEST_RUN : SMALLEST_INNER_RUN)) {
       /* Where there has been no structure for a while, only sample. */
       at += run.length - 1 +
             (++misses > PATIENCE && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
@@ -226,10 +227,11 @@ static void emit_bucket(fold_builder *b, const bucket *k) {
 }
 
 static size_t count_prefetches(const fold_step *step) {
-  const uint32_t ncolumns = LESSER(step->nsources + step->nentries, MAX_COLUMNS);
-  if (step->kind == STEP_SWEPT) return step->count * (size_t)prefetches_for((int)ncolumns);
-  return (size_t)step->count * step->rows *
-         (size_t)prefetches_for(step->row_length * (int)step->nentries);
+  const size_t count = step->count, size = (size_t)step->nsources + step->nentries;
+  if (step->kind != STEP_SWEPT)
+    return count * step->rows * (size_t)prefetches_for(step->row_length * (int)size);
+  if (size > MAX_COLUMNS) return count * (size_t)prefetches_for(MAX_COLUMNS);
+  return size <= SMALL_GROUP ? (count + 1) / 2 : count * (size_t)prefetches_for_group((int)size);
 }
 
 static void share_prefetching(fold_builder *b, size_t first_word, uint32_t ahead, uint32_t span) {

@@ -53,8 +53,8 @@ typedef struct {
   const bool *opens_rank; /* for each term: whether it is its rank's first for that root */
 } scan_plan;
 
-/* Runs a step whose words start at `at`, and returns where the next step's do, or NULL to leave it
- * to the reference kernel. If `streamed`, its sweep has outgrown the core's caches. */
+/* Runs a step whose words start at `at`, and returns where the next step's do. If `streamed`, its
+ * sweep has outgrown the core's caches. */
 typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
                                     const fold_operands *operands, bool streamed);
 
@@ -79,7 +79,7 @@ typedef void scan_kernel(const scan_plan *plan, const fold_operands *operands);
 
 typedef struct {
   fold_visitor *fold;
-  /* Optional for each step, as a step_kernel is. */
+  /* As a step_kernel, for faces and edges. NULL means that they must be spelled out instead. */
   const uint32_t *(*blocks)(const fold_step *step, const uint32_t *at, const fold_operands *o);
   scan_kernel *scan;
 } reference_kernel;

@@ -112,6 +112,10 @@ typedef struct {
 /* The prefetches that go with storing this many entries. */
 static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 
+/* Lists are dense in memory, and need half as many. Small groups share one between two. */
+enum { SMALL_GROUP = 4 }; /* sources and entries */
+static inline int prefetches_for_group(int size) { return (size + 7) / 8; }
+
 /* The end of a section: some microseconds of steps, which a thread or a stream takes whole. */
 typedef struct {
   size_t step, word, far;

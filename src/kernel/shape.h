@@ -68,13 +68,12 @@ INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
 }
 
 /* Spread evenly among the stores, prefetches cost little; in a burst they stall. */
-INLINE void prefetch_entries(const layout *l, prefetcher *p, int stores) {
+INLINE void prefetch_entries(const layout *l, prefetcher *p, int count) {
   if (l->unit) {
-    for (int left = prefetches_for(stores); left > 0; left--, p->at += p->pace)
-      __builtin_prefetch((void *)p->at);
+    for (int left = count; left > 0; left--, p->at += p->pace) __builtin_prefetch((void *)p->at);
     return;
   }
-  const uintptr_t end = p->at + (size_t)prefetches_for(stores) * p->pace;
+  const uintptr_t end = p->at + (size_t)count * p->pace;
   for (uintptr_t line = p->at; line < end; line += CACHE_LINE) __builtin_prefetch((void *)line);
   p->at = end;
 }

@@ -47,7 +47,7 @@ INLINE const uint32_t *BODY(fold_many)(shape s, const layout *l, const fold_step
   const LANE divisor = (LANE)step->divisor;
   for (uint32_t left = step->count; left > 0; left--, w += nsources + nentries) {
     if (l->streamed) {
-      prefetch_entries(l, &ahead, MAX_COLUMNS);
+      prefetch_entries(l, &ahead, prefetches_for(MAX_COLUMNS));
       prefetch_words(w);
       prefetch_words(w + CACHE_LINE / sizeof *w);
     }
@@ -77,14 +77,15 @@ INLINE const uint32_t *BODY(fold_swept)(shape s, const layout *l, const fold_ste
   uint32_t left = step->count;
   char *at[2 * MAX_COLUMNS];
 #if UNIT
-  for (; ncolumns <= 4 && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
-    if (l->streamed) prefetch_entries(l, &ahead, 8), prefetch_words(w);
+  for (; ncolumns <= SMALL_GROUP && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
+    if (l->streamed) prefetch_entries(l, &ahead, 1), prefetch_words(w);
     locate_two(s, l, w, at);
     OF_LANE(fold_two)(s, at, divisor);
   }
 #endif
   for (; left > 0; left--) {
-    if (l->streamed) prefetch_entries(l, &ahead, ncolumns), prefetch_words(w);
+    if (l->streamed && (ncolumns > SMALL_GROUP || left % 2))
+      prefetch_entries(l, &ahead, prefetches_for_group(ncolumns)), prefetch_words(w);
     w = locate_group(s, l, w, -1, 0, at);
     BODY(fold_group)(s, l, at, divisor);
   }
@@ -148,7 +149,7 @@ INLINE const uint32_t *OF_LANE(fold_blocks)(shape s, const layout *l, const fold
   for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
     block b = locate_block(s, l, c);
     for (int row = rows; row > 0; row--) {
-      if (l->streamed) prefetch_entries(l, &ahead, length * s.nentries);
+      if (l->streamed) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
       BODY(fold_row)(s, l, (size_t)length, b.at, b.along, 1);
       UNROLL for (int j = 0; j < s.nentries; j++) b.at[j] += b.across[j];
     }

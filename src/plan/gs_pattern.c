@@ -30,19 +30,6 @@ static seam_status name_bad_id(int64_t n, const int64_t *ids, bool gslib) {
   return SEAM_OK;
 }
 
-static seam_status count_copies(chains *c, words *skipped) {
-  for (uint32_t i = 0; i < c->n; i++) {
-    const uint32_t before = c->previous[i], soon = c->previous[LESSER(i + LOOKAHEAD, c->n - 1)];
-    __builtin_prefetch(&c->copies[LESSER(soon, i)]);
-    c->copies[i] = before != SKIPPED_ITEM;
-    if (before == SKIPPED_ITEM) words_push(skipped, i);
-    if (before >= SKIPPED_ITEM) continue;
-    c->copies[i] += c->copies[before];
-    c->copies[before] = 0;
-  }
-  return words_status(skipped);
-}
-
 static seam_status link_copies(setup *s, int64_t n, bool gslib, gs_pattern *p) {
   REQUIRE(n >= 0 && n <= SEAM_MAX_ENTRIES,
           "n is %" PRId64 ", but a rank holds from 0 to %d entries", n, SEAM_MAX_ENTRIES);
@@ -51,14 +38,8 @@ static seam_status link_copies(setup *s, int64_t n, bool gslib, gs_pattern *p) {
   s->range = id_range_of(&ids);
   if (gslib ? s->range.highest > INT64_MAX : s->range.any_negative)
     TRY(name_bad_id(n, s->ids, gslib));
-  chains *c = &s->chains;
-  p->n = c->n = (uint32_t)n;
-  TRY(link_equal_ids(&ids, s->range, &c->previous));
-  buffer links = {c->previous, 0};
-  TRY(buffer_resize(&links, 2 * (size_t)n * sizeof *c->previous));
-  c->previous = links.data;
-  c->copies = c->previous + n;
-  return count_copies(c, &p->skipped);
+  p->n = (uint32_t)n;
+  return link_chains(&ids, s->range, &s->chains, &p->skipped);
 }
 
 static void read_flagged_chain(const setup *s, uint32_t last, uint32_t *entries) {

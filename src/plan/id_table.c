@@ -197,3 +197,26 @@ seam_status link_equal_ids(const id_list *ids, id_range range, uint32_t **links)
     link_hashed(*ids, table_on(*links + count, count), *links);
   return SEAM_OK;
 }
+
+static seam_status count_copies(chains *c, words *skipped) {
+  for (uint32_t i = 0; i < c->n; i++) {
+    const uint32_t before = c->previous[i], soon = c->previous[LESSER(i + LOOKAHEAD, c->n - 1)];
+    __builtin_prefetch(&c->copies[LESSER(soon, i)]);
+    c->copies[i] = before != SKIPPED_ITEM;
+    if (before == SKIPPED_ITEM) words_push(skipped, i);
+    if (before >= SKIPPED_ITEM) continue;
+    c->copies[i] += c->copies[before];
+    c->copies[before] = 0;
+  }
+  return words_status(skipped);
+}
+
+seam_status link_chains(const id_list *ids, id_range range, chains *c, words *skipped) {
+  c->n = (uint32_t)ids->count;
+  TRY(link_equal_ids(ids, range, &c->previous));
+  buffer links = {c->previous, 0};
+  TRY(buffer_resize(&links, 2 * ids->count * sizeof *c->previous));
+  c->previous = links.data;
+  c->copies = c->previous + c->n;
+  return count_copies(c, skipped);
+}

@@ -2,7 +2,7 @@
 #ifndef SEAM_PLAN_ID_TABLE_H
 #define SEAM_PLAN_ID_TABLE_H
 
-#include "base/memory.h"
+#include "kernel/copies.h"
 
 #define NO_ITEM UINT32_MAX
 #define SKIPPED_ITEM (UINT32_MAX - 1)
@@ -27,5 +27,8 @@ id_range id_range_of(const id_list *ids);
  * item with item i's id, NO_ITEM or SKIPPED_ITEM. The rest held the table, and is the caller's to
  * use again: fresh memory costs as much as the linking. */
 seam_status link_equal_ids(const id_list *ids, id_range range, uint32_t **links);
+
+/* The same as chains, whose one allocation is at `previous`. Lists the skipped items. */
+seam_status link_chains(const id_list *ids, id_range range, chains *c, words *skipped);
 
 #endif

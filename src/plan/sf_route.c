@@ -2,7 +2,7 @@
  * sources for it. Both ends know the edges, so each works out the same slots on its own. */
 #include "plan/sf.h"
 
-#include "base/sort.h"
+#include "plan/id_table.h"
 
 /* One link's edges as an exchange sees them. */
 typedef struct {
@@ -11,10 +11,11 @@ typedef struct {
   const uint32_t *keys; /* equal for edges that share a destination; NULL if none do */
 } flow;
 
-/* Slot i holds the `sizes[i]` edges from `edges[firsts[i]]` on. With no arrays, edge i alone. */
+/* Slot i holds the chain of edges that ends at `lasts[i]`. With no arrays, edge i alone. */
 typedef struct {
   uint32_t count;
-  uint32_t *edges, *firsts, *sizes;
+  uint32_t *lasts;
+  chains edges; /* one allocation, at `previous` */
 } slots;
 
 static flow flow_of(const sf_pattern *p, const sf_link *l, sf_direction direction, bool outgoing,
@@ -28,31 +29,22 @@ static flow flow_of(const sf_pattern *p, const sf_link *l, sf_direction directio
   return (flow){e->count, e->leaves, roots, direction == SF_REDUCE && !raw ? e->roots : NULL};
 }
 
-static void slots_free(slots *s) {
-  free(s->edges);
-  free(s->firsts);
-  free(s->sizes);
-}
-
-/* Within each tile, slots of one size come together, so the sender needs no index for them. */
-static void cut_slots(const flow *f, slots *s) {
-  enum { TILE = 2048, SIZES = 8 };
+/* Slots follow their last edges. Within each tile those of one size come together, so the sender
+ * needs no index for them. */
+static void cut_slots(slots *s) {
+  enum { TILE = 4096, SIZES = 8 };
+  const uint32_t *sizes = s->edges.copies;
   s->count = 0;
-  for (uint32_t at = 0; at < f->count;) {
-    uint32_t starts[TILE + 1], next[SIZES + 1] = {0}, count = 0;
-    for (; count < TILE && at < f->count; count++) {
-      starts[count] = at;
-      while (++at < f->count && f->keys[s->edges[at]] == f->keys[s->edges[at - 1]]) continue;
-      next[LESSER(at - starts[count], SIZES)]++;
-    }
-    starts[count] = at;
-    next[0] = s->count;
-    for (int size = 1; size < SIZES; size++) next[size] += next[size - 1];
-    for (uint32_t i = 0; i < count; i++) {
-      const uint32_t size = starts[i + 1] - starts[i], slot = next[LESSER(size, SIZES) - 1]++;
-      s->firsts[slot] = starts[i];
-      s->sizes[slot] = size;
-    }
+  for (uint32_t first = 0; first < s->edges.n; first += TILE) {
+    const uint32_t end = LESSER(first + TILE, s->edges.n);
+    uint32_t next[SIZES + 2] = {0};
+    for (uint32_t e = first; e < end; e++) next[LESSER(sizes[e], SIZES) + 1]++;
+    /* Edges that end no chain go behind the others, where the next tile overwrites them. */
+    const uint32_t count = end - first - next[1];
+    next[0] = s->count + count;
+    next[1] = s->count;
+    for (int size = 2; size <= SIZES; size++) next[size] += next[size - 1];
+    for (uint32_t e = first; e < end; e++) s->lasts[next[LESSER(sizes[e], SIZES)]++] = e;
     s->count += count;
   }
 }
@@ -73,17 +65,42 @@ static seam_status any_repeated(uint32_t count, const uint32_t *keys, bool *repe
   return SEAM_OK;
 }
 
+static seam_status link_edges(const flow *f, chains *c) {
+  int64_t *keys = NULL;
+  TRY(ALLOCATE(keys, f->count));
+  for (uint32_t e = 0; e < f->count; e++) keys[e] = f->keys[e];
+  const id_list ids = {(const char *)keys, sizeof *keys, f->count, SEAM_NO_ID};
+  words none = {0};
+  const seam_status status = link_chains(&ids, id_range_of(&ids), c, &none);
+  free(keys);
+  return status;
+}
+
 static seam_status find_slots(const flow *f, slots *s) {
   *s = (slots){.count = f->count};
   bool repeats = false;
   if (f->keys) TRY(any_repeated(f->count, f->keys, &repeats));
   /* With nothing to fold, keep the listed order and whatever structure it has. */
   if (!repeats) return SEAM_OK;
-  TRY(sorted_order(f->count, f->keys, &s->edges));
-  TRY(ALLOCATE(s->firsts, f->count));
-  TRY(ALLOCATE(s->sizes, f->count));
-  cut_slots(f, s);
+  TRY(link_edges(f, &s->edges));
+  TRY(ALLOCATE(s->lasts, f->count));
+  cut_slots(s);
   return SEAM_OK;
+}
+
+static void add_slot(route_builder *b, const flow *f, const slots *s, uint32_t slot, int from,
+                     int to, fold_builder *maps) {
+  const uint32_t last = s->lasts ? s->lasts[slot] : slot,
+                 size = s->lasts ? s->edges.copies[last] : 1;
+  words *w = fold_builder_group(maps, from == PLACE_SOURCE ? size : 1, 1, 1);
+  const size_t first = w->count;
+  if (from == PLACE_SOURCE && size > 1)
+    chain_append(&s->edges, last, w);
+  else
+    words_push(w, from == PLACE_SOURCE ? last : slot);
+  for (size_t i = first; from == PLACE_SOURCE && i < w->count; i++) w->at[i] = f->sources[w->at[i]];
+  const uint32_t destination = to >= 0 ? slot : f->destinations[last];
+  words_push(w, to == PLACE_SCRATCH ? route_park(b, destination, size) : destination);
 }
 
 /* Adds the pass that moves a link's slots from one place to another. */
@@ -93,26 +110,19 @@ static void add_slots(route_builder *b, const flow *f, phase when, int from, int
                        .tiling = TILED_BY_SHAPE};
   if (find_slots(f, &s) != SEAM_OK) {
     b->status = SEAM_ERR_MEMORY;
-    s.count = 0;
-  }
-  const bool pairs = !s.edges && to != PLACE_SCRATCH;
-  if (pairs)
+  } else if (!s.lasts && to != PLACE_SCRATCH) {
     fold_builder_pairs(&maps, s.count, from == PLACE_SOURCE ? f->sources : NULL,
                        to >= 0 ? NULL : f->destinations);
-  for (uint32_t slot = 0; !pairs && slot < s.count; slot++) {
-    const uint32_t *edges = s.edges ? s.edges + s.firsts[slot] : &slot;
-    const uint32_t size = s.edges ? s.sizes[slot] : 1;
-    words *w = fold_builder_group(&maps, from == PLACE_SOURCE ? size : 1, 1, 1);
-    if (from == PLACE_SOURCE)
-      for (uint32_t j = 0; j < size; j++) words_push(w, f->sources[edges[j]]);
-    else
-      words_push(w, slot);
-    const uint32_t destination = to >= 0 ? slot : f->destinations[edges[0]];
-    words_push(w, to == PLACE_SCRATCH ? route_park(b, destination, size) : destination);
+  } else if (from >= 0 && to == PLACE_DESTINATION) {
+    for (uint32_t slot = 0; slot < s.count; slot++) s.lasts[slot] = f->destinations[s.lasts[slot]];
+    fold_builder_pairs(&maps, s.count, NULL, s.lasts);
+  } else {
+    for (uint32_t slot = 0; slot < s.count; slot++) add_slot(b, f, &s, slot, from, to, &maps);
   }
   if (to >= 0) b->route->legs[to].sent = s.count;
   if (from >= 0) b->route->legs[from].received = s.count;
-  slots_free(&s);
+  free(s.lasts);
+  free(s.edges.previous);
   route_add(b, when, from, to, &maps);
 }
 
