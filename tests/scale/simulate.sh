@@ -18,7 +18,7 @@ quick=(--cfg=smpi/send-is-detached-thresh:0 --cfg=smpi/allreduce:rdb --cfg=smpi/
 
 for ranks in "$@"; do
   for ((rank = 0; rank < ranks; rank++)); do echo "node$((rank / 4))"; done >hosts
-  "$smpirun" -np "$ranks" -platform "$platform" -hostfile hosts -tmpdir "$work" \
+  TMPDIR=$work "$smpirun" -np "$ranks" -platform "$platform" -hostfile hosts \
     --log=root.thres:error "${quick[@]}" "$program"
 done | awk -v jobs=$# '
   function stages(ranks) { return ranks <= 1 ? 0 : 1 + stages(ranks / 2) }
