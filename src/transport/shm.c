@@ -12,7 +12,10 @@
 enum {
   HEADER_SIZE = 256,
   CACHE_LINE = 64,
-  SMALL = 16 << 10 /* bytes of a payload whose time is latency, not bandwidth */
+  SMALL = 8 << 10, /* bytes of a payload whose time is latency, not bandwidth */
+  /* Up to here a larger one is drafted in private memory. Copying it then writes whole lines, which
+   * need not be fetched from the peer's cache first. */
+  DRAFTED = 128 << 10
 };
 
 /* Numbers wrap. The tests narrow them, to see that often. */
@@ -53,6 +56,7 @@ typedef struct {
   serial written, read; /* messages so far */
   uint64_t watched;     /* the offset of the peer's next header */
   header *finished;     /* the peer's, to be acknowledged by the next message */
+  buffer draft;
   bool peer_closed;
   farewell peer_farewell;
 } shm_link;
@@ -142,7 +146,9 @@ static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
     arena_free(l->mine, &m->payload);
     TRY(arena_allocate(l->mine, p->out_bytes, &m->payload));
   }
-  p->out = m->payload.data;
+  const bool drafted = m->bytes > SMALL && m->bytes <= DRAFTED && !p->direct_out;
+  if (drafted) TRY(buffer_reserve(&l->draft, m->bytes));
+  p->out = drafted ? l->draft.data : m->payload.data;
   return SEAM_OK;
 }
 
@@ -165,6 +171,7 @@ static seam_status start(peer_link *link, transfer *x, parcel *p) {
   shm_link *l = (shm_link *)link;
   letter *m = p->state = l->upcoming;
   header *h = header_of(m);
+  if (p->out == l->draft.data) memcpy(m->payload.data, p->out, p->out_bytes);
   h->signature = x->signature;
   h->next = l->after->header.offset;
   h->payload = p->out == h->body ? 0 : m->payload.offset;
@@ -259,6 +266,7 @@ static void destroy(peer_link *link) {
   }
   free_letter(l, l->upcoming);
   free_letter(l, l->after);
+  free(l->draft.data);
   free(l);
 }
 

@@ -27,7 +27,7 @@ endforeach()
 
 # Each benchmark verifies its results, so a tiny run tests it and compares Seam with PetscSF.
 if(SEAM_BENCH)
-  foreach(benchmark sum fields invariant transports setup forest forest-setup)
+  foreach(benchmark sum fields invariant features transports setup forest forest-setup)
     seam_add_mpi_test(tools.compare.${benchmark} RANKS 2
       COMMAND seam-compare ${benchmark} --order 3 --size 2000 --components 1,3 --time 0.001)
   endforeach()
