@@ -101,7 +101,7 @@ seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field
   REQUIRE_PLAN(gs);
   const gs_call c = {op, nfields, fields, call};
   if (repeats(gs, &c)) return plan_repeat(&gs->plan);
-  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
+  return plan_call(&gs->plan, prepare, &c, false, NULL);
 }
 
 seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,

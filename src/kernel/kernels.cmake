@@ -45,7 +45,7 @@ function(seam_add_kernels target)
       # Vectors are explicit, and only loops of constant length gain from unrolling. -O3 and
       # variable tracking only add build time.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
-                                                 $<$<C_COMPILER_ID:GNU>:-fpeel-loops> ${flags_${isa}})
+                             $<$<C_COMPILER_ID:GNU>:-fpeel-loops> ${flags_${isa}})
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()

@@ -20,7 +20,7 @@ typedef enum {
 typedef enum {
   STEP_LIST,        /* each group's sources, then its entries */
   STEP_SWEPT,       /* the same, in a sweep through one array */
-  STEP_MANY,        /* either, for groups of a size that no form has */
+  STEP_MANY,        /* only in forms: either of those, with groups of any size */
   STEP_NEXT_SOURCE, /* the first group's one source, which counts up; then each group's entries */
   STEP_NEXT_ENTRY,  /* the first group's one entry, which counts up; then each group's sources */
   STEP_RUNS,        /* fold_run: groups of one source and one entry */
@@ -90,10 +90,9 @@ typedef struct {
 typedef enum { FORM_GENERAL, FOLD_FORMS(FORM_ITEM, ) FORM_COUNT } fold_form;
 
 enum {
-  MAX_COLUMNS = 12, /* sources and entries in a group, in any kind of step but a list */
-  MAX_BLOCK_COLUMNS =
-      4,            /* in a block; edges with more are too rare to pay for a step of their own */
-  SHORTEST_EDGE = 4 /* a shorter one is faster as a list */
+  MAX_COLUMNS = 12,      /* sources and entries in a group, in any kind of step but a list */
+  MAX_BLOCK_COLUMNS = 4, /* edges with more are too rare to pay for a step of their own */
+  SHORTEST_EDGE = 4      /* a shorter one is faster as a list */
 };
 
 typedef struct {
@@ -109,7 +108,7 @@ typedef struct {
   uint16_t pace, nfar;
 } fold_step;
 
-/* The prefetches that go with storing this many entries. */
+/* The prefetches that go with storing this many entries of a face or an edge. */
 static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 
 /* Lists are dense in memory, and need half as many. Small groups share one between two. */

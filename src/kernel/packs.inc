@@ -45,7 +45,9 @@ INLINE PACK OF_PACK(load)(bool adjacent, const char *at, ptrdiff_t gap) {
 INLINE PACK OF_PACK(fold_terms)(shape s, char *const *at, const ptrdiff_t *gaps, LANE divisor) {
   const int count = s.nsources + (s.mode == FOLD_ASSIGN ? 0 : s.nentries);
   PACK terms[MAX_COLUMNS];
-  UNROLL for (int j = 0; j < count; j++) terms[j] = OF_PACK(load)(is_adjacent(s, j), at[j], gaps[j]);
+  UNROLL for (int j = 0; j < count; j++) {
+    terms[j] = OF_PACK(load)(is_adjacent(s, j), at[j], gaps[j]);
+  }
 #if defined(REAL) && LANES == 1
   if (s.op == SEAM_SUM_INVARIANT) return OF_LANE(sorted_sum)(terms, count);
 #endif

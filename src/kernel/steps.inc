@@ -54,7 +54,8 @@ INLINE const uint32_t *BODY(fold_many)(shape s, const layout *l, const fold_step
     for (size_t at = 0; at < l->width * sizeof(LANE); at += SIZE) {
       char *lane = l->entries + at;
       LANE result = 0;
-      if (s.nsources) result = BODY(fold_column)(s.op, l->sources + at, l->source_step, w, nsources);
+      if (s.nsources)
+        result = BODY(fold_column)(s.op, l->sources + at, l->source_step, w, nsources);
       if (s.mode != FOLD_ASSIGN) {
         const LANE old = BODY(fold_column)(s.op, lane, l->entry_step, w + nsources, nentries);
         result = s.nsources ? OF_LANE(combine)(s.op, old, result) : old;

@@ -67,7 +67,8 @@
   }
 #define ITEM(family, ...) [FORM_NAME(__VA_ARGS__)] = KERNEL_NAME(family, __VA_ARGS__),
 #define DEFINE_LOOP(lane, op)                                                                      \
-  static void lane##_##op##_loop(const char *a, const char *b, char *to, char *also, size_t bytes) { \
+  static void lane##_##op##_loop(const char *a, const char *b, char *to, char *also,               \
+                                 size_t bytes) {                                                   \
     fold_arrays_##lane(op, a, b, to, also, bytes);                                                 \
   }
 
@@ -82,12 +83,14 @@
   static const tuned_kernel word##_##op = {NULL, {{REPLACING_FORMS(ITEM, (word, op, plain))},      \
       {REPLACING_FORMS(ITEM, (word, op, wide))}, {REPLACING_FORMS(ITEM, (word, op, wide))}}};
 
-/* Degrees of tuning. Entries of one lane get every form: with rows of any length, or of constant
- * lengths. Wider entries get none, the commonest, or all; and those of three lanes may have their own. */
+/* Degrees of tuning. Entries of one lane get every form, with rows of any length or of constant
+ * lengths. Wider entries get none, the commonest or all; those of three lanes may get their own. */
 #define NO_FORMS(X, family)
-#define COMMON_FORMS(X, family) TWO_TERM_FORMS(X, family) PAIR_FORMS(X, family) BOX_FORMS(X, family)
+#define COMMON_FORMS(X, family)                                                                    \
+  TWO_TERM_FORMS(X, family) X(family, LIST, MERGE, 3, 1) PAIR_FORMS(X, family) BOX_FORMS(X, family)
 #define TUNE_WITH(lane, word, op, one, WIDE_FORMS, three)                                          \
-  DEFINE_LOOP(lane, op) FOLDING_FORMS(DEFINE, (lane, op, one)) WIDE_FORMS(DEFINE, (lane, op, wide)) \
+  DEFINE_LOOP(lane, op)                                                                            \
+  FOLDING_FORMS(DEFINE, (lane, op, one)) WIDE_FORMS(DEFINE, (lane, op, wide))                      \
   static const tuned_kernel lane##_##op = {lane##_##op##_loop, {                                   \
       {COPIES(word, plain) FOLDING_FORMS(ITEM, (lane, op, one))},                                  \
       {COPIES(word, wide) THREE_##three(lane, op, WIDE_FORMS)},                                    \
@@ -109,8 +112,8 @@
       CROWD_FORMS(ITEM, (lane, op, scalar)) RAW_FORMS(ITEM, (lane, op, scalar))}}};
 
 /* The build time goes where users are. AVX-512 adds only comparisons of 64-bit integers at this
- * vector width, so it leaves the rest to AVX2's table. Beside a table with vectors, the portable one
- * is a last resort. */
+ * vector width, so it leaves the rest to AVX2's table. Beside another table, the portable one is
+ * a last resort. */
 #if defined(__AVX512F__)
 #define TUNED_U64(X)                                                                               \
   X(COPYING, u64, u64, SEAM_REPLACE) X(BROAD, u64, u64, SEAM_MIN) X(BROAD, u64, u64, SEAM_MAX)
