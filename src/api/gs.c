@@ -89,19 +89,18 @@ static seam_status prepare(const void *arguments, seam_request *request) {
 }
 
 /* Whether a blocking call differs from the last in its arrays alone, which it then binds. */
-static inline bool repeats(seam_gs *gs, const gs_call *c) {
+static inline bool repeats(seam_gs *gs, gs_call c) {
   exchange_round *r = plan_next_round(&gs->plan);
-  const unsigned flags = c->call ? c->call->flags : 0;
+  const unsigned flags = c.call ? c.call->flags : 0;
   if (!r || flags != (r->transfer.signature.kind == CALL_GS ? 0 : SEAM_TRANSPOSE)) return false;
-  return fields_rebind(&r->fields, c->op, c->nfields, 1, c->fields, c->fields);
+  return fields_rebind(&r->fields, c.op, c.nfields, 1, c.fields, c.fields);
 }
 
 seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call) {
   REQUIRE_PLAN(gs);
-  const gs_call c = {op, nfields, fields, call};
-  if (repeats(gs, &c)) return plan_repeat(&gs->plan);
-  return plan_call(&gs->plan, prepare, &c, false, NULL);
+  if (repeats(gs, (gs_call){op, nfields, fields, call})) return plan_repeat(&gs->plan);
+  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
 }
 
 seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,

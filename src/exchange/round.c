@@ -82,10 +82,11 @@ __attribute__((noinline)) static void run_pass(const exchange_round *r, const fo
 }
 
 /* The same for a whole pass over simple fields on one thread, in half the instructions. */
-INLINE void run_simply(const exchange_round *r, const fold_pass *pass) {
+INLINE void run_simply(const exchange_round *r, const fold_pass *pass, phase when) {
+  const int origin = when == PHASE_UNPACK ? pass->from : PLACE_SOURCE;
   for (const bound_field *f = r->fields.memory.data, *end = f + r->fields.count; f < end; f++) {
     const kernel *k = kernel_for(f, pass);
-    const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
+    const planes from = place_of(r, f, origin, false), to = place_of(r, f, pass->to, true);
     const fold_operands operands = operands_of(f, k, &from, &to, 0);
     kernel_run_packed(k, &pass->map, &operands);
   }
@@ -96,7 +97,7 @@ INLINE void run_phase(const exchange_round *r, phase when) {
   for (size_t left = r->route->phases[when].count; left > 0; left--, pass++) {
     if (when != PHASE_OVERLAP && r->route->has_ranges && is_direct(r, pass)) continue;
     if (r->fields.simple && r->threads <= 1 && r->streamed == 0)
-      run_simply(r, pass);
+      run_simply(r, pass, when);
     else
       run_pass(r, pass, pass->map.nsections);
   }

@@ -13,9 +13,10 @@ INLINE fold_operands as_unit(const fold_operands *o, size_t size) {
                          .width = 1};
 }
 
-/* A merging list with constants for its shape. */
-INLINE fold_list reshaped(const fold_list *list, uint32_t nsources, uint32_t nentries) {
-  return (fold_list){FOLD_MERGE, list->count, nsources, nentries, list->divisor, list->indices};
+/* A list with constants for its shape. */
+INLINE fold_list reshaped(const fold_list *list, fold_mode mode, uint32_t nsources,
+                          uint32_t nentries) {
+  return (fold_list){mode, list->count, nsources, nentries, list->divisor, list->indices};
 }
 
 #define REAL

@@ -98,11 +98,16 @@ INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o)
     return;
   }
   const fold_operands unit = as_unit(o, sizeof(LANE));
-  const bool merges = HAS_SHORTCUTS && (list->mode == FOLD_MERGE || list->mode == FOLD_CHAIN);
-  if (merges && list->nsources == 0)
-    OF_LANE(fold_list)(op, reshaped(list, 0, list->nentries), unit);
-  else if (merges && list->nsources == 1 && list->nentries == 1)
-    OF_LANE(fold_list)(op, reshaped(list, 1, 1), unit);
+  const bool assigns = list->mode == FOLD_ASSIGN;
+  /* Two terms commute, unless one replaces the other. */
+  const bool merges = !assigns && (list->mode != FOLD_MERGE_BEHIND || op != SEAM_REPLACE);
+  const bool pairs = HAS_SHORTCUTS && list->nsources == 1 && list->nentries == 1;
+  if (HAS_SHORTCUTS && merges && list->nsources == 0)
+    OF_LANE(fold_list)(op, reshaped(list, FOLD_MERGE, 0, list->nentries), unit);
+  else if (pairs && merges)
+    OF_LANE(fold_list)(op, reshaped(list, FOLD_MERGE, 1, 1), unit);
+  else if (pairs && assigns)
+    OF_LANE(fold_list)(op, reshaped(list, FOLD_ASSIGN, 1, 1), unit);
   else
     OF_LANE(fold_list)(op, *list, unit);
 }

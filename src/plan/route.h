@@ -19,6 +19,7 @@ void peer_layout_free(peer_layout *peers);
 /* A place from 0 up is the message from or to that peer. */
 enum { PLACE_SOURCE = -1, PLACE_DESTINATION = -2, PLACE_SCRATCH = -3 };
 
+/* Until the last, every pass reads the source. */
 typedef enum {
   PHASE_PACK,    /* before the messages leave */
   PHASE_OVERLAP, /* while they travel; in a split call, once the caller waits */
