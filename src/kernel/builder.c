@@ -93,7 +93,7 @@ static bool is_scattered(const column *columns, size_t ncolumns, size_t first, s
       opened += recent[page % SLOTS] != page;
       recent[page % SLOTS] = page;
     }
-  return opened > SAMPLE / 4;
+  return opened > SAMPLE * 3 / 4;
 }
 
 /* For groups with sources, and at most MAX_COLUMNS indices. */

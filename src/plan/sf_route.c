@@ -31,12 +31,12 @@ static flow flow_of(const sf_pattern *p, const sf_link *l, sf_direction directio
 
 /* Slots follow their last edges. Within each tile those of one size come together, so the sender
  * needs no index for them. */
-static void cut_slots(slots *s) {
-  enum { TILE = 4096, SIZES = 8 };
+static void cut_slots(slots *s, uint32_t tile) {
+  enum { SIZES = 8 };
   const uint32_t *sizes = s->edges.copies;
   s->count = 0;
-  for (uint32_t first = 0; first < s->edges.n; first += TILE) {
-    const uint32_t end = LESSER(first + TILE, s->edges.n);
+  for (uint32_t first = 0; first < s->edges.n; first += tile) {
+    const uint32_t end = LESSER(first + tile, s->edges.n);
     uint32_t next[SIZES + 2] = {0};
     for (uint32_t e = first; e < end; e++) next[LESSER(sizes[e], SIZES) + 1]++;
     /* Edges that end no chain go behind the others, where the next tile overwrites them. */
@@ -76,7 +76,7 @@ static seam_status link_edges(const flow *f, chains *c) {
   return status;
 }
 
-static seam_status find_slots(const flow *f, slots *s) {
+static seam_status find_slots(const flow *f, bool local, slots *s) {
   *s = (slots){.count = f->count};
   bool repeats = false;
   if (f->keys) TRY(any_repeated(f->count, f->keys, &repeats));
@@ -84,7 +84,8 @@ static seam_status find_slots(const flow *f, slots *s) {
   if (!repeats) return SEAM_OK;
   TRY(link_edges(f, &s->edges));
   TRY(ALLOCATE(s->lasts, f->count));
-  cut_slots(s);
+  /* Local edges have two arrays to keep in the nearest cache. */
+  cut_slots(s, local ? 1024 : 4096);
   return SEAM_OK;
 }
 
@@ -108,7 +109,7 @@ static void add_slots(route_builder *b, const flow *f, phase when, int from, int
   slots s;
   fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN,
                        .tiling = TILED_BY_SHAPE};
-  if (find_slots(f, &s) != SEAM_OK) {
+  if (find_slots(f, from < 0 && to < 0, &s) != SEAM_OK) {
     b->status = SEAM_ERR_MEMORY;
   } else if (!s.lasts && to != PLACE_SCRATCH) {
     fold_builder_pairs(&maps, s.count, from == PLACE_SOURCE ? f->sources : NULL,
