@@ -114,7 +114,7 @@ static void describe_wait(const void *subject, char *text, size_t size) {
   lock(c);
   const board *b = &c->board;
   if (c->awaited)
-    snprintf(text, size, "its own stream to produce a collective's inputs");
+    snprintf(text, size, "its own device, in a collective");
   else if (b->arrived >= b->size)
     snprintf(text, size, "another node to take part in a collective");
   else
@@ -269,12 +269,14 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
   collective_call *k = take_call(c);
   const seam_status mine = admit(c, k, d, a, split, begun != NULL);
   if (mine != SEAM_OK) return refuse(c, k, mine);
-  const bool held = k->on_gpu;
+  const bool held = k->on_gpu, captured = held && !k->beside;
   enqueue(c, k, SEAM_OK);
   if (!split) {
     await(c, k, is_done);
     return conclude(c, k);
   }
+  /* A graph is one chain, so all ranks must record their kernels in one order. */
+  if (captured) await(c, k, is_done);
   begin_call(c, k, held);
   *begun = k;
   return SEAM_OK;

@@ -120,9 +120,26 @@ static bool all_are_ready(collectives *c) {
   return true;
 }
 
-static seam_status take_mappings(collectives *c, collective_call *k) {
+static seam_status take_verdicts(collectives *c, collective_call *k) {
   if (all_are_ready(c)) c->gpu.state = KERNEL_READY;
   return open_on_gpu(c, k);
+}
+
+static seam_status post_verdict(collectives *c, collective_call *k) {
+  return post_readiness(c, k, launcher_verdict(&c->gpu.launcher), take_verdicts);
+}
+
+/* Some machines map a peer's memory and then lose the stores to it. The host's path is at hand, so
+ * that is not worth a long wait. */
+static seam_status take_mappings(collectives *c, collective_call *k) {
+  const int64_t brief = 30 * SECOND;
+  launcher *l = &c->gpu.launcher;
+  if (!all_are_ready(c)) return fall_back(c, k);
+  const seam_status mine = launcher_prove(l, c->gpu.forced ? GREATER(l->patience, brief) : brief);
+  if (mine != SEAM_OK) return post_readiness(c, k, mine, take_verdicts);
+  c->awaited = l->last;
+  k->next = post_verdict;
+  return SEAM_OK;
 }
 
 static seam_status map_windows(collectives *c) {

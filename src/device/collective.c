@@ -1,5 +1,6 @@
 #include "device/collective.h"
 
+#include "base/sort.h"
 #include "device/source.h"
 
 _Static_assert(sizeof(window_head) <= HEAD_BYTES && sizeof(channel_head) <= HEAD_BYTES,
@@ -24,6 +25,13 @@ size_t launcher_window_bytes(int ranks) { return channel_offset((uint32_t)ranks,
 
 static volatile gpu_report *report_of(const launcher *l) { return (void *)l->report.host; }
 
+/* The proof has an input and two outputs of this size, so that every rank folds a cell. */
+static size_t proof_words(const launcher *l) {
+  return (size_t)l->ranks * CELL_BYTES / sizeof(uint64_t);
+}
+
+static size_t proof_bytes(const launcher *l) { return 3 * proof_words(l) * sizeof(uint64_t); }
+
 seam_status launcher_open(launcher *l) {
   device *d = l->pool.device = l->device;
   char *source = source_of_collective();
@@ -32,6 +40,9 @@ seam_status launcher_open(launcher *l) {
   TRY(status);
   TRY(device_pool_take(&l->pool, sizeof(gpu_report), true, &l->report));
   *report_of(l) = (gpu_report){0};
+  TRY(device_pool_take(&l->pool, proof_bytes(l), false, &l->proof));
+  TRY(device_pool_take(&l->pool, proof_bytes(l), true, &l->proof_mirror));
+  TRY(launcher_reserve(l, sizeof(gpu_work)));
   return d->ops->create_stream(d, &l->side);
 }
 
@@ -101,7 +112,8 @@ static seam_status place_table(launcher *l, device_stream stream, const gpu_call
   return SEAM_OK;
 }
 
-static seam_status launch(launcher *l, device_stream stream, const gpu_call *call) {
+static seam_status launch(launcher *l, device_stream stream, const gpu_call *call,
+                          int64_t patience) {
   const size_t least = call->protocol == PROTOCOL_FLAGGED ? FLAGGED_CELLS : LEAST_FENCED_CELLS;
   const size_t blocks = LESSER((call->cells + least - 1) / least, (size_t)MOST_CHANNELS);
   seam_kernel k = {.blocks = (int64_t)blocks,
@@ -115,7 +127,7 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
                                [CALL_BLOCKS] = blocks,
                                [CALL_NUMBER] = ++l->calls,
                                [CALL_CAPTURED] = stream.capturing,
-                               [CALL_PATIENCE] = (uint64_t)l->patience}};
+                               [CALL_PATIENCE] = (uint64_t)patience}};
   TRY(place_table(l, stream, call, &k.memory[1]));
   return l->device->ops->launch(l->device, stream.handle, l->program, &k);
 }
@@ -123,11 +135,11 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
 /* No event may cross a graph's border, so the caller orders its replays among the other calls. */
 static seam_status launch_in_turn(launcher *l, device_stream stream, void **event,
                                   const gpu_call *call) {
-  if (stream.capturing) return launch(l, stream, call);
+  if (stream.capturing) return launch(l, stream, call, l->patience);
   device *d = l->device;
   if (event) TRY(d->ops->await(d, stream.handle = l->side, *event));
   if (l->last) TRY(d->ops->await(d, stream.handle, l->last));
-  TRY(launch(l, stream, call));
+  TRY(launch(l, stream, call, l->patience));
   TRY(d->ops->record(d, stream.handle, &l->last));
   return event ? d->ops->record(d, stream.handle, event) : SEAM_OK;
 }
@@ -137,6 +149,38 @@ seam_status launcher_run(launcher *l, device_stream stream, void **event, const 
   if (status != SEAM_OK)
     report_of(l)->failure = failure_word(CAUSE_NO_LAUNCH, (uint32_t)l->rank, 0);
   return status;
+}
+
+static seam_status copy_proof(const launcher *l, bool to_device) {
+  const device_copy c = {l->proof.handle, 0, l->proof_mirror, 0, proof_bytes(l), to_device};
+  return l->device->ops->copy(l->device, l->side, &c);
+}
+
+seam_status launcher_prove(launcher *l, int64_t patience) {
+  uint64_t *values = memset(l->proof_mirror.host, 0, proof_bytes(l));
+  for (size_t i = 0; i < proof_words(l); i++) values[i] = scramble(i + 1) * (uint64_t)(l->rank + 1);
+  TRY(copy_proof(l, true));
+  const uint64_t in = distance_between(l->window, l->proof.handle), bytes = proof_bytes(l) / 3;
+  for (gpu_protocol p = PROTOCOL_FLAGGED; p <= PROTOCOL_SLICED; p++) {
+    const gpu_work w = {
+        {in, in + (1 + p) * bytes}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
+    const gpu_call call = {ALLREDUCE, p, 1, (size_t)l->ranks, &w, sizeof w};
+    TRY(launch(l, (device_stream){l->side, false}, &call, patience));
+  }
+  TRY(copy_proof(l, false));
+  return l->device->ops->record(l->device, l->side, &l->last);
+}
+
+seam_status launcher_verdict(const launcher *l) {
+  TRY(l->device->ops->health(l->device));
+  if (report_of(l)->failure)
+    return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: a peer's stores did not come");
+  const uint64_t *sums = (const uint64_t *)(void *)l->proof_mirror.host + proof_words(l);
+  const uint64_t weight = (uint64_t)(l->ranks * (l->ranks + 1) / 2);
+  for (size_t i = 0; i < 2 * proof_words(l); i++)
+    if (sums[i] != scramble(i % proof_words(l) + 1) * weight)
+      return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: it gave a wrong sum");
+  return SEAM_OK;
 }
 
 seam_status launcher_status(const launcher *l) {

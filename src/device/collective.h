@@ -16,6 +16,7 @@ typedef struct {
   void *last; /* an event after the last launch */
   device_pool pool;
   device_memory report;
+  device_memory proof, proof_mirror;
   buffer tables;
   size_t ntables;
   uint64_t calls;
@@ -37,6 +38,11 @@ void launcher_close(launcher *l);
 
 /* Takes all ranks' zeroed windows, as this process maps them. */
 seam_status launcher_connect(launcher *l, void *const *windows);
+
+/* Once all ranks are connected. Queues sums of known values in each protocol that uses the slots,
+ * whose waits last `patience`. The verdict is ready when l->last has passed. */
+seam_status launcher_prove(launcher *l, int64_t patience);
+seam_status launcher_verdict(const launcher *l);
 
 /* Makes room for the next call's table, so that its launch needs no memory. */
 seam_status launcher_reserve(launcher *l, size_t table_bytes);

@@ -86,6 +86,14 @@ static int choose(gpu *g, int place) {
 
 static void forget(gpu *g) { driver.cuDevicePrimaryCtxRelease_v2(g->ordinal); }
 
+static int stay(gpu *g) {
+  void *current = NULL;
+  const int error = driver.cuCtxGetCurrent(&current);
+  if (error || current) return error;
+  g->retained = false;
+  return driver.cuCtxPushCurrent_v2(g->context);
+}
+
 static int enter(const gpu *g, int *previous) {
   (void)previous;
   return driver.cuCtxPushCurrent_v2(g->context);
@@ -113,8 +121,8 @@ static seam_status build(const gpu *g, const char *source, char **code) {
   return cuda_compile(source, 10 * major + minor, code);
 }
 
-static gpu_vendor vendor = {{0},   explain, choose, forget, enter,
-                            leave, examine, build,  NULL,   CUDA_LAZY_PEER_ACCESS};
+static gpu_vendor vendor = {
+    {0}, explain, choose, forget, stay, enter, leave, examine, build, NULL, CUDA_LAZY_PEER_ACCESS};
 
 static void load_driver(void) {
   const char *const *files = NAMES("libcuda.so.1", );

@@ -28,7 +28,9 @@ typedef struct {
   const char *(*explain)(int error);
   /* Sets g->ordinal and g->context, to the current ones if there are any. */
   int (*choose)(gpu *g, int place);
+  /* If it has retained one: releases that; and keeps it current, unless another is by now. */
   void (*forget)(gpu *g);
+  int (*stay)(gpu *g);
   /* Makes the device current, and restores what was. */
   int (*enter)(const gpu *g, int *previous);
   void (*leave)(const gpu *g, int previous);

@@ -70,7 +70,7 @@ static seam_status build(const gpu *g, const char *source, char **code) {
   return hip_compile(source, NULL, code);
 }
 
-static gpu_vendor vendor = {{0},   explain,           choose, NULL, enter, leave, examine,
+static gpu_vendor vendor = {{0},   explain,           choose, NULL, NULL, enter, leave, examine,
                             build, allocate_coherent, 0};
 
 static void load_runtime(void) {

@@ -39,6 +39,11 @@ seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]) {
                    "identify the device");
 }
 
+seam_status gpu_stay(device *d) {
+  gpu *g = d->state;
+  return g->retained ? gpu_judge(d, g->vendor->stay(g), "enter its context") : SEAM_OK;
+}
+
 seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument) {
   const visit v = gpu_enter(d->state);
   TRY(gpu_judge(d, v.error, "enter its context"));

@@ -34,6 +34,10 @@ seam_status gpu_clear(device *d, void *memory, size_t bytes);
 enum { GPU_ID_SIZE = 32 };
 seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]);
 
+/* If Seam picked the device because none was current, makes it this thread's for good, as the
+ * CUDA runtime's first call would. */
+seam_status gpu_stay(device *d);
+
 /* Runs calls of another library with the device current. */
 seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument);
 

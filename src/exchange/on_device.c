@@ -25,6 +25,11 @@ seam_status on_device_pack(const exchange_round *r) {
   return SEAM_OK;
 }
 
+bool staging_owes_graph(const exchange_round *r) {
+  const device_face *face = r->transfer.face;
+  return face && face->caller.capturing && !face->out.slots;
+}
+
 /* Whatever becomes of the call, what the caller queues after it follows the packing. */
 seam_status on_device_overlap(const exchange_round *r) {
   void *packed = r->on_device->face.packed;

@@ -143,24 +143,36 @@ INLINE seam_status complete(seam_request *r, bool watched) {
   return status;
 }
 
-INLINE seam_status end(seam_request *r, bool watched) {
+INLINE seam_status conclude(seam_request *r, seam_status status, bool mpi_runs) {
   plan *p = r->plan;
-  const seam_status running = team_running(p->team);
-  const seam_status status = running == SEAM_OK ? complete(r, watched) : running;
   const transfer *x = &last_round(r)->transfer;
   if (r->fetching) fetch_withdraw(r);
   if (status != SEAM_OK && r->round.transfer.face) staging_join(&r->round);
   plan_lock(p);
-  if (status != SEAM_OK && running == SEAM_OK) plan_fail(p, status, x);
+  if (status != SEAM_OK && mpi_runs) plan_fail(p, status, x);
   retire(r);
   plan_unlock(p);
   return status;
+}
+
+INLINE seam_status end(seam_request *r, bool watched) {
+  const seam_status running = team_running(r->plan->team);
+  return conclude(r, running == SEAM_OK ? complete(r, watched) : running, running == SEAM_OK);
 }
 
 seam_status request_wait(seam_request *r) {
   if (r->plan) return r->plan->watched ? end(r, true) : end(r, false);
   request_free(r);
   return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
+}
+
+/* A graph is one chain, so it must send in the same order on all ranks: that of the beginning. */
+static seam_status place_in_graph(seam_request **request) {
+  seam_request *r = *request;
+  const seam_status status = staging_owes_graph(&r->round) ? keep_polling(r) : SEAM_OK;
+  if (status == SEAM_OK) return SEAM_OK;
+  *request = NULL;
+  return conclude(r, status, true);
 }
 
 INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, bool split,
@@ -174,7 +186,8 @@ INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, 
   plan_unlock(p);
   TRY(status);
   if ((*request)->fetching) fetch_enlist(*request);
-  return split ? SEAM_OK : end(blocking, watched);
+  if (!split) return end(blocking, watched);
+  return (*request)->round.transfer.face ? place_in_graph(request) : SEAM_OK;
 }
 
 seam_status plan_repeat(plan *p) {

@@ -22,6 +22,9 @@ seam_status staging_pack(exchange_round *r);
 /* Once the host has packed too: completes the messages. */
 seam_status staging_send(const exchange_round *r);
 
+/* Whether a call that has started has yet to record its sending in a graph. */
+bool staging_owes_graph(const exchange_round *r);
+
 /* These only queue work. A failure of the first shows in the second. */
 void staging_overlap(const exchange_round *r);
 seam_status staging_unpack(const exchange_round *r);

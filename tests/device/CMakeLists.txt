@@ -48,7 +48,8 @@ target_include_directories(device_collectives PRIVATE ${src} ../collectives)
 target_link_libraries(device_collectives PRIVATE seam_test_support)
 
 add_executable(device_transports EXCLUDE_FROM_ALL ../support/main.c
-  native.c streams.c transport_faults.c transports.c ${src}/device/library.c)
+  native.c streams.c transport_faults.c transport_order.c transports.c
+  ${src}/device/library.c)
 target_include_directories(device_transports PRIVATE ${src})
 target_link_libraries(device_transports PRIVATE seam_test_support)
 

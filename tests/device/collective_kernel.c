@@ -38,10 +38,10 @@ static void spoil_outputs(const batch *b) {
 }
 
 static void assert_launches(const layout *l, int64_t launches) {
-  seam_device_info attached;
-  assert_ok(seam_ctx_device(l->ctx, &attached));
+  batch b = f64_batch(ALLREDUCE, 1, 0);
+  check(&b, l, true); /* sets the kernel up, and proves it */
   const int64_t before = controls()->launches;
-  batch b = f64_batch(ALLREDUCE, SHORT, 1);
+  b = f64_batch(ALLREDUCE, SHORT, 1);
   check(&b, l, true);
   b = f64_batch(REDUCE_SCATTER, LONG, 2);
   check(&b, l, false);
@@ -215,6 +215,22 @@ TEST_ON(1, 3, calls_run_in_a_kernel_only_where_that_is_possible_and_wise) {
   check(&b, &l, false);
   close_layout(&l);
   controls()->refuses_ipc = false;
+}
+
+TEST_ON(1, 3, wrong_sums_in_a_kernel_send_the_calls_through_the_host) {
+  if (!the_stand_in()) return;
+  for (int forced = 0; forced < 2; forced++) {
+    layout l = opened(forced ? IN_A_KERNEL : "");
+    assert_ok(seam_device_synchronize(l.ctx, NULL)); /* the device's own check is to pass */
+    controls()->skips_kernels = true;
+    if (forced) {
+      assert_refused(&l, "failed its first check");
+    } else {
+      assert_launches(&l, 0);
+      close_layout(&l);
+    }
+    controls()->skips_kernels = false;
+  }
 }
 
 /* Every rank has begun, and one is away from Seam until the others have waited for their devices.

@@ -141,7 +141,7 @@ TEST_ON(2, 8, a_call_with_peers_refuses_to_be_captured) {
   begin_capture(call);
   assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &u, &call), SEAM_ERR_ARGUMENT);
   assert_error_mentions("recording a graph");
-  end_capture(call);
+  free_graph(end_capture(call));
   free_stream(call);
   free_i64(u);
   destroy_plan(&p, gs);

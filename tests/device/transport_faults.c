@@ -114,11 +114,16 @@ TEST_ON(2, 8, a_device_gives_up_on_a_peer_and_the_status_says_so) {
   end_scene(&s);
 }
 
+/* Aborting NCCL takes as long as one of its graphs lives. */
 TEST_ON(2, 8, a_fault_of_the_network_ends_nccl) {
   stand_in_controls *controls = the_stand_in();
   if (!controls || !transport_is("nccl")) return;
   scene s;
   assert_ok(try_scene(&s, ""));
+  const seam_call call = new_stream(false);
+  begin_capture(call);
+  assert_ok(seam_gs_apply(s.gs, SEAM_SUM, 1, &s.u, &call));
+  void *graph = end_capture(call);
   MPI_Barrier(MPI_COMM_WORLD);
   controls->network_fault = world_rank == 0 ? 6 : 0;
   while (world_rank == 0 && seam_gs_status(s.gs) == SEAM_OK) pause_ms(5);
@@ -126,6 +131,8 @@ TEST_ON(2, 8, a_fault_of_the_network_ends_nccl) {
   assert_status(seam_gs_apply(s.gs, SEAM_SUM, 1, &s.u, NULL),
                 world_rank == 0 ? SEAM_ERR_DEVICE : SEAM_ERR_PEER);
   assert_error_mentions("error 6");
+  free_graph(graph);
+  free_stream(call);
   end_scene(&s);
 }
 

@@ -30,7 +30,7 @@ seam_status gpu_channel_drain(channel *base) {
   gpu_channel *c = (gpu_channel *)base;
   TRY(team_settle(c->team, c->lane.number, poll_flights, c));
   TRY(c->headers->ops->drain(c->headers));
-  c->device->ops->finish(c->device, c->queue->stream); /* a device that has failed is idle too */
+  gpu_drain(c->device); /* graphs too may use its memory; a device that has failed is idle */
   return disconnect(c);
 }
 
@@ -63,6 +63,7 @@ static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
                      .npeers = peers->count,
                      .ranks = peers->ranks};
   TRY(device_ready(c->device, NULL));
+  if (c->mpi_is_aware) TRY(gpu_stay(c->device)); /* any MPI call may move its messages */
   return queue_join(c);
 }
 

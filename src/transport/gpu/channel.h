@@ -60,6 +60,7 @@ typedef struct flight_queue {
   chore chore;
   team *team;
   void *stream;
+  void *aside; /* if shared: packs the flights that have to wait their turn */
   flight *first;
   atomic_bool due;
   int users;
@@ -132,6 +133,12 @@ void queue_leave(gpu_channel *c);
 
 /* The rest need the lock. */
 void queue_push(flight *f);
+
+/* Sends its header if it is the first, and queues nothing that waits for a peer. */
+void queue_announce(flight *f);
+
+/* Whether a flight has yet to queue something that its peers' devices wait for. */
+bool queue_owes_peers(const flight_queue *q);
 
 /* Goes as far as it can without waiting. A failure leaves the first flight to be tried again. */
 seam_status queue_advance(flight_queue *q);

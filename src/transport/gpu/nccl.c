@@ -37,8 +37,8 @@ typedef struct nccl_world {
   pthread_mutex_t lock; /* guards the rest */
   pthread_cond_t wake;
   bool watched, ending;
-  void *comm; /* NULL once aborted */
-  seam_status status;
+  void *comm;
+  seam_status status; /* once it is a failure, the communicator is the watchdog's to abort */
   char cause[200];
 } nccl_world;
 
@@ -80,8 +80,7 @@ static seam_status judge(const nccl_world *w, int error, const char *action) {
 static void give_up(nccl_world *w, seam_status status) {
   w->status = status;
   snprintf(w->cause, sizeof w->cause, "%.199s", error_text());
-  w->library->calls.ncclCommAbort(w->comm);
-  w->comm = NULL;
+  pthread_cond_signal(&w->wake);
 }
 
 static seam_status look(const nccl_world *w, uint64_t *seen, int64_t *since) {
@@ -103,16 +102,19 @@ static void *watch(void *world) {
   uint64_t seen = 0;
   int64_t since = clock_now();
   pthread_mutex_lock(&w->lock);
-  while (!w->ending && w->comm) {
-    const seam_status status = look(w, &seen, &since);
-    if (status != SEAM_OK) give_up(w, status);
+  while (!w->ending && w->status == SEAM_OK) {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += (until.tv_nsec + WATCH_PERIOD) / SECOND;
     until.tv_nsec = (until.tv_nsec + WATCH_PERIOD) % SECOND;
     pthread_cond_timedwait(&w->wake, &w->lock, &until);
+    const seam_status status = w->status == SEAM_OK ? look(w, &seen, &since) : SEAM_OK;
+    if (status != SEAM_OK) give_up(w, status);
   }
+  const bool failed = w->status != SEAM_OK;
   pthread_mutex_unlock(&w->lock);
+  /* Ends the kernels at once, but returns only when their graphs have been destroyed. */
+  if (failed) w->library->calls.ncclCommAbort(w->comm);
   return NULL;
 }
 
@@ -134,7 +136,7 @@ static seam_status tick(nccl_world *w, const flight *f, uint64_t patience, uint6
 
 /* Both ends skip an empty message. */
 static seam_status queue_group(const gpu_channel *c, nccl_world *w, const flight *f) {
-  if (!w->comm) return FAIL(w->status, "%s", w->cause);
+  if (w->status != SEAM_OK) return FAIL(w->status, "%s", w->cause);
   const __typeof__(nccl.calls) *calls = &w->library->calls;
   TRY(judge(w, calls->ncclGroupStart(), "start a group"));
   int error = 0;
@@ -161,7 +163,7 @@ static bool carry(gpu_channel *c, flight *f) {
   flight_note(f, tick(w, f, c->patience, 0));
   pthread_mutex_lock(&w->lock);
   const seam_status status = queue_group(c, w, f);
-  if (!flight_note(f, status) && w->comm) give_up(w, status);
+  if (!flight_note(f, status) && w->status == SEAM_OK) give_up(w, status);
   pthread_mutex_unlock(&w->lock);
   flight_note(f, tick(w, f, 0, f->stream.capturing ? 0 : ++w->queued));
   return true;
@@ -181,7 +183,7 @@ void nccl_world_free(nccl_world *w) {
   pthread_cond_signal(&w->wake);
   pthread_mutex_unlock(&w->lock);
   if (w->watched) pthread_join(w->watchdog, NULL);
-  if (w->comm) gpu_visit(w->pool.device, end_communicator, w);
+  if (w->comm && w->status == SEAM_OK) gpu_visit(w->pool.device, end_communicator, w);
   device_pool_free(&w->pool);
   pthread_cond_destroy(&w->wake);
   pthread_mutex_destroy(&w->lock);

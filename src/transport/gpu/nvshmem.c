@@ -115,7 +115,9 @@ static seam_status choose_mode(nvshmem_channel *n, const options *o) {
 static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
   nvshmem_channel *n = (nvshmem_channel *)c;
   window_channel *w = &n->base;
-  TRY(team_agree(c->team, window_lay_out(w, o, peers, true)));
+  /* Allocating holds a barrier, which may not overlap one that an exchange has queued. */
+  const seam_status drained = gpu_drain(c->device);
+  TRY(team_agree(c->team, drained == SEAM_OK ? window_lay_out(w, o, peers, true) : drained));
   int64_t bytes = (int64_t)w->bytes;
   TRY(team_reduce(c->team, &bytes, 1, MPI_MAX));
   w->bytes = (size_t)bytes;

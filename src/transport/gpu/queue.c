@@ -69,18 +69,29 @@ static void land(flight **at) {
   close_when_due(c);
 }
 
+/* False if the flight is over instead. */
+static bool take_off(gpu_channel *c, flight *f) {
+  if (c->ruin) return inherit(f, c->ruin), false;
+  f->stage = ANNOUNCED;
+  return flight_note(f, announce(c, f));
+}
+
+static void leave_aside(gpu_channel *c, flight *f) {
+  if (!c->queue->aside || f->stream.handle != c->queue->aside) return;
+  f->stream.handle = c->queue->stream;
+  flight_note(f, c->device->ops->await(c->device, f->stream.handle, f->packed));
+}
+
 static seam_status fly(gpu_channel *c, flight *f, bool *over) {
   *over = true;
-  if (f->stage == QUEUED) {
-    if (c->ruin) return inherit(f, c->ruin), SEAM_OK;
-    f->stage = ANNOUNCED;
-    if (!flight_note(f, announce(c, f))) return SEAM_OK;
-  }
+  if (f->stage == QUEUED && !take_off(c, f)) return SEAM_OK;
   if (f->stage == ANNOUNCED) {
     if (!flight_note(f, channel_test(c->headers, &f->header, over)))
       return FAIL(f->status, "%s", f->cause);
     if (!*over) return SEAM_OK;
+    if (f->released && f->stream.capturing) return SEAM_OK; /* its stream may be gone */
     find_matches(c, f);
+    leave_aside(c, f);
     f->stage = CARRIED;
   }
   if (f->stage == CARRIED) {
@@ -121,6 +132,17 @@ void queue_push(flight *f) {
   f->channel->queue->due = true;
 }
 
+void queue_announce(flight *f) {
+  flight_queue *q = f->channel->queue;
+  if (q->first == f && !take_off(f->channel, f)) land(&q->first);
+}
+
+bool queue_owes_peers(const flight_queue *q) {
+  for (const flight *f = q->first; f && q->aside; f = f->behind)
+    if (!f->in_slots) return true;
+  return false;
+}
+
 void queue_close(gpu_channel *c) {
   for (flight **at = &c->queue->first, *f = NULL; (f = *at);) {
     if (f->channel != c || f->stage != QUEUED) {
@@ -156,6 +178,8 @@ seam_status queue_join(gpu_channel *c) {
   if (c->carrier->shares_queue) *shared = q;
   c->queue = q;
   q->users++;
+  if (c->carrier->shares_queue && !q->aside)
+    TRY(c->device->ops->create_stream(c->device, &q->aside));
   return q->stream ? SEAM_OK : c->device->ops->create_stream(c->device, &q->stream);
 }
 
@@ -167,6 +191,7 @@ void queue_leave(gpu_channel *c) {
   chores_unlock();
   if (c->carrier->shares_queue) c->team->commons->queue = NULL;
   if (q->stream) c->device->ops->destroy_stream(c->device, q->stream);
+  if (q->aside) c->device->ops->destroy_stream(c->device, q->aside);
   pthread_mutex_destroy(&q->lock);
   free(q);
 }

@@ -67,9 +67,11 @@ static seam_status reserve(gpu_channel *c, flight *f) {
 }
 
 /* Buffers and slots are written again only once the last calls have unpacked from them. */
-static seam_status follow_unpacking(const gpu_channel *c) {
+static seam_status follow_unpacking(const gpu_channel *c, const flight *next) {
+  const bool is_aside = next->stream.handle == c->queue->aside;
   for (flight *f = c->made; f; f = f->next_made) {
-    if (f->being_unpacked) TRY(c->device->ops->await(c->device, c->queue->stream, f->unpacked));
+    if (f->being_unpacked || (is_aside && f == next && f->unpacked))
+      TRY(c->device->ops->await(c->device, next->stream.handle, f->unpacked));
     f->being_unpacked = false;
   }
   return SEAM_OK;
@@ -78,13 +80,21 @@ static seam_status follow_unpacking(const gpu_channel *c) {
 static seam_status fork_streams(gpu_channel *c, flight *f) {
   device *d = c->device;
   if (f->stream.capturing) return SEAM_OK;
-  TRY(follow_unpacking(c));
+  TRY(follow_unpacking(c, f));
   if (f->on_host) return SEAM_OK;
   TRY(device_order(d, f->face->caller.handle, &f->packed, f->stream.handle));
   if (f->packs_apart) TRY(d->ops->record(d, f->stream.handle, &f->packed));
   for (int i = 0; f->packs_apart && i < c->nstreams; i++)
     TRY(d->ops->await(d, c->peer_streams[i], f->packed));
   return SEAM_OK;
+}
+
+/* A graph holds one chain of work, so that nothing of Seam's is left recording. Otherwise packing
+ * waits for the caller's stream, which may wait for a peer, so it must not get in front of what an
+ * earlier flight has yet to send. */
+static device_stream packing_stream(const flight_queue *q, const device_face *face) {
+  if (face && face->caller.capturing) return face->caller;
+  return (device_stream){queue_owes_peers(q) ? q->aside : q->stream, false};
 }
 
 static seam_status acquire_locked(gpu_channel *c, transfer *x) {
@@ -95,8 +105,7 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   device_face *face = f->face = x->face;
   f->on_host = !face;
   f->packs_apart = face && c->packs_apart;
-  /* A graph holds one chain of work, so that nothing of Seam's is left recording. */
-  f->stream = face && face->caller.capturing ? face->caller : (device_stream){c->queue->stream, 0};
+  f->stream = packing_stream(c->queue, face);
   if (face)
     *face = (device_face){face->caller,
                           f->stream.handle,
@@ -128,7 +137,12 @@ static seam_status start_locked(gpu_channel *c, flight *f) {
   TRY(flight_mark(f, f->stream.handle, &f->packed));
   if (f->face && !f->stream.capturing) f->face->packed = f->packed;
   queue_push(f);
-  queue_advance(c->queue); /* a failure comes again in the test */
+  /* The caller of `begin` may go on to wait for its whole device, while a peer is away from Seam.
+   */
+  if (f->header.signature.split && c->carrier->shares_queue)
+    queue_announce(f);
+  else
+    queue_advance(c->queue); /* a failure comes again in the test */
   return SEAM_OK;
 }
 

@@ -67,7 +67,7 @@ seam_status window_prepare(gpu_channel *c, flight *f) {
     h->in.by_mpi = h->in.bytes > 0 && !(slotted && fits_slot(w, i, &h->in));
   }
   TRY(vacate_slots(w, f));
-  f->in_slots = slotted && f->face && c->aloft == 1 && !c->ruin;
+  f->in_slots = slotted && f->face && c->aloft == 1 && !c->ruin && !queue_owes_peers(c->queue);
   if (f->in_slots) f->face->out.slots = w->table.handle;
   return SEAM_OK;
 }

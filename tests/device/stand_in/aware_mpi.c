@@ -29,4 +29,13 @@ static void *reach(const void *data, int bytes) {
   int MPI_##name(buffer data, PARAMETERS) __attribute__((alias("PMPI_" #name)));
 WRAP(Isend, const void *)
 WRAP(Irecv, void *)
+
+int PMPI_Iprobe(int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status) {
+  static __typeof__(PMPI_Iprobe) *real;
+  if (!real) real = (__typeof__(real))dlsym(RTLD_NEXT, "PMPI_Iprobe");
+  RULE(stand_in.mpi_bytes == 0 || stand_in_state.current >= 0,
+       "a device is current in any call that may move its messages");
+  return real(peer, tag, comm, found, status);
+}
+int MPI_Iprobe(int, int, MPI_Comm, int *, MPI_Status *) __attribute__((alias("PMPI_Iprobe")));
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */

@@ -10,7 +10,7 @@ struct driver_state stand_in_state;
 static int contexts[DEVICES] = {0, 1}, stack[8], depth;
 
 __attribute__((destructor)) static void check_leaks(void) {
-  if (stand_in_state.alive == 0) return;
+  if (stand_in_state.alive == depth) return; /* a context may stay current to the end */
   fprintf(stderr, "the stand-in driver has %d objects left\n", stand_in_state.alive);
   _exit(EXIT_FAILURE);
 }

@@ -18,6 +18,7 @@ extern stand_in_controls stand_in;
 extern struct driver_state {
   int current; /* device, or -1 */
   int mode, captures, alive;
+  _Atomic int graphs; /* that can be replayed */
 } stand_in_state;
 
 #define NEED(condition, error)                                                                     \

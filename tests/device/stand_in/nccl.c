@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
   meeting *meeting;
   int rank, size, device;
-  atomic_bool ended, running;
+  atomic_bool ended, running, captured;
 } communicator;
 
 typedef struct {
@@ -71,12 +71,10 @@ int ncclCommInitRank(void **made, int size, nccl_id id, int rank) {
   const int file = open(id.bytes, O_RDWR | O_CLOEXEC);
   RULE(file >= 0, "all ranks are given the same id");
   communicator *c = *made = calloc(1, sizeof *c);
-  *c = (communicator){mmap(NULL, sizeof(meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0),
-                      rank,
-                      size,
-                      stand_in_state.current,
-                      false,
-                      false};
+  c->meeting = mmap(NULL, sizeof(meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  c->rank = rank;
+  c->size = size;
+  c->device = stand_in_state.current;
   c->meeting->joined++;
   for (unsigned polls = 0; c->meeting->joined < size;) stand_in_pause(&polls);
   close(file);
@@ -87,9 +85,12 @@ int ncclCommInitRank(void **made, int size, nccl_id id, int rank) {
   return 0;
 }
 
-/* Its memory stays, for the groups that are still queued. */
+/* As the real thing, it returns only once its graphs are gone. Its memory stays, for the groups
+ * that are still queued. */
 int ncclCommAbort(void *comm) {
-  RULE(!atomic_exchange(&((communicator *)comm)->ended, true), "a communicator ends once");
+  communicator *c = comm;
+  RULE(!atomic_exchange(&c->ended, true), "a communicator ends once");
+  for (unsigned polls = 0; c->captured && stand_in_state.graphs > 0;) stand_in_pause(&polls);
   alive--;
   return 0;
 }
@@ -156,6 +157,7 @@ static int add(const void *data, size_t count, int type, int peer, communicator 
   for (int i = 0; i < open_group.count; i++)
     RULE(open_group.operations[i].box != box, "a group has one message to each peer");
   ncclGroupStart();
+  c->captured |= stand_in_state.captures > 0;
   open_group.comm = c;
   open_group.stream = stream;
   open_group.operations[open_group.count++] = (operation){box, place, count, 0, sends};

@@ -39,6 +39,7 @@ static int status, me, count;
 static object *objects;
 static void *arrivals; /* each PE's count of barriers */
 static uint64_t barriers;
+static _Atomic uint64_t barriers_passed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static put pending[MOST_PUTS];
 static int npending;
@@ -80,6 +81,7 @@ static void *allocate(size_t bytes) {
 
 void *nvshmem_align(size_t alignment, size_t bytes) {
   RULE(status && alignment <= 4096, "NVSHMEM has been started");
+  RULE(barriers_passed == barriers, "the barrier in an allocation overlaps no other");
   if (stand_in.refuses_ipc) return NULL;
   if (!arrivals) {
     status = getenv("STAND_IN_SHARES_GPUS") ? HEAP_SHARES_GPUS : STARTED;
@@ -94,6 +96,7 @@ void nvshmem_free(void *memory) {
   while (*link && (*link)->at[me] != memory) link = &(*link)->next;
   object *o = *link;
   RULE(o, "only symmetric memory is freed");
+  RULE(barriers_passed == barriers, "the barrier in a release overlaps no other");
   for (int pe = 0; pe < count; pe++) RULE(pe == me || !stand_in_close_handle(o->at[pe]), "it ends");
   PMPI_Barrier(comm);
   RULE(!stand_in_release(memory), "its device is current when memory is freed");
@@ -171,6 +174,11 @@ void nvshmemx_signal_wait_until_on_stream(uint64_t *signal, int comparison, uint
   queue(stream, run_wait, &w, sizeof w);
 }
 
+static void pass_barrier(const void *argument) {
+  run_wait(argument);
+  RULE(++barriers_passed == ((const wait *)argument)->least, "barriers are ordered");
+}
+
 void nvshmemx_barrier_all_on_stream(void *stream) {
   wait w = {.count = count, .least = ++barriers};
   for (int pe = 0; pe < count; pe++) w.words[pe] = symmetric(arrivals, sizeof barriers, pe);
@@ -178,5 +186,5 @@ void nvshmemx_barrier_all_on_stream(void *stream) {
   nvshmemx_quiet_on_stream(stream);
   queue(stream, run_put, &arrival, sizeof arrival);
   nvshmemx_quiet_on_stream(stream);
-  queue(stream, run_wait, &w, sizeof w);
+  queue(stream, pass_barrier, &w, sizeof w);
 }
