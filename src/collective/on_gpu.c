@@ -184,8 +184,8 @@ static seam_status set_up(collectives *c, collective_call *k) {
 
 /* An opening's payload, once the kernel is ready. */
 typedef struct {
-  bool resident;
-  window_place places[][2]; /* if so: of each work's input and output */
+  bool beside, resident;
+  window_place places[][2]; /* if resident: of each work's input and output */
 } residence;
 
 static size_t count_works(const collective_call *k) { return (size_t)(k->works.end - k->works.at); }
@@ -261,12 +261,24 @@ static seam_status launch(collectives *c, collective_call *k) {
   return launcher_run(&c->gpu.launcher, k->staging.stream, k->beside ? &k->event : NULL, &call);
 }
 
+static seam_status take_launches(collectives *c, collective_call *k) {
+  node_agrees(c, k);
+  return SEAM_OK;
+}
+
+/* A rank that splits the call may leave Seam before it has launched. Its peers stay until it has,
+ * since what they go on to wait for on their streams would hang on that rank's host. */
+static seam_status launch_everywhere(collectives *c, collective_call *k) {
+  bool is_split = false;
+  for (int i = 0; i < c->board.size; i++) is_split |= ((const residence *)payload_of(c, i))->beside;
+  fail_here(c, k, launch(c, k));
+  return is_split ? post(c, k, 0, OFFER_NOTHING, take_launches) : SEAM_OK;
+}
+
 static seam_status take_offers(collectives *c, collective_call *k) {
   if (!node_agrees(c, k)) return SEAM_OK;
   if (count_offers(c, OFFER_KERNEL) < c->board.size) return fall_back(c, k);
-  if (c->gpu.state == KERNEL_UNTRIED) return set_up(c, k);
-  fail_here(c, k, launch(c, k));
-  return SEAM_OK;
+  return c->gpu.state == KERNEL_UNTRIED ? set_up(c, k) : launch_everywhere(c, k);
 }
 
 /* Does all that may fail on this rank alone, while the peers can still be told. */
@@ -275,6 +287,7 @@ static seam_status draft_offer(collectives *c, const collective_call *k) {
   void *payload = board_draft(&c->board)->payload;
   if (g->state == KERNEL_UNTRIED) return gpu_identify(g->launcher.device, payload);
   residence *r = payload;
+  r->beside = k->beside;
   r->resident = locate_works(c, k, r);
   const size_t bytes = table_bytes(c, k, r->resident);
   TRY(buffer_reserve(&g->table, bytes));

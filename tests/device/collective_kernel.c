@@ -249,7 +249,7 @@ TEST_ON(2, 3, a_split_call_in_a_kernel_holds_up_no_other_work) {
     if (world_rank == 0 && round == 2) assert_ok(seam_test(request, &ready));
     if (world_rank == 0) MPI_Barrier(MPI_COMM_WORLD);
     if (round < 2) assert_ok(seam_device_free(l.ctx, &memory)); /* waits for the whole device */
-    while (world_rank > 0 && round == 2 && !ready) assert_ok(seam_test(request, &ready));
+    if (world_rank > 0 && round == 2) assert_ok(seam_test(request, &ready));
     assert_ok(seam_device_synchronize(l.ctx, NULL));
     MPI_Barrier(MPI_COMM_WORLD);
     assert_ok(seam_wait(&request));
