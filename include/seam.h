@@ -228,9 +228,9 @@ SEAM_API seam_status seam_device_launch(seam_ctx *ctx, const seam_kernel *kernel
                                         const seam_call *call);
 
 /* ---- Split calls ----------------------------------------------------------------------------
- * A `begin` waits for nobody and copies the field descriptors. Any number may be in flight. All
- * ranks begin a plan's calls in one order and one form, blocking or split, and may wait for them
- * in any order. A `begin` that fails sets *request to NULL. */
+ * A `begin` copies the field descriptors and, unless a graph is capturing it, waits for nobody. Any
+ * number may be in flight. All ranks begin a plan's calls in one order and one form, blocking or
+ * split, and may wait for them in any order. A `begin` that fails sets *request to NULL. */
 
 /* Makes progress, and says whether seam_wait would find all its messages. Only seam_wait ends the
  * call and reports its failure. A NULL request is ready. */

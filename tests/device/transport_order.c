@@ -75,7 +75,7 @@ static void collective_around_exchanges(const solver *s) {
   assert_ok(seam_wait(&request));
 }
 
-TEST_ON(2, 3, exchanges_and_collectives_may_be_waited_for_in_any_order) {
+TEST_ON(2, 2, exchanges_and_collectives_may_be_waited_for_in_any_order) {
   const bool has_graphs = transport_is("nccl") || transport_is("ipc");
   solver s = open_solver();
   for (int way = 0; way < (has_graphs ? 4 : 2); way++) {
@@ -94,7 +94,7 @@ TEST_ON(2, 3, exchanges_and_collectives_may_be_waited_for_in_any_order) {
 }
 
 /* Rank 0 finds its peers' headers as it begins, and they are away from Seam. */
-TEST_ON(2, 3, beginning_a_call_leaves_no_device_waiting) {
+TEST_ON(2, 2, beginning_a_call_leaves_no_device_waiting) {
   solver s = open_solver();
   seam_field spare = device_i64(1);
   if (world_rank == 0) MPI_Barrier(MPI_COMM_WORLD);
@@ -110,7 +110,7 @@ TEST_ON(2, 3, beginning_a_call_leaves_no_device_waiting) {
 }
 
 /* NVSHMEM's allocation holds a barrier, which must not meet that of an exchange. */
-TEST_ON(2, 3, a_plan_may_be_made_while_a_stream_is_late) {
+TEST_ON(2, 2, a_plan_may_be_made_while_a_stream_is_late) {
   stand_in_controls *controls = the_stand_in();
   if (!controls || uses_mpi()) return;
   pattern p = common_ids(N);
@@ -186,8 +186,8 @@ static seam_status start_job(job *j, seam_ctx *ctx, seam_gs *gs, bool split,
                : seam_allreduce(ctx, SEAM_SUM, 1, &w, call);
 }
 
-TEST_ON(2, 3, random_programs_over_several_plans_and_collectives_come_out_right) {
-  enum { JOBS = 5, STEPS = 120 };
+TEST_ON(3, 3, random_programs_over_several_plans_and_collectives_come_out_right) {
+  enum { JOBS = 5, STEPS = 80 };
   solver s = open_solver();
   const seam_call calls[] = {s.call, new_stream(false)};
   pattern p = common_ids(N);

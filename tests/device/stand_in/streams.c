@@ -207,12 +207,16 @@ int stand_in_end_capture(void *handle, void **graph) {
 }
 
 int stand_in_instantiate(void **runnable, void *graph, unsigned long long flags) {
-  return *runnable = graph, stand_in_state.graphs++, flags != 0;
+  stand_in_state.graphs++;
+  return *runnable = graph, flags != 0;
 }
 
 /* One object serves as the graph and as its instance, and it is never freed. */
 int stand_in_destroy_graph(void *graph) { return !graph; }
-int stand_in_destroy_runnable(void *graph) { return stand_in_state.graphs--, !graph; }
+int stand_in_destroy_runnable(void *graph) {
+  stand_in_state.graphs--;
+  return !graph;
+}
 
 int stand_in_replay(void *graph, void *handle) {
   for (const command *c = ((stream *)graph)->first; c; c = c->next)
