@@ -121,7 +121,7 @@ struct gpu_commons {
 
 /* Collective; fails on all ranks or none. Ends with an exchange of known values. */
 seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options *o,
-                             const peer_layout *peers, channel **c);
+                             const peer_layout *peers, channel **made);
 
 /* Why no device transport can run, or NULL. */
 const char *gpu_obstacle(const team *t);

@@ -51,7 +51,7 @@ char *stand_in_reach(const void *address, size_t bytes, memory_kind kind);
 
 /* Queues a call on a copy of `argument`. One that is `outward` concerns other processes, so it runs
  * without being waited for, on a thread of its own, and may block. */
-int stand_in_enqueue(void *stream, void (*run)(const void *argument), const void *argument,
+int stand_in_enqueue(void *handle, void (*run)(const void *argument), const void *argument,
                      size_t bytes, bool outward);
 
 /* Call between polls of another process's memory, with `polls` starting at 0. */
