@@ -9,7 +9,13 @@
 #include <float.h>
 #include <math.h>
 
+/* Clang would unroll by a count before it inlines the constants, in ten times the time. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* some loops have no constant length */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define OWN /* the address space of a function's variables */
 
 /* What least() does to `a`, in a third of the instructions that compilers find. */
