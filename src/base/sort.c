@@ -60,5 +60,7 @@ seam_status sort_by_key(size_t count, uint32_t *order, const uint32_t *keys) {
 seam_status sorted_order(size_t count, const uint32_t *keys, uint32_t **order) {
   TRY(ALLOCATE(*order, count));
   for (size_t i = 0; i < count; i++) (*order)[i] = (uint32_t)i;
-  return sort_by_key(count, *order, keys);
+  uint32_t descents = 0;
+  for (size_t i = 1; i < count; i++) descents |= keys[i - 1] > keys[i];
+  return descents ? sort_by_key(count, *order, keys) : SEAM_OK;
 }

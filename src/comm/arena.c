@@ -13,8 +13,15 @@ enum {
   FIRST_SEGMENT = 18,
   FIRST_OFFSET = 1 << FIRST_SEGMENT,
   SMALLEST_CLASS = 7,
-  RETURNED_SIZE = 1 << 18
+  RETURNED_SIZE = 1 << 18,
+  MOST_KEPT = 16 << 20 /* bytes of such blocks that keep their pages, for the next plan */
 };
+
+/* The start of a block that is free. */
+typedef struct {
+  uint64_t next;
+  bool has_pages;
+} free_block;
 
 /* Maps a later part of the file that `first` begins, which needs no descriptor. */
 static char *map_beyond(char *first, size_t skipped, size_t bytes) {
@@ -109,7 +116,7 @@ char *arena_map_segment(arena *a, int segment) {
 }
 
 /* Sizes are powers of two, and a block aligned to its size never spans two segments. */
-static seam_status take_block(arena *a, int size_class, arena_block *block) {
+static seam_status take_block(arena *a, int size_class, arena_block *block, bool *has_pages) {
   const uint64_t size = (uint64_t)1 << size_class, reused = a->free_blocks[size_class];
   const uint64_t offset = reused ? reused : (a->used + size - 1) & ~(size - 1);
   if (offset >> ARENA_SEGMENTS) return FAIL(SEAM_ERR_MEMORY, "shared memory is exhausted");
@@ -118,10 +125,14 @@ static seam_status take_block(arena *a, int size_class, arena_block *block) {
                                       "raise it, or use transport=mpi");
   char *data = arena_find(a, offset);
   if (!data) return SEAM_ERR_MEMORY;
+  free_block was = {0};
   if (reused)
-    memcpy(&a->free_blocks[size_class], data, sizeof reused);
+    memcpy(&was, data, sizeof was);
   else
     a->used = offset + size;
+  a->free_blocks[size_class] = was.next;
+  a->kept -= was.has_pages ? size : 0;
+  *has_pages = was.has_pages;
   *block = (arena_block){data, offset, size};
   return SEAM_OK;
 }
@@ -131,12 +142,13 @@ seam_status arena_allocate(arena *a, size_t bytes, arena_block *block) {
   while (size_class < ARENA_SEGMENTS && (size_t)1 << size_class < bytes) size_class++;
   if (size_class == ARENA_SEGMENTS)
     return FAIL(SEAM_ERR_MEMORY, "out of memory: a message of %zu bytes", bytes);
+  bool has_pages = false;
   pthread_mutex_lock(&a->lock);
-  const seam_status status = take_block(a, size_class, block);
+  const seam_status status = take_block(a, size_class, block, &has_pages);
   pthread_mutex_unlock(&a->lock);
 #ifdef MADV_POPULATE_WRITE
   /* One call costs half as much as a fault on each page. */
-  if (status == SEAM_OK && block->size >= RETURNED_SIZE)
+  if (status == SEAM_OK && block->size >= RETURNED_SIZE && !has_pages)
     madvise(block->data, bytes, MADV_POPULATE_WRITE);
 #endif
   return status;
@@ -144,12 +156,15 @@ seam_status arena_allocate(arena *a, size_t bytes, arena_block *block) {
 
 void arena_free(arena *a, arena_block *block) {
   if (block->size == 0) return;
-#ifdef __linux__
-  if (block->size >= RETURNED_SIZE) madvise(block->data, block->size, MADV_REMOVE);
-#endif
   uint64_t *list = &a->free_blocks[__builtin_ctzll(block->size)];
   pthread_mutex_lock(&a->lock);
-  memcpy(block->data, list, sizeof *list);
+  const bool large = block->size >= RETURNED_SIZE;
+  const free_block now = {*list, large && a->kept + block->size <= MOST_KEPT};
+  a->kept += now.has_pages ? block->size : 0;
+#ifdef __linux__
+  if (large && !now.has_pages) madvise(block->data, block->size, MADV_REMOVE);
+#endif
+  memcpy(block->data, &now, sizeof now);
   *list = block->offset;
   pthread_mutex_unlock(&a->lock);
   *block = (arena_block){0};

@@ -21,7 +21,7 @@ typedef struct {
   bool open;
   _Atomic(char *) segments[ARENA_SEGMENTS];
   pthread_mutex_t lock;
-  uint64_t used, size;
+  uint64_t used, size, kept;
   uint64_t free_blocks[ARENA_SEGMENTS]; /* by size, each a list linked through the blocks */
 } arena;
 

@@ -26,7 +26,7 @@ static int64_t position_of(const sf_graph *g, int64_t i) { return g->leaves ? g-
 
 static seam_status read_leaves(const team *t, const sf_graph *g, uint32_t *ranks,
                                index_range *range) {
-  *range = (index_range){g->nleaves ? SEAM_MAX_ENTRIES : 0, 0};
+  int64_t first = g->nleaves ? SEAM_MAX_ENTRIES : 0, end = 0;
   for (int64_t i = 0; i < g->nleaves; i++) {
     const int64_t position = position_of(g, i);
     REQUIRE(g->roots[i].rank >= 0 && g->roots[i].rank < t->size,
@@ -36,8 +36,10 @@ static seam_status read_leaves(const team *t, const sf_graph *g, uint32_t *ranks
             "leaf %" PRId64 " is at position %" PRId64 ", but positions run from 0 to %d", i,
             position, SEAM_MAX_ENTRIES - 1);
     ranks[i] = (uint32_t)g->roots[i].rank;
-    *range = (index_range){LESSER(range->first, position), GREATER(range->end, position + 1)};
+    first = LESSER(first, position);
+    end = GREATER(end, position + 1);
   }
+  *range = (index_range){first, end};
   return SEAM_OK;
 }
 
@@ -138,7 +140,9 @@ static seam_status make_links(int rank, const words *sent, words *received, sf_p
 
 static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_link *l,
                                uint32_t nroots) {
-  for (uint32_t e = 0; e < l->mine.count; e++) {
+  uint32_t strays = 0;
+  for (uint32_t e = 0; e < l->mine.count; e++) strays |= l->mine.roots[e] >= nroots;
+  for (uint32_t e = 0; strays && e < l->mine.count; e++) {
     const uint32_t leaf = p->listed[l->first_mine + e];
     REQUIRE(l->mine.roots[e] < nroots,
             "leaf %u names root %" PRId64 " on rank %d, which has %u roots", leaf,
