@@ -20,32 +20,31 @@
 DEFINE_COMPLEX(complex_f32, f32)
 DEFINE_COMPLEX(complex_f64, f64)
 
-/* Negative if a wins, positive if b does, and 0 on a tie. */
-INLINE int contest_integers(int op, int64_t a, int64_t b) {
-  return a == b ? 0 : (a < b) == (op == SEAM_MINLOC) ? -1 : 1;
+/* A NaN beats any number. If neither value beats the other, they tie. */
+INLINE bool integer_beats(int op, int64_t a, int64_t b) {
+  return op == SEAM_MINLOC ? a < b : a > b;
 }
 
-INLINE int contest_reals(int op, f64 a, f64 b) {
-  if (isnan(a) || isnan(b)) return !!isnan(b) - !!isnan(a);
-  return a == b ? contest_integers(op, !signbit(a), !signbit(b))
-                : contest_integers(op, a > b, a < b);
+INLINE bool real_beats(int op, f64 a, f64 b) {
+  if (a == b) return integer_beats(op, !signbit(a), !signbit(b));
+  return (op == SEAM_MINLOC ? a < b : a > b) || (isnan(a) && !isnan(b));
 }
 
-#define DEFINE_LOCATION(name, contest, least, most, last_index)                                    \
+#define DEFINE_LOCATION(name, beats, least, most, last_index)                                      \
   INLINE name combine_##name(int op, name a, name b) {                                             \
-    const int winner = contest(op, a.value, b.value);                                              \
-    return winner < 0 || (winner == 0 && a.index <= b.index) ? a : b;                              \
+    if (beats(op, a.value, b.value)) return a;                                                     \
+    return beats(op, b.value, a.value) || b.index < a.index ? b : a;                               \
   }                                                                                                \
   INLINE name identity_##name(int op) {                                                            \
     return op == SEAM_MINLOC ? MAKE(name){most, last_index} : MAKE(name){least, last_index};       \
   }
 
-DEFINE_LOCATION(f64_i32, contest_reals, -DBL_MAX, DBL_MAX, INT32_MAX)
-DEFINE_LOCATION(f32_i32, contest_reals, -FLT_MAX, FLT_MAX, INT32_MAX)
-DEFINE_LOCATION(i16_i32, contest_integers, INT16_MIN, INT16_MAX, INT32_MAX)
-DEFINE_LOCATION(i32_i32, contest_integers, INT32_MIN, INT32_MAX, INT32_MAX)
-DEFINE_LOCATION(i64_i32, contest_integers, INT64_MIN, INT64_MAX, INT32_MAX)
-DEFINE_LOCATION(i64_i64, contest_integers, INT64_MIN, INT64_MAX, INT64_MAX)
+DEFINE_LOCATION(f64_i32, real_beats, -DBL_MAX, DBL_MAX, INT32_MAX)
+DEFINE_LOCATION(f32_i32, real_beats, -FLT_MAX, FLT_MAX, INT32_MAX)
+DEFINE_LOCATION(i16_i32, integer_beats, INT16_MIN, INT16_MAX, INT32_MAX)
+DEFINE_LOCATION(i32_i32, integer_beats, INT32_MIN, INT32_MAX, INT32_MAX)
+DEFINE_LOCATION(i64_i32, integer_beats, INT64_MIN, INT64_MAX, INT32_MAX)
+DEFINE_LOCATION(i64_i64, integer_beats, INT64_MIN, INT64_MAX, INT64_MAX)
 
 typedef f32 narrow;
 #define combine_narrow combine_f32

@@ -28,6 +28,11 @@ INLINE PACK OF_PACK(extreme)(int op, PACK a, PACK b) {
 /* Only for the operations that have tuned kernels, and not for invariant sums. */
 INLINE PACK OF_PACK(combine)(int op, PACK a, PACK b) {
   if (op == SEAM_MIN || op == SEAM_MAX) return OF_PACK(extreme)(op, a, b);
+#ifndef REAL
+  if (op == SEAM_BAND || op == SEAM_BOR) return op == SEAM_BAND ? a & b : a | b;
+  if (op == SEAM_LAND) return (PACK)((a != 0) & (b != 0)) & 1;
+  if (op == SEAM_LOR) return (PACK)((a | b) != 0) & 1;
+#endif
   return op == SEAM_REPLACE ? b : op == SEAM_PROD ? a * b : a + b;
 }
 #endif

@@ -123,6 +123,7 @@
 #else
 #ifdef LAST_RESORT
 #define TUNED_INTEGER(X, lane) X(PLAIN, lane, lane, SEAM_SUM)
+#define TUNED_MASKS(X)
 #define TUNED_REAL(X, lane, word)                                                                  \
   X(KNOWN, lane, word, SEAM_SUM) X(PLAIN, lane, word, SEAM_PROD)                                   \
   X(PLAIN, lane, word, SEAM_MIN) X(PLAIN, lane, word, SEAM_MAX)
@@ -130,13 +131,16 @@
 #define TUNED_INTEGER(X, lane)                                                                     \
   X(KNOWN, lane, lane, SEAM_SUM) X(PLAIN, lane, lane, SEAM_PROD)                                   \
   X(BROAD, lane, lane, SEAM_MIN) X(BROAD, lane, lane, SEAM_MAX)
+#define TUNED_MASKS(X)                                                                             \
+  X(PLAIN, u32, u32, SEAM_LAND) X(PLAIN, u32, u32, SEAM_LOR)                                       \
+  X(PLAIN, u32, u32, SEAM_BAND) X(PLAIN, u32, u32, SEAM_BOR)
 #define TUNED_REAL(X, lane, word)                                                                  \
   X(FULLY, lane, word, SEAM_SUM) X(SORTED, lane, word, SEAM_SUM_INVARIANT)                         \
   X(KNOWN, lane, word, SEAM_PROD) X(PLAIN, lane, word, SEAM_MEAN)                                  \
   X(KNOWN, lane, word, SEAM_MIN) X(KNOWN, lane, word, SEAM_MAX)
 #endif
 #define TUNED_U64(X) X(COPYING, u64, u64, SEAM_REPLACE) TUNED_INTEGER(X, u64)
-#define TUNED_U32(X) X(COPYING, u32, u32, SEAM_REPLACE) TUNED_INTEGER(X, u32)
+#define TUNED_U32(X) X(COPYING, u32, u32, SEAM_REPLACE) TUNED_INTEGER(X, u32) TUNED_MASKS(X)
 #define TUNED_F64(X) TUNED_REAL(X, f64, u64)
 #define TUNED_F32(X) TUNED_REAL(X, f32, u32)
 #endif
