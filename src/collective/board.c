@@ -75,6 +75,7 @@ seam_status board_post(board *b, size_t bytes) {
   notice *posted = board_draft(b);
   atomic_store_explicit(&posted->heading.epoch, ++b->epoch, memory_order_release);
   b->arrived = 0;
+  b->bytes = bytes;
   return b->shared ? SEAM_OK : send_to_all(b, bytes);
 }
 
@@ -87,12 +88,20 @@ static seam_status test_messages(board *b, int index, bool *arrived) {
   return SEAM_OK;
 }
 
+/* A short payload's lines come along with the flag's, rather than after it. Asking for a longer
+ * one's would take them from under its writer. */
+static inline bool is_posted(const board *b, const notice *n) {
+  enum { LINE = 64, SHORT_BYTES = 256 };
+  for (size_t at = LINE; b->bytes <= SHORT_BYTES && at < sizeof(heading) + b->bytes; at += LINE)
+    __builtin_prefetch((const char *)n + at);
+  return atomic_load_explicit(&n->heading.epoch, memory_order_acquire) == b->epoch;
+}
+
 seam_status board_test(board *b, bool *arrived) {
   for (*arrived = true; b->arrived < b->size; b->arrived++) {
     if (b->arrived == b->index) continue;
     if (b->shared)
-      *arrived = atomic_load_explicit(&board_read(b, b->arrived)->heading.epoch,
-                                      memory_order_acquire) == b->epoch;
+      *arrived = is_posted(b, board_read(b, b->arrived));
     else
       TRY(test_messages(b, b->arrived, arrived));
     if (!*arrived) break;

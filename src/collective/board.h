@@ -49,6 +49,7 @@ typedef struct {
   notice **pairs; /* each rank's two notices, or the copies received of them */
   uint32_t epoch; /* of the last step posted */
   int arrived;    /* the ranks below this index have posted it too */
+  size_t bytes;   /* of its payload */
   bool shared;
   notice *copies;
   lane lane;
