@@ -45,11 +45,12 @@ typedef struct {
 typedef struct {
   team *team;
   int size, index;
-  int *ranks;     /* ascending */
-  notice **pairs; /* each rank's two notices, or the copies received of them */
-  uint32_t epoch; /* of the last step posted */
-  int arrived;    /* the ranks below this index have posted it too */
-  size_t bytes;   /* of its payload */
+  int *ranks;        /* ascending */
+  notice **pairs;    /* each rank's two notices, or the copies received of them */
+  uint32_t epoch;    /* of the last step posted */
+  int arrived;       /* the ranks below this index have posted it too */
+  size_t bytes;      /* of its payload */
+  uint8_t traded[2]; /* whether two ranks have each other's notice of that parity */
   bool shared;
   notice *copies;
   lane lane;
@@ -60,13 +61,23 @@ typedef struct {
 seam_status board_open(board *b, team *t, const options *o, seam_status mine);
 void board_close(board *b);
 
+static inline notice *board_notice(const board *b, int index, uint32_t epoch) {
+  return &b->pairs[index ^ b->traded[epoch & 1]][epoch & 1];
+}
+
 /* A notice of the last step. */
 static inline const notice *board_read(const board *b, int index) {
-  return &b->pairs[index][b->epoch & 1];
+  return board_notice(b, index, b->epoch);
 }
 
 /* This rank's next notice. Free to write, also as scratch, once the last step has arrived. */
-static inline notice *board_draft(const board *b) { return &b->pairs[b->index][~b->epoch & 1]; }
+static inline notice *board_draft(const board *b) {
+  return board_notice(b, b->index, b->epoch + 1);
+}
+
+/* For all ranks alike, once they have read the last step for good. Two ranks then trade its
+ * notices, so that each writes to the lines that it has just fetched. */
+static inline void board_trade(board *b) { b->traded[b->epoch & 1] ^= b->shared && b->size == 2; }
 
 /* Posts the draft with this much payload. Neither call waits. */
 seam_status board_post(board *b, size_t bytes);

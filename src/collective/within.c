@@ -3,6 +3,7 @@
 #include "collective/phases.h"
 
 enum { LEAST_WRITTEN_BACK = 3072 }; /* bytes read from peers; for fewer, one step is faster */
+enum { LEAST_TRADED = 512 };
 
 static call_phase next_inputs;
 
@@ -113,6 +114,7 @@ static seam_status take_inputs(collectives *c, collective_call *k) {
     gather_to_outputs(c, k);
   else
     fold_to_outputs(c, k);
+  if (span_bytes(k->span) >= LEAST_TRADED) board_trade(&c->board);
   return post_inputs(c, k);
 }
 
