@@ -14,7 +14,8 @@ enum {
   FIRST_OFFSET = 1 << FIRST_SEGMENT,
   SMALLEST_CLASS = 7,
   RETURNED_SIZE = 1 << 18,
-  MOST_KEPT = 16 << 20 /* bytes of such blocks that keep their pages, for the next plan */
+  POPULATED_SIZE = 1 << 20,
+  MOST_KEPT = 16 << 20 /* bytes of large blocks that keep their pages, for the next plan */
 };
 
 /* The start of a block that is free. */
@@ -148,7 +149,7 @@ seam_status arena_allocate(arena *a, size_t bytes, arena_block *block) {
   pthread_mutex_unlock(&a->lock);
 #ifdef MADV_POPULATE_WRITE
   /* One call costs half as much as a fault on each page. */
-  if (status == SEAM_OK && block->size >= RETURNED_SIZE && !has_pages)
+  if (status == SEAM_OK && block->size >= POPULATED_SIZE && !has_pages)
     madvise(block->data, bytes, MADV_POPULATE_WRITE);
 #endif
   return status;
