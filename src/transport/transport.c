@@ -1,5 +1,6 @@
 #include "transport/transport.h"
 
+#include "base/sort.h"
 #include "comm/progress.h"
 
 #include <stdio.h>
@@ -87,6 +88,10 @@ seam_status channel_complete(const team *t, channel *c, transfer *x) {
     return FAIL(SEAM_ERR_PEER, "%s",
                 x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
   return SEAM_OK;
+}
+
+uint64_t known_word(int pass, int sender, int receiver) {
+  return scramble(scramble((uint64_t)sender << 32 | (uint32_t)receiver) + (uint64_t)pass);
 }
 
 seam_status channel_tell_peers(channel *c, seam_status status) {

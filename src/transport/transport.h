@@ -123,6 +123,9 @@ static inline void channel_release(channel *c, transfer *x) {
 /* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
 seam_status channel_complete(const team *t, channel *c, transfer *x);
 
+/* For checking such transfers: no two pairs of ranks or passes get the same word. */
+uint64_t known_word(int pass, int sender, int receiver);
+
 /* Unless it is SEAM_OK, closes the channel with this thread's last failure. Returns the status. */
 seam_status channel_tell_peers(channel *c, seam_status status);
 

@@ -1,6 +1,5 @@
 #include "tune/trial.h"
 
-#include "base/sort.h"
 #include "tune/rehearsal.h"
 
 enum { LINE = 64 };
@@ -81,11 +80,7 @@ seam_status trial_run(trial *t, channel *c, int64_t times) {
   return SEAM_OK;
 }
 
-/* A message's words count up from this, so no two places, pairs of ranks or passes look alike. */
-static uint64_t first_word(int pass, int sender, int receiver) {
-  return scramble(scramble((uint64_t)sender << 32 | (uint32_t)receiver) + (uint64_t)pass);
-}
-
+/* A message's words count up from the first, so no two places look alike. */
 static void write_message(void *to, size_t bytes, uint64_t first) {
   uint64_t *word = to;
   for (size_t i = 0; i < (bytes + sizeof first - 1) / sizeof first; i++) word[i] = first + i;
@@ -104,11 +99,11 @@ static seam_status verify_flow(trial *t, const trial_flow *f, channel *c, int pa
   const leg *legs = f->route->legs;
   for (int i = 0; i < peers->count; i++)
     write_message(t->outbox + t->offsets[i], legs[i].sent * entry_bytes,
-                  first_word(pass, t->team->rank, peers->ranks[i]));
+                  known_word(pass, t->team->rank, peers->ranks[i]));
   TRY(send_flow(t, f, c));
   for (int i = 0; i < peers->count; i++)
     if (!is_message(t->inbox + t->offsets[i], legs[i].received * entry_bytes,
-                    first_word(pass, peers->ranks[i], t->team->rank)))
+                    known_word(pass, peers->ranks[i], t->team->rank)))
       return channel_tell_peers(
           c, FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", peers->ranks[i]));
   return SEAM_OK;

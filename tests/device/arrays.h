@@ -42,4 +42,19 @@ static inline void assert_line(const seam_field *f, int64_t first, int64_t step,
   free(got);
 }
 
+/* Takes the pattern over. */
+static inline void assert_capture_is_refused(pattern p, const char *options) {
+  seam_gs *gs = make_plan(default_context(), &p, options);
+  const seam_call call = new_stream(false);
+  const seam_field u = device_i64(p.n);
+  begin_capture(call);
+  assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &u, &call), SEAM_ERR_ARGUMENT);
+  assert_error_mentions("recording a graph");
+  free_graph(end_capture(call));
+  free_stream(call);
+  free_i64(u);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
+}
+
 #endif

@@ -134,16 +134,5 @@ TEST_ON(1, 1, calls_on_one_rank_can_be_captured_in_a_graph) {
 
 TEST_ON(2, 8, a_call_with_peers_refuses_to_be_captured) {
   if (testing("opencl")) return;
-  pattern p = doubled_ids();
-  seam_gs *gs = make_plan(default_context(), &p, NULL);
-  const seam_call call = new_stream(false);
-  const seam_field u = device_i64(2 * N);
-  begin_capture(call);
-  assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &u, &call), SEAM_ERR_ARGUMENT);
-  assert_error_mentions("recording a graph");
-  free_graph(end_capture(call));
-  free_stream(call);
-  free_i64(u);
-  destroy_plan(&p, gs);
-  free_pattern(&p);
+  assert_capture_is_refused(doubled_ids(), NULL);
 }

@@ -69,18 +69,7 @@ TEST_ON(2, 8, calls_with_peers_can_be_replayed_from_a_graph) {
 
 TEST_ON(2, 8, a_graph_refuses_what_the_host_would_have_to_send) {
   if (transport_is("nccl")) return;
-  pattern p = common_ids(N);
-  seam_gs *gs = make_plan(default_context(), &p, transport_with("ranks_per_node=1"));
-  const seam_call call = new_stream(false);
-  const seam_field u = device_i64(N);
-  begin_capture(call);
-  assert_status(seam_gs_apply(gs, SEAM_SUM, 1, &u, &call), SEAM_ERR_ARGUMENT);
-  assert_error_mentions("recording a graph");
-  free_graph(end_capture(call));
-  free_stream(call);
-  free_i64(u);
-  destroy_plan(&p, gs);
-  free_pattern(&p);
+  assert_capture_is_refused(common_ids(N), transport_with("ranks_per_node=1"));
 }
 
 /* The first call has arrived, and is still in its slot as the next two come. */

@@ -1,8 +1,8 @@
 /* Opening and ending a device channel. */
-#include "base/sort.h"
 #include "transport/gpu/transfers.h"
 
-const char *gpu_obstacle(const team *t) {
+const char *gpu_obstacle(const team *t, const options *o) {
+  (void)o;
   return device_is_gpu(t->device) ? NULL : "it needs a context with device=cuda or device=hip";
 }
 
@@ -65,10 +65,6 @@ static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
   TRY(device_ready(c->device, NULL));
   if (c->mpi_is_aware) TRY(gpu_stay(c->device)); /* any MPI call may move its messages */
   return queue_join(c);
-}
-
-static uint64_t known_word(int pass, int from, int to) {
-  return scramble(scramble((uint64_t)from << 32 | (uint32_t)to) + (uint64_t)pass);
 }
 
 static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {

@@ -124,7 +124,7 @@ seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options 
                              const peer_layout *peers, channel **made);
 
 /* Why no device transport can run, or NULL. */
-const char *gpu_obstacle(const team *t);
+const char *gpu_obstacle(const team *t, const options *o);
 
 /* ---- Queues ---- */
 

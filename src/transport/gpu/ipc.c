@@ -59,11 +59,6 @@ static void destroy(gpu_channel *c) {
   free(p->remote);
 }
 
-static const char *obstacle(const team *t, const options *o) {
-  (void)o;
-  return gpu_obstacle(t);
-}
-
 static seam_status open_ipc(team *t, const options *o, const peer_layout *peers, channel **c) {
   static const gpu_carrier carrier = {TRANSPORT_IPC,           sizeof(ipc_channel),
                                       .shares_queue = true,    .records_graphs = true,
@@ -76,6 +71,6 @@ static seam_status open_ipc(team *t, const options *o, const peer_layout *peers,
 
 const transport ipc_transport = {
     .help = "kernels write into the neighbours' device memory within a node, and mpi between nodes",
-    .obstacle = obstacle,
+    .obstacle = gpu_obstacle,
     .open = open_ipc,
     .on_device = true};

@@ -9,7 +9,7 @@ static bool mpi_says(const char *question) {
 
 /* Open MPI and MPICH spell the question differently for AMD's GPUs. */
 const char *gpu_aware_obstacle(const team *t, const options *o) {
-  if (gpu_obstacle(t)) return gpu_obstacle(t);
+  if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
   if (o->value[OPTION_GPU_AWARE_MPI] != CHOICE_AUTO)
     return o->value[OPTION_GPU_AWARE_MPI] == CHOICE_ON ? NULL : "option gpu_aware_mpi is off";
   const bool aware = t->device->ops == &cuda_device ? mpi_says("MPIX_Query_cuda_support")

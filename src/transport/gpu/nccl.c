@@ -62,8 +62,7 @@ static const nccl_library *library_for(const device *d) {
 }
 
 static const char *obstacle(const team *t, const options *o) {
-  (void)o;
-  if (gpu_obstacle(t)) return gpu_obstacle(t);
+  if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
   return *library_for(t->device)->obstacle ? library_for(t->device)->obstacle : NULL;
 }
 
