@@ -22,9 +22,9 @@ static seam_status read_options(options *o, const char *text) {
   TRY(options_apply(o, text));
   if (o->value[OPTION_THREADS] > 1) TRY(threads_load());
   const int64_t isa = o->value[OPTION_ISA];
-  if (isa != ISA_AUTO && isa_obstacle((isa_id)isa))
+  if (isa != ISA_AUTO && isa_unavailable_reason((isa_id)isa))
     return FAIL(SEAM_ERR_UNAVAILABLE, "isa %s cannot run: %s", option_table[OPTION_ISA].words[isa],
-                isa_obstacle((isa_id)isa));
+                isa_unavailable_reason((isa_id)isa));
   return SEAM_OK;
 }
 

@@ -22,7 +22,7 @@ static void list_features(const seam_ctx *ctx, struct feature_lists *f) {
   for (isa_id isa = ISA_AUTO + 1; isa < ISA_COUNT; isa++)
     f->isas[isa] = (seam_feature){.name = option_table[OPTION_ISA].words[isa],
                                   .help = "",
-                                  .reason = isa_obstacle(isa),
+                                  .reason = isa_unavailable_reason(isa),
                                   .selected = isa_resolve((isa_id)chosen[OPTION_ISA]) == isa};
 }
 

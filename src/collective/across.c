@@ -120,12 +120,12 @@ static seam_status post_result(collectives *c, collective_call *k) {
 /* ---- Among the leaders ---- */
 
 /* Folds arrays that each hold `part`, evenly spaced, into one. */
-static void fold_spaced(const collectives *c, const collective_call *k, span part, terms spaced,
-                        char *to) {
+static void fold_spaced(const collectives *c, const collective_call *k, span part,
+                        array_terms spaced, char *to) {
   FOR_EACH_PIECE(p, &k->works, part) {
-    terms t = spaced;
+    array_terms t = spaced;
     t.first += p.at - part.from;
-    fold_terms(&p.work->folder, &t, p.bytes, c->team->size, to + (p.at - part.from));
+    fold_terms(&p.work->kernel, &t, p.bytes, c->team->size, to + (p.at - part.from));
   }
 }
 
@@ -135,7 +135,7 @@ static seam_status fold_own_slice(collectives *c, collective_call *k) {
   int index = 0;
   MPI_Comm_rank(l->comm, &index);
   fold_spaced(c, k, slice_of(k->span, bytes, index),
-              (terms){l->count, NULL, l->incoming.data, bytes},
+              (array_terms){l->count, NULL, l->incoming.data, bytes},
               (char *)l->outgoing.data + (size_t)index * bytes);
   k->next = post_result;
   return MPI_STATUS_OF(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, l->outgoing.data, (int)bytes,
@@ -162,7 +162,7 @@ static seam_status sort_parcels(collectives *c, collective_call *k) {
     if (rank >= 0) memcpy(sorted + (size_t)rank * bytes, parcel + LABEL_BYTES, bytes);
   }
   if (k->works.invariant)
-    fold_spaced(c, k, k->span, (terms){c->team->size, NULL, sorted, bytes}, sorted);
+    fold_spaced(c, k, k->span, (array_terms){c->team->size, NULL, sorted, bytes}, sorted);
   return post_result(c, k);
 }
 
@@ -212,7 +212,7 @@ static seam_status take_openings(collectives *c, collective_call *k) {
   if (k->status != SEAM_OK) return post_result(c, k);
   if (!fits_in_opening(l, k)) return combine_nodes(c, k);
   fold_spaced(c, k, k->span,
-              (terms){l->count, NULL, l->openings + sizeof(heading), l->opening_bytes},
+              (array_terms){l->count, NULL, l->openings + sizeof(heading), l->opening_bytes},
               l->outgoing.data);
   return post_result(c, k);
 }

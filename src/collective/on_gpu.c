@@ -222,12 +222,12 @@ static gpu_arrays arrays_at(const collectives *c, const void *in, const void *ou
 static size_t list_works(const collectives *c, const collective_call *k, gpu_work *to) {
   size_t cells = 0;
   for (const bound_work *w = k->works.at; w < k->works.end; w++) {
-    const size_t real = w->folder.lane == LANE_F64 ? sizeof(double) : sizeof(float);
+    const size_t real = w->kernel.lane == LANE_F64 ? sizeof(double) : sizeof(float);
     *to++ = (gpu_work){.arrays = arrays_at(c, w->in, w->out),
                        .first_cell = cells,
                        .bytes = w->block,
-                       .lane = w->folder.lane,
-                       .op = w->folder.op,
+                       .lane = w->kernel.lane,
+                       .op = w->kernel.op,
                        .storage = w->shrink ? (uint16_t)w->type : 0,
                        .size = (uint16_t)(real >> w->shrink)};
     cells += (w->block + CELL_BYTES - 1) / CELL_BYTES;

@@ -66,16 +66,16 @@ bool node_agrees(const collectives *c, collective_call *k) {
   return k->status == SEAM_OK;
 }
 
-terms board_terms(const collectives *c, size_t offset) {
+array_terms board_terms(const collectives *c, size_t offset) {
   for (int i = 0; i < c->board.size; i++) c->terms[i] = board_read(&c->board, i)->payload + offset;
-  return (terms){.count = c->board.size, .listed = c->terms};
+  return (array_terms){.count = c->board.size, .listed = c->terms};
 }
 
 void fold_board(const collectives *c, const collective_call *k, span part, int divisor, char *to) {
   FOR_EACH_PIECE(p, &k->works, part) {
     const size_t at = p.at - k->span.from;
-    const terms t = board_terms(c, at);
-    fold_terms(&p.work->folder, &t, p.bytes, divisor, to + at);
+    const array_terms t = board_terms(c, at);
+    fold_terms(&p.work->kernel, &t, p.bytes, divisor, to + at);
   }
 }
 

@@ -3,7 +3,7 @@
 #define SEAM_COLLECTIVE_PHASES_H
 
 #include "collective/collective.h"
-#include "collective/fold.h"
+#include "kernel/arrays.h"
 
 /* A call's first phase. */
 call_phase open_within_node, open_across_nodes, open_on_gpu;
@@ -78,7 +78,7 @@ static inline bool worth_slicing(const collectives *c, span s) {
 }
 
 /* The board's payloads from an offset on. */
-terms board_terms(const collectives *c, size_t offset);
+array_terms board_terms(const collectives *c, size_t offset);
 
 /* Folds part of the step's span from the board. `to` holds the whole span. */
 void fold_board(const collectives *c, const collective_call *k, span part, int divisor, char *to);

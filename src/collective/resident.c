@@ -40,7 +40,7 @@ static char *find(const collectives *c, const collective_call *k, const piece *p
 static void fold_piece(collectives *c, collective_call *k, const piece *p, int block) {
   for (int i = 0; i < c->board.size; i++)
     c->terms[i] = find(c, k, p, i, IN) + (size_t)block * p->work->block;
-  fold_terms(&p->work->folder, &(terms){.count = c->board.size, .listed = c->terms}, p->bytes,
+  fold_terms(&p->work->kernel, &(array_terms){.count = c->board.size, .listed = c->terms}, p->bytes,
              c->board.size, piece_out(p, 0));
 }
 

@@ -60,10 +60,10 @@ static void fold_to_outputs(collectives *c, collective_call *k) {
   const board *b = &c->board;
   const int block = k->works.signature.kind == REDUCE_SCATTER ? b->index : 0;
   FOR_EACH_PIECE(p, &k->works, k->span) {
-    const terms t = board_terms(c, part_of(k, b->index) + p.at - k->span.from);
+    const array_terms t = board_terms(c, part_of(k, b->index) + p.at - k->span.from);
     if (!p.work->shrink) c->terms[b->index] = piece_in(&p, block);
     char *to = p.work->shrink ? board_draft(b)->payload : piece_out(&p, 0);
-    fold_terms(&p.work->folder, &t, p.bytes, b->size, to);
+    fold_terms(&p.work->kernel, &t, p.bytes, b->size, to);
     if (p.work->shrink) piece_unpack(&p, 0, to);
   }
 }
@@ -98,9 +98,9 @@ static seam_status write_back(collectives *c, collective_call *k) {
   const board *b = &c->board;
   const span own = node_slice(c, k->span, b->index);
   FOR_EACH_PIECE(p, &k->works, own) {
-    const terms t = board_terms(c, p.at - k->span.from);
+    const array_terms t = board_terms(c, p.at - k->span.from);
     c->terms[b->index] = piece_in(&p, 0);
-    fold_back(&p.work->folder, &t, b->index, p.bytes, piece_out(&p, 0));
+    fold_back(&p.work->kernel, &t, b->index, p.bytes, piece_out(&p, 0));
   }
   return post(c, k, 0, OFFER_NOTHING, take_written_back);
 }

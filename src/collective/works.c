@@ -56,10 +56,10 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   b->type = w->type;
   b->shrink = !widened ? 0 : size == 1 ? 2 : 1;
   b->given = i;
-  b->folder = folder_select(list->isa, a->op, widened ? SEAM_F32 : w->type);
+  b->kernel = array_kernel_select(list->isa, a->op, widened ? SEAM_F32 : w->type);
   list->bytes = b->start + b->bytes;
   list->widened |= widened;
-  list->invariant |= b->folder.op == SEAM_SUM_INVARIANT;
+  list->invariant |= b->kernel.op == SEAM_SUM_INVARIANT;
   return SEAM_OK;
 }
 

@@ -6,8 +6,12 @@
 #define SEAM_COLLECTIVE_WORKS_H
 
 #include "collective/board.h"
-#include "collective/fold.h"
 #include "device/collective.h"
+#include "kernel/arrays.h"
+
+/* A short call takes a hundred nanoseconds, so its phases are inlined whole, but for these. */
+#define APART __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
 
 enum { GRAIN = 16, FEW_WORKS = 8 };
 
@@ -22,7 +26,7 @@ typedef struct {
   seam_type type;
   int shrink; /* the user's values are 2^shrink times smaller than the stream's */
   int given;  /* its index among the user's works */
-  folder folder;
+  array_kernel kernel;
 } bound_work;
 
 /* Works with no values are left out. */

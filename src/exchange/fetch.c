@@ -33,7 +33,7 @@ static void scan_terms(const fetch *x) {
   for (int i = 0; i < x->scanned.count; i++) {
     const bound_field *f = bound_field_at(&x->scanned, i);
     for (size_t plane = 0; plane < f->host_planes[SIDE_DESTINATION]; plane++) {
-      const fold_operands operands = operands_of(f, &f->final, &f->source, &f->destination, plane);
+      const fold_operands operands = operands_of(f, &f->source, &f->destination, plane);
       f->final.reference->scan(x->scan, &operands);
     }
   }

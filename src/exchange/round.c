@@ -46,7 +46,7 @@ static void run_sections(const exchange_round *r, const fold_pass *pass, size_t 
     const kernel *k = kernel_for(f, pass);
     const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
     for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
-      const fold_operands operands = operands_of(f, k, &from, &to, plane);
+      const fold_operands operands = operands_of(f, &from, &to, plane);
       kernel_run(k, &pass->map, first, end, shares, &operands);
     }
   }
@@ -87,7 +87,7 @@ INLINE void run_simply(const exchange_round *r, const fold_pass *pass, phase whe
   for (const bound_field *f = r->fields.memory.data, *end = f + r->fields.count; f < end; f++) {
     const kernel *k = kernel_for(f, pass);
     const planes from = place_of(r, f, origin, false), to = place_of(r, f, pass->to, true);
-    const fold_operands operands = operands_of(f, k, &from, &to, 0);
+    const fold_operands operands = operands_of(f, &from, &to, 0);
     kernel_run_packed(k, &pass->map, &operands);
   }
 }
@@ -155,7 +155,7 @@ void round_stream(exchange_round *r, int64_t end) {
     size_t ready = r->streamed;
     const int64_t fresh = end - (ready ? pass->map.sections[ready - 1].swept : 0);
     const int64_t size = r->transfer.signature.entry_bytes;
-    if (pass->map.sweep * size > STREAMED_ABOVE && fresh * size < STREAMED_BYTES) return;
+    if (outgrows_own_cache(pass->map.sweep * (size_t)size) && fresh * size < STREAMED_BYTES) return;
     while (ready < pass->map.nsections && pass->map.sections[ready].swept <= end) ready++;
     run_pass(r, pass, ready);
     r->streamed = ready;

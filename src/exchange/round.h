@@ -41,14 +41,13 @@ void round_release(exchange_round *r);
 void round_free(exchange_round *r);
 
 /* The operands of one plane of a field, between two of its arrays. */
-static inline fold_operands operands_of(const bound_field *f, const kernel *k, const planes *from,
-                                        const planes *to, size_t plane) {
+static inline fold_operands operands_of(const bound_field *f, const planes *from, const planes *to,
+                                        size_t plane) {
   /* Member by member: a wider copy would stall on the base, which was only just stored. */
   return (fold_operands){
       {from->array.base + plane * from->plane, from->array.step, from->array.storage},
       {to->array.base + plane * to->plane, to->array.step, to->array.storage},
-      f->width,
-      k->reference->fold};
+      f->width};
 }
 
 /* What a signature's kind is, after the directions of a forest. */

@@ -8,6 +8,7 @@
 
 #include "base/options.h"
 #include "base/types.h"
+#include "kernel/cache.h"
 #include "kernel/map.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -41,8 +42,7 @@ typedef struct {
 
 typedef struct {
   fold_array sources, entries;
-  size_t width;            /* adjacent lanes in an entry */
-  fold_visitor *reference; /* takes these operands as its context */
+  size_t width; /* adjacent lanes in an entry */
 } fold_operands;
 
 /* The roots of a fetch-and-op, each with the terms that it gathered. */
@@ -89,7 +89,7 @@ extern const reference_kernel *const reference_kernels[LANE_COUNT];
 typedef const tuned_kernel *const *const tuned_kernels[LANE_U32 + 1];
 
 /* Why an instruction set cannot run here, or NULL. */
-const char *isa_obstacle(isa_id isa);
+const char *isa_unavailable_reason(isa_id isa);
 
 /* The named one or, for ISA_AUTO, the best that runs here. */
 isa_id isa_resolve(isa_id isa);
@@ -105,9 +105,6 @@ typedef struct {
 
 /* For a legal pair, and values of `size` bytes. */
 kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size);
-
-/* Bytes of a field that outgrow a core's own caches, and its share of the last one. */
-enum { STREAMED_ABOVE = 3 << 20, UNCACHED_ABOVE = 12 << 20 };
 
 /* Runs the map's sections from `first` up to `end`, which is later. This core has one of `shares`
  * parts of the whole map. */

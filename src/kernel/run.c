@@ -7,7 +7,7 @@ __attribute__((noinline)) const uint32_t *run_on_reference(const kernel *k, cons
                                                            const uint32_t *at,
                                                            const fold_operands *o) {
   const uint32_t *next = step->kind >= STEP_ALIGNED ? k->reference->blocks(step, at, o) : NULL;
-  return next ? next : fold_step_visit(map, step, at, o->reference, o);
+  return next ? next : fold_step_visit(map, step, at, k->reference->fold, o);
 }
 
 void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, size_t shares,
@@ -15,13 +15,13 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
   static const fold_mark origin;
   const fold_mark *start = first ? &map->sections[first - 1] : &origin;
   /* Even on entries that were only just written: their writer is about to want the next tile. */
-  const bool streamed = map->sweep * o->entries.step > STREAMED_ABOVE * shares;
+  const bool streamed = outgrows_own_cache(map->sweep * o->entries.step / shares);
   const size_t entry_bytes = o->width * k->lane_size;
   step_kernel *const *by_form = choose_steps(
       k, map, o->width, o->sources.step == entry_bytes && o->entries.step == entry_bytes);
   const uint32_t *at = map->words + start->word;
   const uint32_t *far =
-      map->sweep * o->entries.step > UNCACHED_ABOVE && map->far ? map->far + start->far : NULL;
+      outgrows_last_cache(map->sweep * o->entries.step) && map->far ? map->far + start->far : NULL;
   const fold_step *const last = map->steps + map->sections[end - 1].step;
   for (const fold_step *step = map->steps + start->step; step < last; step++) {
     for (int left = far ? step->nfar : 0; left > 0; left--)

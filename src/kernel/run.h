@@ -21,7 +21,7 @@ const uint32_t *run_on_reference(const kernel *k, const fold_map *map, const fol
 
 /* As kernel_run, for a whole map on arrays without gaps. */
 INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (map->sweep * o->entries.step > STREAMED_ABOVE) {
+  if (outgrows_own_cache(map->sweep * o->entries.step)) {
     kernel_run(k, map, 0, map->nsections, 1, o);
     return;
   }

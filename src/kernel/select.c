@@ -13,7 +13,7 @@ static tuned_kernels *const tuned[ISA_COUNT] = {
 #endif
 };
 
-const char *isa_obstacle(isa_id isa) {
+const char *isa_unavailable_reason(isa_id isa) {
   if (!tuned[isa]) return "it belongs to another architecture";
 #if defined(__x86_64__)
   if (isa == ISA_AVX2 && !__builtin_cpu_supports("avx2")) return "this CPU lacks AVX2";
@@ -27,7 +27,7 @@ const char *isa_obstacle(isa_id isa) {
 
 isa_id isa_resolve(isa_id isa) {
   if (isa != ISA_AUTO) return isa;
-  for (isa = ISA_COUNT - 1; isa_obstacle(isa);) isa--;
+  for (isa = ISA_COUNT - 1; isa_unavailable_reason(isa);) isa--;
   return isa;
 }
 

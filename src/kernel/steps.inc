@@ -103,7 +103,7 @@ INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_st
   uint32_t left = step->count;
   char *at[MAX_COLUMNS];
   /* Scattered misses in a large array overlap only if they are asked for early. */
-  if (step->ahead * (size_t)GREATER(l->source_step, l->entry_step) > STREAMED_ABOVE)
+  if (outgrows_own_cache(step->ahead * (size_t)GREATER(l->source_step, l->entry_step)))
     for (; left > LOOKAHEAD; left--, next++) {
       locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD,
                    at);

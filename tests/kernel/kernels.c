@@ -64,8 +64,7 @@ static bool run_and_compare(const subject *s, isa_id isa, seam_op op, const seam
     kernel_run(&k, &s->map, i, i + 1, 1,
                &(fold_operands){.sources = {sources->data, step, entries->type},
                                 .entries = {result.data, step, entries->type},
-                                .width = k.lanes * (size_t)entries->components,
-                                .reference = k.reference->fold});
+                                .width = k.lanes * (size_t)entries->components});
   bool right = true;
   for (size_t at = 0; right && at < s->nentries * step; at += size)
     right = oracle_between(entries, (char *)bounds[0].data + at, (char *)result.data + at,
@@ -84,7 +83,7 @@ static void check(const subject *s, seam_type type, seam_op op, int components) 
     for (int c = 0; c < components; c++)
       expect_group(s->map.mode, op, g, c, &sources, &entries, bounds);
   for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++) {
-    if (isa_obstacle(isa)) continue;
+    if (isa_unavailable_reason(isa)) continue;
     char what[200];
     (void)snprintf(what, sizeof what, "%s: %s of %d %s on %s", s->name, op_name(op), components,
                    type_name(type), option_table[OPTION_ISA].words[isa]);
@@ -191,7 +190,7 @@ static void check_meshes(void) {
 int main(void) {
   for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++)
     printf("%s: %s\n", option_table[OPTION_ISA].words[isa],
-           isa_obstacle(isa) ? isa_obstacle(isa) : "tested");
+           isa_unavailable_reason(isa) ? isa_unavailable_reason(isa) : "tested");
   const char *const modes[] = {"assign", "merge", "merge behind", "chain"};
   for (fold_mode mode = FOLD_ASSIGN; mode <= FOLD_CHAIN; mode++) {
     subject s = compile_shapes(modes[mode], mode, false);

@@ -11,12 +11,12 @@
 enum { MOST_VALUES = PAYLOAD_BYTES / sizeof(uint64_t) + 1000, ARRAY = RANKS * MOST_VALUES };
 
 /* The library's folds would take minutes to compile here. These add 64-bit integers. */
-folder folder_select(isa_id isa, seam_op op, seam_type type) {
+array_kernel array_kernel_select(isa_id isa, seam_op op, seam_type type) {
   (void)isa, (void)type;
-  return (folder){.op = (uint8_t)op};
+  return (array_kernel){.op = (uint8_t)op};
 }
 
-void fold_tiles(const folder *f, const terms *t, size_t bytes, int divisor, char *to) {
+void fold_tiles(const array_kernel *f, const array_terms *t, size_t bytes, int divisor, char *to) {
   (void)f, (void)divisor;
   for (size_t at = 0; at < bytes / sizeof(uint64_t); at++) {
     uint64_t sum = 0;
@@ -25,7 +25,7 @@ void fold_tiles(const folder *f, const terms *t, size_t bytes, int divisor, char
   }
 }
 
-void fold_back(const folder *f, const terms *t, int own, size_t bytes, char *to) {
+void fold_back(const array_kernel *f, const array_terms *t, int own, size_t bytes, char *to) {
   fold_tiles(f, t, bytes, 1, to);
   for (int i = 0; i < t->count; i++)
     if (i != own) memcpy((char *)term_at(t, i), to, bytes);

@@ -1,15 +1,15 @@
-#include "collective/fold.h"
+#include "kernel/arrays.h"
 
 #include "kernel/invariant.h"
 
 enum { TILE_BYTES = 4096 }; /* of a partial result, which stays in the nearest cache */
 
-folder folder_select(isa_id isa, seam_op op, seam_type type) {
+array_kernel array_kernel_select(isa_id isa, seam_op op, seam_type type) {
   const kernel k = kernel_select(isa, op, type, 1);
   /* Two terms commute, so their plain sum is invariant. */
   const bool adds = op == SEAM_MEAN || op == SEAM_SUM_INVARIANT;
   const tuned_kernel *tuned = adds ? kernel_select(isa, SEAM_SUM, type, 1).tuned : k.tuned;
-  return (folder){tuned ? tuned->pair : NULL, k.lane, k.op};
+  return (array_kernel){tuned ? tuned->pair : NULL, k.lane, k.op};
 }
 
 static const uint8_t lane_bytes[LANE_COUNT] = {[LANE_F64] = 8,
@@ -35,7 +35,7 @@ static void run_reference(int lane, int op, fold_mode mode, int divisor, const f
 void fold_convert(size_t count, seam_type from_type, const char *from, seam_type to_type,
                   char *to) {
   run_reference(LANE_NARROW, SEAM_SUM, FOLD_ASSIGN, 1,
-                &(fold_operands){{(char *)from, 0, from_type}, {to, 0, to_type}, count, NULL});
+                &(fold_operands){{(char *)from, 0, from_type}, {to, 0, to_type}, count});
 }
 
 static void run_on_lanes(int lane, int op, fold_mode mode, int divisor, const char *from, char *to,
@@ -46,7 +46,8 @@ static void run_on_lanes(int lane, int op, fold_mode mode, int divisor, const ch
                                  .width = bytes / lane_bytes[lane]});
 }
 
-static void fold_in_order(const folder *f, const terms *t, size_t at, size_t bytes, char *to) {
+static void fold_in_order(const array_kernel *f, const array_terms *t, size_t at, size_t bytes,
+                          char *to) {
   _Alignas(64) char tile[TILE_BYTES];
   if (f->pair) {
     for (int i = 1; i < t->count; i++)
@@ -68,7 +69,7 @@ static f64 load_real(int lane, const char *from) {
 }
 
 /* Gives the bits that a gather-scatter would. */
-static f64 sum_invariantly(int lane, const terms *t, size_t at) {
+static f64 sum_invariantly(int lane, const array_terms *t, size_t at) {
   if (t->count <= MAX_SORTED_TERMS) {
     f64 wide[MAX_SORTED_TERMS] = {0};
     f32 single[MAX_SORTED_TERMS] = {0};
@@ -82,7 +83,7 @@ static f64 sum_invariantly(int lane, const terms *t, size_t at) {
   return invariant_result(&sum);
 }
 
-static void fold_invariantly(int lane, const terms *t, size_t at, size_t bytes, char *to) {
+static void fold_invariantly(int lane, const array_terms *t, size_t at, size_t bytes, char *to) {
   for (size_t i = 0; i < bytes; i += lane_bytes[lane]) {
     const f64 wide = sum_invariantly(lane, t, at + i);
     const f32 single = (f32)wide;
@@ -91,8 +92,8 @@ static void fold_invariantly(int lane, const terms *t, size_t at, size_t bytes, 
 }
 
 /* `to` holds the tile alone. */
-static void fold_tile(const folder *f, const terms *t, size_t at, size_t bytes, int divisor,
-                      char *to) {
+static void fold_tile(const array_kernel *f, const array_terms *t, size_t at, size_t bytes,
+                      int divisor, char *to) {
   if (t->count == 1 || f->op == SEAM_REPLACE)
     memmove(to, term_at(t, t->count - 1) + at, bytes);
   else if (f->op == SEAM_SUM_INVARIANT && t->count > 2)
@@ -103,12 +104,14 @@ static void fold_tile(const folder *f, const terms *t, size_t at, size_t bytes, 
     run_on_lanes(f->lane, SEAM_MEAN, FOLD_ASSIGN, divisor, to, to, bytes);
 }
 
-APART void fold_tiles(const folder *f, const terms *t, size_t bytes, int divisor, char *to) {
+__attribute__((noinline)) void fold_tiles(const array_kernel *f, const array_terms *t, size_t bytes,
+                                          int divisor, char *to) {
   for (size_t at = 0; at < bytes; at += TILE_BYTES)
     fold_tile(f, t, at, LESSER(bytes - at, (size_t)TILE_BYTES), divisor, to + at);
 }
 
-APART void fold_back(const folder *f, const terms *t, int own, size_t bytes, char *to) {
+__attribute__((noinline)) void fold_back(const array_kernel *f, const array_terms *t, int own,
+                                         size_t bytes, char *to) {
   if (is_one_loop(f, t)) {
     f->pair(term_at(t, 0), term_at(t, 1), to, (char *)term_at(t, 1 - own), bytes);
     return;
