@@ -37,6 +37,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
+  cache_divide_among(node_size(&c->team));
   TRY(collectives_open(&c->collectives, &c->team, c->device, &c->options));
   return transport_check(&c->team, &c->options);
 }
