@@ -8,7 +8,7 @@ set(SEAM_TEST_ENVIRONMENT
   OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   HYDRA_IFACE=lo UCX_TLS=sm,self
-  SEAM_OPTIONS=
+  SEAM_OPTIONS= XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
   OCL_ICD_VENDORS=none # compiling kernels is slow, so only the device tests see OpenCL
   # MPI libraries leak, so support/allocations.c checks Seam's own blocks instead.
   ASAN_OPTIONS=detect_leaks=0:allow_user_segv_handler=0:allocator_may_return_null=1

@@ -32,12 +32,13 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   c->options = options_preset();
   if (mine == SEAM_OK) mine = read_options(&c->options, text);
   const int id = (int)c->options.value[OPTION_DEVICE];
-  if (mine == SEAM_OK && id != DEVICE_NONE) mine = device_create(id, c->team.rank, &c->device);
+  if (mine == SEAM_OK && id != DEVICE_NONE) mine = device_create(id, &c->device);
   c->team.device = c->device;
   TRY(team_agree_on_options(&c->team, mine, &c->options));
   c->team.limits = &c->options;
   TRY(node_discover(&c->team, team_watch_finalize(&c->team)));
   cache_divide_among(node_size(&c->team));
+  if (c->device) c->device->place = node_position(&c->team);
   TRY(collectives_open(&c->collectives, &c->team, c->device, &c->options));
   return transport_check(&c->team, &c->options);
 }

@@ -98,5 +98,5 @@ seam_status seam_device_launch(seam_ctx *ctx, const seam_kernel *k, const seam_c
   void *program = NULL;
   TRY(use(ctx, call, &stream));
   TRY(device_program(ctx->device, k->source, &program));
-  return k->blocks ? ctx->device->ops->launch(ctx->device, stream.handle, program, k) : SEAM_OK;
+  return k->blocks ? device_launch(ctx->device, stream.handle, program, k) : SEAM_OK;
 }

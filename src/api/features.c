@@ -31,7 +31,7 @@ static const seam_feature *list_devices(const seam_ctx *ctx, seam_feature *devic
   for (int id = DEVICE_NONE + 1; id < DEVICE_COUNT; id++)
     devices[id] = (seam_feature){.name = option_table[OPTION_DEVICE].words[id],
                                  .help = device_find(id)->help,
-                                 .reason = device_find(id)->obstacle(),
+                                 .reason = device_unavailable(id),
                                  .selected = ctx->options.value[OPTION_DEVICE] == id};
   return devices;
 }

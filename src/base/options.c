@@ -23,7 +23,7 @@ const option_traits option_table[OPTION_COUNT] = {
                       .preset = 60 * SECOND, .duration = true, .per_rank = true},
     [OPTION_TIMEOUT] = {"timeout", "a wait this long fails (off)", .duration = true},
     [OPTION_DEVICE] = {"device", "the programming interface of device fields",
-                       WORDS("none", "cuda", "hip", "opencl", "metal")},
+                       WORDS("none" FOR_EACH_DEVICE(DEVICE_WORD))},
     [OPTION_ISA] = {"isa", "the instruction set of the CPU kernels",
                     WORDS("auto", "generic", "avx2", "avx512", "neon"), .per_rank = true},
     [OPTION_THREADS] = {"threads", "OpenMP threads that share a rank's folding and packing (1)",

@@ -2,6 +2,7 @@
 #ifndef SEAM_BASE_OPTIONS_H
 #define SEAM_BASE_OPTIONS_H
 
+#include "base/devices.h"
 #include "base/error.h"
 
 typedef enum {
@@ -47,7 +48,6 @@ typedef enum {
 } transport_id;
 typedef enum { ISA_AUTO, ISA_GENERIC, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } isa_id;
 enum { SWITCH_OFF, SWITCH_ON };
-enum { DEVICE_NONE, DEVICE_CUDA, DEVICE_HIP, DEVICE_OPENCL, DEVICE_METAL, DEVICE_COUNT };
 enum { CAF_SIGNAL_AUTO, CAF_SIGNAL_ATOMICS, CAF_SIGNAL_EVENTS, CAF_SIGNAL_SYNC };
 enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
 enum { PER_PEER_AUTO, PER_PEER_NONE, PER_PEER_PACK, PER_PEER_UNPACK, PER_PEER_BOTH };

@@ -67,6 +67,7 @@ static seam_status map_everywhere(device_windows *all, device_window *w) {
 seam_status device_windows_allocate(device_windows *all, seam_status mine, bool shareable,
                                     size_t bytes, void **memory) {
   device_window *w = NULL;
+  shareable = shareable && gpu_shares_user_memory(all->device);
   if (mine == SEAM_OK) mine = ALLOCATE_ZEROED(w, 1);
   if (mine == SEAM_OK) mine = take_memory(all, w, shareable, bytes);
   int64_t exists = bytes > 0;

@@ -1,4 +1,4 @@
-/* Device windows: memory on CUDA or HIP that every rank maps by IPC. Where that cannot be, they are
+/* Device windows: memory on CUDA that every rank maps by IPC. Where that cannot be, they are
  * plain device memory. All ranks list the same windows, also those in which they have no bytes. */
 #ifndef SEAM_COLLECTIVE_DEVICE_WINDOW_H
 #define SEAM_COLLECTIVE_DEVICE_WINDOW_H

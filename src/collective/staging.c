@@ -1,7 +1,7 @@
 #include "collective/staging.h"
 
 static seam_status check_on_host(const device *d, const bound_work *w) {
-  REQUIRE(!d->ops->hides || (!d->ops->hides(w->in) && !d->ops->hides(w->out)),
+  REQUIRE(!device_holds(d, w->in) && !device_holds(d, w->out),
           "works[%d] is in %s device memory; set .space to SEAM_DEVICE", w->given, d->interface);
   return SEAM_OK;
 }

@@ -104,6 +104,7 @@ void node_free(team *t) {
 const char *node_obstacle(const team *t) { return t->node->obstacle[0] ? t->node->obstacle : NULL; }
 
 int node_size(const team *t) { return t->node->size; }
+int node_position(const team *t) { return t->node->index; }
 
 static int compare_ranks(const void *a, const void *b) {
   return (int)(((const resident *)a)->rank - ((const resident *)b)->rank);

@@ -16,6 +16,9 @@ const char *node_obstacle(const team *t);
 /* How many of the team's ranks share this machine. */
 int node_size(const team *t);
 
+/* This rank's position among those. */
+int node_position(const team *t);
+
 /* Whether `rank` is on this rank's node, as the option ranks_per_node divides it. */
 bool node_holds(const team *t, const options *o, int rank);
 

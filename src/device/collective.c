@@ -25,12 +25,18 @@ size_t launcher_window_bytes(int ranks) { return channel_offset((uint32_t)ranks,
 
 static volatile gpu_report *report_of(const launcher *l) { return (void *)l->report.host; }
 
-/* The proof has an input and two outputs of this size, so that every rank folds a cell. */
+/* The first check takes turns between two protocols, of one and two steps, and steps take turns
+ * between two sets of slots. So it reuses every slot, which is when a stale cache line shows. */
+enum { PROOF_CALLS = 8 };
+
+/* Each call sums this many in place, so that every rank folds a cell. */
 static size_t proof_words(const launcher *l) {
   return (size_t)l->ranks * CELL_BYTES / sizeof(uint64_t);
 }
 
-static size_t proof_bytes(const launcher *l) { return 3 * proof_words(l) * sizeof(uint64_t); }
+static size_t proof_bytes(const launcher *l) {
+  return PROOF_CALLS * proof_words(l) * sizeof(uint64_t);
+}
 
 seam_status launcher_open(launcher *l) {
   device *d = l->pool.device = l->device;
@@ -129,7 +135,7 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
                                [CALL_CAPTURED] = stream.capturing,
                                [CALL_PATIENCE] = (uint64_t)patience}};
   TRY(place_table(l, stream, call, &k.memory[1]));
-  return l->device->ops->launch(l->device, stream.handle, l->program, &k);
+  return device_launch(l->device, stream.handle, l->program, &k);
 }
 
 /* No event may cross a graph's border, so the caller orders its replays among the other calls. */
@@ -157,14 +163,16 @@ static seam_status copy_proof(const launcher *l, bool to_device) {
 }
 
 seam_status launcher_prove(launcher *l, int64_t patience) {
-  uint64_t *values = memset(l->proof_mirror.host, 0, proof_bytes(l));
-  for (size_t i = 0; i < proof_words(l); i++) values[i] = scramble(i + 1) * (uint64_t)(l->rank + 1);
+  uint64_t *values = (void *)l->proof_mirror.host;
+  for (size_t i = 0; i < PROOF_CALLS * proof_words(l); i++)
+    values[i] = scramble(i + 1) * (uint64_t)(l->rank + 1);
   TRY(copy_proof(l, true));
-  const uint64_t in = distance_between(l->window, l->proof.handle), bytes = proof_bytes(l) / 3;
-  for (gpu_protocol p = PROTOCOL_FLAGGED; p <= PROTOCOL_SLICED; p++) {
-    const gpu_work w = {
-        {in, in + (1 + p) * bytes}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
-    const gpu_call call = {ALLREDUCE, p, 1, (size_t)l->ranks, &w, sizeof w};
+  const uint64_t bytes = proof_bytes(l) / PROOF_CALLS;
+  for (uint64_t i = 0; i < PROOF_CALLS; i++) {
+    const uint64_t at = distance_between(l->window, l->proof.handle) + i * bytes;
+    const gpu_work w = {{at, at}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
+    const gpu_call call = {
+        ALLREDUCE, i % 2 ? PROTOCOL_SLICED : PROTOCOL_FLAGGED, 1, (size_t)l->ranks, &w, sizeof w};
     TRY(launch(l, (device_stream){l->side, false}, &call, patience));
   }
   TRY(copy_proof(l, false));
@@ -175,10 +183,10 @@ seam_status launcher_verdict(const launcher *l) {
   TRY(l->device->ops->health(l->device));
   if (report_of(l)->failure)
     return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: a peer's stores did not come");
-  const uint64_t *sums = (const uint64_t *)(void *)l->proof_mirror.host + proof_words(l);
+  const uint64_t *sums = (const void *)l->proof_mirror.host;
   const uint64_t weight = (uint64_t)(l->ranks * (l->ranks + 1) / 2);
-  for (size_t i = 0; i < 2 * proof_words(l); i++)
-    if (sums[i] != scramble(i % proof_words(l) + 1) * weight)
+  for (size_t i = 0; i < PROOF_CALLS * proof_words(l); i++)
+    if (sums[i] != scramble(i + 1) * weight)
       return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: it gave a wrong sum");
   return SEAM_OK;
 }

@@ -12,23 +12,33 @@ typedef struct program {
   char source[];
 } program;
 
-const device_ops *device_find(int id) {
-  static const device_ops *const list[DEVICE_COUNT] = {[DEVICE_CUDA] = &cuda_device,
-                                                       [DEVICE_HIP] = &hip_device,
-                                                       [DEVICE_OPENCL] = &opencl_device,
-                                                       [DEVICE_METAL] = &metal_device};
-  return list[id];
+const device_kind *device_find(int id) {
+#define ADDRESS(name) &name##_device,
+  static const device_kind *const kinds[DEVICE_COUNT] = {NULL, FOR_EACH_DEVICE(ADDRESS)};
+  return kinds[id];
 }
 
-seam_status device_create(int id, int place, device **made) {
-  const char *interface = option_table[OPTION_DEVICE].words[id];
-  const char *obstacle = device_find(id)->obstacle();
-  if (obstacle) return FAIL(SEAM_ERR_UNAVAILABLE, "device %s cannot run: %s", interface, obstacle);
+const char *device_unavailable(int id) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static struct {
+    bool tried, loaded;
+    char reason[OBSTACLE_SIZE];
+  } kinds[DEVICE_COUNT];
+  pthread_mutex_lock(&lock);
+  if (!kinds[id].tried) kinds[id].loaded = device_find(id)->load(kinds[id].reason);
+  kinds[id].tried = true;
+  pthread_mutex_unlock(&lock);
+  return kinds[id].loaded ? NULL : kinds[id].reason;
+}
+
+seam_status device_create(int id, device **made) {
+  const char *interface = option_table[OPTION_DEVICE].words[id], *reason = device_unavailable(id);
+  if (reason) return FAIL(SEAM_ERR_UNAVAILABLE, "device %s cannot run: %s", interface, reason);
   TRY(ALLOCATE_ZEROED(*made, 1));
   device *d = *made;
-  d->ops = device_find(id);
+  d->kind = device_find(id);
+  d->ops = d->kind->ops;
   d->interface = interface;
-  d->place = place;
   d->own.device = d;
   pthread_mutexattr_t recursive;
   pthread_mutexattr_init(&recursive);
@@ -83,14 +93,28 @@ seam_status device_use(device *d, void *given, device_stream *stream) {
   return d->ops->inspect_stream(d, stream->handle, &stream->capturing);
 }
 
+/* The text opens with a comment that names the device and the compiler, so it is the cache's key.
+ */
+static seam_status make_program(device *d, const char *text, void **handle) {
+  binary code = d->ops->load_code ? cache_read(text) : (binary){0};
+  const bool loaded = code.bytes && d->ops->load_code(d, code, handle) == SEAM_OK;
+  free(code.bytes);
+  if (loaded) return SEAM_OK;
+  code = (binary){0};
+  const seam_status status = d->ops->compile(d, text, handle, &code);
+  if (status == SEAM_OK) cache_write(text, code);
+  free(code.bytes);
+  return status;
+}
+
 static seam_status find_program(device *d, const char *source, void **handle) {
   program *p = d->programs;
   while (p && strcmp(p->source, source) != 0) p = p->next;
   if (!p) {
-    char *text = source_with_prelude(source);
+    char *text = source_with_prelude(d, source);
     const size_t size = strlen(source) + 1;
     p = text ? allocate(1, sizeof *p + size) : NULL;
-    const seam_status status = p ? d->ops->compile(d, text, &p->handle) : SEAM_ERR_MEMORY;
+    const seam_status status = p ? make_program(d, text, &p->handle) : SEAM_ERR_MEMORY;
     free(text);
     if (status != SEAM_OK) {
       free(p);
@@ -199,12 +223,11 @@ void workspace_free(device *d, workspace *w) {
   d->ops->destroy_event(d, w->idle);
 }
 
-seam_status device_compile_failure(int error, char *log) {
+seam_status device_compile_failure(int error, const char *log) {
   const char *first = strstr(log, "error");
   while (first && first > log && first[-1] != '\n') first--;
-  error_describe("a kernel did not compile (error %d): %s", error, first ? first : log);
-  free(log);
-  return SEAM_ERR_DEVICE;
+  return FAIL(SEAM_ERR_DEVICE, "a kernel did not compile (error %d): %s", error,
+              first ? first : log);
 }
 
 /* Far from the host's addresses and, but by chance, from other handles'. A false overlap only

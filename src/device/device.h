@@ -3,6 +3,8 @@
 #ifndef SEAM_DEVICE_DEVICE_H
 #define SEAM_DEVICE_DEVICE_H
 
+#include "device/cache.h"
+#include "device/library.h"
 #include "kernel/kernel.h"
 
 #include <pthread.h>
@@ -23,13 +25,20 @@ typedef struct {
   bool to_device;
 } device_copy;
 
+/* A kernel's arguments are its memory, and then one struct of constants. */
+enum { MOST_KERNEL_MEMORY = 20 };
+typedef struct {
+  int64_t blocks;
+  int nmemory;
+  void *const *memory;
+  const void *constants;
+  size_t constant_bytes;
+} kernel_launch;
+
 /* None waits for queued work, but for `finish` and `release`. All may be called from any thread. */
 typedef struct {
-  const char *help;
-  /* Loads the vendor's libraries. Why the interface cannot run here, or NULL. */
-  const char *(*obstacle)(void);
-  /* Takes the caller's device: that of `stream`, or the current one. Sets d->state, d->stream and
-   * the traits. `detach` follows, also after a failure. */
+  /* Takes the caller's device: that of `stream`, or the current one. Sets the members from
+   * d->state on. `detach` follows, also after a failure. */
   seam_status (*attach)(device *d, void *stream);
   void (*detach)(device *d);
   /* A failure of work that was queued earlier. */
@@ -38,15 +47,17 @@ typedef struct {
   /* Checks that the device can reach `bytes` of the field. Sets *address to a number that is equal
    * for equal bytes, however they are named. */
   seam_status (*locate)(device *d, const seam_field *f, size_t bytes, uintptr_t *address);
-  /* Optional. Whether a pointer is known to be out of the host's reach. */
-  bool (*hides)(const void *pointer);
+  /* Optional, and needs no `attach`. Whether a pointer is known to be out of the host's reach. */
+  bool (*holds)(const device *d, const void *pointer);
   seam_status (*allocate)(device *d, size_t bytes, bool pinned, device_memory *m);
   void (*release)(device *d, device_memory m); /* queued work may still use it, unless pinned */
   seam_status (*copy)(device *d, void *stream, const device_copy *c);
 
-  seam_status (*compile)(device *d, const char *source, void **program);
+  /* May also give code for the cache. Only then is `load_code` needed, which may refuse any. */
+  seam_status (*compile)(device *d, const char *source, void **program, binary *code);
+  seam_status (*load_code)(device *d, binary code, void **program);
   void (*discard)(device *d, void *program);
-  seam_status (*launch)(device *d, void *stream, void *program, const seam_kernel *k);
+  seam_status (*launch)(device *d, void *stream, void *program, const kernel_launch *k);
 
   /* Of high priority, and not ordered with any other. */
   seam_status (*create_stream)(device *d, void **stream);
@@ -62,7 +73,17 @@ typedef struct {
   void (*destroy_event)(device *d, void *event);
 } device_ops;
 
-extern const device_ops cuda_device, hip_device, opencl_device, metal_device;
+typedef struct {
+  const char *help;
+  /* Loads the vendor's libraries, once. Returns false with the reason why they cannot run here. */
+  bool (*load)(char reason[OBSTACLE_SIZE]);
+  const device_ops *ops;
+  const void *vendor; /* for `ops` that serve several kinds */
+} device_kind;
+
+#define DECLARE_DEVICE(name) extern const device_kind name##_device;
+FOR_EACH_DEVICE(DECLARE_DEVICE)
+extern const device_ops gpu_ops; /* of CUDA and HIP */
 
 /* Memory that is released together. Nothing leaves earlier, since queued work or a recorded graph
  * may hold it, and releasing may wait for the whole device. */
@@ -75,14 +96,16 @@ typedef struct {
 enum { DEVICE_NAME_SIZE = 256 };
 
 struct device {
+  const device_kind *kind;
   const device_ops *ops;
   const char *interface;
-  int place; /* picks among the node's devices if the caller has not */
+  int place; /* the rank's position on its machine, which picks a device if the caller has not */
 
   void *state;
   void *stream, *chosen; /* the default, and what the caller has put in its place */
   void *service;         /* Seam's own, for uploads */
   char name[DEVICE_NAME_SIZE];
+  char compiler[DEVICE_NAME_SIZE]; /* its version and options */
   bool lacks_f64, divides_roughly;
   bool streams_share_memory; /* two may work at once on different parts of an array */
 
@@ -95,10 +118,13 @@ struct device {
 };
 
 /* `id` is a value of the option `device`. */
-const device_ops *device_find(int id);
+const device_kind *device_find(int id);
+
+/* Why that kind cannot run here, or NULL. Starts the vendor's driver. */
+const char *device_unavailable(int id);
 
 /* Touches no device yet: the caller may choose one until the first use. */
-seam_status device_create(int id, int place, device **made);
+seam_status device_create(int id, device **made);
 void device_destroy(device *d);
 
 /* Attaches on first use, and proves a known result. `stream` may be NULL. */
@@ -112,8 +138,20 @@ typedef struct {
 /* Readies the device, and takes the caller's stream or, for NULL, the context's. */
 seam_status device_use(device *d, void *given, device_stream *stream);
 
-/* The program of a kernel in the dialect of prelude.inc, compiled on first use. */
+/* The program of a kernel in the dialect of prelude.inc, compiled or taken from the cache on first
+ * use. */
 seam_status device_program(device *d, const char *source, void **handle);
+
+static inline seam_status device_launch(device *d, void *stream, void *program,
+                                        const seam_kernel *k) {
+  const kernel_launch l = {k->blocks, COUNT_OF(k->memory), k->memory, k->numbers,
+                           sizeof k->numbers};
+  return d->ops->launch(d, stream, program, &l);
+}
+
+static inline bool device_holds(const device *d, const void *pointer) {
+  return d->ops->holds && d->ops->holds(d, pointer);
+}
 
 /* What is queued next on `then` follows what `first` has now. */
 seam_status device_order(device *d, void *first, void **event, void *then);
@@ -145,8 +183,8 @@ seam_status workspace_yield(device *d, workspace *w, device_stream stream);
 /* Waits for the last use. */
 void workspace_free(device *d, workspace *w);
 
-/* Describes it by the log, which it frees. */
-seam_status device_compile_failure(int error, char *log);
+/* Describes it by the compiler's log. */
+seam_status device_compile_failure(int error, const char *log);
 
 /* For interfaces whose memory is a handle: an address for `locate`. */
 uintptr_t address_of_handle(const void *handle, size_t offset);

@@ -72,7 +72,7 @@ seam_status device_run(device *d, void *stream, const device_map *map, const dev
                   [RUN_WIRE_OFFSET] = f->wire_offset}};
   describe_array(&f->sources, k.numbers + RUN_SOURCES);
   describe_array(&f->entries, k.numbers + RUN_ENTRIES);
-  return d->ops->launch(d, stream, program, &k);
+  return device_launch(d, stream, program, &k);
 }
 
 /* Entries i, i + GROUPS, ... form a group of 2 + i % 4, which several blocks' worth of slices hold.

@@ -1,88 +1,110 @@
 #include "device/gpu.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 typedef struct {
   void *module, *function;
 } gpu_program;
 
-visit gpu_enter(const gpu *g) {
-  visit v = {.mode = GPU_RELAXED};
-  v.error = g->vendor->enter(g, &v.previous);
-  if (!v.error) g->vendor->calls.swap_capture_mode(&v.mode);
-  return v;
+gpu_scope gpu_enter(const gpu *g, bool relaxed) {
+  gpu_scope scope = {.previous = -1, .mode = GPU_RELAXED, .relaxed = relaxed};
+  scope.error = g->vendor->enter(g, &scope.previous);
+  if (!scope.error && relaxed) g->vendor->calls.swap_capture_mode(&scope.mode);
+  return scope;
 }
 
-void gpu_leave(const gpu *g, visit v) {
-  if (v.error) return;
-  g->vendor->calls.swap_capture_mode(&v.mode);
-  g->vendor->leave(g, v.previous);
+void gpu_leave(const gpu *g, gpu_scope scope) {
+  if (scope.error) return;
+  if (scope.relaxed) g->vendor->calls.swap_capture_mode(&scope.mode);
+  if (scope.previous >= 0) g->vendor->leave(scope.previous);
 }
 
-seam_status gpu_judge(const device *d, int error, const char *action) {
+seam_status gpu_check(const device *d, int error, const char *action) {
   if (!error) return SEAM_OK;
   return FAIL(error == GPU_OUT_OF_MEMORY ? SEAM_ERR_MEMORY : SEAM_ERR_DEVICE,
               "%s failed to %s: %s (error %d)", d->interface, action,
-              ((const gpu *)d->state)->vendor->explain(error), error);
+              ((const gpu_vendor *)d->kind->vendor)->explain(error), error);
 }
 
-void gpu_count_devices(const gpu_vendor *vendor, int error, char obstacle[OBSTACLE_SIZE]) {
+bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[OBSTACLE_SIZE]) {
   int count = 0;
   if (!error) error = vendor->calls.count_devices(&count);
-  if (error || count == 0)
-    snprintf(obstacle, OBSTACLE_SIZE, "the driver finds no device%s%s", error ? ": " : "",
-             error ? vendor->explain(error) : "");
+  if (!error && count > 0) return true;
+  snprintf(reason, OBSTACLE_SIZE, "the driver finds no device%s%s", error ? ": " : "",
+           error ? vendor->explain(error) : "");
+  return false;
 }
 
-seam_status gpu_attach(device *d, const gpu_vendor *vendor) {
+static seam_status attach(device *d, void *stream) {
+  (void)stream;
   gpu *g = NULL;
   TRY(ALLOCATE_ZEROED(g, 1));
-  g->vendor = vendor;
+  const gpu_vendor *vendor = g->vendor = d->kind->vendor;
   d->state = g;
   d->streams_share_memory = true;
-  TRY(gpu_judge(d, vendor->choose(g, d->place), "open the device"));
-  int handle = 0;
-  TRY(gpu_judge(d, vendor->calls.get_device(&handle, g->ordinal), "open the device"));
-  return gpu_judge(d, vendor->calls.get_name(d->name, sizeof d->name, handle), "name the device");
+  int count = 0, handle = 0, error = vendor->calls.count_devices(&count);
+  if (!error) error = vendor->choose(g, d->place, count);
+  if (!error) error = vendor->calls.get_device(&handle, g->ordinal);
+  if (!error) error = vendor->calls.get_name(d->name, sizeof d->name, handle);
+  TRY(gpu_check(d, error, "open the device"));
+  TRY(vendor->find_compiler(g));
+  snprintf(d->compiler, sizeof d->compiler, "%d %s", g->compiler.version, g->compiler.target);
+  for (const char *const *option = g->compiler.options; *option; option++) {
+    const size_t used = strlen(d->compiler);
+    snprintf(d->compiler + used, sizeof d->compiler - used, " %s", *option);
+  }
+  return SEAM_OK;
 }
 
-void gpu_detach(device *d) {
-  gpu *g = d->state;
-  if (g->retained) g->vendor->forget(g);
-  free(g);
-}
+static void detach(device *d) { free(d->state); }
 
-/* A kernel's fault spoils the whole context, so any stream reports it. */
-seam_status gpu_health(device *d) {
+/* A kernel's fault spoils the whole context, so any stream reports it. ROCm before 6.1 answers for
+ * no stream while one is being captured. */
+static seam_status health(device *d) {
   const int error = CALL(d, query_stream(d->service));
-  return gpu_judge(d, error == GPU_NOT_READY ? 0 : error, "run queued work");
+  return gpu_check(d, error == GPU_NOT_READY || error == GPU_CAPTURING ? 0 : error,
+                   "run queued work");
 }
 
-seam_status gpu_locate(device *d, const seam_field *f, size_t bytes, uintptr_t *address) {
-  (void)bytes; /* pools and mapped ranges hide an array's end */
-  const gpu *g = d->state;
+/* ---- Memory ---- */
+
+/* Solvers pass the same arrays again and again, so the driver is asked about each once. Pools and
+ * mapped ranges hide an array's end, so its size is not checked. */
+static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_t *address) {
+  (void)bytes;
+  gpu *g = d->state;
   *address = (uintptr_t)f->data + (size_t)f->offset;
-  const visit v = gpu_enter(g);
-  const pointer_facts facts = g->vendor->examine((char *)f->data + f->offset);
-  gpu_leave(g, v);
-  TRY(gpu_judge(d, v.error, "enter its context"));
+  for (int i = 0; i < KNOWN_ARRAYS; i++)
+    if (atomic_load_explicit(&g->known[i], memory_order_relaxed) == ~*address) return SEAM_OK;
+  const gpu_scope scope = gpu_enter(g, false);
+  const pointer_facts facts = g->vendor->examine((void *)*address);
+  gpu_leave(g, scope);
+  TRY(gpu_check(d, scope.error, "enter its context"));
   REQUIRE(facts.on_device || facts.managed, "it is a host pointer, not %s device memory",
           d->interface);
   REQUIRE(facts.managed || facts.ordinal == g->ordinal,
           "it is on device %d, but device %d was current when the context first used one",
           facts.ordinal, g->ordinal);
+  g->known[g->nknown++ % KNOWN_ARRAYS] = ~*address;
   return SEAM_OK;
 }
 
-seam_status gpu_allocate(device *d, size_t bytes, bool pinned, device_memory *m) {
+static bool holds(const device *d, const void *pointer) {
+  const pointer_facts facts = ((const gpu_vendor *)d->kind->vendor)->examine(pointer);
+  return facts.on_device && !facts.managed;
+}
+
+static seam_status allocate_memory(device *d, size_t bytes, bool pinned, device_memory *m) {
   *m = (device_memory){0};
-  if (!pinned) return gpu_judge(d, CALL(d, allocate(&m->handle, bytes)), "allocate device memory");
-  TRY(gpu_judge(d, CALL(d, allocate_pinned(&m->handle, bytes, 0)), "allocate pinned memory"));
+  if (!pinned) return gpu_check(d, CALL(d, allocate(&m->handle, bytes)), "allocate device memory");
+  TRY(gpu_check(d, CALL(d, allocate_pinned(&m->handle, bytes, 0)), "allocate pinned memory"));
   m->host = m->handle;
   return SEAM_OK;
 }
 
-void gpu_release(device *d, device_memory m) {
+static void release(device *d, device_memory m) {
+  for (int i = 0; i < KNOWN_ARRAYS; i++) ((gpu *)d->state)->known[i] = 0;
   CALL(d, synchronize());
   if (m.host)
     CALL(d, release_pinned(m.handle));
@@ -90,116 +112,144 @@ void gpu_release(device *d, device_memory m) {
     CALL(d, release(m.handle));
 }
 
-seam_status gpu_copy(device *d, void *stream, const device_copy *c) {
+static seam_status copy(device *d, void *stream, const device_copy *c) {
   char *there = (char *)c->handle + c->offset, *here = c->pinned.host + c->pinned_offset;
-  if (c->to_device) return gpu_judge(d, CALL(d, upload(there, here, c->bytes, stream)), "upload");
-  return gpu_judge(d, CALL(d, download(here, there, c->bytes, stream)), "download");
+  return gpu_check(d,
+                   c->to_device ? STREAM_CALL(d, upload(there, here, c->bytes, stream))
+                                : STREAM_CALL(d, download(here, there, c->bytes, stream)),
+                   "copy");
 }
 
-static seam_status report_log(const rtc_calls *rtc, void *program, int error) {
+/* ---- Kernels ---- */
+
+static seam_status build(const rtc_compiler *c, void *program, binary *code, char **log) {
+  const char *all[16] = {c->target};
+  int count = *c->target ? 1 : 0;
+  for (const char *const *option = c->options; *option; option++) all[count++] = *option;
+  int error = c->calls.compile(program, count, all);
   size_t size = 0;
-  char *log = NULL;
-  rtc->log_size(program, &size);
-  TRY(ALLOCATE_ZEROED(log, size + 1));
-  if (size > 0) rtc->log(program, log);
-  return device_compile_failure(error, log);
+  c->calls.log_size(program, &size);
+  TRY(ALLOCATE_ZEROED(*log, size + 1));
+  if (size > 0) c->calls.log(program, *log);
+  if (!error) error = c->calls.code_size(program, &code->size);
+  if (error || code->size == 0) return device_compile_failure(error, *log);
+  TRY(ALLOCATE(code->bytes, code->size));
+  error = c->calls.code(program, code->bytes);
+  return error ? device_compile_failure(error, *log) : SEAM_OK;
 }
 
-static seam_status build(const rtc_calls *rtc, void *program, const char *const *options,
-                         char **code) {
-  int count = 0;
-  while (options[count]) count++;
-  size_t size = 0;
-  int error = rtc->compile(program, count, (const char **)options);
-  if (!error) error = rtc->code_size(program, &size);
-  if (error || size == 0) return report_log(rtc, program, error);
-  TRY(ALLOCATE(*code, size));
-  error = rtc->code(program, *code);
-  return error ? report_log(rtc, program, error) : SEAM_OK;
-}
-
-seam_status rtc_compile(const rtc_calls *rtc, const char *source, const char *const *options,
-                        char **code) {
+seam_status rtc_compile(const rtc_compiler *c, const char *source, binary *code, char **log) {
   void *program = NULL;
-  const int error = rtc->create(&program, source, "seam.cu", 0, NULL, NULL);
+  const int error = c->calls.create(&program, source, "seam.cu", 0, NULL, NULL);
   if (error) return FAIL(SEAM_ERR_DEVICE, "the kernel compiler did not start (error %d)", error);
-  const seam_status status = build(rtc, program, options, code);
-  rtc->destroy(&program);
+  const seam_status status = build(c, program, code, log);
+  c->calls.destroy(&program);
   return status;
 }
 
-static seam_status load(device *d, const char *source, gpu_program *p) {
-  const gpu *g = d->state;
-  char *code = NULL;
-  const visit v = gpu_enter(g);
-  seam_status status = gpu_judge(d, v.error, "enter its context");
-  if (status == SEAM_OK) status = g->vendor->build(g, source, &code);
-  gpu_leave(g, v);
-  if (status == SEAM_OK)
-    status = gpu_judge(d, CALL(d, load_module(&p->module, code)), "load a kernel");
-  free(code);
-  TRY(status);
-  return gpu_judge(d, CALL(d, get_function(&p->function, p->module, "run")), "find a kernel");
-}
-
-seam_status gpu_compile(device *d, const char *source, void **program) {
-  gpu_program *p = NULL;
-  TRY(ALLOCATE_ZEROED(p, 1));
-  const seam_status status = load(d, source, p);
-  if (status == SEAM_OK)
-    *program = p;
-  else
-    gpu_discard(d, p);
-  return status;
-}
-
-void gpu_discard(device *d, void *program) {
+static void discard(device *d, void *program) {
   gpu_program *p = program;
   if (p->module) CALL(d, unload_module(p->module));
   free(p);
 }
 
-seam_status gpu_launch(device *d, void *stream, void *program, const seam_kernel *k) {
-  seam_kernel copy = *k;
-  void *arguments[] = {copy.memory, copy.memory + 1, copy.memory + 2, copy.memory + 3,
-                       copy.numbers};
-  const int error = CALL(d, launch(((gpu_program *)program)->function, (unsigned)k->blocks, 1, 1,
-                                   SEAM_BLOCK_THREADS, 1, 1, 0, stream, arguments, NULL));
-  return gpu_judge(d, error, "launch a kernel");
+static seam_status load_code(device *d, binary code, void **program) {
+  gpu_program *p = NULL;
+  TRY(ALLOCATE_ZEROED(p, 1));
+  int error = CALL(d, load_module(&p->module, code.bytes));
+  if (error) p->module = NULL;
+  if (!error) error = CALL(d, get_function(&p->function, p->module, "run"));
+  if (error)
+    discard(d, p);
+  else
+    *program = p;
+  return gpu_check(d, error, "load a kernel");
 }
 
-seam_status gpu_create_stream(device *d, void **stream) {
-  int lowest = 0, highest = 0;
-  TRY(gpu_judge(d, CALL(d, get_priorities(&lowest, &highest)), "create a stream"));
-  return gpu_judge(d, CALL(d, create_stream(stream, GPU_NON_BLOCKING, highest)), "create a stream");
+/* hiprtc compiles for the current device. */
+static seam_status compile(device *d, const char *source, void **program, binary *code) {
+  const gpu *g = d->state;
+  char *log = NULL;
+  const gpu_scope scope = gpu_enter(g, true);
+  TRY(gpu_check(d, scope.error, "enter its context"));
+  const seam_status status = rtc_compile(&g->compiler, source, code, &log);
+  gpu_leave(g, scope);
+  free(log);
+  return status == SEAM_OK ? load_code(d, *code, program) : status;
 }
 
-void gpu_destroy_stream(device *d, void *stream) { CALL(d, destroy_stream(stream)); }
+static seam_status launch(device *d, void *stream, void *program, const kernel_launch *k) {
+  void *arguments[MOST_KERNEL_MEMORY + 1];
+  for (int i = 0; i < k->nmemory; i++) arguments[i] = (void *)&k->memory[i];
+  arguments[k->nmemory] = (void *)k->constants;
+  const int error =
+      STREAM_CALL(d, launch(((gpu_program *)program)->function, (unsigned)k->blocks, 1, 1,
+                            SEAM_BLOCK_THREADS, 1, 1, 0, stream, arguments, NULL));
+  return gpu_check(d, error, "launch a kernel");
+}
 
-seam_status gpu_inspect_stream(device *d, void *stream, bool *capturing) {
+/* ---- Streams and events ---- */
+
+static seam_status create_stream(device *d, void **stream) {
+  int lowest = 0, highest = 0, error = CALL(d, get_priorities(&lowest, &highest));
+  if (!error) error = CALL(d, create_stream(stream, GPU_NON_BLOCKING, highest));
+  return gpu_check(d, error, "create a stream");
+}
+
+static void destroy_stream(device *d, void *stream) { CALL(d, destroy_stream(stream)); }
+
+static seam_status inspect_stream(device *d, void *stream, bool *capturing) {
   int state = GPU_NOT_CAPTURING;
-  TRY(gpu_judge(d, CALL(d, is_capturing(stream, &state)), "use the stream"));
+  TRY(gpu_check(d, STREAM_CALL(d, is_capturing(stream, &state)), "use the stream"));
   *capturing = state != GPU_NOT_CAPTURING;
   return SEAM_OK;
 }
 
-seam_status gpu_finish(device *d, void *stream) {
-  return gpu_judge(d, CALL(d, finish(stream)), "run queued work");
+static seam_status record(device *d, void *stream, void **event) {
+  if (!*event) TRY(gpu_check(d, CALL(d, create_event(event, GPU_NO_TIMING)), "create an event"));
+  return gpu_check(d, STREAM_CALL(d, record(*event, stream)), "record an event");
 }
 
-seam_status gpu_record(device *d, void *stream, void **event) {
-  if (!*event) TRY(gpu_judge(d, CALL(d, create_event(event, GPU_NO_TIMING)), "create an event"));
-  return gpu_judge(d, CALL(d, record(*event, stream)), "record an event");
+static seam_status await(device *d, void *stream, void *event) {
+  return gpu_check(d, STREAM_CALL(d, await(stream, event, 0)), "order two streams");
 }
 
-seam_status gpu_await(device *d, void *stream, void *event) {
-  return gpu_judge(d, CALL(d, await(stream, event, 0)), "order two streams");
-}
-
-seam_status gpu_query(device *d, void *event, bool *done) {
+static seam_status query(device *d, void *event, bool *done) {
   const int error = CALL(d, query_event(event));
   *done = error != GPU_NOT_READY;
-  return gpu_judge(d, *done ? error : 0, "run queued work");
+  return gpu_check(d, *done ? error : 0, "run queued work");
 }
 
-void gpu_destroy_event(device *d, void *event) { CALL(d, destroy_event(event)); }
+static void destroy_event(device *d, void *event) { CALL(d, destroy_event(event)); }
+
+/* By an event: while any stream is being captured, ROCm before 6.1 synchronises with none, even in
+ * the relaxed mode. */
+static seam_status finish(device *d, void *stream) {
+  void *event = NULL;
+  bool done = false;
+  seam_status status = record(d, stream, &event);
+  while (status == SEAM_OK && (status = query(d, event, &done)) == SEAM_OK && !done) sched_yield();
+  if (event) destroy_event(d, event);
+  return status;
+}
+
+const device_ops gpu_ops = {.attach = attach,
+                            .detach = detach,
+                            .health = health,
+                            .locate = locate,
+                            .holds = holds,
+                            .allocate = allocate_memory,
+                            .release = release,
+                            .copy = copy,
+                            .compile = compile,
+                            .load_code = load_code,
+                            .discard = discard,
+                            .launch = launch,
+                            .create_stream = create_stream,
+                            .destroy_stream = destroy_stream,
+                            .inspect_stream = inspect_stream,
+                            .finish = finish,
+                            .record = record,
+                            .await = await,
+                            .query = query,
+                            .destroy_event = destroy_event};

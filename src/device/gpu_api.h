@@ -11,7 +11,10 @@ typedef struct {
 } ipc_handle;
 
 /* Memory is shared in grains of this size. */
-enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
+enum { IPC_GRAIN = 2 << 20 };
+
+/* Flags of hipExtMallocWithFlags, and the first version that has the second. */
+enum { HIP_FINE_GRAINED = 1, HIP_UNCACHED = 3, HIP_HAS_UNCACHED = 50600000 };
 
 /* clang-format off */
 /* X(member, CUDA's symbol, HIP's symbol, parameters) */
@@ -45,7 +48,6 @@ enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
   X(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy, (void *))                                \
   X(is_capturing, cuStreamIsCapturing, hipStreamIsCapturing, (void *, int *))                      \
   X(query_stream, cuStreamQuery, hipStreamQuery, (void *))                                         \
-  X(finish, cuStreamSynchronize, hipStreamSynchronize, (void *))                                   \
   X(await, cuStreamWaitEvent, hipStreamWaitEvent, (void *, void *, unsigned))                      \
   X(create_event, cuEventCreate, hipEventCreateWithFlags, (void **, unsigned))                     \
   X(destroy_event, cuEventDestroy_v2, hipEventDestroy, (void *))                                   \
@@ -69,7 +71,6 @@ enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
   X(int, cuGetErrorString, (int, const char **))                                                   \
   X(int, cuDeviceGetAttribute, (int *, int, int))                                                  \
   X(int, cuDevicePrimaryCtxRetain, (void **, int))                                                 \
-  X(int, cuDevicePrimaryCtxRelease_v2, (int))                                                      \
   X(int, cuCtxGetCurrent, (void **))                                                               \
   X(int, cuCtxGetDevice, (int *))                                                                  \
   X(int, cuCtxPushCurrent_v2, (void *))                                                            \
@@ -77,6 +78,7 @@ enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
   X(int, cuPointerGetAttributes, (unsigned, int *, void **, const void *))
 
 #define NVRTC_CALLS(X)                                                                             \
+  X(int, nvrtcVersion, (int *, int *))                                                             \
   X(int, nvrtcGetNumSupportedArchs, (int *))                                                       \
   X(int, nvrtcGetSupportedArchs, (int *))                                                          \
   X(int, nvrtcGetPTXSize, (void *, size_t *))                                                      \
@@ -88,6 +90,7 @@ enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
   X(int, hipGetLastError, (void))                                                                  \
   X(int, hipGetDevice, (int *))                                                                    \
   X(int, hipSetDevice, (int))                                                                      \
+  X(int, hipDevicePrimaryCtxGetState, (int, unsigned *, int *))                                    \
   X(int, hipExtMallocWithFlags, (void **, size_t, unsigned))                                       \
   X(int, hipPointerGetAttributes, (hip_pointer *, const void *))
 
@@ -95,6 +98,7 @@ enum { IPC_GRAIN = 2 << 20, HIP_FINE_GRAINED = 1 };
 #define GPU_CONSTANTS(X)                                                                           \
   X(GPU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory, 2)                           \
   X(GPU_NOT_READY, CUDA_ERROR_NOT_READY, hipErrorNotReady, 600)                                    \
+  X(GPU_CAPTURING, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, hipErrorStreamCaptureUnsupported, 900)   \
   X(GPU_NON_BLOCKING, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking, 1)                             \
   X(GPU_NO_TIMING, CU_EVENT_DISABLE_TIMING, hipEventDisableTiming, 2)                              \
   X(GPU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE, hipStreamCaptureStatusNone, 0)               \

@@ -3,58 +3,56 @@
 
 #include <stdio.h>
 
-/* Libraries by their major versions, on the search path and where ROCm installs them. */
-#define VERSIONS(name) name ".7", name ".6", name ".5", name, "/opt/rocm/lib/" name,
+#define VERSIONS(name) name ".7", name ".6", name ".5", name,
+#define RUNTIME_FILES NAMES(VERSIONS("libamdhip64.so"))
 
 static struct { HIP_CALLS(LIBRARY_MEMBER) } runtime;
 
 static rtc_calls hiprtc;
 static int runtime_version;
-static char runtime_obstacle[OBSTACLE_SIZE], hiprtc_obstacle[OBSTACLE_SIZE];
+static bool program_has_hip; /* it had loaded the runtime before Seam did */
 
 /* HIP 5 has the compiler in the runtime's library. */
-static void load_hiprtc(void) {
+bool hip_load_compiler(char reason[OBSTACLE_SIZE]) {
   const char *const *symbols = NAMES(RTC_CALLS(HIP_SYMBOL));
-  if (!library_load(NAMES(VERSIONS("libhiprtc.so")), symbols, &hiprtc, hiprtc_obstacle))
-    library_load(NAMES(VERSIONS("libamdhip64.so")), symbols, &hiprtc, hiprtc_obstacle);
+  return library_load(NAMES(VERSIONS("libhiprtc.so")), symbols, &hiprtc, reason) ||
+         library_load(RUNTIME_FILES, symbols, &hiprtc, reason);
 }
 
-static const char *compiler_obstacle(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_hiprtc);
-  return *hiprtc_obstacle ? hiprtc_obstacle : NULL;
-}
-
-seam_status hip_compile(const char *source, const char *architecture, char **code) {
-  if (compiler_obstacle()) return FAIL(SEAM_ERR_UNAVAILABLE, "%s", compiler_obstacle());
-  char target[64];
-  snprintf(target, sizeof target, "--gpu-architecture=%s", architecture ? architecture : "");
-  return rtc_compile(&hiprtc, source,
-                     NAMES("-O3", "-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
-                           "-fhip-fp32-correctly-rounded-divide-sqrt",
-                           architecture ? target : NULL, ),
-                     code);
+void hip_compiler(const char *architecture, rtc_compiler *c) {
+  static const char *const flags[] = {"-O3", "-ffp-contract=off",
+                                      "-fno-gpu-flush-denormals-to-zero",
+                                      "-fhip-fp32-correctly-rounded-divide-sqrt", NULL};
+  *c = (rtc_compiler){hiprtc, runtime_version, flags, ""};
+  if (architecture) snprintf(c->target, sizeof c->target, "--gpu-architecture=%s", architecture);
 }
 
 static const char *explain(int error) { return runtime.hipGetErrorString(error); }
 
-static int choose(gpu *g, int place) {
-  (void)place; /* some device is always current */
-  return runtime.hipGetDevice(&g->ordinal);
+/* Device 0 is current unless another is made so, and HIP does not say whether the program asked for
+ * it. A program that has neither loaded HIP itself nor used that device has not. */
+static int choose(gpu *g, int position, int count) {
+  unsigned flags = 0;
+  int in_use = 0, error = runtime.hipGetDevice(&g->ordinal);
+  if (!error) error = runtime.hipDevicePrimaryCtxGetState(g->ordinal, &flags, &in_use);
+  g->picked = !error && !program_has_hip && g->ordinal == 0 && !in_use;
+  return g->picked ? runtime.hipSetDevice(g->ordinal = position % count) : error;
+}
+
+static seam_status find_compiler(gpu *g) {
+  hip_compiler(NULL, &g->compiler);
+  return SEAM_OK;
 }
 
 static int enter(const gpu *g, int *previous) {
-  const int error = runtime.hipGetDevice(previous);
-  return error || *previous == g->ordinal ? error : runtime.hipSetDevice(g->ordinal);
+  int current = 0;
+  const int error = runtime.hipGetDevice(&current);
+  if (error || current == g->ordinal) return error;
+  *previous = current;
+  return runtime.hipSetDevice(g->ordinal);
 }
 
-static void leave(const gpu *g, int previous) {
-  if (previous != g->ordinal) runtime.hipSetDevice(previous);
-}
-
-static int allocate_coherent(void **memory, size_t bytes) {
-  return runtime.hipExtMallocWithFlags(memory, bytes, HIP_FINE_GRAINED);
-}
+static void leave(int previous) { runtime.hipSetDevice(previous); }
 
 static pointer_facts examine(const void *pointer) {
   hip_pointer p = {0};
@@ -65,34 +63,23 @@ static pointer_facts examine(const void *pointer) {
   return (pointer_facts){p.type == HIP_DEVICE_MEMORY(runtime_version), p.managed != 0, p.device};
 }
 
-static seam_status build(const gpu *g, const char *source, char **code) {
-  (void)g;
-  return hip_compile(source, NULL, code);
+/* As RCCL does for its own buffers. */
+static int allocate_coherent(void **memory, size_t bytes) {
+  return runtime.hipExtMallocWithFlags(
+      memory, bytes, runtime_version >= HIP_HAS_UNCACHED ? HIP_UNCACHED : HIP_FINE_GRAINED);
 }
 
-static gpu_vendor vendor = {{0},   explain,           choose, NULL, NULL, enter, leave, examine,
-                            build, allocate_coherent, 0};
+static gpu_vendor vendor = {{0},     explain,           choose, find_compiler, enter, leave,
+                            examine, allocate_coherent, 0};
 
-static void load_runtime(void) {
-  const char *const *files = NAMES(VERSIONS("libamdhip64.so"));
-  if (library_load(files, NAMES(GPU_CALLS(HIP_SYMBOL)), &vendor.calls, runtime_obstacle) &&
-      library_load(files, NAMES(HIP_CALLS(LIBRARY_SYMBOL)), &runtime, runtime_obstacle))
-    gpu_count_devices(&vendor, runtime.hipRuntimeGetVersion(&runtime_version), runtime_obstacle);
+static bool load(char reason[OBSTACLE_SIZE]) {
+  program_has_hip = library_is_loaded(RUNTIME_FILES);
+  if (!library_load(RUNTIME_FILES, NAMES(GPU_CALLS(HIP_SYMBOL)), &vendor.calls, reason) ||
+      !library_load(RUNTIME_FILES, NAMES(HIP_CALLS(LIBRARY_SYMBOL)), &runtime, reason))
+    return false;
+  const int error = runtime.hipRuntimeGetVersion(&runtime_version);
   vendor.lazy_peer_access = HIP_LAZY_PEER_ACCESS(runtime_version);
+  return gpu_has_devices(&vendor, error, reason) && hip_load_compiler(reason);
 }
 
-static const char *obstacle(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_runtime);
-  return *runtime_obstacle ? runtime_obstacle : compiler_obstacle();
-}
-
-static seam_status attach(device *d, void *stream) {
-  (void)stream;
-  return gpu_attach(d, &vendor);
-}
-
-static bool hides(const void *pointer) { return is_hidden(examine(pointer)); }
-
-const device_ops hip_device =
-    GPU_DEVICE("AMD GPUs; never run on real hardware", obstacle, attach, hides);
+const device_kind hip_device = {"AMD GPUs; never run on real hardware", load, &gpu_ops, &vendor};

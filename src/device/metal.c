@@ -1,8 +1,7 @@
-/* Metal, through the Objective-C runtime, so that it is plain C and compiles everywhere. It has
- * never run. A stream is an MTLCommandQueue, and each command is a command buffer of its own.
+/* Metal, through the Objective-C runtime, so that it is plain C and compiles everywhere. A
+ * stream is an MTLCommandQueue, and each command is a command buffer of its own.
  * Their order rests on Metal's hazard tracking, so fields must be tracked resources. */
 #include "device/device.h"
-#include "device/library.h"
 
 #include <stdio.h>
 
@@ -17,6 +16,9 @@ enum { STORAGE_SHARED = 0, STORAGE_PRIVATE = 2 << 4 }; /* MTLResourceOptions */
 enum { UNTRACKED = 1 };                                /* MTLHazardTrackingMode */
 enum { COMPLETED = 4, FAILED = 5 };                    /* MTLCommandBufferStatus */
 
+/* A queue blocks the host while it has this many unfinished command buffers; by default, 64. */
+enum { QUEUE_DEPTH = 2048 };
+
 #define RUNTIME_CALLS(X)                                                                           \
   X(object, objc_getClass, (const char *))                                                         \
   X(object, sel_registerName, (const char *))                                                      \
@@ -28,7 +30,6 @@ static struct { RUNTIME_CALLS(LIBRARY_MEMBER) } objc;
 
 /* Unlike the system's default device, this list needs no window server. */
 static object (*copy_all_devices)(void);
-static char obstacle_text[OBSTACLE_SIZE];
 
 /* objc_msgSend must be called as the method's own type. */
 #define SPREAD(...) __VA_ARGS__
@@ -47,6 +48,7 @@ typedef struct {
   object id, queue;
   pthread_mutex_t lock;
   object latest; /* the command buffer of the last launch */
+  object unused; /* a buffer for arguments that are NULL, since validation aborts on nil */
 } metal;
 
 typedef struct {
@@ -90,26 +92,26 @@ static object default_device(int place) {
   return id;
 }
 
-static void load(void) {
+static bool load(char reason[OBSTACLE_SIZE]) {
   if (!library_load(NAMES("/System/Library/Frameworks/Metal.framework/Metal", ),
-                    NAMES("MTLCopyAllDevices", ), &copy_all_devices, obstacle_text) ||
+                    NAMES("MTLCopyAllDevices", ), &copy_all_devices, reason) ||
       !library_load(NAMES("/usr/lib/libobjc.A.dylib", ), NAMES(RUNTIME_CALLS(LIBRARY_SYMBOL)),
-                    &objc, obstacle_text))
-    return;
+                    &objc, reason))
+    return false;
+  snprintf(reason, OBSTACLE_SIZE, "Metal finds no device");
   object id = default_device(0);
-  if (!id) snprintf(obstacle_text, OBSTACLE_SIZE, "Metal finds no device");
   drop(NULL, id);
-}
-
-static const char *obstacle(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return *obstacle_text ? obstacle_text : NULL;
+  return id;
 }
 
 static seam_status create_stream(device *d, void **stream) {
-  *stream = GET(object, ((metal *)d->state)->id, "newCommandQueue");
+  *stream = SEND(object, ((metal *)d->state)->id,
+                 "newCommandQueueWithMaxCommandBufferCount:", (natural), QUEUE_DEPTH);
   return *stream ? SEAM_OK : failure("create a queue", NULL);
+}
+
+static object new_buffer(const metal *m, natural bytes, natural storage) {
+  return SEND(object, m->id, "newBufferWithLength:options:", (natural, natural), bytes, storage);
 }
 
 static seam_status attach(device *d, void *stream) {
@@ -128,12 +130,14 @@ static seam_status attach(device *d, void *stream) {
   d->stream = m->queue;
   d->lacks_f64 = true;
   snprintf(d->name, sizeof d->name, "%s", text_of(GET(object, m->id, "name")));
-  return SEAM_OK;
+  m->unused = new_buffer(m, 256, STORAGE_PRIVATE);
+  return m->unused ? SEAM_OK : failure("allocate a buffer", NULL);
 }
 
 static void detach(device *d) {
   metal *m = d->state;
   drop(d, m->latest);
+  drop(d, m->unused);
   drop(d, m->queue);
   drop(d, m->id);
   pthread_mutex_destroy(&m->lock);
@@ -171,9 +175,7 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
 
 static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_memory *m) {
   POOL;
-  m->handle =
-      SEND(object, ((metal *)d->state)->id, "newBufferWithLength:options:", (natural, natural),
-           bytes, pinned ? STORAGE_SHARED : STORAGE_PRIVATE);
+  m->handle = new_buffer(d->state, bytes, pinned ? STORAGE_SHARED : STORAGE_PRIVATE);
   if (!m->handle) return FAIL(SEAM_ERR_MEMORY, "metal failed to allocate %zu bytes", bytes);
   m->host = pinned ? GET(char *, m->handle, "contents") : NULL;
   return SEAM_OK;
@@ -194,12 +196,28 @@ static seam_status commit(object commands, object encoder) {
   return SEAM_OK;
 }
 
-/* Blits on macOS move whole words, for which Seam's own buffers are laid out. */
+/* Blits on macOS move only whole words, at such offsets. A kernel does the other copies. */
+static seam_status copy_bytes(device *d, void *stream, const device_copy *c) {
+  enum { MOST_BLOCKS = 1024 };
+  static const char source[] =
+      "KERNEL {\n"
+      "  for (uint64_t i = BLOCK * BLOCK_THREADS + THREAD; i < NUMBER(2); i += NUMBER(3))\n"
+      "    if (NUMBER(4)) m0[NUMBER(0) + i] = m1[NUMBER(1) + i];\n"
+      "    else m1[NUMBER(1) + i] = m0[NUMBER(0) + i];\n"
+      "}";
+  const size_t blocks = LESSER(c->bytes / SEAM_BLOCK_THREADS + 1, (size_t)MOST_BLOCKS);
+  const seam_kernel k = {.blocks = (int64_t)blocks,
+                         .memory = {c->handle, c->pinned.handle},
+                         .numbers = {c->offset, c->pinned_offset, c->bytes,
+                                     blocks * SEAM_BLOCK_THREADS, c->to_device}};
+  void *program = NULL;
+  TRY(device_program(d, source, &program));
+  return device_launch(d, stream, program, &k);
+}
+
 static seam_status copy(device *d, void *stream, const device_copy *c) {
-  (void)d;
+  if ((c->offset | c->pinned_offset | c->bytes) % 4 != 0) return copy_bytes(d, stream, c);
   POOL;
-  REQUIRE((c->offset | c->pinned_offset | c->bytes) % 4 == 0,
-          "metal copies only whole multiples of 4 bytes, at such offsets");
   const object buffers[] = {c->handle, c->pinned.handle};
   const natural offsets[] = {c->offset, c->pinned_offset};
   const int from = c->to_device, to = !from;
@@ -212,7 +230,9 @@ static seam_status copy(device *d, void *stream, const device_copy *c) {
   return commit(commands, blit);
 }
 
-static seam_status compile(device *d, const char *source, void **program) {
+/* macOS keeps a cache of its own. */
+static seam_status compile(device *d, const char *source, void **program, binary *code) {
+  (void)code;
   POOL;
   object id = ((metal *)d->state)->id, error = NULL;
   object settings = GET(object, objc.objc_getClass("MTLCompileOptions"), "new");
@@ -231,18 +251,18 @@ static seam_status compile(device *d, const char *source, void **program) {
   return *program ? SEAM_OK : failure("compile a kernel", error);
 }
 
-static seam_status launch(device *d, void *stream, void *program, const seam_kernel *k) {
+static seam_status launch(device *d, void *stream, void *program, const kernel_launch *k) {
   POOL;
   metal *m = d->state;
   object commands = NULL;
   TRY(open_commands(stream, &commands));
   object encoder = GET(object, commands, "computeCommandEncoder");
   SEND(void, encoder, "setComputePipelineState:", (object), program);
-  for (natural i = 0; i < COUNT_OF(k->memory); i++)
-    SEND(void, encoder, "setBuffer:offset:atIndex:", (object, natural, natural), k->memory[i], 0,
-         i);
-  SEND(void, encoder, "setBytes:length:atIndex:", (const void *, natural, natural), k->numbers,
-       sizeof k->numbers, COUNT_OF(k->memory));
+  for (natural i = 0; i < (natural)k->nmemory; i++)
+    SEND(void, encoder, "setBuffer:offset:atIndex:", (object, natural, natural),
+         k->memory[i] ? k->memory[i] : m->unused, 0, i);
+  SEND(void, encoder, "setBytes:length:atIndex:", (const void *, natural, natural), k->constants,
+       k->constant_bytes, (natural)k->nmemory);
   const extent grid = {(natural)k->blocks, 1, 1}, block = {SEAM_BLOCK_THREADS, 1, 1};
   SEND(void, encoder, "dispatchThreadgroups:threadsPerThreadgroup:", (extent, extent), grid, block);
   TRY(commit(commands, encoder));
@@ -313,24 +333,24 @@ static seam_status finish(device *d, void *stream) {
   return status;
 }
 
-const device_ops metal_device = {"Apple GPUs, without f64; never run",
-                                 obstacle,
-                                 attach,
-                                 detach,
-                                 health,
-                                 locate,
-                                 NULL,
-                                 allocate_buffer,
-                                 release,
-                                 copy,
-                                 compile,
-                                 drop,
-                                 launch,
-                                 create_stream,
-                                 drop,
-                                 inspect_stream,
-                                 finish,
-                                 record,
-                                 await,
-                                 query,
-                                 destroy_event};
+static const device_ops ops = {.attach = attach,
+                               .detach = detach,
+                               .health = health,
+                               .locate = locate,
+                               .allocate = allocate_buffer,
+                               .release = release,
+                               .copy = copy,
+                               .compile = compile,
+                               .discard = drop,
+                               .launch = launch,
+                               .create_stream = create_stream,
+                               .destroy_stream = drop,
+                               .inspect_stream = inspect_stream,
+                               .finish = finish,
+                               .record = record,
+                               .await = await,
+                               .query = query,
+                               .destroy_event = destroy_event};
+
+const device_kind metal_device = {"Apple GPUs, without f64; never run on real hardware", load, &ops,
+                                  NULL};

@@ -1,13 +1,10 @@
 /* OpenCL 1.2. A stream is a command queue, which gives the context and the device. */
 #include "device/device.h"
-#include "device/library.h"
 #include "device/opencl_api.h"
 
 #include <stdio.h>
 
 static struct { OPENCL_CALLS(LIBRARY_MEMBER) } cl;
-
-static char obstacle_text[OBSTACLE_SIZE];
 
 typedef struct {
   void *context, *id, *queue;
@@ -15,7 +12,7 @@ typedef struct {
   void *latest;         /* the event of the last launch */
 } opencl;
 
-static seam_status judge(int error, const char *action) {
+static seam_status check(int error, const char *action) {
   if (!error) return SEAM_OK;
   const bool memory = error == OPENCL_MEM_OBJECT_ALLOCATION_FAILURE ||
                       error == OPENCL_OUT_OF_HOST_MEMORY || error == OPENCL_INVALID_BUFFER_SIZE;
@@ -41,24 +38,19 @@ static void *default_device(int place) {
   return NULL;
 }
 
-static void load(void) {
-  if (library_load(NAMES("libOpenCL.so.1", "/System/Library/Frameworks/OpenCL.framework/OpenCL", ),
-                   NAMES(OPENCL_CALLS(LIBRARY_SYMBOL)), &cl, obstacle_text) &&
-      !default_device(0))
-    snprintf(obstacle_text, OBSTACLE_SIZE, "no OpenCL platform has a device");
-}
-
-static const char *obstacle(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return *obstacle_text ? obstacle_text : NULL;
+static bool load(char reason[OBSTACLE_SIZE]) {
+  if (!library_load(NAMES("libOpenCL.so.1", "/System/Library/Frameworks/OpenCL.framework/OpenCL", ),
+                    NAMES(OPENCL_CALLS(LIBRARY_SYMBOL)), &cl, reason))
+    return false;
+  snprintf(reason, OBSTACLE_SIZE, "no OpenCL platform has a device");
+  return default_device(0);
 }
 
 static seam_status create_stream(device *d, void **stream) {
   const opencl *o = d->state;
   int error = 0;
   *stream = cl.clCreateCommandQueue(o->context, o->id, 0, &error);
-  return judge(error, "create a queue");
+  return check(error, "create a queue");
 }
 
 static void destroy_stream(device *d, void *stream) {
@@ -69,8 +61,8 @@ static void destroy_stream(device *d, void *stream) {
 
 static seam_status adopt_queue(opencl *o, void *queue) {
   void *context = NULL;
-  TRY(judge(ASK(clGetCommandQueueInfo, queue, QUEUE_CONTEXT, context), "use the queue"));
-  TRY(judge(ASK(clGetCommandQueueInfo, queue, QUEUE_DEVICE, o->id), "use the queue"));
+  TRY(check(ASK(clGetCommandQueueInfo, queue, QUEUE_CONTEXT, context), "use the queue"));
+  TRY(check(ASK(clGetCommandQueueInfo, queue, QUEUE_DEVICE, o->id), "use the queue"));
   cl.clRetainContext(o->context = context);
   cl.clRetainCommandQueue(o->queue = queue);
   return SEAM_OK;
@@ -80,8 +72,12 @@ static seam_status make_queue(device *d, opencl *o) {
   int error = 0;
   o->id = default_device(d->place);
   o->context = cl.clCreateContext(NULL, 1, &o->id, NULL, NULL, &error);
-  TRY(judge(error, "create a context"));
+  TRY(check(error, "create a context"));
   return create_stream(d, &o->queue);
+}
+
+static const char *build_flags(const device *d) {
+  return d->divides_roughly ? "-w" : "-w -cl-fp32-correctly-rounded-divide-sqrt";
 }
 
 static seam_status attach(device *d, void *stream) {
@@ -97,6 +93,9 @@ static seam_status attach(device *d, void *stream) {
   ASK(clGetDeviceInfo, o->id, DEVICE_DOUBLE_FP_CONFIG, f64);
   d->lacks_f64 = f64 == 0;
   d->divides_roughly = !(f32 & OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
+  char version[DEVICE_NAME_SIZE / 2] = "";
+  ASK(clGetDeviceInfo, o->id, DRIVER_VERSION, version);
+  snprintf(d->compiler, sizeof d->compiler, "%s %s", version, build_flags(d));
   return SEAM_OK;
 }
 
@@ -112,9 +111,9 @@ static void detach(device *d) {
 static seam_status query(device *d, void *event, bool *done) {
   (void)d;
   int state = 0;
-  TRY(judge(ASK(clGetEventInfo, event, EVENT_COMMAND_EXECUTION_STATUS, state), "query an event"));
+  TRY(check(ASK(clGetEventInfo, event, EVENT_COMMAND_EXECUTION_STATUS, state), "query an event"));
   *done = state <= OPENCL_COMPLETE;
-  return judge(LESSER(state, 0), "run queued work");
+  return check(LESSER(state, 0), "run queued work");
 }
 
 static seam_status health(device *d) {
@@ -154,12 +153,12 @@ static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_
   const uint64_t flags = OPENCL_MEM_READ_WRITE | (pinned ? OPENCL_MEM_ALLOC_HOST_PTR : 0);
   int error = 0;
   *m = (device_memory){cl.clCreateBuffer(o->context, flags, bytes, NULL, &error), NULL};
-  TRY(judge(error, "allocate a buffer"));
+  TRY(check(error, "allocate a buffer"));
   if (!pinned) return SEAM_OK;
   m->host = cl.clEnqueueMapBuffer(d->service, m->handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE,
                                   0, bytes, 0, NULL, NULL, &error);
   if (error) cl.clReleaseMemObject(m->handle);
-  return judge(error, "pin memory");
+  return check(error, "pin memory");
 }
 
 /* Commands keep their buffers alive. */
@@ -174,15 +173,15 @@ static void release(device *d, device_memory m) {
 /* Makes a queue that runs out of order behave as a stream, on one side of a command. */
 static seam_status fence(void *queue) {
   uint64_t properties = 0;
-  TRY(judge(ASK(clGetCommandQueueInfo, queue, QUEUE_PROPERTIES, properties), "use the queue"));
+  TRY(check(ASK(clGetCommandQueueInfo, queue, QUEUE_PROPERTIES, properties), "use the queue"));
   if (!(properties & OPENCL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) return SEAM_OK;
-  return judge(cl.clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL), "order the queue");
+  return check(cl.clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL), "order the queue");
 }
 
 static seam_status copy(device *d, void *stream, const device_copy *c) {
   (void)d;
   TRY(fence(stream));
-  TRY(judge((c->to_device ? cl.clEnqueueWriteBuffer : cl.clEnqueueReadBuffer)(
+  TRY(check((c->to_device ? cl.clEnqueueWriteBuffer : cl.clEnqueueReadBuffer)(
                 stream, c->handle, false, c->offset, c->bytes, c->pinned.host + c->pinned_offset, 0,
                 NULL, NULL),
             "copy"));
@@ -195,20 +194,50 @@ static seam_status report_log(const opencl *o, void *program, int error) {
   cl.clGetProgramBuildInfo(program, o->id, OPENCL_PROGRAM_BUILD_LOG, 0, NULL, &size);
   TRY(ALLOCATE_ZEROED(log, size + 1));
   cl.clGetProgramBuildInfo(program, o->id, OPENCL_PROGRAM_BUILD_LOG, size, log, NULL);
-  return device_compile_failure(error, log);
+  const seam_status status = device_compile_failure(error, log);
+  free(log);
+  return status;
 }
 
-static seam_status compile(device *d, const char *source, void **made) {
+/* A program has an entry for each device of the context, and code only where it was built. */
+static binary code_of(void *program) {
+  enum { MOST = 64 };
+  size_t sizes[MOST] = {0};
+  char *codes[MOST] = {0};
+  int built = 0;
+  ASK(clGetProgramInfo, program, PROGRAM_BINARY_SIZES, sizes);
+  while (built < MOST && sizes[built] == 0) built++;
+  if (built == MOST || !(codes[built] = malloc(sizes[built]))) return (binary){0};
+  return (binary){codes[built],
+                  ASK(clGetProgramInfo, program, PROGRAM_BINARIES, codes) ? 0 : sizes[built]};
+}
+
+/* Releases the program. */
+static seam_status build(device *d, void *program, void **made, binary *code) {
   opencl *o = d->state;
-  int error = 0;
-  void *program = cl.clCreateProgramWithSource(o->context, 1, &source, NULL, &error);
-  TRY(judge(error, "create a program"));
-  const char *flags = d->divides_roughly ? "-w" : "-w -cl-fp32-correctly-rounded-divide-sqrt";
-  error = cl.clBuildProgram(program, 1, &o->id, flags, NULL, NULL);
+  int error = cl.clBuildProgram(program, 1, &o->id, build_flags(d), NULL, NULL);
+  if (!error && code) *code = code_of(program);
   if (!error) *made = cl.clCreateKernel(program, "run", &error);
   const seam_status status = error ? report_log(o, program, error) : SEAM_OK;
   cl.clReleaseProgram(program);
   return status;
+}
+
+static seam_status compile(device *d, const char *source, void **made, binary *code) {
+  const opencl *o = d->state;
+  int error = 0;
+  void *program = cl.clCreateProgramWithSource(o->context, 1, &source, NULL, &error);
+  TRY(check(error, "create a program"));
+  return build(d, program, made, code);
+}
+
+static seam_status load_code(device *d, binary code, void **made) {
+  opencl *o = d->state;
+  int error = 0;
+  void *program =
+      cl.clCreateProgramWithBinary(o->context, 1, &o->id, &code.size, &code.bytes, NULL, &error);
+  TRY(check(error, "load a program"));
+  return build(d, program, made, NULL);
 }
 
 static void discard(device *d, void *program) {
@@ -216,9 +245,9 @@ static void discard(device *d, void *program) {
   cl.clReleaseKernel(program);
 }
 
-static int enqueue(opencl *o, void *stream, void *program, const seam_kernel *k) {
-  int error = cl.clSetKernelArg(program, COUNT_OF(k->memory), sizeof k->numbers, k->numbers);
-  for (uint32_t i = 0; i < COUNT_OF(k->memory) && !error; i++)
+static int enqueue(opencl *o, void *stream, void *program, const kernel_launch *k) {
+  int error = cl.clSetKernelArg(program, (uint32_t)k->nmemory, k->constant_bytes, k->constants);
+  for (uint32_t i = 0; i < (uint32_t)k->nmemory && !error; i++)
     error = cl.clSetKernelArg(program, i, sizeof *k->memory, &k->memory[i]);
   if (error) return error;
   const size_t block = SEAM_BLOCK_THREADS, all = (size_t)k->blocks * block;
@@ -230,13 +259,13 @@ static int enqueue(opencl *o, void *stream, void *program, const seam_kernel *k)
   return cl.clFlush(stream);
 }
 
-static seam_status launch(device *d, void *stream, void *program, const seam_kernel *k) {
+static seam_status launch(device *d, void *stream, void *program, const kernel_launch *k) {
   opencl *o = d->state;
   TRY(fence(stream));
   pthread_mutex_lock(&o->lock);
   const int error = enqueue(o, stream, program, k);
   pthread_mutex_unlock(&o->lock);
-  TRY(judge(error, "launch a kernel"));
+  TRY(check(error, "launch a kernel"));
   return fence(stream);
 }
 
@@ -254,7 +283,7 @@ static seam_status inspect_stream(device *d, void *stream, bool *capturing) {
 
 static seam_status finish(device *d, void *stream) {
   (void)d;
-  return judge(cl.clFinish(stream), "run queued work");
+  return check(cl.clFinish(stream), "run queued work");
 }
 
 static void destroy_event(device *d, void *event) {
@@ -265,35 +294,35 @@ static void destroy_event(device *d, void *event) {
 /* Another queue may wait for an event only once its own has been flushed. */
 static seam_status record(device *d, void *stream, void **event) {
   void *marker = NULL;
-  TRY(judge(cl.clEnqueueMarkerWithWaitList(stream, 0, NULL, &marker), "record an event"));
+  TRY(check(cl.clEnqueueMarkerWithWaitList(stream, 0, NULL, &marker), "record an event"));
   if (*event) destroy_event(d, *event);
   *event = marker;
-  return judge(cl.clFlush(stream), "flush the queue");
+  return check(cl.clFlush(stream), "flush the queue");
 }
 
 static seam_status await(device *d, void *stream, void *event) {
   (void)d;
-  return judge(cl.clEnqueueBarrierWithWaitList(stream, 1, &event, NULL), "order two queues");
+  return check(cl.clEnqueueBarrierWithWaitList(stream, 1, &event, NULL), "order two queues");
 }
 
-const device_ops opencl_device = {"any OpenCL 1.2 device; run only on PoCL",
-                                  obstacle,
-                                  attach,
-                                  detach,
-                                  health,
-                                  locate,
-                                  NULL,
-                                  allocate_buffer,
-                                  release,
-                                  copy,
-                                  compile,
-                                  discard,
-                                  launch,
-                                  create_stream,
-                                  destroy_stream,
-                                  inspect_stream,
-                                  finish,
-                                  record,
-                                  await,
-                                  query,
-                                  destroy_event};
+static const device_ops ops = {.attach = attach,
+                               .detach = detach,
+                               .health = health,
+                               .locate = locate,
+                               .allocate = allocate_buffer,
+                               .release = release,
+                               .copy = copy,
+                               .compile = compile,
+                               .load_code = load_code,
+                               .discard = discard,
+                               .launch = launch,
+                               .create_stream = create_stream,
+                               .destroy_stream = destroy_stream,
+                               .inspect_stream = inspect_stream,
+                               .finish = finish,
+                               .record = record,
+                               .await = await,
+                               .query = query,
+                               .destroy_event = destroy_event};
+
+const device_kind opencl_device = {"any OpenCL 1.2 device; run only on CPUs", load, &ops, NULL};

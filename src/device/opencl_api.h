@@ -33,6 +33,9 @@
   X(int, clEnqueueReadBuffer, (void *, void *, uint32_t, size_t, size_t, void *, EVENTS))          \
   X(int, clEnqueueWriteBuffer, (void *, void *, uint32_t, size_t, size_t, void *, EVENTS))         \
   X(void *, clCreateProgramWithSource, (void *, uint32_t, const char **, const size_t *, int *))   \
+  X(void *, clCreateProgramWithBinary, (void *, uint32_t, void **, const size_t *, char **, int *, \
+                                        int *))                                                    \
+  X(int, clGetProgramInfo, (void *, ASKING))                                                       \
   X(int, clBuildProgram, (void *, uint32_t, void **, const char *, void *, void *))                \
   X(int, clGetProgramBuildInfo, (void *, void *, ASKING))                                          \
   X(int, clReleaseProgram, (void *))                                                               \
@@ -57,6 +60,7 @@
   X(MEM_READ_WRITE, 1) X(MEM_ALLOC_HOST_PTR, 16) X(MAP_READ, 1) X(MAP_WRITE, 2)                    \
   X(MEM_SIZE, 0x1102) X(MEM_CONTEXT, 0x1106) X(MEM_ASSOCIATED_MEMOBJECT, 0x1107)                   \
   X(MEM_OFFSET, 0x1108) X(PROGRAM_BUILD_LOG, 0x1183)                                               \
+  X(DRIVER_VERSION, 0x102D) X(PROGRAM_BINARY_SIZES, 0x1165) X(PROGRAM_BINARIES, 0x1166)            \
   X(EVENT_COMMAND_EXECUTION_STATUS, 0x11D3) X(COMPLETE, 0)
 /* clang-format on */
 

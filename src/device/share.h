@@ -6,9 +6,11 @@
 #include "device/gpu_api.h"
 
 /* The rest of this file needs a device for which this holds, and that is ready. Takes NULL. */
-static inline bool device_is_gpu(const device *d) {
-  return d && (d->ops == &cuda_device || d->ops == &hip_device);
-}
+static inline bool device_is_gpu(const device *d) { return d && d->ops == &gpu_ops; }
+
+/* Whether the user's own arrays may be shared memory. HIP's is fine-grained or uncached, where the
+ * user's atomicAdd on doubles is undefined under -munsafe-fp-atomics. */
+static inline bool gpu_shares_user_memory(const device *d) { return d->kind == &cuda_device; }
 
 typedef struct {
   void *memory;
@@ -33,10 +35,6 @@ seam_status gpu_clear(device *d, void *memory, size_t bytes);
 /* Equal for the processes of a node that use one device. */
 enum { GPU_ID_SIZE = 32 };
 seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]);
-
-/* If Seam picked the device because none was current, makes it this thread's for good, as the
- * CUDA runtime's first call would. */
-seam_status gpu_stay(device *d);
 
 /* Runs calls of another library with the device current. */
 seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument);

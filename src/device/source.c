@@ -13,13 +13,13 @@ static char *close_text(FILE *file, char **text) {
   return NULL;
 }
 
-char *source_with_prelude(const char *source) {
+char *source_with_prelude(const device *d, const char *source) {
   char *text = NULL;
   size_t size = 0;
   FILE *file = open_memstream(&text, &size);
   if (file)
-    fprintf(file, "#define BLOCK_THREADS %d\n%s#line 1\n%s\n", SEAM_BLOCK_THREADS, prelude_text,
-            source);
+    fprintf(file, "/* %s: %s: %s */\n#define BLOCK_THREADS %d\n%s#line 1\n%s\n", d->interface,
+            d->name, d->compiler, SEAM_BLOCK_THREADS, prelude_text, source);
   return close_text(file, &text);
 }
 

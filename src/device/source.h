@@ -2,12 +2,12 @@
 #ifndef SEAM_DEVICE_SOURCE_H
 #define SEAM_DEVICE_SOURCE_H
 
-#include "kernel/kernel.h"
+#include "device/device.h"
 
 /* Kernels for CUDA and HIP, from the files of these names. */
 extern const char moves_text[], slots_text[], tick_text[];
 
-char *source_with_prelude(const char *source);
+char *source_with_prelude(const device *d, const char *source);
 
 /* The operations that solvers use most get a kernel of their own. The rest share one for each lane
  * type, which 0 stands for, so that a program compiles few. */

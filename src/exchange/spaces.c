@@ -7,7 +7,7 @@ static seam_status locate(bound_fields *b, const field_list *list, int i, planes
   device *d = device_plan_device(b->device);
   if (f->space == SEAM_HOST) {
     b->on_host = true;
-    REQUIRE(list->entries == 0 || !d->ops->hides || !d->ops->hides(p->array.base),
+    REQUIRE(list->entries == 0 || !device_holds(d, p->array.base),
             "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", list->name, i,
             d->interface);
     return SEAM_OK;

@@ -4,6 +4,9 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 find_package(Threads REQUIRED)
 find_program(SEAM_CXX NAMES c++ g++ clang++ REQUIRED)
 
+add_library(device_library OBJECT EXCLUDE_FROM_ALL ${src}/device/library.c)
+seam_internal_target(device_library)
+
 # One library under the names of all four, in a folder that only these tests search.
 add_library(gpu_stand_in SHARED EXCLUDE_FROM_ALL stand_in/compiler.c stand_in/driver.c
   stand_in/grid.c stand_in/memory.c stand_in/streams.c)
@@ -11,6 +14,8 @@ set(stand_ins ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
 set_target_properties(gpu_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
 target_include_directories(gpu_stand_in PRIVATE ${src})
 target_compile_options(gpu_stand_in PRIVATE -Wall -Wextra)
+set_source_files_properties(stand_in/compiler.c stand_in/driver.c stand_in/memory.c
+  stand_in/streams.c PROPERTIES COMPILE_OPTIONS -finstrument-functions) # counts the driver's calls
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_in/builtins.hpp)
 file(MD5 ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/builtins.hpp hash)
 string(SUBSTRING ${hash} 0 15 hash)
@@ -20,11 +25,11 @@ target_compile_definitions(gpu_stand_in PRIVATE _GNU_SOURCE COMPILER="${SEAM_CXX
 target_link_libraries(gpu_stand_in PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gpu_stand_in PRIVATE LINKER:-Bsymbolic-functions)
 file(MAKE_DIRECTORY ${stand_ins})
-foreach(name libcuda.so.1 libnvrtc.so.13 libamdhip64.so.7 libhiprtc.so.7)
+foreach(name libcuda.so.1 libnvrtc.so.13 libnvrtc-builtins.so.13.0 libamdhip64.so.7 libhiprtc.so.7)
   file(CREATE_LINK libgpu_stand_in.so ${stand_ins}/${name} SYMBOLIC)
 endforeach()
 
-foreach(library nccl nvshmem aware_mpi)
+foreach(library nccl nvshmem aware_mpi metal)
   add_library(${library}_stand_in SHARED EXCLUDE_FROM_ALL stand_in/${library}.c)
   set_target_properties(${library}_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
   target_include_directories(${library}_stand_in PRIVATE ${src})
@@ -36,27 +41,40 @@ file(CREATE_LINK libnccl_stand_in.so ${stand_ins}/libnccl.so.2 SYMBOLIC)
 file(CREATE_LINK libnccl_stand_in.so ${stand_ins}/librccl.so.1 SYMBOLIC)
 file(CREATE_LINK libnvshmem_stand_in.so ${stand_ins}/libnvshmem_host.so.3 SYMBOLIC)
 
+# Preloaded, a library answers to the path that it has as its soname.
+add_library(objc_stand_in SHARED EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
+set_target_properties(objc_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
+set_target_properties(objc_stand_in metal_stand_in PROPERTIES NO_SONAME ON)
+target_compile_definitions(metal_stand_in PRIVATE METAL_HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/metal")
+target_link_options(metal_stand_in PRIVATE
+  LINKER:-soname,/System/Library/Frameworks/Metal.framework/Metal)
+target_link_options(objc_stand_in PRIVATE LINKER:-soname,/usr/lib/libobjc.A.dylib,--no-as-needed)
+target_link_libraries(objc_stand_in PRIVATE metal_stand_in)
+
 add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
-  collectives.c costs.c errors.c native.c streams.c ${src}/device/library.c)
+  cache.c collectives.c costs.c errors.c native.c placement.c streams.c $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_tests PRIVATE ${src})
+target_compile_definitions(device_tests PRIVATE _GNU_SOURCE)
 target_link_libraries(device_tests PRIVATE seam_test_support)
 
 add_executable(device_collectives EXCLUDE_FROM_ALL ../support/main.c collective_kernel.c native.c
   ../collectives/guarantees.c ../collectives/layout.c ../collectives/results.c
-  ${src}/device/library.c)
+  $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_collectives PRIVATE ${src} ../collectives)
 target_link_libraries(device_collectives PRIVATE seam_test_support)
 
 add_executable(device_transports EXCLUDE_FROM_ALL ../support/main.c
   native.c streams.c transport_faults.c transport_order.c transports.c
-  ${src}/device/library.c)
+  $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_transports PRIVATE ${src})
 target_link_libraries(device_transports PRIVATE seam_test_support)
 
 set(opencl OCL_ICD_VENDORS=/etc/OpenCL/vendors POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl
   POCL_MAX_PTHREAD_COUNT=2)
-set(cuda LD_LIBRARY_PATH=${stand_ins}:$ENV{LD_LIBRARY_PATH})
+set(cuda LD_LIBRARY_PATH=${stand_ins}:$ENV{LD_LIBRARY_PATH} XDG_CACHE_HOME=${stand_ins}/${hash})
 set(hip ${cuda})
+set(metal ${cuda} LD_PRELOAD=${stand_ins}/libmetal_stand_in.so:${stand_ins}/libobjc_stand_in.so)
 
 function(seam_add_device_test device name)
   seam_add_mpi_test(device.${device}.${name} ${ARGN} ONLY device
@@ -94,6 +112,20 @@ seam_add_device_test(cuda collectives RANKS 5 COMMAND device_collectives "@(${fe
 seam_add_device_test(cuda collectives RANKS 9 COMMAND device_collectives "*many_terms*")
 seam_add_device_test(hip collectives RANKS 2 COMMAND device_collectives "@(${few})")
 seam_add_device_test(hip streams RANKS 1 2 COMMAND device_tests)
+foreach(device cuda hip)
+  seam_add_mpi_test(device.${device}.placement RANKS 3 COMMAND device_tests "*position*" ONLY device
+    ENVIRONMENT SEAM_TEST_DEVICE=${device} SEAM_TEST_MACHINES=2 ${cuda})
+endforeach()
+# As under a GPU-aware MPI, which loads HIP before Seam does.
+seam_add_mpi_test(device.hip.preloaded RANKS 2 COMMAND device_collectives "*possible_and_wise"
+  ONLY device ENVIRONMENT SEAM_TEST_DEVICE=hip ${hip} LD_PRELOAD=libamdhip64.so.7)
+seam_add_device_test(metal check RANKS 2
+  COMMAND seam_command check --options "device=metal transport=shm")
+seam_add_device_test(metal costs RANKS 1 COMMAND device_tests "*never_waits")
+set_tests_properties(device.metal.check.2 PROPERTIES
+  PASS_REGULAR_EXPRESSION "skipped +device=metal: .* has no f64.* 0 failed")
+set_tests_properties(device.cuda.check.2 PROPERTIES
+  PASS_REGULAR_EXPRESSION "ok +collectives in a kernel.* 0 failed")
 
 # seam_add_transport_test(DEVICE TRANSPORT NAME VARIABLE=value;... RANKS ... COMMAND ...)
 function(seam_add_transport_test device transport name environment)
@@ -129,7 +161,7 @@ seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
 
 # The parts of the library that write and compile kernels, and nothing that they do not reach.
 add_executable(device_compile EXCLUDE_FROM_ALL compile.c ${PROJECT_BINARY_DIR}/src/device_text.c)
-foreach(file base/error base/memory base/types device/cuda device/device device/fold device/gpu
+foreach(file base/error base/memory base/types device/cache device/cuda device/device device/fold device/gpu
              device/hip device/library device/source)
   target_sources(device_compile PRIVATE ${src}/${file}.c)
 endforeach()
@@ -141,7 +173,7 @@ target_link_libraries(device_compile PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(device_programs)
 add_dependencies(device_programs device_collectives device_compile device_tests device_transports
-  nccl_stand_in nvshmem_stand_in aware_mpi_stand_in)
+  nccl_stand_in nvshmem_stand_in aware_mpi_stand_in objc_stand_in)
 
 function(seam_add_device_check name)
   add_test(NAME device.${name} CONFIGURATIONS device COMMAND ${ARGN})

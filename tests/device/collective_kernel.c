@@ -65,7 +65,7 @@ TEST(a_warm_call_in_a_kernel_is_one_launch_and_nothing_else) {
     call(&b, &l, way % 2);
     /* All that is ever copied is the list of works, which names the peers' arrays in windows. */
     assert_int_equal(controls()->copied_bytes - before.copied_bytes,
-                     b.nworks * (40 + 16 * world_size * resident));
+                     b.nworks * (40 + 16 * world_size * (resident && testing("cuda"))));
     assert_int_equal(controls()->host_waits, before.host_waits);
     before = *controls();
     const int64_t allocations = seam_memory().calls;
@@ -191,13 +191,13 @@ static void assert_refused(layout *l, const char *reason) {
   close_layout(l);
 }
 
-/* With CUDA the ranks take the stand-in's two devices in turn, and with HIP all take the first. */
+/* The ranks take the stand-in's two devices in turn. */
 TEST_ON(1, 3, calls_run_in_a_kernel_only_where_that_is_possible_and_wise) {
   if (!the_stand_in()) return;
   const char *const options[] = {"", "device_collectives=off", "transport=mpi"};
   for (int i = 0; i < COUNT(options); i++) {
     layout l = opened(options[i]);
-    assert_launches(&l, i == 0 && world_size <= (testing("cuda") ? 2 : 1));
+    assert_launches(&l, i == 0 && world_size <= 2);
     close_layout(&l);
   }
   if (world_size == 1) return;
@@ -231,6 +231,24 @@ TEST_ON(1, 3, wrong_sums_in_a_kernel_send_the_calls_through_the_host) {
     }
     controls()->skips_kernels = false;
   }
+}
+
+TEST_ON(2, 2, stale_slots_are_found_before_a_call_runs_in_a_kernel) {
+  if (!the_stand_in()) return;
+  layout l = opened(IN_A_KERNEL);
+  controls()->keeps_stale_lines = world_rank == 1;
+  assert_refused(&l, "failed its first check");
+  controls()->keeps_stale_lines = false;
+}
+
+/* On other memory, the user's atomicAdd on doubles would be undefined. */
+TEST_ON(1, 2, a_window_for_calls_in_a_kernel_is_coarse_grained) {
+  if (!testing("hip")) return;
+  layout l = opened(IN_A_KERNEL);
+  void *window = NULL;
+  assert_ok(seam_device_window_allocate(l.ctx, 1 << 20, &window));
+  assert_int_equal(hip_allocation_flags(window), 0);
+  close_layout(&l);
 }
 
 /* Every rank has begun, and one is away from Seam until the others have waited for their devices.

@@ -11,25 +11,39 @@
 
 enum { SKIPPED = 77 };
 
+static rtc_compiler compiler;
+
+static seam_status find_compiler(const char *how, const char *target) {
+  char reason[OBSTACLE_SIZE];
+  const bool nvidia = strcmp(how, "nvrtc") == 0;
+  if (strcmp(how, "pipe") == 0) return SEAM_OK;
+  if (!(nvidia ? cuda_load_compiler : hip_load_compiler)(reason))
+    return FAIL(SEAM_ERR_UNAVAILABLE, "skipped: %s", reason);
+  if (nvidia) return cuda_compiler((int)strtol(target, NULL, 10), &compiler);
+  hip_compiler(target, &compiler);
+  return SEAM_OK;
+}
+
 static seam_status compile(const char *how, const char *target, const char *source) {
-  char *text = source_with_prelude(source), *code = NULL;
+  char *text = source_with_prelude(&(device){.interface = how}, source), *log = NULL;
+  binary code = {0};
   seam_status status = SEAM_OK;
-  if (strcmp(how, "nvrtc") == 0) {
-    status = cuda_compile(text, (int)strtol(target, NULL, 10), &code);
-  } else if (strcmp(how, "hiprtc") == 0) {
-    status = hip_compile(text, target, &code);
+  if (strcmp(how, "pipe") != 0) {
+    status = rtc_compile(&compiler, text, &code, &log);
   } else {
     FILE *command = popen(target, "w");
     fputs(text, command);
     if (pclose(command) != 0) status = FAIL(SEAM_ERR_DEVICE, "the compiler failed");
   }
   free(text);
-  free(code);
+  free(code.bytes);
+  free(log);
   return status;
 }
 
 static seam_status compile_all(const char *how, const char *target) {
   const device traits = {.interface = how, .lacks_f64 = strcmp(how, "pipe") == 0};
+  TRY(find_compiler(how, target));
   int compiled = 0, refused = 0;
   for (lane_type lane = 0; lane < LANE_COUNT; lane++) {
     if (device_check_kernel(&traits, &(kernel){.lane = lane, .op = SEAM_PROD}) != SEAM_OK) {

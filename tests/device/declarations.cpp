@@ -71,6 +71,9 @@ CUDA_CONSTANTS(SAME)
 HIP_CALLS(OWN_CALL)
 static_assert(hipIpcMemLazyEnablePeerAccess == HIP_LAZY_PEER_ACCESS(HIP_VERSION));
 static_assert(hipDeviceMallocFinegrained == HIP_FINE_GRAINED);
+#if HIP_VERSION >= 50600000
+static_assert(hipDeviceMallocUncached == HIP_UNCACHED);
+#endif
 static_assert(hipMemoryTypeDevice == HIP_DEVICE_MEMORY(HIP_VERSION));
 static_assert(offsetof(hipPointerAttribute_t, device) == offsetof(hip_pointer, device));
 static_assert(offsetof(hipPointerAttribute_t, isManaged) == offsetof(hip_pointer, managed));

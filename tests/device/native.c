@@ -45,12 +45,11 @@ stand_in_controls *the_stand_in(void) {
   return dlsym(dlopen("libcuda.so.1", RTLD_NOW), "stand_in");
 }
 
-static int entered, previous;
+static int previous;
 
 void enter_device(int ordinal) {
   load();
   void *context = NULL;
-  entered = ordinal;
   if (testing("hip"))
     assert_false(hip.hipGetDevice(&previous) || hip.hipSetDevice(ordinal));
   else
@@ -63,7 +62,7 @@ void leave_device(void) {
   if (testing("hip"))
     assert_false(hip.hipSetDevice(previous));
   else
-    assert_false(cuda.cuCtxPopCurrent_v2(&context) || cuda.cuDevicePrimaryCtxRelease_v2(entered));
+    assert_false(cuda.cuCtxPopCurrent_v2(&context));
 }
 
 /* The device that Seam picks when none is current. */
@@ -71,7 +70,7 @@ static void enter_tested_device(void) {
   load();
   int count = 0;
   assert_false(gpu_calls.count_devices(&count));
-  enter_device(testing("hip") ? 0 : world_rank % count);
+  enter_device(world_rank % count);
 }
 
 #define NATIVELY(call) (enter_tested_device(), assert_int_equal(gpu_calls.call, 0), leave_device())
@@ -110,6 +109,20 @@ void *end_capture(seam_call call) {
 void free_graph(void *graph) { NATIVELY(destroy_runnable(graph)); }
 
 void replay(void *graph, seam_call call) { NATIVELY(replay(graph, call.stream)); }
+
+void *native_allocate(size_t bytes) {
+  void *memory = NULL;
+  load();
+  assert_false(gpu_calls.allocate(&memory, bytes));
+  return memory;
+}
+
+unsigned hip_allocation_flags(const void *memory) {
+  hip_pointer facts;
+  load();
+  assert_false(hip.hipPointerGetAttributes(&facts, memory));
+  return facts.flags;
+}
 
 void *sub_buffer(void *memory, size_t offset, size_t bytes) {
   enum { REGION = 0x1220 };

@@ -24,6 +24,12 @@ void replay(void *graph, seam_call call);
 void enter_device(int ordinal);
 void leave_device(void);
 
+/* CUDA and HIP, on the current device. Free it as any other memory. */
+void *native_allocate(size_t bytes);
+
+/* HIP. 0 for ordinary, coarse-grained memory. */
+unsigned hip_allocation_flags(const void *memory);
+
 /* OpenCL. Free it as any other memory. */
 void *sub_buffer(void *memory, size_t offset, size_t bytes);
 

@@ -119,6 +119,7 @@ TEST_ON(1, 1, calls_on_one_rank_can_be_captured_in_a_graph) {
   begin_capture(call);
   sum(gs, &u, true, &call);
   assert_ok(seam_sf_fetch_and_op(sf, SEAM_SUM, 1, &u, &total, &before, &call));
+  assert_ok(seam_gs_status(gs));
   void *graph = end_capture(call);
   assert_line(&u, 1, 0, &call);
   for (int i = 0; i < 3; i++) replay(graph, other);

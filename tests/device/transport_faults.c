@@ -163,3 +163,14 @@ TEST_ON(2, 8, a_transport_that_moves_wrong_data_is_never_used) {
   controls->skips_kernels = false;
   free_pattern(&p);
 }
+
+TEST_ON(2, 2, a_transport_whose_slots_go_stale_is_never_used) {
+  stand_in_controls *controls = the_stand_in();
+  if (!controls || !transport_is("ipc")) return;
+  scene s;
+  controls->keeps_stale_lines = world_rank == 1;
+  assert_status(try_scene(&s, ""), SEAM_ERR_DEVICE);
+  assert_all_ranks_say("wrong data");
+  controls->keeps_stale_lines = false;
+  end_scene(&s);
+}

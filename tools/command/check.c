@@ -83,8 +83,17 @@ static choices usable_devices(seam_ctx *ctx, outcome *o) {
   return usable;
 }
 
+static void note_omission(outcome *o, const char *option, const char *name, const char *reason) {
+  omission *m = &o->omissions[o->nomissions++];
+  *m = (omission){.option = option, .name = name};
+  snprintf(m->reason, sizeof m->reason, "%s", reason);
+}
+
 static void try_all(seam_ctx *ctx, outcome *o, const choices *transports, const choices *isas,
                     const char *device) {
+  device_limits limits = {0};
+  if (device) find_limits(ctx, device, &limits);
+  for (int i = 0; i < limits.count; i++) note_omission(o, "device", device, limits.reasons[i]);
   candidate *first = o->candidates + o->ncandidates;
   int count = transports->count * isas->count;
   for (int k = 0; k < count; k++) {
@@ -93,33 +102,61 @@ static void try_all(seam_ctx *ctx, outcome *o, const choices *transports, const 
     first[k].device = device;
   }
   o->ncandidates += count;
-  run_trials(ctx, count, first);
+  run_trials(ctx, &limits, count, first);
 }
 
-static void try_collectives(seam_ctx *ctx, outcome *o, const char *device) {
+static void try_collectives(seam_ctx *ctx, outcome *o, const char *device, const char *path) {
   collective_check *c = &o->collectives[o->ncollectives++];
   c->device = device;
+  c->path = path;
   check_collectives(ctx, is_named(ctx, "ranks_per_node"), c);
   o->nfailures += c->failure[0] != 0;
+}
+
+static seam_ctx *device_context(const invocation *call, const char *device, const char *more) {
+  const char *given = call->options ? call->options : "";
+  size_t size = strlen(given) + 4 * NAME_SIZE;
+  char *options = job_allocate(1, size);
+  snprintf(options, size, "%s;device=%s %s", given, device, more);
+  seam_ctx *ctx;
+  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
+  free(options);
+  return ctx;
+}
+
+/* Left to itself, Seam falls back from the kernel to the host in silence, so each is asked for. */
+static void try_device_collectives(const invocation *call, seam_ctx *ctx, outcome *o,
+                                   const char *device) {
+  if (is_named(ctx, "device_collectives")) {
+    try_collectives(ctx, o, device, NULL);
+    return;
+  }
+  seam_ctx *host = device_context(call, device, "device_collectives=off");
+  try_collectives(host, o, device, "host");
+  job_require_seam(seam_ctx_destroy(&host));
+  seam_ctx *kernel = device_context(call, device, "device_collectives=on");
+  char reason[JOB_MESSAGE_SIZE] = "SEAM_OPTIONS says device_collectives=auto";
+  const bool forced = is_named(kernel, "device_collectives");
+  const char *refused = forced ? collective_kernel_unavailable(kernel) : NULL;
+  if (refused) snprintf(reason, sizeof reason, "with %s, %.1000s", device, refused);
+  if (job_agree(forced && !refused, reason))
+    try_collectives(kernel, o, device, "kernel");
+  else
+    note_omission(o, "device_collectives", "on", reason);
+  job_require_seam(seam_ctx_destroy(&kernel));
 }
 
 static const choices as_named = {1, {""}};
 
 /* The environment overrides the options, so it may keep the device out. */
 static void try_device(const invocation *call, outcome *o, const char *device) {
-  const char *given = call->options ? call->options : "";
-  size_t size = strlen(given) + 2 * NAME_SIZE;
-  char *options = job_allocate(1, size);
-  snprintf(options, size, "%s;device=%s", given, device);
-  seam_ctx *ctx;
-  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
+  seam_ctx *ctx = device_context(call, device, "");
   if (admit(o, "device", device, named_device(ctx) ? NULL : "SEAM_OPTIONS says device=none")) {
     const choices transports = choose(ctx, o, SEAM_TRANSPORTS, "transport");
     try_all(ctx, o, &transports, &as_named, device);
-    try_collectives(ctx, o, device);
+    try_device_collectives(call, ctx, o, device);
   }
   job_require_seam(seam_ctx_destroy(&ctx));
-  free(options);
 }
 
 static void print_verdict(const char *device, const char *failure, int count, const char *unit) {
@@ -130,6 +167,11 @@ static void print_verdict(const char *device, const char *failure, int count, co
     job_print("%d %s gave the oracle's bits\n", count, unit);
 }
 
+static const char *describe_path(const collective_check *c) {
+  if (!c->device || !c->path) return "";
+  return strcmp(c->path, "kernel") == 0 ? "in a kernel" : "through the host";
+}
+
 static void print_outcome(const outcome *o) {
   print_title();
   for (const candidate *c = o->candidates; c < o->candidates + o->ncandidates; c++) {
@@ -138,7 +180,7 @@ static void print_outcome(const outcome *o) {
     print_verdict(c->device, c->failure, c->exchanges, "exchanges");
   }
   for (const collective_check *c = o->collectives; c < o->collectives + o->ncollectives; c++) {
-    job_print("%-8s %-37s ", c->failure[0] ? "FAILED" : "ok", "collectives");
+    job_print("%-8s collectives %-25s ", c->failure[0] ? "FAILED" : "ok", describe_path(c));
     print_verdict(c->device, c->failure, c->calls, "calls");
   }
   for (const omission *m = o->omissions; m < o->omissions + o->nomissions; m++)
@@ -172,6 +214,7 @@ static void write_outcome(const outcome *o) {
   json_open(&j, "collectives", '[');
   for (const collective_check *c = o->collectives; c < o->collectives + o->ncollectives; c++) {
     json_open(&j, NULL, '{');
+    json_text(&j, "path", c->path);
     write_verdict(&j, c->device, c->failure, c->calls, "calls");
     json_close(&j, '}');
   }
@@ -189,15 +232,15 @@ static void write_outcome(const outcome *o) {
 }
 
 int command_check(const invocation *call) {
-  outcome o = {.omissions = job_allocate(3 * MAX_CHOICES, sizeof(omission)),
-               .collectives = job_allocate(1 + MAX_CHOICES, sizeof(collective_check))};
+  outcome o = {.omissions = job_allocate((4 + MOST_LIMITS) * MAX_CHOICES, sizeof(omission)),
+               .collectives = job_allocate(1 + 2 * MAX_CHOICES, sizeof(collective_check))};
   choices transports = choose(call->ctx, &o, SEAM_TRANSPORTS, "transport");
   o.candidates = job_allocate(2 * MAX_CHOICES * MAX_CHOICES, sizeof(candidate));
   const char *named = named_device(call->ctx);
-  try_collectives(call->ctx, &o, NULL);
+  try_collectives(call->ctx, &o, NULL, "host");
   if (named) {
     try_all(call->ctx, &o, &transports, &as_named, named);
-    try_collectives(call->ctx, &o, named);
+    try_device_collectives(call, call->ctx, &o, named);
   } else {
     choices isas = choose(call->ctx, &o, SEAM_ISAS, "isa"), devices = {0};
     if (*transports.name[0] && *isas.name[0]) devices = usable_devices(call->ctx, &o);

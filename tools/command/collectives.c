@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Every rank holds all ranks' blocks, so the longest calls' size is set for the whole job. */
 enum { RANDOM_BATCHES = 24, JOB_VALUES = 40000, FEW_VALUES = 20 };
@@ -64,4 +65,19 @@ void check_collectives(seam_ctx *ctx, bool divided, collective_check *c) {
   try_random_batches(ctx, nodes, c);
   job_agree(!c->failure[0], c->failure);
   free(nodes);
+}
+
+/* A kernel that runs and gives wrong sums is refused too, but that is a fault to report. */
+const char *collective_kernel_unavailable(seam_ctx *ctx) {
+  static char reason[JOB_MESSAGE_SIZE];
+  void *x = NULL;
+  if (job_max(seam_device_allocate(ctx, sizeof(int64_t), &x)) == SEAM_OK) {
+    const seam_work work = {.in = x, .out = x, .count = 1, .type = SEAM_I64, .space = SEAM_DEVICE};
+    const bool refused = seam_allreduce(ctx, SEAM_SUM, 1, &work, NULL) == SEAM_ERR_UNAVAILABLE &&
+                         !strstr(seam_last_error(), "first check");
+    snprintf(reason, sizeof reason, "%s", refused ? seam_last_error() : "");
+  }
+  const char *result = x && *reason ? reason : NULL;
+  seam_device_free(ctx, &x);
+  return result;
 }

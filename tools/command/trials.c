@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
   seam_ctx *ctx;
+  const device_limits *limits;
   const sample *sample;
   int count;
   candidate *candidates;
@@ -122,7 +123,7 @@ static void destroy_plan(const sample *s, void *plan) {
 static void try_case(trial_run *run, oracle_case c) {
   c.seed = ++run->seed;
   c.split = mesh_hash(c.seed) & 1;
-  c.extremes = mesh_hash(c.seed) & 2;
+  c.extremes = mesh_hash(c.seed) & 2 && !run->limits->flushes_subnormals;
   c.mixed_spaces = !run->sample->whole_table && mesh_hash(c.seed) & 4;
   oracle_trial *trial = oracle_prepare(run->sample->oracle, &c);
   for (int k = 0; k < run->count; k++) {
@@ -148,7 +149,7 @@ static void try_exchange(trial_run *run, oracle_exchange exchange) {
   for (seam_type type = SEAM_F64; type <= (whole ? ORACLE_LAST_TYPE : SEAM_I64); type++)
     for (seam_op op = SEAM_SUM; op <= last_op(run->sample); op++) {
       seam_field field = {.type = type, .size = type == SEAM_OPAQUE ? 5 : 0};
-      if (oracle_legal(type, op))
+      if (oracle_legal(type, op) && !run->limits->refused[type][op])
         try_case(run,
                  (oracle_case){.exchange = exchange, .op = op, .nfields = 1, .fields = {field}});
     }
@@ -194,8 +195,9 @@ static void try_sample(seam_ctx *ctx, trial_run *run, sample s) {
   run->sample = NULL;
 }
 
-void run_trials(seam_ctx *ctx, int count, candidate *candidates) {
+void run_trials(seam_ctx *ctx, const device_limits *limits, int count, candidate *candidates) {
   trial_run run = {.ctx = ctx,
+                   .limits = limits,
                    .count = count,
                    .candidates = candidates,
                    .plans = job_allocate(count, sizeof(void *))};

@@ -2,7 +2,7 @@
 #ifndef SEAM_TOOLS_TRIALS_H
 #define SEAM_TOOLS_TRIALS_H
 
-#include "job.h"
+#include "device_limits.h"
 
 enum { NAME_SIZE = 32 };
 
@@ -15,6 +15,6 @@ typedef struct {
 } candidate;
 
 /* Collective. Candidates have a device if the context has one. */
-void run_trials(seam_ctx *ctx, int count, candidate *candidates);
+void run_trials(seam_ctx *ctx, const device_limits *limits, int count, candidate *candidates);
 
 #endif

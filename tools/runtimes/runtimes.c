@@ -48,7 +48,9 @@ static void configure_open_mpi(void) {
   if (caf && (!size || strcmp(size, "1") == 0)) setenv("OMPI_MCA_osc", "sm,pt2pt", 0);
 }
 
-/* If this fails, the transport says that NVSHMEM has not been started. */
+/* No CUDA context is current yet, so NVSHMEM finishes starting in the one that Seam picks, and
+ * which stays current until it has ended. If this fails, the transport says that it has not
+ * started. */
 static void start_nvshmem(void) {
   enum { WITH_MPI_COMM = 2, FIRST_VERSION = 1 << 16 };
   static MPI_Comm world;
@@ -64,6 +66,22 @@ static void start_nvshmem(void) {
   if (!start || start(WITH_MPI_COMM, &attributes) != 0) nvshmem = NULL;
 }
 
+/* Once a GPU-aware MPI has loaded HIP, Seam must take the current device for the program's choice.
+ * So these programs choose, as any other would. */
+static void spread_over_hip_devices(void) {
+  static const char *const files[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
+  MPI_Comm machine;
+  int position = 0, count = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  MPI_Comm_rank(machine, &position);
+  MPI_Comm_free(&machine);
+  for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+    void *hip = dlopen(files[i], RTLD_NOW | RTLD_NOLOAD);
+    if (hip && ((int (*)(int *))dlsym(hip, "hipGetDeviceCount"))(&count) == 0 && count > 0)
+      ((int (*)(int))dlsym(hip, "hipSetDevice"))(position % count);
+  }
+}
+
 int runtimes_start(int *argc, char ***argv, int thread_level) {
   openshmem = load(wants_openshmem, OPENSHMEM_LIBRARY);
   caf = load(wants_caf, CAF_LIBRARY);
@@ -71,6 +89,7 @@ int runtimes_start(int *argc, char ***argv, int thread_level) {
   configure_open_mpi();
   int provided = MPI_THREAD_SINGLE;
   MPI_Init_thread(argc, argv, thread_level, &provided);
+  spread_over_hip_devices();
   call(openshmem, "shmem_init");
   if (caf) ((void (*)(int *, char ***))dlsym(caf, "_gfortran_caf_init"))(argc, argv);
   if (nvshmem) start_nvshmem();

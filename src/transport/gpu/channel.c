@@ -63,7 +63,6 @@ static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
                      .npeers = peers->count,
                      .ranks = peers->ranks};
   TRY(device_ready(c->device, NULL));
-  if (c->mpi_is_aware) TRY(gpu_stay(c->device)); /* any MPI call may move its messages */
   return queue_join(c);
 }
 
@@ -82,11 +81,12 @@ static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
   return SEAM_OK;
 }
 
-/* Also makes the libraries connect to every peer now, rather than in the first exchange. */
+/* Uses each of two slots twice, since a stale cache line shows only then. Also makes the libraries
+ * connect to every peer now, rather than in the first exchange. */
 static seam_status prove(gpu_channel *c) {
   transfer x = {.signature.entry_bytes = sizeof(uint64_t)};
   seam_status status = ALLOCATE(x.parcels, c->npeers);
-  for (int pass = 0; pass < 2 && status == SEAM_OK; pass++) {
+  for (int pass = 0; pass < 4 && status == SEAM_OK; pass++) {
     status = swap_known_words(c, &x, pass);
     channel_release(&c->base, &x);
   }

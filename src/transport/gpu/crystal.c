@@ -101,7 +101,7 @@ static void launch_moves(device_crystal *r, flight *f, size_t first, void **even
   const seam_kernel k = {.blocks = (int64_t)(share * (r->nmoves - first)),
                          .memory = {r->depot.handle, moves + first},
                          .numbers = {share}};
-  if (k.blocks > 0) flight_note(f, d->ops->launch(d, f->stream.handle, r->program, &k));
+  if (k.blocks > 0) flight_note(f, device_launch(d, f->stream.handle, r->program, &k));
   flight_note(f, flight_mark(f, f->stream.handle, event));
 }
 

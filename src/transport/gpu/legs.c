@@ -12,9 +12,9 @@ const char *gpu_aware_obstacle(const team *t, const options *o) {
   if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
   if (o->value[OPTION_GPU_AWARE_MPI] != CHOICE_AUTO)
     return o->value[OPTION_GPU_AWARE_MPI] == CHOICE_ON ? NULL : "option gpu_aware_mpi is off";
-  const bool aware = t->device->ops == &cuda_device ? mpi_says("MPIX_Query_cuda_support")
-                                                    : mpi_says("MPIX_Query_rocm_support") ||
-                                                          mpi_says("MPIX_Query_hip_support");
+  const bool aware = t->device->kind == &cuda_device ? mpi_says("MPIX_Query_cuda_support")
+                                                     : mpi_says("MPIX_Query_rocm_support") ||
+                                                           mpi_says("MPIX_Query_hip_support");
   return aware ? NULL
                : "this MPI does not say that it takes device pointers; if it does, set "
                  "gpu_aware_mpi=on";

@@ -50,13 +50,13 @@ static void load_nccl(void) {
 }
 
 static void load_rccl(void) {
-  library_load(NAMES("librccl.so.1", "/opt/rocm/lib/librccl.so.1", ),
-               NAMES(NCCL_CALLS(LIBRARY_SYMBOL)), &rccl.calls, rccl.obstacle);
+  library_load(NAMES("librccl.so.1", ), NAMES(NCCL_CALLS(LIBRARY_SYMBOL)), &rccl.calls,
+               rccl.obstacle);
 }
 
 static const nccl_library *library_for(const device *d) {
   static pthread_once_t once[] = {PTHREAD_ONCE_INIT, PTHREAD_ONCE_INIT};
-  const bool amd = d->ops == &hip_device;
+  const bool amd = d->kind == &hip_device;
   pthread_once(&once[amd], amd ? load_rccl : load_nccl);
   return amd ? &rccl : &nccl;
 }
@@ -130,7 +130,7 @@ static seam_status health(gpu_channel *c) {
 static seam_status tick(nccl_world *w, const flight *f, uint64_t patience, uint64_t finished) {
   const seam_kernel k = {
       .blocks = 1, .memory = {w->ticks.handle, w->shown.handle}, .numbers = {patience, finished}};
-  return w->pool.device->ops->launch(w->pool.device, f->stream.handle, w->tick, &k);
+  return device_launch(w->pool.device, f->stream.handle, w->tick, &k);
 }
 
 /* Both ends skip an empty message. */

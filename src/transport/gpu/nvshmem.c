@@ -22,7 +22,7 @@ static void load(void) {
 static const char *obstacle(const team *t, const options *o) {
   (void)o;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  if (!t->device || t->device->ops != &cuda_device) return "it needs a context with device=cuda";
+  if (!t->device || t->device->kind != &cuda_device) return "it needs a context with device=cuda";
   pthread_once(&once, load);
   if (*library_obstacle) return library_obstacle;
   if (nvshmem.nvshmemx_init_status() == HEAP_NOT_STARTED)

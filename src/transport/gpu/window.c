@@ -9,7 +9,7 @@ static bool uses_slots(const window_channel *w, const flight *f) {
 static seam_status launch(window_channel *w, const flight *f, seam_kernel *k) {
   device *d = w->base.device;
   k->memory[0] = w->table.handle;
-  return d->ops->launch(d, f->stream.handle, w->program, k);
+  return device_launch(d, f->stream.handle, w->program, k);
 }
 
 seam_status window_step(window_channel *w, const flight *f, int step, const uint64_t *mask,

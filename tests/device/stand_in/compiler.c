@@ -3,7 +3,7 @@
 
 typedef struct {
   char *source;
-  char path[1024];
+  char path[PATH_SIZE];
 } program;
 
 enum { COMPILATION_FAILED = 6 };
@@ -22,26 +22,33 @@ int stand_in_destroy(void **p) {
   return 0;
 }
 
+bool stand_in_build(const char *source, const char *flags, char path[PATH_SIZE]) {
+  const char *code = strchr(source, '\n'); /* the first line only names the device */
+  uint64_t hash = BUILTINS_HASH + strlen(flags);
+  for (const char *c = code; *c; c++) hash = (hash ^ (uint8_t)*c) * 1099511628211U;
+  snprintf(path, PATH_SIZE, CACHE "/%016llx.so", (unsigned long long)hash);
+  stand_in.compilations++;
+  if (access(path, F_OK) == 0) return true;
+  char command[4096];
+  snprintf(command, sizeof command,
+           "p='%s'; mkdir -p '" CACHE "'; exec 9>\"$p.lock\"; flock 9; [ -f \"$p\" ] && exec cat "
+           ">/dev/null; '" COMPILER "' -x c++ -std=c++17 -O1 -w -shared -fPIC -ffp-contract=off %s "
+           "-fno-strict-aliasing -include '" BUILTINS "' - -o \"$p.new\" && mv \"$p.new\" \"$p\"",
+           path, flags);
+  FILE *compiler = popen(command, "w");
+  if (!compiler) return false;
+  fprintf(compiler, "%s\nDEFINE_ENTRY\n", code);
+  if (strstr(code, "PUBLISH")) fputs("int is_outward;\n", compiler);
+  return pclose(compiler) == 0;
+}
+
 int stand_in_compile(void *handle, int count, const char **options) {
   program *p = handle;
   bool may_fuse = true; /* as both compilers do unless told otherwise */
   for (int i = 0; i < count; i++)
     if (!strcmp(options[i], "--fmad=false") || !strcmp(options[i], "-ffp-contract=off"))
       may_fuse = false;
-  uint64_t hash = BUILTINS_HASH;
-  for (const char *c = p->source; *c; c++) hash = (hash ^ (uint8_t)*c) * 1099511628211U;
-  snprintf(p->path, sizeof p->path, CACHE "/%016llx.so", (unsigned long long)hash);
-  char command[4096];
-  snprintf(command, sizeof command,
-           "p='%s'; mkdir -p '" CACHE "'; exec 9>\"$p.lock\"; flock 9; [ -f \"$p\" ] && exec cat "
-           ">/dev/null; '" COMPILER "' -x c++ -O1 -w -shared -fPIC -ffp-contract=off "
-           "-fno-strict-aliasing -include '" BUILTINS "' - -o \"$p.new\" && mv \"$p.new\" \"$p\"",
-           p->path);
-  FILE *compiler = may_fuse ? NULL : popen(command, "w");
-  if (!compiler) return COMPILATION_FAILED;
-  fprintf(compiler, "%s\nDEFINE_ENTRY\n", p->source);
-  if (strstr(strstr(p->source, "#line 1"), "PUBLISH")) fputs("int is_outward;\n", compiler);
-  return pclose(compiler) == 0 ? 0 : COMPILATION_FAILED;
+  return !may_fuse && stand_in_build(p->source, "", p->path) ? 0 : COMPILATION_FAILED;
 }
 
 static const char log_text[] = "error: see the compiler's output";
@@ -55,6 +62,7 @@ int stand_in_code(void *p, char *code) {
   return 0;
 }
 
+int nvrtcVersion(int *major, int *minor) { return *major = 13, *minor = 0, 0; }
 int nvrtcGetNumSupportedArchs(int *count) { return *count = 2, 0; }
 int nvrtcGetSupportedArchs(int *list) { return list[0] = 80, list[1] = 90, 0; }
 int nvrtcGetPTXSize(void *p, size_t *size) { return stand_in_code_size(p, size); }

@@ -3,14 +3,28 @@
 
 #include <dlfcn.h>
 
-enum { HIP_VERSION = 70000000 };
+enum { HIP_VERSION = 60000000 };
 
 stand_in_controls stand_in;
 struct driver_state stand_in_state;
 static int contexts[DEVICES] = {0, 1}, stack[8], depth;
 
+_Thread_local int stand_in_depth;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): -finstrument-functions */
+UNCOUNTED void __cyg_profile_func_enter(void *function, void *caller) {
+  (void)function, (void)caller;
+  if (stand_in_depth++ == 0) stand_in.driver_calls++;
+}
+
+UNCOUNTED void __cyg_profile_func_exit(void *function, void *caller) {
+  (void)function, (void)caller;
+  stand_in_depth--;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 __attribute__((destructor)) static void check_leaks(void) {
-  if (stand_in_state.alive == depth) return; /* a context may stay current to the end */
+  if (stand_in_state.alive == 0) return;
   fprintf(stderr, "the stand-in driver has %d objects left\n", stand_in_state.alive);
   _exit(EXIT_FAILURE);
 }
@@ -52,20 +66,21 @@ int stand_in_launch(void *function, unsigned x, unsigned y, unsigned z, unsigned
                     unsigned tz, unsigned shared, void *stream, void **arguments, void **extra) {
   NEED(x > 0 && y * z * ty * tz == 1 && tx <= 256 && !shared && !extra, INVALID_VALUE);
   launch l = {.module = function, .blocks = x, .threads = tx};
-  for (int i = 0; i < 4; i++) {
+  const unsigned nmemory = *(unsigned *)dlsym(function, "nmemory");
+  for (unsigned i = 0; i < nmemory; i++) {
     const char *address = *(char **)arguments[i];
     int device = stand_in_state.current;
     l.memory[i] = stand_in_reach(address, 0, stand_in_examine(address, &device));
     NEED((l.memory[i] || !address) && device == stand_in_state.current, INVALID_VALUE);
   }
-  memcpy(l.numbers, arguments[4], sizeof l.numbers);
+  memcpy(l.constants, arguments[nmemory], *(unsigned *)dlsym(function, "constant_bytes"));
   stand_in.launches++;
   return stand_in_enqueue(stream, stand_in_run_grid, &l, sizeof l, dlsym(function, "is_outward"));
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EXPORT(member, cuda, hip, parameters)                                                      \
-  __attribute__((used)) static __typeof__(stand_in_##member) *find_##member(void) {                \
+  __attribute__((used)) UNCOUNTED static __typeof__(stand_in_##member) *find_##member(void) {      \
     return stand_in_##member;                                                                      \
   }                                                                                                \
   int cuda parameters __attribute__((ifunc("find_" #member)));                                     \
@@ -86,13 +101,13 @@ int cuInit(unsigned flags) {
 
 int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
 int cuGetErrorString(int error, const char **text) { return *text = hipGetErrorString(error), 0; }
-int cuDevicePrimaryCtxRelease_v2(int device) { return stand_in_state.alive--, device >= DEVICES; }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
-  return *context = &contexts[device], stand_in_state.alive++, 0;
+  return *context = &contexts[device], device >= DEVICES;
 }
 
 int cuCtxGetCurrent(void **context) {
+  stand_in_state.is_hip = false;
   return *context = stand_in_state.current < 0 ? NULL : &contexts[stand_in_state.current], 0;
 }
 
@@ -136,18 +151,17 @@ int hipRuntimeGetVersion(int *version) { return has_started = true, *version = H
 int hipGetLastError(void) { return 0; }
 
 int hipGetDevice(int *device) {
+  stand_in_state.is_hip = true;
   if (stand_in_state.current < 0) stand_in_state.current = 0;
   return *device = stand_in_state.current, 0;
 }
 
 int hipSetDevice(int device) { return stand_in_state.current = device, device >= DEVICES; }
 
-const char *hipGetErrorString(int error) {
-  return error == NOT_WHILE_CAPTURING ? "not while capturing" : "an error of the stand-in";
+int hipDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
+  return *flags = 0, *active = stand_in_in_use(device), 0;
 }
 
-int hipPointerGetAttributes(hip_pointer *facts, const void *pointer) {
-  *facts = (hip_pointer){.device = -2};
-  facts->type = (int)stand_in_examine(pointer, &facts->device);
-  return 0;
+const char *hipGetErrorString(int error) {
+  return error == GPU_CAPTURING ? "not while capturing" : "an error of the stand-in";
 }

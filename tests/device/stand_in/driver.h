@@ -11,13 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { DEVICES = 2 };
-enum { INVALID_VALUE = 1, NO_CONTEXT = 201, INVALID_HANDLE = 400, NOT_WHILE_CAPTURING = 900 };
+enum { DEVICES = 2, PATH_SIZE = 1024 };
+enum { INVALID_VALUE = 1, NO_CONTEXT = 201, INVALID_HANDLE = 400 };
 
 extern stand_in_controls stand_in;
 extern struct driver_state {
   int current; /* device, or -1 */
   int mode, captures, alive;
+  bool is_hip;        /* it was last asked for the current device as HIP */
   _Atomic int graphs; /* that can be replayed */
 } stand_in_state;
 
@@ -26,7 +27,7 @@ extern struct driver_state {
 #define NEED_CONTEXT() NEED(stand_in_state.current >= 0, NO_CONTEXT)
 #define NEED_SAFETY()                                                                              \
   NEED_CONTEXT();                                                                                  \
-  NEED(stand_in_state.captures == 0 || stand_in_state.mode == GPU_RELAXED, NOT_WHILE_CAPTURING)
+  NEED(stand_in_state.captures == 0 || stand_in_state.mode == GPU_RELAXED, GPU_CAPTURING)
 
 /* For a rule whose breach the real library would answer with a hang, a crash or wrong data. */
 #define RULE(condition, text)                                                                      \
@@ -54,14 +55,28 @@ char *stand_in_reach(const void *address, size_t bytes, memory_kind kind);
 int stand_in_enqueue(void *handle, void (*run)(const void *argument), const void *argument,
                      size_t bytes, bool outward);
 
+/* Compiles a kernel to a shared library, unless that is there already. */
+bool stand_in_build(const char *source, const char *flags, char path[PATH_SIZE]);
+
+/* Whether the device has any memory. */
+bool stand_in_in_use(int device);
+
+/* Undoes the peers' later stores to each word that has held a value. */
+void stand_in_keep_stale_lines(void);
+
+/* Calls into the driver are counted on entry. Code that is not its caller must be marked so. */
+#define UNCOUNTED __attribute__((no_instrument_function))
+extern _Thread_local int stand_in_depth;
+
 /* Call between polls of another process's memory, with `polls` starting at 0. */
 void stand_in_pause(unsigned *polls);
 
 typedef struct {
   void *module;
   unsigned blocks, threads;
-  char *memory[4];
-  uint64_t numbers[16];
+  char *memory[31];
+  uint64_t constants[128];
+  bool flushes_subnormals;
 } launch;
 
 void stand_in_run_grid(const void *a_launch);

@@ -7,10 +7,11 @@
 #include <sched.h>
 #include <ucontext.h>
 
+enum { SPIN, BARRIER_REACHED, FENCE_PASSED }; /* as in builtins.hpp */
 enum { MOST_THREADS = 256, STACK_BYTES = 1 << 16 };
 
 typedef void kernel_entry(unsigned block, unsigned thread, char *const *memory, const void *numbers,
-                          void (*yield)(bool at_barrier));
+                          void (*yield)(int why));
 
 typedef struct {
   ucontext_t context;
@@ -38,16 +39,25 @@ void stand_in_pause(unsigned *polls) {
     usleep(50);
 }
 
-static void yield(bool at_barrier) {
-  mine->running->state = at_barrier ? AT_BARRIER : SPINNING;
+static void yield(int why) {
+  if (why == FENCE_PASSED) {
+    if (stand_in.keeps_stale_lines) stand_in_keep_stale_lines();
+    return;
+  }
+  mine->running->state = why == BARRIER_REACHED ? AT_BARRIER : SPINNING;
   swapcontext(&mine->running->context, &mine->scheduler);
 }
 
 /* A fiber serves one thread after another, until one has to wait. */
 static void run_threads(void) {
   grid *g = mine;
+#ifdef __x86_64__
+  enum { FLUSH_TO_ZERO = 0x8040 }; /* each fiber has its own copy of this register */
+  if (g->launch->flushes_subnormals)
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_TO_ZERO);
+#endif
   while (g->unstarted > 0)
-    g->entry(g->block, --g->unstarted, g->launch->memory, g->launch->numbers, yield);
+    g->entry(g->block, --g->unstarted, g->launch->memory, g->launch->constants, yield);
   g->running->state = ENDED;
 }
 

@@ -22,7 +22,9 @@ typedef struct block {
   memory_kind kind;
   int device;
   bool paged;
-  export export; /* of a shared block, whose file has a last page that counts its importers */
+  unsigned flags;  /* HIP's */
+  uint64_t *stale; /* the first value of each word */
+  export export;   /* of a shared block, whose file has a last page that counts its importers */
 } block;
 
 static block *blocks;
@@ -101,6 +103,7 @@ static int drop_block(void *address, memory_kind kind, bool imported) {
     explicit_bzero(b->contents, b->bytes);
     free(b->contents);
   }
+  free(b->stale);
   free(b);
   return stand_in_state.alive--, 0;
 }
@@ -115,7 +118,37 @@ int stand_in_allocate_pinned(void **at, size_t bytes, unsigned flags) {
 }
 
 int hipExtMallocWithFlags(void **at, size_t bytes, unsigned flags) {
-  return flags == HIP_FINE_GRAINED ? stand_in_allocate(at, bytes) : INVALID_VALUE;
+  NEED(flags == HIP_FINE_GRAINED || flags == HIP_UNCACHED, INVALID_VALUE);
+  const int error = stand_in_allocate(at, bytes);
+  if (!error) blocks->flags = flags;
+  return error;
+}
+
+int hipPointerGetAttributes(hip_pointer *facts, const void *pointer) {
+  const block *b = block_at(pointer);
+  *facts = b ? (hip_pointer){.type = (int)b->kind, .device = b->device, .flags = b->flags}
+             : (hip_pointer){.device = -2};
+  return 0;
+}
+
+bool stand_in_in_use(int device) {
+  const block *b = blocks;
+  while (b && b->device != device) b = b->next;
+  return b;
+}
+
+/* Counters and flags have no high bits, and are left to work. */
+void stand_in_keep_stale_lines(void) {
+  for (block *b = blocks; b; b = b->next) {
+    if (!b->export.process || is_imported(b)) continue;
+    if (!b->stale) b->stale = calloc(1, b->bytes);
+    uint64_t *words = (void *)b->contents;
+    for (size_t i = 0; i < b->bytes / sizeof *words; i++)
+      if (b->stale[i])
+        words[i] = b->stale[i];
+      else if (words[i] >> 48)
+        b->stale[i] = words[i];
+  }
 }
 
 /* The real thing shares whole grains, and so exposes the neighbours of a smaller block. */
@@ -124,6 +157,8 @@ int stand_in_get_handle(ipc_handle *handle, void *address) {
   block *b = block_at(address);
   NEED(b && b->address == address && b->kind == DEVICE_MEMORY && b->paged && !is_imported(b),
        INVALID_VALUE);
+  RULE(!stand_in_state.is_hip || b->flags == HIP_UNCACHED,
+       "on AMD's GPUs, memory that running kernels share is uncached");
   if (!b->export.process) {
     b->export = (export){getpid(), memfd_create("stand-in", MFD_CLOEXEC), b->bytes};
     RULE(write(b->export.file, b->contents, b->bytes + PAGE) > 0, "there is memory to share");

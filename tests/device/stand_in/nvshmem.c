@@ -104,12 +104,12 @@ void nvshmem_free(void *memory) {
   free(o);
 }
 
+/* The real one runs a barrier on its own stream, and exits if that fails. */
 void nvshmemx_hostlib_finalize(void) {
-  int device = stand_in_state.current, previous = device;
+  int device = stand_in_state.current;
   stand_in_examine(arrivals, &device);
-  stand_in_state.current = device;
+  RULE(device == stand_in_state.current, "NVSHMEM ends with the context current that it began in");
   if (arrivals) nvshmem_free(arrivals);
-  stand_in_state.current = previous;
   PMPI_Comm_free(&comm);
   status = HEAP_NOT_STARTED;
 }

@@ -55,7 +55,8 @@ static void drain(stream *s, uint64_t position) {
   }
 }
 
-static void *work(void *a_stream) {
+UNCOUNTED static void *work(void *a_stream) {
+  stand_in_depth++;
   stream *s = a_stream;
   pthread_mutex_lock(&lock);
   while (s->done < s->wanted) drain(s, s->wanted);
@@ -92,7 +93,7 @@ static stream *stream_of(void *handle) {
 /* Events may not cross a graph's border, and Seam uses none inside one. */
 #define NEED_RUNNING_STREAM(handle)                                                                \
   NEED_STREAM(handle);                                                                             \
-  NEED(!stream_of(handle)->graph, NOT_WHILE_CAPTURING)
+  NEED(!stream_of(handle)->graph, GPU_CAPTURING)
 
 static int enqueue(void *handle, const command *head, const void *argument) {
   NEED_STREAM(handle);
@@ -117,7 +118,7 @@ int stand_in_enqueue(void *handle, void (*run)(const void *), const void *argume
 
 int stand_in_synchronize(void) {
   NEED_CONTEXT();
-  NEED(stand_in_state.captures == 0, NOT_WHILE_CAPTURING);
+  NEED(stand_in_state.captures == 0, GPU_CAPTURING);
   stand_in.host_waits++;
   for (stream *s = streams; s; s = s->next)
     if (s->device == stand_in_state.current) finish(s);
@@ -144,20 +145,14 @@ int stand_in_is_capturing(void *handle, int *state) {
   return *state = stream_of(handle)->graph != NULL, 0;
 }
 
+/* ROCm before 6.1 refuses this during any capture, whatever the mode. */
 int stand_in_query_stream(void *handle) {
-  NEED_SAFETY();
+  NEED(stand_in_state.captures == 0, GPU_CAPTURING);
   NEED_RUNNING_STREAM(handle);
   pthread_mutex_lock(&lock);
   const bool idle = !stream_of(handle)->first;
   pthread_mutex_unlock(&lock);
   return idle ? 0 : GPU_NOT_READY;
-}
-
-int stand_in_finish(void *handle) {
-  NEED_SAFETY();
-  NEED_RUNNING_STREAM(handle);
-  stand_in.host_waits++;
-  return finish(stream_of(handle)), 0;
 }
 
 int stand_in_await(void *handle, void *e, unsigned flags) {
@@ -191,6 +186,7 @@ int stand_in_query_event(void *handle) {
   (outward_commands > 0 ? hurry : drain)(e->stream, e->position);
   const bool done = e->stream->done >= e->position;
   pthread_mutex_unlock(&lock);
+  if (!done) usleep(20); /* leaves the core to the workers */
   return done ? 0 : GPU_NOT_READY;
 }
 
