@@ -25,6 +25,7 @@ typedef double f64;
 #define UNROLL
 #define seam_type int
 
+#include "base/operations.h"
 #include "base/pairs.h"
-#include "kernel/compound.h"
 #include "kernel/invariant.h"
+#include "kernel/narrow.h"

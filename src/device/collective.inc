@@ -151,46 +151,41 @@ INLINE grain fold_narrow(const chunk *k, const piece *p) {
   return result;
 }
 
-INLINE f64 real_of(const gpu_work *w, u64 bits) {
-  if (w->storage) return widen(format_of(w->storage), (u32)bits);
-  const grain g = {bits, 0};
-  return w->size == sizeof(f64) ? grain_of<f64>{g}.at[0] : grain_of<f32>{g}.at[0];
+/* One value of every rank's grain. */
+typedef struct {
+  const grain *terms;
+  const gpu_work *work;
+  u32 value, count;
+} side;
+
+INLINE f64 term_f64(side s, u32 rank) { return from_bits_f64(bits_at(s.terms[rank], s.value, 8)); }
+
+INLINE f32 term_f32(side s, u32 rank) {
+  const u32 bits = (u32)bits_at(s.terms[rank], s.value, s.work->size);
+  return s.work->storage ? widen(format_of(s.work->storage), bits) : from_bits_f32(bits);
 }
 
-INLINE u64 bits_of(const gpu_work *w, f64 value) {
-  grain_of<f64> wide = {{0, 0}};
-  f32_bits single;
-  wide.at[0] = value;
-  single.value = (f32)value;
-  if (w->storage) return round_to_narrow(format_of(w->storage), single.value);
-  return w->size == sizeof(f64) ? wide.whole.low : single.bits;
-}
+#define REAL
+#define LANE f64
+#include "kernel/group.inc"
+#undef LANE
+#define LANE f32
+#include "kernel/group.inc"
 
-/* Gives the bits that a gather-scatter would. */
-INLINE f64 sum_invariantly(const chunk *k, const piece *p, u32 j) {
-  const u32 ranks = k->link.ranks, size = p->work.size;
-  f64 wide[MOST_GPU_RANKS];
-  for (u32 rank = 0; rank < ranks; rank++)
-    wide[rank] = real_of(&p->work, bits_at(term_of(k, p, rank), j, size));
-  if (ranks > MAX_SORTED_TERMS) {
-    invariant_sum sum = INVARIANT_SUM_START;
-    for (u32 rank = 0; rank < ranks; rank++) invariant_survey(&sum, wide[rank]);
-    for (u32 rank = 0; rank < ranks; rank++) invariant_add(&sum, wide[rank]);
-    return invariant_result(&sum);
-  }
-  if (size == sizeof(f64)) return sorted_sum_f64(wide, (int)ranks);
-  f32 single[MAX_SORTED_TERMS];
-  for (u32 rank = 0; rank < ranks; rank++) single[rank] = (f32)wide[rank];
-  return sorted_sum_f32(single, (int)ranks);
+INLINE u64 invariant_bits(side all) {
+  if (all.work->size == sizeof(f64)) return to_bits_f64(sum_invariantly_f64(all, all, all.count));
+  const f32 sum = sum_invariantly_f32(all, all, all.count);
+  return all.work->storage ? round_to_narrow(format_of(all.work->storage), sum) : to_bits_f32(sum);
 }
 
 /* Two terms commute, so their plain sum is invariant. */
 INLINE grain fold(const chunk *k, const piece *p) {
   if (p->work.op != SEAM_SUM_INVARIANT || k->link.ranks <= 2)
     return p->work.storage ? fold_narrow(k, p) : fold_lanes(k, p);
-  grain result = {0, 0};
+  grain result = {0, 0}, terms[MOST_GPU_RANKS];
+  for (u32 rank = 0; rank < k->link.ranks; rank++) terms[rank] = term_of(k, p, rank);
   for (u32 j = 0; j * p->work.size < p->bytes; j++)
-    set_bits(&result, j, p->work.size, bits_of(&p->work, sum_invariantly(k, p, j)));
+    set_bits(&result, j, p->work.size, invariant_bits(side{terms, &p->work, j, k->link.ranks}));
   return result;
 }
 

@@ -20,17 +20,7 @@ seam_status device_check_kernel(const device *d, const kernel *k) {
 }
 
 uint32_t device_alignment(lane_type lane, seam_type storage) {
-  switch (lane) {
-  case LANE_U8: return 1;
-  case LANE_NARROW: return type_table[storage].size;
-  case LANE_F64:
-  case LANE_U64:
-  case LANE_COMPLEX_F64:
-  case LANE_F64_I32:
-  case LANE_I64_I32:
-  case LANE_I64_I64: return 8;
-  default: return 4;
-  }
+  return lane == LANE_NARROW ? type_table[storage].size : lane_table[lane].alignment;
 }
 
 static seam_status find_fold(device *d, const device_fold *f, void **program) {

@@ -44,11 +44,8 @@ INLINE void store(side s, u32 index, LANE value) {
   else
     *(GLOBAL u8 *)at = (u8)code;
 }
-
-#define IDENTITY(op, s) OF_LANE(identity)(op, (s).storage)
 #else
 #define lane_size(storage) sizeof(LANE)
-#define IDENTITY(op, s) OF_LANE(identity)(op)
 
 INLINE LANE load(side s, u32 index) { return *(GLOBAL const LANE *)(s.data + index * s.step); }
 
@@ -57,74 +54,23 @@ INLINE void store(side s, u32 index, LANE value) {
 }
 #endif
 
+INLINE LANE OF_LANE(term)(side s, u32 j) { return load(s, index_of(s, j)); }
+
 #ifdef FIXED_OP
-enum { BATCH = 4 }; /* loads that are under way at once */
-#else
-enum { BATCH = 1 };
+#define LOADS_AT_ONCE 4
 #endif
-
-INLINE LANE fold_onto(int op, LANE result, side s, u32 first) {
-  for (u32 j = first; j < s.count; j += BATCH) {
-    LANE terms[BATCH];
-    UNROLLED for (u32 k = 0; k < BATCH; k++) {
-      terms[k] = load(s, index_of(s, LESSER(j + k, s.count - 1)));
-    }
-    UNROLLED for (u32 k = 0; k < BATCH; k++) {
-      if (j + k < s.count) result = OF_LANE(combine)(op, result, terms[k]);
-    }
-  }
-  return result;
-}
-
-INLINE LANE fold_all(int op, side s) { return fold_onto(op, load(s, index_of(s, 0)), s, 1); }
-
-#ifdef REAL
-INLINE LANE term_of(side from, side to, u32 j) {
-  return j < from.count ? load(from, index_of(from, j)) : load(to, index_of(to, j - from.count));
-}
-
-INLINE LANE sum_invariantly(side from, side to, u32 count) {
-  if (count <= MAX_SORTED_TERMS) {
-    LANE terms[MAX_SORTED_TERMS];
-    for (u32 j = 0; j < count; j++) terms[j] = term_of(from, to, j);
-    return OF_LANE(sorted_sum)(terms, (int)count);
-  }
-  invariant_sum sum = INVARIANT_SUM_START;
-  for (u32 j = 0; j < count; j++) invariant_survey(&sum, term_of(from, to, j));
-  for (u32 j = 0; j < count; j++) invariant_add(&sum, term_of(from, to, j));
-  return (LANE)invariant_result(&sum);
-}
-#endif
-
-INLINE LANE fold_group(int op, u32 mode, side from, side to) {
-  if (mode == FOLD_ASSIGN && from.count == 0) return IDENTITY(op, to);
-#ifdef REAL
-  if (op == SEAM_SUM_INVARIANT)
-    return sum_invariantly(from, to, from.count + (mode == FOLD_ASSIGN ? 0 : to.count));
-#endif
-  const LANE first = fold_all(op, mode == FOLD_ASSIGN ? from : to);
-  if (mode == FOLD_ASSIGN || from.count == 0) return first;
-  if (mode == FOLD_CHAIN) return fold_onto(op, first, from, 0);
-  const LANE other = fold_all(op, from);
-  return mode == FOLD_MERGE ? OF_LANE(combine)(op, first, other)
-                            : OF_LANE(combine)(op, other, first);
-}
+#include "kernel/group.inc"
 
 INLINE void scan_group(int op, side terms, side root) {
   const u32 first = index_of(terms, 0), at = index_of(root, 0);
-  LANE settled = load(root, at), current = settled, partial = settled;
+  const LANE old = load(root, at);
+  OF_LANE(scan_state) state = {old, old, old};
   for (u32 t = 0; t + 1 < terms.count; t++) {
     const LANE term = load(terms, first + t);
-    store(terms, first + t, current);
-    if (index_of(terms, t + 1)) {
-      settled = current;
-      partial = term;
-    } else {
-      partial = OF_LANE(combine)(op, partial, term);
-    }
-    current = OF_LANE(combine)(op, settled, partial);
+    store(terms, first + t, state.now);
+    OF_LANE(scan_term)(op, &state, term, index_of(terms, t + 1));
   }
-  store(root, at, current);
+  store(root, at, state.now);
 }
 
 INLINE void run_group(int op, u32 mode, u32 divisor, side from, side to) {
@@ -134,10 +80,7 @@ INLINE void run_group(int op, u32 mode, u32 divisor, side from, side to) {
     return;
   }
 #endif
-  LANE result = fold_group(op, mode, from, to);
-#ifdef REAL
-  if (op == SEAM_MEAN && divisor > 1) result /= (LANE)divisor;
-#endif
+  const LANE result = OF_LANE(fold_group)(op, mode, divisor, from, to);
   for (u32 j = 0; j < to.count; j++) store(to, index_of(to, j), result);
 }
 

@@ -36,21 +36,6 @@ static void define_public(FILE *file, const char *name, int value) {
   fprintf(file, " %d\n", value);
 }
 
-static const char *const lanes[LANE_COUNT] = {[LANE_F64] = "f64",
-                                              [LANE_F32] = "f32",
-                                              [LANE_U64] = "u64",
-                                              [LANE_U32] = "u32",
-                                              [LANE_U8] = "u8",
-                                              [LANE_NARROW] = "narrow",
-                                              [LANE_COMPLEX_F32] = "complex_f32",
-                                              [LANE_COMPLEX_F64] = "complex_f64",
-                                              [LANE_F64_I32] = "f64_i32",
-                                              [LANE_F32_I32] = "f32_i32",
-                                              [LANE_I16_I32] = "i16_i32",
-                                              [LANE_I32_I32] = "i32_i32",
-                                              [LANE_I64_I32] = "i64_i32",
-                                              [LANE_I64_I64] = "i64_i64"};
-
 static void define_constants(FILE *file) {
   for (int op = SEAM_SUM; op < OP_COUNT; op++) define_public(file, op_name((seam_op)op), op);
   for (int type = SEAM_F64; type < TYPE_COUNT; type++)
@@ -64,7 +49,7 @@ static void define_constants(FILE *file) {
 }
 
 static void write_fold(FILE *file, lane_type lane, int fixed_op) {
-  fprintf(file, "#define CHOSEN_LANE %s\n", lanes[lane]);
+  fprintf(file, "#define CHOSEN_LANE %s\n", lane_table[lane].name);
   if (fixed_op) fprintf(file, "#define FIXED_OP %d\n", fixed_op);
   if (lane == LANE_F64 || lane == LANE_F32 || lane == LANE_NARROW) fputs("#define REAL\n", file);
   if (lane == LANE_NARROW) fputs("#define OWN_STORAGE\n", file);
@@ -84,7 +69,7 @@ static void write_collective(FILE *file) {
   define_constants(file);
   fputs("#define FOR_EACH_LANE(X)", file);
   for (int lane = 0; lane < LANE_COUNT; lane++)
-    if (lane != LANE_NARROW) fprintf(file, " X(%d, %s)", lane, lanes[lane]);
+    if (lane != LANE_NARROW) fprintf(file, " X(%d, %s)", lane, lane_table[lane].name);
   fprintf(file, "\n%s", collective_text);
 }
 

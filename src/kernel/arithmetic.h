@@ -1,5 +1,5 @@
-/* What each operation does to two lanes. `op` is a constant wherever these are inlined.
- * Devices compile this too, with compound.h and invariant.h, as C++ or OpenCL C. */
+/* What each operation does to two lanes, for every lane type. `op` is a constant wherever these are
+ * inlined. Devices compile this too, as C++ or OpenCL C. */
 #ifndef SEAM_KERNEL_ARITHMETIC_H
 #define SEAM_KERNEL_ARITHMETIC_H
 
@@ -18,22 +18,6 @@
 #endif
 #define OWN /* the address space of a function's variables */
 
-/* What least() does to `a`, in a third of the instructions that compilers find. */
-#if defined(__AVX__)
-#define TAKE_LEAST(a, b, spare)                                                                    \
-  __asm__("vmins" LETTER " %0, %2, %1; vmins" LETTER " %2, %0, %0; vorps %1, %0, %0"               \
-          : "+x"(a), "=&x"(spare)                                                                  \
-          : "x"(b))
-#elif defined(__SSE2__)
-#define TAKE_LEAST(a, b, spare)                                                                    \
-  __asm__("movaps %2, %1; mins" LETTER " %0, %1; mins" LETTER " %2, %0; orps %1, %0"               \
-          : "+x"(a), "=&x"(spare)                                                                  \
-          : "x"(b))
-#elif defined(__aarch64__)
-#define TAKE_LEAST(a, b, spare)                                                                    \
-  __asm__("fmin %" LETTER "0, %" LETTER "0, %" LETTER "2" : "+w"(a), "=w"(spare) : "w"(b))
-#endif
-
 typedef double f64;
 #endif
 
@@ -42,22 +26,26 @@ typedef double f64;
 #define JOIN(a, b) JOIN_NOW(a, b)
 #define OF_LANE(name) JOIN(name, LANE)
 
+/* Goes before the braces of a struct's value. NVRTC has no compound literals. */
+#ifdef __cplusplus
+#define MAKE(type) type
+#else
+#define MAKE(type) (type)
+#endif
+
 typedef float f32;
 typedef uint64_t u64;
 typedef uint32_t u32;
 typedef uint8_t u8;
 
-/* Up to this many terms, an invariant sum adds them in ascending order. */
-enum { MAX_SORTED_TERMS = 8 };
-
 #define LANE f64
 #define BITS u64
-#define LETTER "d"
+#define SIGNED int64_t
 #define LARGEST DBL_MAX
 #include "kernel/real.inc"
 #define LANE f32
 #define BITS u32
-#define LETTER "s"
+#define SIGNED int32_t
 #define LARGEST FLT_MAX
 #include "kernel/real.inc"
 
@@ -70,5 +58,45 @@ enum { MAX_SORTED_TERMS = 8 };
 #define LANE u8
 #define SIGNED int8_t
 #include "kernel/integer.inc"
+
+#define LANE complex_f32
+#define PART f32
+#include "kernel/complex.inc"
+#define LANE complex_f64
+#define PART f64
+#include "kernel/complex.inc"
+
+#define LANE f64_i32
+#define REAL_VALUE f64
+#define LOWEST (-DBL_MAX)
+#define LARGEST DBL_MAX
+#define LAST_INDEX INT32_MAX
+#include "kernel/pair.inc"
+#define LANE f32_i32
+#define REAL_VALUE f32
+#define LOWEST (-FLT_MAX)
+#define LARGEST FLT_MAX
+#define LAST_INDEX INT32_MAX
+#include "kernel/pair.inc"
+#define LANE i16_i32
+#define LOWEST INT16_MIN
+#define LARGEST INT16_MAX
+#define LAST_INDEX INT32_MAX
+#include "kernel/pair.inc"
+#define LANE i32_i32
+#define LOWEST INT32_MIN
+#define LARGEST INT32_MAX
+#define LAST_INDEX INT32_MAX
+#include "kernel/pair.inc"
+#define LANE i64_i32
+#define LOWEST INT64_MIN
+#define LARGEST INT64_MAX
+#define LAST_INDEX INT32_MAX
+#include "kernel/pair.inc"
+#define LANE i64_i64
+#define LOWEST INT64_MIN
+#define LARGEST INT64_MAX
+#define LAST_INDEX INT64_MAX
+#include "kernel/pair.inc"
 
 #endif

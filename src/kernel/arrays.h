@@ -17,7 +17,7 @@ static inline const char *term_at(const array_terms *t, int i) {
 }
 
 typedef struct {
-  pair_loop *pair; /* or NULL */
+  array_loop *two; /* or NULL */
   uint8_t lane, op;
 } array_kernel;
 
@@ -25,7 +25,7 @@ typedef struct {
 array_kernel array_kernel_select(isa_id isa, seam_op op, seam_type type);
 
 static inline bool is_one_loop(const array_kernel *f, const array_terms *t) {
-  return t->count == 2 && f->pair && f->op != SEAM_MEAN;
+  return t->count == 2 && f->two && f->op != SEAM_MEAN;
 }
 
 void fold_tiles(const array_kernel *f, const array_terms *t, size_t bytes, int divisor, char *to);
@@ -34,7 +34,7 @@ void fold_tiles(const array_kernel *f, const array_terms *t, size_t bytes, int d
 static inline void fold_terms(const array_kernel *f, const array_terms *t, size_t bytes,
                               int divisor, char *to) {
   if (is_one_loop(f, t))
-    f->pair(term_at(t, 0), term_at(t, 1), to, NULL, bytes);
+    f->two(term_at(t, 0), term_at(t, 1), to, NULL, bytes);
   else
     fold_tiles(f, t, bytes, divisor, to);
 }

@@ -2,16 +2,16 @@
 
 #define OF_ROWS(name) OF_LANE(JOIN(name, ROWS))
 
-INLINE const uint32_t *OF_ROWS(fold_of_length)(shape s, const layout *l, int length,
-                                               const fold_step *step, const uint32_t *w) {
+INLINE const uint32_t *OF_ROWS(fold_blocks)(shape s, const layout *l, int length,
+                                            const fold_step *step, const uint32_t *w) {
   const fold_column *c = (const fold_column *)w;
   const int rows = s.nentries > 2 ? 1 : step->rows;
   prefetcher ahead = prefetcher_of(l, step);
   for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
     block b = locate_block(s, l, c);
-    if (l->streamed) prefetch_words(&c->first);
+    if (l->prefetching) prefetch_words(&c->first);
     for (int row = rows; row > 0; row--) {
-      if (l->streamed) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
+      if (l->prefetching) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
       char *at[2 * MAX_COLUMNS];
       UNROLL for (int j = 0; j < s.nentries; j++) at[j] = b.at[j], b.at[j] += b.across[j];
       OF_ROWS(fold)(s, (size_t)length, at, b.along, 1);
@@ -20,20 +20,20 @@ INLINE const uint32_t *OF_ROWS(fold_of_length)(shape s, const layout *l, int len
   return (const uint32_t *)c;
 }
 
-INLINE const uint32_t *OF_ROWS(fold_any)(shape s, const layout *l, const fold_step *step,
-                                         const uint32_t *w) {
-  return OF_ROWS(fold_of_length)(s, l, step->row_length, step, w);
+INLINE const uint32_t *OF_ROWS(fold_any_blocks)(shape s, const layout *l, const fold_step *step,
+                                                const uint32_t *w) {
+  return OF_ROWS(fold_blocks)(s, l, step->row_length, step, w);
 }
 
 /* With code for each of the orders from 3 to 11. */
-INLINE const uint32_t *OF_ROWS(fold_known)(shape s, const layout *l, const fold_step *step,
-                                           const uint32_t *w) {
+INLINE const uint32_t *OF_ROWS(fold_fixed_blocks)(shape s, const layout *l, const fold_step *step,
+                                                  const uint32_t *w) {
 #define CASE(length)                                                                               \
-  case length: return OF_ROWS(fold_of_length)(s, l, length, step, w);
+  case length: return OF_ROWS(fold_blocks)(s, l, length, step, w);
   /* clang-format off */
   switch (s.nentries > 2 && step->row_length < SHORTEST_EDGE ? 0 : step->row_length) {
     CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10)
-  default: return OF_ROWS(fold_any)(s, l, step, w);
+  default: return OF_ROWS(fold_any_blocks)(s, l, step, w);
   }
   /* clang-format on */
 #undef CASE

@@ -5,18 +5,18 @@
 enum {
   TILE_INDICES = 4096,
   SECTION_GROUPS = 4096,
-  SHORTEST_RUN = 4, /* in a row */
-  PATIENCE = 32,    /* searches for a run */
+  SHORTEST_RUN = 4,   /* in a row */
+  FULL_SEARCHES = 32, /* that find no run, after which only samples are searched */
   LONGEST_SKIP = 256,
   SMALLEST_INNER_RUN = 128, /* one that cuts a list in two */
   SMALLEST_RUN = 24,        /* in all its rows; below this, indices are cheaper than a step */
 };
 
 static fold_form find_form(fold_mode mode, const fold_step *step) {
-#define FORM_SHAPE(with, kind, mode, sources, entries) {STEP_##kind, FOLD_##mode, sources, entries},
+#define FORM_SHAPE(kind, mode, sources, entries, ...) {STEP_##kind, FOLD_##mode, sources, entries},
   static const struct {
     uint8_t kind, mode, nsources, nentries;
-  } shapes[FORM_COUNT] = {{0}, FOLD_FORMS(FORM_SHAPE, )};
+  } shapes[FORM_COUNT] = {{0}, FOR_EACH_FORM(FORM_SHAPE, )};
   /* The forms commute, so kernel_run keeps a map in reverse order from them if it matters. */
   if (mode == FOLD_MERGE_BEHIND || (mode == FOLD_CHAIN && step->nsources == 1)) mode = FOLD_MERGE;
   /* A lone source that is a partial result is no plain copy: a mean divides it. */
@@ -26,9 +26,9 @@ static fold_form find_form(fold_mode mode, const fold_step *step) {
         shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
       return form;
   if (step->kind > STEP_MANY) return FORM_GENERAL;
-  if (step->nsources == 0) return mode == FOLD_MERGE ? FORM_MANY_MERGE_0_0 : FORM_GENERAL;
+  if (step->nsources == 0) return mode == FOLD_MERGE ? FORM_MANY_MERGE_0_ANY : FORM_GENERAL;
   if (mode == FOLD_CHAIN) return FORM_GENERAL;
-  return mode == FOLD_ASSIGN ? FORM_MANY_ASSIGN_1_0 : FORM_MANY_MERGE_1_0;
+  return mode == FOLD_ASSIGN ? FORM_MANY_ASSIGN_ANY_ANY : FORM_MANY_MERGE_ANY_ANY;
 }
 
 static fold_step *step_at(const fold_builder *b, size_t word) {
@@ -102,7 +102,7 @@ static void emit_list(fold_builder *b, fold_step shape, const column *columns, s
   const step_kind kind = choose_list(b, shape, columns, first, end);
   const size_t size = (size_t)shape.nsources + shape.nentries, listed = size - (kind != STEP_LIST);
   /* A message's lines are in another core's cache, however orderly they are. */
-  shape.ahead = kind != STEP_LIST || is_scattered(columns, size, first, end);
+  shape.scattered = kind != STEP_LIST || is_scattered(columns, size, first, end);
   emit_step(b, shape, kind, end - first);
   if (kind != STEP_LIST)
     words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
@@ -194,7 +194,7 @@ static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, 
     if (size < (size == count ? SMALLEST_RUN : SMALLEST_INNER_RUN)) {
       /* Where there has been no structure for a while, only sample. */
       at += run.length - 1 +
-            (++misses > PATIENCE && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
+            (++misses > FULL_SEARCHES && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
       continue;
     }
     emit_columns(b, shape, columns, listed, at);
@@ -234,7 +234,7 @@ static size_t count_prefetches(const fold_step *step) {
   return size <= SMALL_GROUP ? (count + 1) / 2 : count * (size_t)prefetches_for_group((int)size);
 }
 
-static void share_prefetching(fold_builder *b, size_t first_word, uint32_t ahead, uint32_t span) {
+static void share_prefetching(fold_builder *b, size_t first_word, uint32_t next, uint32_t span) {
   size_t total = 0, done = 0;
   for (size_t at = first_word; at < b->steps.count; at += WORDS_IN(fold_step))
     total += count_prefetches(step_at(b, at));
@@ -244,8 +244,8 @@ static void share_prefetching(fold_builder *b, size_t first_word, uint32_t ahead
     fold_step *step = step_at(b, at);
     const size_t before = done;
     done += count_prefetches(step);
-    step->ahead = ahead + (uint32_t)(span * before / total);
-    step->pace = (uint16_t)LESSER((16 * (size_t)span + total - 1) / total, UINT16_MAX);
+    step->prefetch_from = next + (uint32_t)(span * before / total);
+    step->prefetch_pace = (uint16_t)LESSER((16 * (size_t)span + total - 1) / total, UINT16_MAX);
     step->nfar = (uint16_t)(nfar * done / total - nfar * before / total);
   }
 }
@@ -265,7 +265,7 @@ static void sort_buckets(fold_builder *b) {
     }
 }
 
-void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
+void fold_builder_end_tile(fold_builder *b, uint32_t next, uint32_t span) {
   const size_t first_word = b->steps.count;
   if (b->tiling == TILED_BY_CALLER) sort_buckets(b);
   for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
@@ -276,8 +276,8 @@ void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span) {
     k->words.count = 0;
   }
   if (b->tiling == TILED_BY_CALLER) {
-    share_prefetching(b, first_word, ahead, span);
-    if (ahead > 0) end_section(b, ahead);
+    share_prefetching(b, first_word, next, span);
+    if (next > 0) end_section(b, next);
   }
   b->nbuckets = b->recent = 0;
   b->pending = 0;
@@ -300,17 +300,12 @@ static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_
     while (at < b->nbuckets && !holds(&b->buckets[at], kind, rows, nsources, nentries, divisor))
       at++;
     if (at == b->nbuckets)
-      b->buckets[b->nbuckets++].shape = (fold_step){0,
-                                                    (uint8_t)kind,
-                                                    (uint8_t)rows,
-                                                    (uint8_t)b->row_length,
-                                                    0,
-                                                    nsources,
-                                                    nentries,
-                                                    divisor,
-                                                    0,
-                                                    0,
-                                                    0};
+      b->buckets[b->nbuckets++].shape = (fold_step){.kind = (uint8_t)kind,
+                                                    .rows = (uint8_t)rows,
+                                                    .row_length = (uint8_t)b->row_length,
+                                                    .nsources = nsources,
+                                                    .nentries = nentries,
+                                                    .divisor = divisor};
     b->recent = at;
   }
   b->pending += (size_t)nsources + nentries;
@@ -338,8 +333,6 @@ static void *trim(words *w) {
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
   end_section(b, UINT32_MAX);
-  for (size_t at = 0; b->highest > 0 && at < b->steps.count; at += WORDS_IN(fold_step))
-    step_at(b, at)->ahead *= b->highest;
   for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),
@@ -352,6 +345,7 @@ seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
                     .words = trim(&b->words)};
   if (b->tiling == TILED_BY_CALLER && map->nsections > 0 && !b->marks.failed)
     map->sweep = map->sections[map->nsections - 1].swept;
+  map->reach = GREATER(map->sweep, b->highest);
   if (!b->steps.failed && !b->words.failed && !b->far.failed && !b->marks.failed) return SEAM_OK;
   fold_map_free(map);
   return SEAM_ERR_MEMORY;

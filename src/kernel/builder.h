@@ -44,9 +44,9 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
                         const fold_column *columns);
 
-/* Ends a tile. If the caller tiles, that is a section that ends before the entry `ahead`, and its
+/* Ends a tile. If the caller tiles, that is a section that ends before the entry `next`, and its
  * steps share the prefetching of `span` entries from there. */
-void fold_builder_end_tile(fold_builder *b, uint32_t ahead, uint32_t span);
+void fold_builder_end_tile(fold_builder *b, uint32_t next, uint32_t span);
 
 /* Frees the builder, whatever happens. */
 seam_status fold_builder_finish(fold_builder *b, fold_map *map);

@@ -1,8 +1,8 @@
 /* Kernels run fold maps on host memory. They know nothing of MPI.
  *
- * A value is one or more lanes that fold on their own, so that few lane types serve every type: a
- * complex sum is two real ones, and replacing copies words. Reference kernels cover the whole
- * table, and tuned ones, compiled once for each instruction set, override what solvers use most. */
+ * A kernel folds one lane type with one operation: a complex sum is two real ones, and replacing
+ * copies words. Reference kernels cover the whole table, and tuned ones, compiled once for each
+ * instruction set, override what solvers use most. */
 #ifndef SEAM_KERNEL_KERNEL_H
 #define SEAM_KERNEL_KERNEL_H
 
@@ -12,27 +12,6 @@
 #include "kernel/map.h"
 
 #define INLINE static inline __attribute__((always_inline))
-
-typedef enum {
-  LANE_F64,
-  LANE_F32,
-  LANE_U64,
-  LANE_U32,
-  LANE_U8,
-  LANE_NARROW, /* f32 arithmetic, on arrays that say how they are stored */
-  LANE_COMPLEX_F32,
-  LANE_COMPLEX_F64,
-  LANE_F64_I32,
-  LANE_F32_I32,
-  LANE_I16_I32,
-  LANE_I32_I32,
-  LANE_I64_I32,
-  LANE_I64_I64,
-  LANE_COUNT
-} lane_type;
-
-/* A seam_op, or one of these. Integer lanes are signed only to SEAM_MIN and SEAM_MAX. */
-enum { OP_UNSIGNED_MIN = OP_COUNT, OP_UNSIGNED_MAX, LANE_OP_COUNT };
 
 typedef struct {
   char *base;
@@ -53,13 +32,14 @@ typedef struct {
   const bool *opens_rank; /* for each term: whether it is its rank's first for that root */
 } scan_plan;
 
-/* Runs a step whose words start at `at`, and returns where the next step's do. If `streamed`, its
- * sweep has outgrown the core's caches. */
+/* Runs a step whose words start at `at`, and returns where the next step's do. If `prefetching`,
+ * the arrays have outgrown the core's caches. */
 typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
-                                    const fold_operands *operands, bool streamed);
+                                    const fold_operands *operands, bool prefetching);
 
-/* Folds two arrays into `to` and, unless it is NULL, into `also`. Either may be `a` or `b`. */
-typedef void pair_loop(const char *a, const char *b, char *to, char *also, size_t bytes);
+/* Folds two arrays into `to` and, unless it is NULL, into `also`. Either may be `a` or `b`.
+ * A mean is left undivided. */
+typedef void array_loop(const char *a, const char *b, char *to, char *also, size_t bytes);
 
 typedef enum {
   ARRAYS_UNIT,   /* one lane in an entry */
@@ -69,7 +49,7 @@ typedef enum {
 } array_kind;
 
 typedef struct {
-  pair_loop *pair;                              /* or NULL */
+  array_loop *arrays;
   step_kernel *steps[ARRAYS_COUNT][FORM_COUNT]; /* NULL leaves a form to the reference kernel */
 } tuned_kernel;
 
@@ -79,14 +59,14 @@ typedef void scan_kernel(const scan_plan *plan, const fold_operands *operands);
 
 typedef struct {
   fold_visitor *fold;
-  /* As a step_kernel, for faces and edges. NULL means that they must be spelled out instead. */
+  /* As a step_kernel, for faces and edges. NULL means that they must be expanded instead. */
   const uint32_t *(*blocks)(const fold_step *step, const uint32_t *at, const fold_operands *o);
   scan_kernel *scan;
 } reference_kernel;
 
 /* Indexed by operation; NULL where there is no such kernel. */
 extern const reference_kernel *const reference_kernels[LANE_COUNT];
-typedef const tuned_kernel *const *const tuned_kernels[LANE_U32 + 1];
+typedef const tuned_kernel *const tuned_kernels[LANE_COUNT][LANE_OP_COUNT];
 
 /* Why an instruction set cannot run here, or NULL. */
 const char *isa_unavailable_reason(isa_id isa);

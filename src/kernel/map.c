@@ -53,7 +53,7 @@ static inline uint32_t *next_groups(batch *b, uint32_t count) {
   return b->indices + (b->list.count - count) * size;
 }
 
-static const uint32_t *spell_counting(batch *b, const fold_step *step, const uint32_t *at) {
+static const uint32_t *expand_counting(batch *b, const fold_step *step, const uint32_t *at) {
   const uint32_t first = *at++, size = step->nsources + step->nentries;
   const uint32_t counting = step->kind == STEP_NEXT_SOURCE ? 0 : size - 1;
   for (uint32_t done = 0, count = 0; done < step->count; done += count) {
@@ -72,7 +72,7 @@ static uint32_t locate(struct run_side side, uint32_t row, uint32_t i) {
   return side.first + (uint32_t)side.across * row + (uint32_t)side.along * i;
 }
 
-static const uint32_t *spell_runs(batch *b, const fold_step *step, const uint32_t *at) {
+static const uint32_t *expand_runs(batch *b, const fold_step *step, const uint32_t *at) {
   const fold_run *run = (const fold_run *)at;
   for (; run < (const fold_run *)at + step->count; run++)
     for (uint32_t row = 0; row < run->rows; row++)
@@ -87,7 +87,7 @@ static const uint32_t *spell_runs(batch *b, const fold_step *step, const uint32_
   return (const uint32_t *)run;
 }
 
-static const uint32_t *spell_rows(batch *b, const fold_step *step, const uint32_t *at) {
+static const uint32_t *expand_rows(batch *b, const fold_step *step, const uint32_t *at) {
   const fold_column *c = (const fold_column *)at;
   const uint32_t size = step->nentries, length = step->row_length;
   for (uint32_t block = 0; block < step->count; block++, c += size) {
@@ -117,11 +117,11 @@ const uint32_t *fold_step_visit(const fold_map *map, const fold_step *step, cons
   b.visit = visit;
   b.context = context;
   if (step->kind == STEP_RUNS)
-    at = spell_runs(&b, step, at);
+    at = expand_runs(&b, step, at);
   else if (step->kind >= STEP_ALIGNED)
-    at = spell_rows(&b, step, at);
+    at = expand_rows(&b, step, at);
   else
-    at = spell_counting(&b, step, at);
+    at = expand_counting(&b, step, at);
   deliver(&b);
   return at;
 }

@@ -7,6 +7,7 @@
 #define SEAM_KERNEL_MAP_H
 
 #include "base/memory.h"
+#include "kernel/forms.h"
 
 /* What all of a group's entries receive. */
 typedef enum {
@@ -53,42 +54,6 @@ typedef struct {
   } source, entry;
 } fold_run;
 
-/* The shapes that tuned kernels may have code for: kind, mode, sources, entries; for MANY, only
- * whether there are sources. `with` is passed on to X. */
-/* clang-format off */
-#define COPY_FORMS(X, with) /* the result is the one source, whatever the operation */             \
-  X(with, NEXT_ENTRY, ASSIGN, 1, 1) X(with, RUNS, ASSIGN, 1, 1) X(with, LIST, ASSIGN, 1, 1)        \
-  X(with, SWEPT, ASSIGN, 1, 1) X(with, SWEPT, ASSIGN, 1, 3) X(with, SWEPT, ASSIGN, 1, 7)
-#define TWO_TERM_FORMS(X, with)                                                                    \
-  X(with, NEXT_ENTRY, ASSIGN, 2, 1) X(with, SWEPT, ASSIGN, 2, 1) X(with, NEXT_SOURCE, MERGE, 1, 1) \
-  X(with, NEXT_ENTRY, MERGE, 1, 1) X(with, LIST, MERGE, 1, 1) X(with, RUNS, MERGE, 1, 1)
-#define SOURCE_FORMS(X, with)                                                                      \
-  TWO_TERM_FORMS(X, with) X(with, NEXT_ENTRY, ASSIGN, 3, 1) X(with, NEXT_ENTRY, ASSIGN, 4, 1)      \
-  X(with, SWEPT, ASSIGN, 4, 1) X(with, SWEPT, ASSIGN, 8, 1) X(with, MANY, ASSIGN, 1, 0)            \
-  X(with, NEXT_SOURCE, MERGE, 1, 2) X(with, NEXT_SOURCE, MERGE, 1, 4) X(with, LIST, MERGE, 2, 1)   \
-  X(with, LIST, MERGE, 3, 1) X(with, LIST, MERGE, 4, 1) X(with, MANY, MERGE, 1, 0)
-#define RAW_FORMS(X, with)                                                                         \
-  X(with, LIST, MERGE, 2, 2) X(with, LIST, MERGE, 4, 4)
-#define PAIR_FORMS(X, with)                                                                        \
-  X(with, SWEPT, MERGE, 0, 2) X(with, ALIGNED, MERGE, 0, 2) X(with, HALF, MERGE, 0, 2)             \
-  X(with, STRIDED, MERGE, 0, 2)
-#define BOX_FORMS(X, with) /* the edges and corners of a regular mesh */                           \
-  X(with, SWEPT, MERGE, 0, 4) X(with, SWEPT, MERGE, 0, 8) X(with, ALIGNED, MERGE, 0, 4)            \
-  X(with, STRIDED, MERGE, 0, 4)
-#define CROWD_FORMS(X, with)                                                                       \
-  BOX_FORMS(X, with) X(with, SWEPT, MERGE, 0, 3) X(with, SWEPT, MERGE, 0, 5)                       \
-  X(with, SWEPT, MERGE, 0, 6) X(with, STRIDED, MERGE, 0, 3)
-#define THRONG_FORMS(X, with) /* too many terms for an invariant sum to sort */                    \
-  X(with, SWEPT, MERGE, 0, 10) X(with, SWEPT, MERGE, 0, 12) X(with, MANY, MERGE, 0, 0)
-#define IN_PLACE_FORMS(X, with) PAIR_FORMS(X, with) CROWD_FORMS(X, with) THRONG_FORMS(X, with)
-/* clang-format on */
-#define FOLD_FORMS(X, with)                                                                        \
-  COPY_FORMS(X, with) SOURCE_FORMS(X, with) RAW_FORMS(X, with) IN_PLACE_FORMS(X, with)
-
-#define FORM_NAME(kind, mode, sources, entries) FORM_##kind##_##mode##_##sources##_##entries
-#define FORM_ITEM(with, kind, mode, sources, entries) FORM_NAME(kind, mode, sources, entries),
-typedef enum { FORM_GENERAL, FOLD_FORMS(FORM_ITEM, ) FORM_COUNT } fold_form;
-
 enum {
   MAX_COLUMNS = 12,      /* sources and entries in a group, in any kind of step but a list */
   MAX_BLOCK_COLUMNS = 4, /* edges with more are too rare to pay for a step of their own */
@@ -101,11 +66,11 @@ typedef struct {
   uint32_t count;           /* groups in a list; else blocks */
   uint32_t nsources, nentries;
   uint32_t divisor; /* the terms behind each result, on all ranks */
-  /* While it runs, a step prefetches for the next tile: the entries from `ahead` on, moving by
-   * `pace` sixteenths of an entry each time, and the map's next `nfar` far entries. Outside a
-   * sweep, `ahead` is the highest index in the map if the step's are scattered, or else 0. */
-  uint32_t ahead;
-  uint16_t pace, nfar;
+  /* A step of a sweep prefetches for the next tile: its entries from `prefetch_from` on, moving by
+   * `prefetch_pace` sixteenths of an entry each time, and the map's next `nfar` far entries. */
+  uint32_t prefetch_from;
+  uint16_t prefetch_pace, nfar;
+  bool scattered; /* a list whose entries the hardware would not prefetch */
 } fold_step;
 
 /* The prefetches that go with storing this many entries of a face or an edge. */
@@ -115,7 +80,8 @@ static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 enum { SMALL_GROUP = 4 }; /* sources and entries */
 static inline int prefetches_for_group(int size) { return (size + 7) / 8; }
 
-/* The end of a section: some microseconds of steps, which a thread or a stream takes whole. */
+/* The end of a section: some microseconds of steps, which a thread or an incremental fold
+ * takes whole. */
 typedef struct {
   size_t step, word, far;
   size_t work;    /* sources and entries up to here */
@@ -124,7 +90,8 @@ typedef struct {
 
 typedef struct {
   fold_mode mode;
-  uint32_t sweep; /* the entries that it streams through in order; 0 if it does not */
+  uint32_t sweep; /* the entries that it runs through in order; 0 if it does not */
+  uint32_t reach; /* the same or, without a sweep, about its highest listed index */
   size_t nsteps, nwords, nfar, nsections;
   fold_mark *sections;
   fold_step *steps;
@@ -141,7 +108,7 @@ size_t fold_map_cut(const fold_map *map, size_t first, size_t end, size_t i, siz
 /* The map's one run, if all it does is pair consecutive sources with consecutive entries. */
 const fold_run *fold_map_contiguous(const fold_map *map);
 
-/* Groups spelled out, each as its sources and then its entries. */
+/* Groups as plain indices, each as its sources and then its entries. */
 typedef struct {
   fold_mode mode;
   uint32_t count, nsources, nentries, divisor;
@@ -150,7 +117,7 @@ typedef struct {
 
 typedef void fold_visitor(const fold_list *list, const void *context);
 
-/* Spells out a step whose words start at `at`, and returns where the next step's do. */
+/* Expands a step whose words start at `at`, and returns where the next step's do. */
 const uint32_t *fold_step_visit(const fold_map *map, const fold_step *step, const uint32_t *at,
                                 fold_visitor *visit, const void *context);
 void fold_map_visit(const fold_map *map, fold_visitor *visit, const void *context);

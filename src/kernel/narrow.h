@@ -4,13 +4,6 @@
 
 #include "kernel/arithmetic.h"
 
-/* Goes before the braces of a struct's value. NVRTC has no compound literals. */
-#ifdef __cplusplus
-#define MAKE(type) type
-#else
-#define MAKE(type) (type)
-#endif
-
 typedef struct {
   int exponent_bits, fraction_bits;
   bool has_infinity; /* else the top exponent holds numbers too, and only all ones is a NaN */
@@ -65,6 +58,17 @@ INLINE u32 round_to_narrow(narrow_format f, f32 value) {
   }
   const u32 rounded = (exact + (1U << (dropped - 1)) - 1 + (exact >> dropped & 1)) >> dropped;
   return sign | LESSER(rounded, first_special(f));
+}
+
+/* The narrow lane: f32 arithmetic, with identities that its storage can hold. */
+typedef f32 narrow;
+#define combine_narrow combine_f32
+#define sorted_sum_narrow sorted_sum_f32
+
+INLINE narrow identity_of_narrow(int op, seam_type storage) {
+  const narrow_format f = format_of(storage);
+  const f32 largest = widen(f, first_special(f) - 1);
+  return combine_max_f32(-largest, combine_min_f32(largest, identity_of_f32(op)));
 }
 
 #endif

@@ -1,37 +1,53 @@
-/* Arithmetic of the floating-point type LANE, whose bits fill a BITS, and which has a LETTER in
- * assembly language. */
+/* Arithmetic of the floating-point type LANE, whose bits fill a BITS or a SIGNED.
+ *
+ * Minima and maxima compare the bits as integers. A floating-point comparison would raise
+ * FE_INVALID on a quiet NaN, and would take all subnormals for equal under denormals-are-zero. */
 
-/* A comparison picks its second operand on a tie or a NaN. Joining the bits of both orders keeps
- * the sign of -0 and any NaN, without a branch. */
-INLINE LANE OF_LANE(least)(LANE a, LANE b) {
-#ifdef TAKE_LEAST
-  LANE spare = 0;
-  TAKE_LEAST(a, b, spare);
-  return a;
-#else
-  union {
-    LANE value;
-    BITS bits;
-  } one = {a < b ? a : b}, other = {b < a ? b : a};
-  one.bits |= other.bits;
-  return one.value;
-#endif
+typedef BITS OF_LANE(word);
+typedef union {
+  LANE value;
+  BITS bits;
+} OF_LANE(bits_of);
+
+INLINE BITS OF_LANE(to_bits)(LANE x) { return MAKE(OF_LANE(bits_of)){x}.bits; }
+
+INLINE LANE OF_LANE(from_bits)(BITS bits) {
+  OF_LANE(bits_of) x;
+  x.bits = bits;
+  return x.value;
 }
 
-INLINE LANE OF_LANE(combine)(int op, LANE a, LANE b) {
-  switch (op) {
-  case SEAM_PROD: return a * b;
-  case SEAM_MIN: return OF_LANE(least)(a, b);
-  case SEAM_MAX: return -OF_LANE(least)(-a, -b);
-  default: return a + b;
-  }
+/* Integers in the order of the numbers, with -0 below +0. */
+INLINE SIGNED OF_LANE(ordinal)(LANE x) {
+  const SIGNED bits = (SIGNED)OF_LANE(to_bits)(x);
+  return bits ^ (SIGNED)((BITS)(bits >> (8 * sizeof bits - 1)) >> 1);
 }
 
-INLINE LANE OF_LANE(identity)(int op) {
-  return op == SEAM_MIN ? LARGEST : op == SEAM_MAX ? -LARGEST : op == SEAM_PROD ? 1 : 0;
+/* Any NaN gives the same one, so that the bits do not depend on the order. */
+INLINE LANE OF_LANE(pick)(bool first, LANE a, LANE b) {
+  return OF_LANE(from_bits)(OF_LANE(to_bits)(first ? a : b) |
+                            (isnan(a) || isnan(b) ? ~(BITS)0 : 0));
 }
 
-/* A swap or nothing, so a NaN survives. */
+INLINE LANE OF_LANE(combine_min)(LANE a, LANE b) {
+  return OF_LANE(pick)(OF_LANE(ordinal)(a) < OF_LANE(ordinal)(b), a, b);
+}
+
+INLINE LANE OF_LANE(combine_max)(LANE a, LANE b) {
+  return OF_LANE(pick)(OF_LANE(ordinal)(a) > OF_LANE(ordinal)(b), a, b);
+}
+
+INLINE LANE OF_LANE(combine_sum)(LANE a, LANE b) { return a + b; }
+INLINE LANE OF_LANE(combine_prod)(LANE a, LANE b) { return a * b; }
+/* group.inc divides the mean, and orders an invariant sum of more than two terms. */
+INLINE LANE OF_LANE(combine_mean)(LANE a, LANE b) { return a + b; }
+INLINE LANE OF_LANE(combine_sum_invariant)(LANE a, LANE b) { return a + b; }
+
+INLINE LANE OF_LANE(zero)(void) { return 0; }
+INLINE LANE OF_LANE(one)(void) { return 1; }
+INLINE LANE OF_LANE(largest)(void) { return LARGEST; }
+INLINE LANE OF_LANE(lowest)(void) { return -LARGEST; }
+
 INLINE void OF_LANE(order)(OWN LANE *low, OWN LANE *high) {
   const LANE a = *low, b = *high;
   *low = b < a ? b : a;
@@ -40,6 +56,10 @@ INLINE void OF_LANE(order)(OWN LANE *low, OWN LANE *high) {
 
 /* Sorts the terms and adds them up. The first two commute, so they may stay out of order. */
 INLINE LANE OF_LANE(sorted_sum)(OWN LANE *terms, int count) {
+  UNROLL for (int j = 0; count > 2 && j < count; j += 2) {
+    if (isnan(terms[j]) || isnan(terms[LESSER(j + 1, count - 1)]))
+      return OF_LANE(from_bits)(~(BITS)0); /* sorting a NaN would raise FE_INVALID */
+  }
   UNROLL for (int end = count - 1; end > 1; end--) {
     UNROLL for (int j = 0; j < end; j++) OF_LANE(order)(&terms[j], &terms[j + 1]);
   }
@@ -48,7 +68,8 @@ INLINE LANE OF_LANE(sorted_sum)(OWN LANE *terms, int count) {
   return sum;
 }
 
-#undef LANE
 #undef BITS
-#undef LETTER
+#undef SIGNED
 #undef LARGEST
+#define IF_FAMILY IF_REAL
+#include "kernel/combine.inc"

@@ -1,6 +1,41 @@
-/* The reference kernels of every lane type. */
-#include "kernel/compound.h"
+/* The reference kernels: every operation on every lane type, for groups of any shape. */
 #include "kernel/invariant.h"
+#include "kernel/narrow.h"
+
+/* One lane of a group's sources or entries. */
+typedef struct {
+  char *lane;
+  size_t step;
+  seam_type storage;
+  const uint32_t *indices;
+  uint32_t count;
+} side;
+
+INLINE char *address_of(side s, uint32_t j) { return s.lane + s.indices[j] * s.step; }
+
+static inline narrow load_narrow(const char *at, seam_type storage) {
+  uint16_t half = 0;
+  f32 wide = 0;
+  switch (storage) {
+  case SEAM_F8_E4M3: return widen(format_of(SEAM_F8_E4M3), (u8)*at);
+  case SEAM_F8_E5M2: return widen(format_of(SEAM_F8_E5M2), (u8)*at);
+  case SEAM_F32: memcpy(&wide, at, sizeof wide); return wide;
+  default: memcpy(&half, at, sizeof half);
+  }
+  return storage == SEAM_F16 ? widen(format_of(SEAM_F16), half) : widen(format_of(SEAM_BF16), half);
+}
+
+static inline void store_narrow(char *at, seam_type storage, narrow value) {
+  uint16_t half = 0;
+  switch (storage) {
+  case SEAM_F8_E4M3: *at = (char)round_to_narrow(format_of(SEAM_F8_E4M3), value); return;
+  case SEAM_F8_E5M2: *at = (char)round_to_narrow(format_of(SEAM_F8_E5M2), value); return;
+  case SEAM_F32: memcpy(at, &value, sizeof value); return;
+  case SEAM_F16: half = (uint16_t)round_to_narrow(format_of(SEAM_F16), value); break;
+  default: half = (uint16_t)round_to_narrow(format_of(SEAM_BF16), value);
+  }
+  memcpy(at, &half, sizeof half);
+}
 
 /* Entries of one lane: constants replace the loop over lanes and the multiplications. */
 INLINE bool is_unit(const fold_operands *o, size_t size) {
@@ -20,7 +55,7 @@ INLINE fold_list reshaped(const fold_list *list, fold_mode mode, uint32_t nsourc
 }
 
 #define REAL
-#define OPS(X) X(SEAM_SUM) X(SEAM_PROD) X(SEAM_MIN) X(SEAM_MAX) X(SEAM_MEAN) X(SEAM_SUM_INVARIANT)
+#define IF_FAMILY IF_REAL
 #define LANE f64
 #include "kernel/reference.inc"
 #define LANE f32
@@ -30,30 +65,25 @@ INLINE fold_list reshaped(const fold_list *list, fold_mode mode, uint32_t nsourc
 #include "kernel/reference.inc"
 #undef OWN_STORAGE
 #undef REAL
-#undef OPS
 
-/* clang-format off */
-#define OPS(X)                                                                                     \
-  X(SEAM_SUM) X(SEAM_PROD) X(SEAM_MIN) X(SEAM_MAX) X(OP_UNSIGNED_MIN) X(OP_UNSIGNED_MAX)           \
-  X(SEAM_REPLACE) X(SEAM_LAND) X(SEAM_LOR) X(SEAM_LXOR) X(SEAM_BAND) X(SEAM_BOR) X(SEAM_BXOR)      \
-  X(SEAM_COMMON_PREFIX)
-/* clang-format on */
+#undef IF_FAMILY
+#define IF_FAMILY IF_INTEGER
 #define LANE u64
 #include "kernel/reference.inc"
 #define LANE u32
 #include "kernel/reference.inc"
 #define LANE u8
 #include "kernel/reference.inc"
-#undef OPS
 
-#define OPS(X) X(SEAM_PROD)
+#undef IF_FAMILY
+#define IF_FAMILY IF_COMPLEX
 #define LANE complex_f32
 #include "kernel/reference.inc"
 #define LANE complex_f64
 #include "kernel/reference.inc"
-#undef OPS
 
-#define OPS(X) X(SEAM_MINLOC) X(SEAM_MAXLOC)
+#undef IF_FAMILY
+#define IF_FAMILY IF_PAIR
 #define LANE f64_i32
 #include "kernel/reference.inc"
 #define LANE f32_i32
@@ -66,21 +96,6 @@ INLINE fold_list reshaped(const fold_list *list, fold_mode mode, uint32_t nsourc
 #include "kernel/reference.inc"
 #define LANE i64_i64
 #include "kernel/reference.inc"
-#undef OPS
 
-const reference_kernel *const reference_kernels[LANE_COUNT] = {
-    [LANE_F64] = kernels_f64,
-    [LANE_F32] = kernels_f32,
-    [LANE_U64] = kernels_u64,
-    [LANE_U32] = kernels_u32,
-    [LANE_U8] = kernels_u8,
-    [LANE_NARROW] = kernels_narrow,
-    [LANE_COMPLEX_F32] = kernels_complex_f32,
-    [LANE_COMPLEX_F64] = kernels_complex_f64,
-    [LANE_F64_I32] = kernels_f64_i32,
-    [LANE_F32_I32] = kernels_f32_i32,
-    [LANE_I16_I32] = kernels_i16_i32,
-    [LANE_I32_I32] = kernels_i32_i32,
-    [LANE_I64_I32] = kernels_i64_i32,
-    [LANE_I64_I64] = kernels_i64_i64,
-};
+#define LANE_ROW(lane, name, ...) [lane] = kernels_##name,
+const reference_kernel *const reference_kernels[LANE_COUNT] = {FOR_EACH_LANE_TYPE(LANE_ROW)};

@@ -1,5 +1,4 @@
-/* The reference kernels of the type LANE: any group, lane by lane. OPS(X) lists its operations.
- * With REAL it can divide and sum invariantly; with OWN_STORAGE it has its own load and store. */
+/* The reference kernels of the type LANE, for the operations in its column, IF_FAMILY. */
 
 /* Whether the commonest shapes get loops of their own. Real lanes have tuned kernels for them. */
 #ifdef REAL
@@ -8,82 +7,38 @@
 #define HAS_SHORTCUTS true
 #endif
 
-#ifndef OWN_STORAGE
-INLINE LANE OF_LANE(load)(const fold_array *a, uint32_t index, size_t lane) {
-  LANE value;
-  memcpy(&value, a->base + index * a->step + lane * sizeof value, sizeof value);
-  return value;
-}
-
-INLINE void OF_LANE(store)(const fold_array *a, uint32_t index, size_t lane, LANE value) {
-  memcpy(a->base + index * a->step + lane * sizeof value, &value, sizeof value);
-}
-#endif
-
-INLINE LANE OF_LANE(fold_onto)(int op, LANE result, const fold_array *a, const uint32_t *indices,
-                               uint32_t count, size_t lane) {
-  for (uint32_t j = 0; j < count; j++)
-    result = OF_LANE(combine)(op, result, OF_LANE(load)(a, indices[j], lane));
-  return result;
-}
-
-INLINE LANE OF_LANE(fold_all)(int op, const fold_array *a, const uint32_t *indices, uint32_t count,
-                              size_t lane) {
-  return OF_LANE(fold_onto)(op, OF_LANE(load)(a, indices[0], lane), a, indices + 1, count - 1,
-                            lane);
-}
-
-#ifdef REAL
-static LANE OF_LANE(sum_invariantly)(const fold_list *list, const fold_operands *o,
-                                     const uint32_t *group, size_t lane) {
-  const uint32_t count = list->nsources + (list->mode == FOLD_ASSIGN ? 0 : list->nentries);
-#define TERM(j) OF_LANE(load)((j) < list->nsources ? &o->sources : &o->entries, group[j], lane)
-  if (count <= MAX_SORTED_TERMS) {
-    LANE terms[MAX_SORTED_TERMS] = {0};
-    for (uint32_t j = 0; j < count; j++) terms[j] = TERM(j);
-    return OF_LANE(sorted_sum)(terms, (int)count);
-  }
-  invariant_sum sum = INVARIANT_SUM_START;
-  for (uint32_t j = 0; j < count; j++) invariant_survey(&sum, TERM(j));
-  for (uint32_t j = 0; j < count; j++) invariant_add(&sum, TERM(j));
-  return (LANE)invariant_result(&sum);
-#undef TERM
-}
-#endif
-
-INLINE LANE OF_LANE(fold_group)(int op, const fold_list *list, const fold_operands *o,
-                                const uint32_t *group, size_t lane) {
-  const uint32_t nsources = list->nsources;
-  if (list->mode == FOLD_ASSIGN && nsources == 0) {
 #ifdef OWN_STORAGE
-    return OF_LANE(identity)(op, o->entries.storage);
+#define STORED_BYTES(array) type_table[(array).storage].size
 #else
-    return OF_LANE(identity)(op);
-#endif
-  }
-#ifdef REAL
-  if (op == SEAM_SUM_INVARIANT) return OF_LANE(sum_invariantly)(list, o, group, lane);
-#endif
-  if (list->mode == FOLD_ASSIGN) return OF_LANE(fold_all)(op, &o->sources, group, nsources, lane);
-  const LANE old = OF_LANE(fold_all)(op, &o->entries, group + nsources, list->nentries, lane);
-  if (list->mode == FOLD_CHAIN || nsources == 0)
-    return OF_LANE(fold_onto)(op, old, &o->sources, group, nsources, lane);
-  const LANE other = OF_LANE(fold_all)(op, &o->sources, group, nsources, lane);
-  return list->mode == FOLD_MERGE ? OF_LANE(combine)(op, old, other)
-                                  : OF_LANE(combine)(op, other, old);
+#define STORED_BYTES(array) sizeof(LANE)
+
+INLINE LANE OF_LANE(load)(const char *at, seam_type storage) {
+  LANE value;
+  return (void)storage, memcpy(&value, at, sizeof value), value;
 }
+
+INLINE void OF_LANE(store)(char *at, seam_type storage, LANE value) {
+  (void)storage, memcpy(at, &value, sizeof value);
+}
+#endif
+
+INLINE LANE OF_LANE(term)(side s, uint32_t j) { return OF_LANE(load)(address_of(s, j), s.storage); }
+
+#include "kernel/group.inc"
 
 /* Takes copies, which the stores cannot alias. */
 INLINE void OF_LANE(fold_list)(int op, const fold_list list, const fold_operands o) {
+  const size_t source_bytes = STORED_BYTES(o.sources), entry_bytes = STORED_BYTES(o.entries);
   const uint32_t *group = list.indices;
   for (uint32_t g = 0; g < list.count; g++, group += (size_t)list.nsources + list.nentries)
     for (size_t lane = 0; lane < o.width; lane++) {
-      LANE result = OF_LANE(fold_group)(op, &list, &o, group, lane);
-#ifdef REAL
-      if (op == SEAM_MEAN && list.divisor > 1) result /= (LANE)list.divisor;
-#endif
+      const side sources = {o.sources.base + lane * source_bytes, o.sources.step, o.sources.storage,
+                            group, list.nsources};
+      const side entries = {o.entries.base + lane * entry_bytes, o.entries.step, o.entries.storage,
+                            group + list.nsources, list.nentries};
+      const LANE result = OF_LANE(fold_group)(op, list.mode, list.divisor, sources, entries);
       for (uint32_t j = 0; j < list.nentries; j++)
-        OF_LANE(store)(&o.entries, group[list.nsources + j], lane, result);
+        OF_LANE(store)(address_of(entries, j), entries.storage, result);
     }
 }
 
@@ -114,11 +69,11 @@ INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o)
 
 /* The next group along a row. Column j is at at[j].base, and moves on by at[j].step. */
 INLINE void OF_LANE(fold_along)(int op, uint32_t size, fold_array *at) {
-  LANE result = OF_LANE(load)(&at[0], 0, 0);
+  LANE result = OF_LANE(load)(at[0].base, at[0].storage);
   UNROLL for (uint32_t j = 1; j < size; j++) {
-    result = OF_LANE(combine)(op, result, OF_LANE(load)(&at[j], 0, 0));
+    result = OF_LANE(combine)(op, result, OF_LANE(load)(at[j].base, at[j].storage));
   }
-  UNROLL for (uint32_t j = 0; j < size; j++) OF_LANE(store)(&at[j], 0, 0, result);
+  UNROLL for (uint32_t j = 0; j < size; j++) OF_LANE(store)(at[j].base, at[j].storage, result);
   UNROLL for (uint32_t j = 0; j < size; j++) at[j].base += (ptrdiff_t)at[j].step;
 }
 
@@ -157,35 +112,43 @@ INLINE const uint32_t *OF_LANE(fold_blocks)(int op, const fold_step *step, const
 INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
   for (uint32_t r = 0; r < plan.count; r++)
     for (size_t lane = 0; lane < o.width; lane++) {
-      LANE settled = OF_LANE(load)(&o.entries, plan.roots[r], lane);
-      LANE current = settled, partial = settled;
+      char *root = o.entries.base + plan.roots[r] * o.entries.step + lane * STORED_BYTES(o.entries);
+      const LANE old = OF_LANE(load)(root, o.entries.storage);
+      OF_LANE(scan_state) state = {old, old, old};
       for (uint32_t t = plan.starts[r]; t < plan.starts[r + 1]; t++) {
-        const LANE term = OF_LANE(load)(&o.sources, t, lane);
-        OF_LANE(store)(&o.sources, t, lane, current);
-        if (plan.opens_rank[t]) settled = current;
-        partial = plan.opens_rank[t] ? term : OF_LANE(combine)(op, partial, term);
-        current = OF_LANE(combine)(op, settled, partial);
+        char *at = o.sources.base + t * o.sources.step + lane * STORED_BYTES(o.sources);
+        const LANE term = OF_LANE(load)(at, o.sources.storage);
+        OF_LANE(store)(at, o.sources.storage, state.now);
+        OF_LANE(scan_term)(op, &state, term, plan.opens_rank[t]);
       }
-      OF_LANE(store)(&o.entries, plan.roots[r], lane, current);
+      OF_LANE(store)(root, o.entries.storage, state.now);
     }
 }
 
-#define DEFINE(op)                                                                                 \
-  static void OF_LANE(fold_##op)(const fold_list *list, const void *o) {                           \
-    OF_LANE(fold)(op, list, o);                                                                    \
-  }                                                                                                \
-  static const uint32_t *OF_LANE(blocks_##op)(const fold_step *step, const uint32_t *at,           \
-                                              const fold_operands *o) {                            \
-    return OF_LANE(fold_blocks)(op, step, at, o);                                                  \
-  }                                                                                                \
-  static void OF_LANE(scan_##op)(const scan_plan *plan, const fold_operands *o) {                  \
-    OF_LANE(scan)(op, *plan, *o);                                                                  \
-  }
-#define ITEM(op) [op] = {OF_LANE(fold_##op), OF_LANE(blocks_##op), OF_LANE(scan_##op)},
-OPS(DEFINE)
-static const reference_kernel OF_LANE(kernels)[LANE_OP_COUNT] = {OPS(ITEM)};
+/* clang-format off */
+#define DEFINE_KERNEL(op, name, identity, real, complex, integer, pair)                            \
+  IF_FAMILY(real, complex, integer, pair)(                                                         \
+    static void OF_LANE(fold_##name)(const fold_list *list, const void *o) {                       \
+      OF_LANE(fold)(op, list, o);                                                                  \
+    }                                                                                              \
+    static const uint32_t *OF_LANE(blocks_##name)(const fold_step *step, const uint32_t *at,       \
+                                                  const fold_operands *o) {                        \
+      return OF_LANE(fold_blocks)(op, step, at, o);                                                \
+    }                                                                                              \
+    static void OF_LANE(scan_##name)(const scan_plan *plan, const fold_operands *o) {              \
+      OF_LANE(scan)(op, *plan, *o);                                                                \
+    })
+#define LIST_KERNEL(op, name, identity, real, complex, integer, pair)                              \
+  IF_FAMILY(real, complex, integer, pair)(KERNEL_ROW(op, name))
+#define KERNEL_ROW(op, name)                                                                       \
+  [op] = {OF_LANE(fold_##name), OF_LANE(blocks_##name), OF_LANE(scan_##name)},
+/* clang-format on */
+FOR_EACH_LANE_OP(DEFINE_KERNEL)
+static const reference_kernel OF_LANE(kernels)[LANE_OP_COUNT] = {FOR_EACH_LANE_OP(LIST_KERNEL)};
 
-#undef DEFINE
-#undef ITEM
+#undef DEFINE_KERNEL
+#undef LIST_KERNEL
+#undef KERNEL_ROW
+#undef STORED_BYTES
 #undef HAS_SHORTCUTS
 #undef LANE

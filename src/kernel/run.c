@@ -15,7 +15,7 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
   static const fold_mark origin;
   const fold_mark *start = first ? &map->sections[first - 1] : &origin;
   /* Even on entries that were only just written: their writer is about to want the next tile. */
-  const bool streamed = outgrows_own_cache(map->sweep * o->entries.step / shares);
+  const bool prefetching = outgrows_own_cache(bytes_reached(map, o) / (map->sweep ? shares : 1));
   const size_t entry_bytes = o->width * k->lane_size;
   step_kernel *const *by_form = choose_steps(
       k, map, o->width, o->sources.step == entry_bytes && o->entries.step == entry_bytes);
@@ -27,6 +27,6 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
     for (int left = far ? step->nfar : 0; left > 0; left--)
       __builtin_prefetch(o->entries.base + *far++ * o->entries.step);
     step_kernel *run = by_form[step->form];
-    at = run ? run(step, at, o, streamed) : run_on_reference(k, map, step, at, o);
+    at = run ? run(step, at, o, prefetching) : run_on_reference(k, map, step, at, o);
   }
 }

@@ -15,13 +15,17 @@ INLINE step_kernel *const *choose_steps(const kernel *k, const fold_map *map, si
   return k->tuned->steps[packed && width == 3 ? ARRAYS_TRIPLE : ARRAYS_WIDE];
 }
 
+INLINE size_t bytes_reached(const fold_map *map, const fold_operands *o) {
+  return map->reach * GREATER(o->sources.step, o->entries.step);
+}
+
 /* As a step_kernel. */
 const uint32_t *run_on_reference(const kernel *k, const fold_map *map, const fold_step *step,
                                  const uint32_t *at, const fold_operands *o);
 
 /* As kernel_run, for a whole map on arrays without gaps. */
 INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (outgrows_own_cache(map->sweep * o->entries.step)) {
+  if (outgrows_own_cache(bytes_reached(map, o))) {
     kernel_run(k, map, 0, map->nsections, 1, o);
     return;
   }

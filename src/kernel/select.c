@@ -32,33 +32,22 @@ isa_id isa_resolve(isa_id isa) {
 }
 
 static const tuned_kernel *find_tuned(isa_id isa, lane_type lane, unsigned op) {
-  if (lane > LANE_U32) return NULL;
   const tuned_kernel *own = (*tuned[isa])[lane][op];
   return own || isa != ISA_AVX512 ? own : (*tuned[ISA_AVX2])[lane][op];
 }
 
 kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
-  static const uint8_t lane_of[TYPE_COUNT] = {
-      [SEAM_F64] = LANE_F64,         [SEAM_F32] = LANE_F32,
-      [SEAM_I32] = LANE_U32,         [SEAM_U32] = LANE_U32,
-      [SEAM_I64] = LANE_U64,         [SEAM_U64] = LANE_U64,
-      [SEAM_I8] = LANE_U8,           [SEAM_U8] = LANE_U8,
-      [SEAM_F16] = LANE_NARROW,      [SEAM_BF16] = LANE_NARROW,
-      [SEAM_F8_E4M3] = LANE_NARROW,  [SEAM_F8_E5M2] = LANE_NARROW,
-      [SEAM_F64_I32] = LANE_F64_I32, [SEAM_COMPLEX_F32] = LANE_COMPLEX_F32,
-      [SEAM_F32_I32] = LANE_F32_I32, [SEAM_COMPLEX_F64] = LANE_COMPLEX_F64,
-      [SEAM_I16_I32] = LANE_I16_I32, [SEAM_I32_I32] = LANE_I32_I32,
-      [SEAM_I64_I32] = LANE_I64_I32, [SEAM_I64_I64] = LANE_I64_I64};
-  lane_type lane = lane_of[type];
+  const type_traits *t = &type_table[type];
+  lane_type lane = t->lane;
   unsigned lane_op = op;
   uint32_t lanes = 1;
-  if (op == SEAM_REPLACE) {
+  if (op_rules[op][t->family] == TAKES_bits || op == SEAM_REPLACE) {
     lane = size % 8 == 0 ? LANE_U64 : size % 4 == 0 ? LANE_U32 : LANE_U8;
     lanes = lane == LANE_U64 ? size / 8 : lane == LANE_U32 ? size / 4 : size;
-  } else if ((lane == LANE_COMPLEX_F32 || lane == LANE_COMPLEX_F64) && op != SEAM_PROD) {
+  } else if (op_rules[op][t->family] == TAKES_parts) {
     lane = lane == LANE_COMPLEX_F32 ? LANE_F32 : LANE_F64;
     lanes = 2;
-  } else if (lane >= LANE_U64 && lane <= LANE_U8) {
+  } else if (t->family == FAMILY_INTEGER) {
     const bool is_unsigned = type == SEAM_U8 || type == SEAM_U32 || type == SEAM_U64;
     if (op == SEAM_SUM_INVARIANT) lane_op = SEAM_SUM;
     if (op == SEAM_MIN && is_unsigned) lane_op = OP_UNSIGNED_MIN;
@@ -69,6 +58,6 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
                   .lanes = lanes,
                   .lane = (uint8_t)lane,
                   .op = (uint8_t)lane_op,
-                  .lane_size = lane == LANE_F64 || lane == LANE_U64 ? 8 : 4,
+                  .lane_size = lane_table[lane].size,
                   .commutes = op != SEAM_REPLACE};
 }

@@ -6,6 +6,11 @@
 
 #include <stddef.h>
 
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define SIZE ((ptrdiff_t)sizeof(LANE))
+#define AT(address) (*(OF_LANE(stored) *)(address))
+#define NO_GAPS ((const ptrdiff_t[MAX_COLUMNS]){0})
+
 /* What is constant in a kernel, so that every loop over it unrolls. */
 typedef struct {
   int op;
@@ -24,28 +29,26 @@ typedef struct {
   char *sources, *entries;
   ptrdiff_t source_step, entry_step;
   size_t width;
-  bool streamed; /* the sweep has outgrown the core's caches */
+  bool prefetching; /* the arrays have outgrown the core's caches */
   bool unit;
 } layout;
 
-INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size, bool streamed) {
-  return (layout){o->sources.base, o->entries.base, size, size, 1, streamed, true};
+INLINE layout layout_unit(const fold_operands *o, ptrdiff_t size, bool prefetching) {
+  return (layout){o->sources.base, o->entries.base, size, size, 1, prefetching, true};
 }
 
-/* Only some tables use it. */
-__attribute__((unused)) INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size,
-                                                    bool streamed) {
-  return (layout){o->sources.base, o->entries.base, 3 * size, 3 * size, 3, streamed, false};
+INLINE layout layout_triple(const fold_operands *o, ptrdiff_t size, bool prefetching) {
+  return (layout){o->sources.base, o->entries.base, 3 * size, 3 * size, 3, prefetching, false};
 }
 
-INLINE layout layout_wide(const fold_operands *o, ptrdiff_t size, bool streamed) {
+INLINE layout layout_wide(const fold_operands *o, ptrdiff_t size, bool prefetching) {
   (void)size;
   return (layout){o->sources.base,
                   o->entries.base,
                   (ptrdiff_t)o->sources.step,
                   (ptrdiff_t)o->entries.step,
                   o->width,
-                  streamed,
+                  prefetching,
                   false};
 }
 
@@ -63,8 +66,8 @@ typedef struct {
 } prefetcher;
 
 INLINE prefetcher prefetcher_of(const layout *l, const fold_step *step) {
-  return (prefetcher){(uintptr_t)l->entries + step->ahead * (size_t)l->entry_step,
-                      step->pace * (size_t)l->entry_step / 16};
+  return (prefetcher){(uintptr_t)l->entries + step->prefetch_from * (size_t)l->entry_step,
+                      step->prefetch_pace * (size_t)l->entry_step / 16};
 }
 
 /* Spread evenly among the stores, prefetches cost little; in a burst they stall. */

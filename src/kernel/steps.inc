@@ -1,9 +1,9 @@
-/* The body of each kind of step, for the type LANE. With UNIT an entry is one lane, and entries are
- * adjacent; the preprocessor picks, as inlining both ways would triple the build time. */
+/* The loop of each kind of step, for the type LANE. With UNIT an entry is one lane, and entries are
+ * adjacent. */
 
 #define BODY(name) JOIN(OF_LANE(name), LAYOUT)
 
-INLINE void BODY(fold_group)(shape s, const layout *l, char **at, LANE divisor) {
+INLINE void BODY(fold_group)(shape s, const layout *l, char **at, uint32_t divisor) {
 #if UNIT
   (void)l;
   WITH_LANES(fold_next, 1)(s, at, NO_GAPS, divisor);
@@ -14,12 +14,12 @@ INLINE void BODY(fold_group)(shape s, const layout *l, char **at, LANE divisor) 
 
 /* Folds `length` groups whose entries lie `gaps` apart. */
 INLINE void BODY(fold_row)(shape s, const layout *l, size_t length, char *const *starts,
-                           const ptrdiff_t *gaps, LANE divisor) {
+                           const ptrdiff_t *gaps, uint32_t divisor) {
   char *at[2 * MAX_COLUMNS];
   UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] = starts[j];
 #if UNIT
   (void)l;
-  OF_LANE(fold_scattered)(s, length, at, gaps, divisor);
+  OF_LANE(fold_singly)(s, length, at, gaps, divisor);
 #else
   /* Where rows are contiguous, a whole one is a single wide entry. */
   const bool joined = s.kind == STEP_ALIGNED && l->entry_step == (ptrdiff_t)l->width * SIZE;
@@ -34,7 +34,7 @@ INLINE LANE BODY(fold_column)(int op, const char *lane, ptrdiff_t step, const ui
                               size_t count) {
   LANE result = AT(lane + indices[0] * step);
   UNROLL_TWICE for (size_t j = 1; j < count; j++) {
-    result = OF_LANE(combine)(op, result, AT(lane + indices[j] * step));
+    result = WITH_LANES(combine, 1)(op, result, AT(lane + indices[j] * step));
   }
   return result;
 }
@@ -44,23 +44,24 @@ INLINE const uint32_t *BODY(fold_many)(shape s, const layout *l, const fold_step
                                        const uint32_t *w) {
   prefetcher ahead = prefetcher_of(l, step);
   const size_t nsources = s.nsources ? step->nsources : 0, nentries = step->nentries;
-  const LANE divisor = (LANE)step->divisor;
   for (uint32_t left = step->count; left > 0; left--, w += nsources + nentries) {
-    if (l->streamed) {
+    if (l->prefetching) {
       prefetch_entries(l, &ahead, prefetches_for(MAX_COLUMNS));
       prefetch_words(w);
       prefetch_words(w + CACHE_LINE / sizeof *w);
     }
     for (size_t at = 0; at < l->width * sizeof(LANE); at += SIZE) {
       char *lane = l->entries + at;
-      LANE result = 0;
+      LANE result = {0};
       if (s.nsources)
         result = BODY(fold_column)(s.op, l->sources + at, l->source_step, w, nsources);
       if (s.mode != FOLD_ASSIGN) {
         const LANE old = BODY(fold_column)(s.op, lane, l->entry_step, w + nsources, nentries);
-        result = s.nsources ? OF_LANE(combine)(s.op, old, result) : old;
+        result = s.nsources ? WITH_LANES(combine, 1)(s.op, old, result) : old;
       }
-      if (s.op == SEAM_MEAN) result /= divisor;
+#ifdef REAL
+      if (s.op == SEAM_MEAN) result /= (LANE)step->divisor;
+#endif
       UNROLL_TWICE for (size_t j = 0; j < nentries; j++) {
         AT(lane + w[nsources + j] * l->entry_step) = result;
       }
@@ -73,19 +74,19 @@ INLINE const uint32_t *BODY(fold_many)(shape s, const layout *l, const fold_step
 INLINE const uint32_t *BODY(fold_swept)(shape s, const layout *l, const fold_step *step,
                                         const uint32_t *w) {
   const int ncolumns = s.nsources + s.nentries;
-  const LANE divisor = (LANE)step->divisor;
+  const uint32_t divisor = step->divisor;
   prefetcher ahead = prefetcher_of(l, step);
   uint32_t left = step->count;
   char *at[2 * MAX_COLUMNS];
 #if UNIT
   for (; ncolumns <= SMALL_GROUP && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
-    if (l->streamed) prefetch_entries(l, &ahead, 1), prefetch_words(w);
+    if (l->prefetching) prefetch_entries(l, &ahead, 1), prefetch_words(w);
     locate_two(s, l, w, at);
     OF_LANE(fold_two)(s, at, divisor);
   }
 #endif
   for (; left > 0; left--) {
-    if (l->streamed && (ncolumns > SMALL_GROUP || left % 2))
+    if (l->prefetching && (ncolumns > SMALL_GROUP || left % 2))
       prefetch_entries(l, &ahead, prefetches_for_group(ncolumns)), prefetch_words(w);
     w = locate_group(s, l, w, -1, 0, at);
     BODY(fold_group)(s, l, at, divisor);
@@ -98,12 +99,12 @@ INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_st
                                          const uint32_t *w) {
   const int ncolumns = s.nsources + s.nentries;
   const int counting = s.kind == STEP_LIST ? -1 : s.kind == STEP_NEXT_SOURCE ? 0 : ncolumns - 1;
-  const LANE divisor = (LANE)step->divisor;
+  const uint32_t divisor = step->divisor;
   ptrdiff_t next = counting < 0 ? 0 : *w++;
   uint32_t left = step->count;
   char *at[MAX_COLUMNS];
   /* Scattered misses in a large array overlap only if they are asked for early. */
-  if (outgrows_own_cache(step->ahead * (size_t)GREATER(l->source_step, l->entry_step)))
+  if (l->prefetching && step->scattered)
     for (; left > LOOKAHEAD; left--, next++) {
       locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD,
                    at);
@@ -120,7 +121,7 @@ INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_st
 
 INLINE const uint32_t *BODY(fold_runs)(shape s, const layout *l, const fold_step *step,
                                        const uint32_t *w) {
-  const LANE divisor = (LANE)step->divisor;
+  const uint32_t divisor = step->divisor;
   const ptrdiff_t entry_bytes = (ptrdiff_t)l->width * SIZE;
   for (uint32_t left = step->count; left > 0; left--, w += sizeof(fold_run) / sizeof *w) {
     const fold_run run = *(const fold_run *)w;
@@ -142,15 +143,15 @@ INLINE const uint32_t *BODY(fold_runs)(shape s, const layout *l, const fold_step
 }
 
 #if !UNIT
-INLINE const uint32_t *OF_LANE(fold_blocks)(shape s, const layout *l, const fold_step *step,
-                                            const uint32_t *w) {
+INLINE const uint32_t *BODY(fold_blocks)(shape s, const layout *l, const fold_step *step,
+                                         const uint32_t *w) {
   const fold_column *c = (const fold_column *)w;
   const int rows = s.nentries > 2 ? 1 : step->rows, length = step->row_length;
   prefetcher ahead = prefetcher_of(l, step);
   for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
     block b = locate_block(s, l, c);
     for (int row = rows; row > 0; row--) {
-      if (l->streamed) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
+      if (l->prefetching) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
       BODY(fold_row)(s, l, (size_t)length, b.at, b.along, 1);
       UNROLL for (int j = 0; j < s.nentries; j++) b.at[j] += b.across[j];
     }

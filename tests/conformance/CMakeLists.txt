@@ -1,6 +1,6 @@
 add_executable(conformance ../support/main.c
-  forests.c forest_queries.c gather_scatter.c id_queries.c invariant.c narrow_floats.c split.c
-  streaming.c values.c)
+  float_modes.c forests.c forest_queries.c gather_scatter.c id_queries.c invariant.c
+  narrow_floats.c split.c streaming.c values.c)
 target_link_libraries(conformance PRIVATE seam_test_support)
 seam_add_mpi_test(conformance COMMAND conformance RANKS 1 2 3 5 8)
 

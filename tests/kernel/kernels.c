@@ -1,10 +1,12 @@
 /* Every instruction set's kernels give the oracle's bits, on maps of every form. */
+#include "float_modes.h"
 #include "kernel/builder.h"
 #include "kernel/copies.h"
 #include "kernel/kernel.h"
 #include "mesh.h"
 #include "oracle.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { MOST_TERMS = 256, LARGEST_VALUE = 16 };
@@ -53,24 +55,51 @@ static void expect_group(fold_mode mode, seam_op op, const uint32_t *group, int 
                 oracle_at(&bounds[1], written[j], c));
 }
 
+static bool compares(seam_op op) {
+  return op == SEAM_MIN || op == SEAM_MAX || op == SEAM_MINLOC || op == SEAM_MAXLOC;
+}
+
+/* Comparisons must be exact even where subnormals count as zero. They must raise no flag, nor may
+ * a run without `bounds`, whose results are not checked. */
 static bool run_and_compare(const subject *s, isa_id isa, seam_op op, const seam_field *sources,
-                            const seam_field *entries, const seam_field bounds[2]) {
+                            const seam_field *entries, const seam_field *bounds) {
   const size_t size = oracle_size(entries), step = size * (size_t)entries->components;
   seam_field result = *entries;
   result.data = memcpy(oracle_alloc(s->nentries, step), entries->data, s->nentries * step);
   const kernel k = kernel_select(isa, op, entries->type, (uint32_t)size);
+  feclearexcept(FE_ALL_EXCEPT);
+  flush_subnormals(compares(op));
   /* Backwards, since sections must not depend on each other. */
   for (size_t i = s->map.nsections; i-- > 0;)
     kernel_run(&k, &s->map, i, i + 1, 1,
                &(fold_operands){.sources = {sources->data, step, entries->type},
                                 .entries = {result.data, step, entries->type},
                                 .width = k.lanes * (size_t)entries->components});
-  bool right = true;
-  for (size_t at = 0; right && at < s->nentries * step; at += size)
+  flush_subnormals(false);
+  bool right = (bounds && !compares(op)) || !fetestexcept(TRAPPED_FLAGS);
+  for (size_t at = 0; bounds && right && at < s->nentries * step; at += size)
     right = oracle_between(entries, (char *)bounds[0].data + at, (char *)result.data + at,
                            (char *)bounds[1].data + at);
   free(result.data);
   return right;
+}
+
+static void check_isas(const subject *s, seam_op op, const seam_field *sources,
+                       const seam_field *entries, const seam_field *bounds) {
+  for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++) {
+    if (isa_unavailable_reason(isa)) continue;
+    char what[200];
+    (void)snprintf(what, sizeof what, "%s: %s of %d %s on %s%s", s->name, op_name(op),
+                   entries->components, type_name(entries->type),
+                   option_table[OPTION_ISA].words[isa], bounds ? "" : ", with quiet NaNs");
+    record(run_and_compare(s, isa, op, sources, entries, bounds), what);
+  }
+}
+
+static void fill_with_some_nans(const seam_field *f, uint32_t count) {
+  for (uint32_t i = 0; i < count * (uint32_t)f->components; i++)
+    oracle_store_real(f->type, oracle_mix(i, 0) % 8 ? 1 : NAN,
+                      (char *)f->data + i * oracle_size(f));
 }
 
 static void check(const subject *s, seam_type type, seam_op op, int components) {
@@ -82,12 +111,11 @@ static void check(const subject *s, seam_type type, seam_op op, int components) 
   for (const uint32_t *g = s->groups.at; g < s->groups.at + s->groups.count; g += 2 + g[0] + g[1])
     for (int c = 0; c < components; c++)
       expect_group(s->map.mode, op, g, c, &sources, &entries, bounds);
-  for (isa_id isa = ISA_GENERIC; isa < ISA_COUNT; isa++) {
-    if (isa_unavailable_reason(isa)) continue;
-    char what[200];
-    (void)snprintf(what, sizeof what, "%s: %s of %d %s on %s", s->name, op_name(op), components,
-                   type_name(type), option_table[OPTION_ISA].words[isa]);
-    record(run_and_compare(s, isa, op, &sources, &entries, bounds), what);
+  check_isas(s, op, &sources, &entries, bounds);
+  if (type == SEAM_F64 || type == SEAM_F32) {
+    fill_with_some_nans(&sources, s->nsources);
+    fill_with_some_nans(&entries, s->nentries);
+    check_isas(s, op, &sources, &entries, NULL);
   }
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
 }
@@ -181,9 +209,9 @@ static void check_meshes(void) {
                   order <= 5 ? 7 : 1);
     }
   }
-  subject streamed = compile_mesh("turned:10", 7),
+  subject prefetched = compile_mesh("turned:10", 7),
           irregular = compile_mesh("unstructured:16000", 2);
-  check_table(&streamed, 0, 1);
+  check_table(&prefetched, 0, 1);
   check_table(&irregular, 0, 1);
 }
 

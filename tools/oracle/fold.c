@@ -59,11 +59,15 @@ static number combine(seam_type type, seam_op op, number a, number b) {
   case SEAM_BOR: return (number){.bits = a.bits | b.bits};
   case SEAM_BXOR: return (number){.bits = a.bits ^ b.bits};
   case SEAM_COMMON_PREFIX: return (number){.bits = common_prefix(type, a.bits, b.bits)};
-  default:
+  case SEAM_SUM:
+  case SEAM_SUM_INVARIANT:
+  case SEAM_MEAN:
     return (number){.re = rounded(type, a.re + b.re),
                     .im = rounded(type, a.im + b.im),
                     .bits = a.bits + b.bits};
+  case SEAM_REPLACE: break;
   }
+  return b;
 }
 
 static number largest(seam_type type) {

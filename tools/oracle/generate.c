@@ -25,8 +25,8 @@ static double extreme_magnitude(seam_type type, seam_op op, uint64_t *state) {
   switch (oracle_below(state, 8)) {
   case 0: return INFINITY;
   case 1: return NAN;
-  case 2:
-    return ldexp(3, 2 - (1 << (t->exponent_bits - 1)) - t->fraction_bits); /* subnormal */
+  case 2: /* subnormal */
+    return ldexp((double)(1 + *state % 3), 2 - (1 << (t->exponent_bits - 1)) - t->fraction_bits);
   /* Whether a sum overflows on the way depends on its order. */
   case 3: return op == SEAM_SUM_INVARIANT ? 1 : oracle_largest_real(type);
   default: return 0;

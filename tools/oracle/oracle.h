@@ -32,7 +32,8 @@ bool oracle_equal(const seam_field *field, const void *a, const void *b);
 double oracle_load_real(seam_type type, const void *from);
 void oracle_store_real(seam_type type, double value, void *to);
 
-/* Seeded randomness: a stream, a number in [0, bound), and a new seed from two. */
+/* Seeded randomness: the next number of a sequence, a number in [0, bound), and a new seed from
+ * two. */
 uint64_t oracle_random(uint64_t *state);
 int64_t oracle_below(uint64_t *state, int64_t bound);
 uint64_t oracle_mix(uint64_t seed, uint64_t salt);

@@ -50,8 +50,14 @@ bool oracle_legal(seam_type type, seam_op op) {
   case SEAM_MAXLOC: return t->family == PAIR;
   case SEAM_MEAN: return floating;
   case SEAM_COMMON_PREFIX: return integer && t->bytes >= 4;
-  default: return integer;
+  case SEAM_LAND:
+  case SEAM_LOR:
+  case SEAM_LXOR:
+  case SEAM_BAND:
+  case SEAM_BOR:
+  case SEAM_BXOR: return integer;
   }
+  return false;
 }
 
 size_t oracle_size(const seam_field *field) {

@@ -4,6 +4,9 @@
 
 #include "oracle.h"
 
+/* An operation that a switch forgets fails the build. */
+#pragma GCC diagnostic error "-Wswitch"
+
 typedef enum { REAL = 1, COMPLEX, SIGNED, UNSIGNED, PAIR, OPAQUE } type_family;
 
 typedef struct {

@@ -9,25 +9,22 @@
 typedef LANE OF_LANE(stored) __attribute__((may_alias, aligned(1)));
 
 #define LANES 1
-#include "kernel/packs.inc"
+#include "kernel/vectors.inc"
+#if WIDEST > 1
 #define LANES 2
-#include "kernel/packs.inc"
-#if VECTOR_BYTES / LANE_BYTES == 2
-#define WIDEST 2
-#else
-#define LANES 4
-#include "kernel/packs.inc"
-#if VECTOR_BYTES / LANE_BYTES == 4
-#define WIDEST 4
-#else
-#define LANES 8
-#include "kernel/packs.inc"
-#define WIDEST 8
+#include "kernel/vectors.inc"
 #endif
+#if WIDEST > 2
+#define LANES 4
+#include "kernel/vectors.inc"
+#endif
+#if WIDEST > 4
+#define LANES 8
+#include "kernel/vectors.inc"
 #endif
 
 /* Folds two groups; the second's columns follow the first's. */
-INLINE void OF_LANE(fold_two)(shape s, char *const *at, LANE divisor) {
+INLINE void OF_LANE(fold_two)(shape s, char *const *at, uint32_t divisor) {
   const int ncolumns = s.nsources + s.nentries;
   const LANE first = WITH_LANES(fold_terms, 1)(s, at, NO_GAPS, divisor),
              second = WITH_LANES(fold_terms, 1)(s, at + ncolumns, NO_GAPS, divisor);
@@ -38,8 +35,8 @@ INLINE void OF_LANE(fold_two)(shape s, char *const *at, LANE divisor) {
 }
 
 /* The two ways to fold a row of `count` groups. Column j is at at[j], then every gaps[j] bytes. */
-INLINE void OF_LANE(fold_scattered)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
-                                    LANE divisor) {
+INLINE void OF_LANE(fold_singly)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
+                                 uint32_t divisor) {
   const int ncolumns = s.nsources + s.nentries;
   for (size_t left = count / 2; left > 0; left--) {
     UNROLL for (int j = 0; j < ncolumns; j++) at[ncolumns + j] = at[j] + gaps[j];
@@ -49,29 +46,35 @@ INLINE void OF_LANE(fold_scattered)(shape s, size_t count, char **at, const ptrd
   if (count & 1) WITH_LANES(fold_next, 1)(s, at, gaps, divisor);
 }
 
-INLINE void OF_LANE(fold_packed)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
-                                 LANE divisor) {
-  for (size_t left = count / WIDEST; left > 0; left--)
-    WITH_LANES(fold_next, WIDEST)(s, at, gaps, divisor);
+INLINE void OF_LANE(fold_in_vectors)(shape s, size_t count, char **at, const ptrdiff_t *gaps,
+                                     uint32_t divisor) {
+#define FOLD_VECTORS(lanes)                                                                        \
+  for (size_t left = (lanes) == WIDEST ? count / WIDEST : (count & (lanes)) != 0; left > 0;        \
+       left--)                                                                                     \
+  WITH_LANES(fold_next, lanes)(s, at, gaps, divisor)
 #if WIDEST > 4
-  if (count & 4) WITH_LANES(fold_next, 4)(s, at, gaps, divisor);
+  FOLD_VECTORS(8);
 #endif
 #if WIDEST > 2
-  if (count & 2) WITH_LANES(fold_next, 2)(s, at, gaps, divisor);
+  FOLD_VECTORS(4);
 #endif
-  if (count & 1) WITH_LANES(fold_next, 1)(s, at, gaps, divisor);
+#if WIDEST > 1
+  FOLD_VECTORS(2);
+#endif
+  FOLD_VECTORS(1);
+#undef FOLD_VECTORS
 }
 
 /* Folds `count` adjacent lanes of every column. */
-INLINE void OF_LANE(fold_adjacent)(shape s, size_t count, char *const *starts, LANE divisor) {
+INLINE void OF_LANE(fold_adjacent)(shape s, size_t count, char *const *starts, uint32_t divisor) {
   char *at[MAX_COLUMNS];
   ptrdiff_t gaps[MAX_COLUMNS];
   UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] = starts[j], gaps[j] = SIZE;
   s.kind = STEP_ALIGNED;
-  OF_LANE(fold_packed)(s, count, at, gaps, divisor);
+  OF_LANE(fold_in_vectors)(s, count, at, gaps, divisor);
 }
 
-/* A pair_loop. */
+/* An array_loop. */
 INLINE void OF_LANE(fold_arrays)(int op, const char *a, const char *b, char *to, char *also,
                                  size_t bytes) {
   const shape s = {.op = op, .mode = FOLD_ASSIGN, .nsources = 2, .nentries = 1};
@@ -84,9 +87,9 @@ INLINE void OF_LANE(fold_arrays)(int op, const char *a, const char *b, char *to,
     OF_LANE(fold_adjacent)(s, bytes / sizeof(LANE), at, 1);
 }
 
-#define ROWS scattered
+#define ROWS singly
 #include "kernel/blocks.inc"
-#define ROWS packed
+#define ROWS in_vectors
 #include "kernel/blocks.inc"
 
 #define LAYOUT unit
@@ -97,5 +100,4 @@ INLINE void OF_LANE(fold_arrays)(int op, const char *a, const char *b, char *to,
 #include "kernel/steps.inc"
 
 #undef WIDEST
-#undef LANE_BYTES
 #undef LANE

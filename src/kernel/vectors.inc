@@ -1,0 +1,137 @@
+/* Folds LANES groups at once, for the type LANE, in vectors of exactly that width. */
+
+#define VECTOR JOIN(LANE, LANES)
+#define OF_VECTOR(name) JOIN(name, VECTOR)
+
+#if LANES == 1
+typedef LANE VECTOR;
+#define LANE_AT(vector, i) (vector)
+#else
+typedef LANE VECTOR __attribute__((vector_size(LANES * sizeof(LANE))));
+#define LANE_AT(vector, i) (vector)[i]
+#endif
+
+#if defined(REAL) && defined(__AVX2__)
+/* The bits of combine_min and combine_max, in half the instructions that compilers find: compare
+ * as integers, reverse that if both are negative, pick one, and set all bits for a NaN. */
+INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
+#define EXTREME(integers, reals, compared)                                                         \
+  __asm__("vpcmpgt" integers " %3, %2, %0; vpand %3, %2, %1; vpxor %1, %0, %0;"                    \
+          "vcmpunord" compared " %3, %2, %1; vblendv" reals " %0, %4, %5, %0; vpor %1, %0, %0"     \
+          : "=&x"(result), "=&x"(spare)                                                            \
+          : "x"(a), "x"(b), "x"(op == SEAM_MIN ? b : a), "x"(op == SEAM_MIN ? a : b))
+  VECTOR result, spare;
+  if (sizeof(LANE) == 8 && LANES == 1) EXTREME("q", "pd", "sd");
+  if (sizeof(LANE) == 8 && LANES > 1) EXTREME("q", "pd", "pd");
+  if (sizeof(LANE) == 4 && LANES == 1) EXTREME("d", "ps", "ss");
+  if (sizeof(LANE) == 4 && LANES > 1) EXTREME("d", "ps", "ps");
+  return result;
+#undef EXTREME
+}
+#elif defined(REAL) && LANES > 1
+/* The bits of combine_min and combine_max. Where the signs agree, the difference of the bits says
+ * which is nearer to zero. */
+INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
+  typedef __typeof__(a != b) signed_bits;
+  typedef OF_LANE(word) bits __attribute__((vector_size(sizeof a)));
+  const bits x = (bits)a, y = (bits)b, differ = x ^ y;
+  const bits less = (bits)((signed_bits)(x ^ (~differ & (x - y))) >> (8 * sizeof(LANE) - 1));
+  // NOLINTNEXTLINE(misc-redundant-expression): true for a NaN
+  return (VECTOR)(((op == SEAM_MIN ? y : x) ^ (differ & less)) | (bits)(a != a) | (bits)(b != b));
+}
+#elif LANES > 1
+INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
+  typedef __typeof__(a != b) signed_bits;
+  const signed_bits x = (signed_bits)a, y = (signed_bits)b;
+  const VECTOR beaten = (VECTOR)(op == SEAM_MIN          ? y < x
+                                 : op == SEAM_MAX        ? x < y
+                                 : op == OP_UNSIGNED_MIN ? b < a
+                                                         : a < b);
+  return (a & ~beaten) | (b & beaten);
+}
+#endif
+
+/* For the operations that have no arithmetic of their own on vectors. */
+__attribute__((unused)) static inline VECTOR OF_VECTOR(combine_each)(int op, VECTOR a, VECTOR b) {
+  UNROLL for (int i = 0; i < LANES; i++) {
+    LANE_AT(a, i) = OF_LANE(combine)(op, LANE_AT(a, i), LANE_AT(b, i));
+  }
+  return a;
+}
+
+INLINE VECTOR OF_VECTOR(combine)(int op, VECTOR a, VECTOR b) {
+#if LANES > 1 || (defined(REAL) && defined(__AVX2__))
+  if (op == SEAM_MIN || op == SEAM_MAX) return OF_VECTOR(extreme)(op, a, b);
+#endif
+#if LANES == 1
+  return OF_LANE(combine)(op, a, b);
+#else
+  switch (op) {
+  case SEAM_SUM:
+  case SEAM_MEAN: return a + b;
+  case SEAM_PROD: return a * b;
+#ifndef REAL
+  case OP_UNSIGNED_MIN:
+  case OP_UNSIGNED_MAX: return OF_VECTOR(extreme)(op, a, b);
+  case SEAM_REPLACE: return b;
+  case SEAM_LAND: return (VECTOR)((a != 0) & (b != 0)) & 1;
+  case SEAM_LOR: return (VECTOR)((a | b) != 0) & 1;
+  case SEAM_BAND: return a & b;
+  case SEAM_BOR: return a | b;
+#endif
+  default: return OF_VECTOR(combine_each)(op, a, b);
+  }
+#endif
+}
+
+typedef VECTOR OF_VECTOR(stored) __attribute__((may_alias, aligned(1)));
+
+INLINE VECTOR OF_VECTOR(load)(bool adjacent, const char *at, ptrdiff_t gap) {
+  if (LANES == 1 || adjacent) return *(const OF_VECTOR(stored) *)at;
+  VECTOR lanes = {0};
+  UNROLL for (int i = 0; i < LANES; i++) LANE_AT(lanes, i) = AT(at + i * gap);
+  return lanes;
+}
+
+/* Column j's first lane is at at[j], and the others follow every gaps[j] bytes. */
+INLINE VECTOR OF_VECTOR(fold_terms)(shape s, char *const *at, const ptrdiff_t *gaps,
+                                    uint32_t divisor) {
+  const int count = s.nsources + (s.mode == FOLD_ASSIGN ? 0 : s.nentries);
+  VECTOR terms[MAX_COLUMNS];
+  UNROLL for (int j = 0; j < count; j++) {
+    terms[j] = OF_VECTOR(load)(is_adjacent(s, j), at[j], gaps[j]);
+  }
+#if defined(REAL) && LANES == 1
+  if (s.op == SEAM_SUM_INVARIANT) return OF_LANE(sorted_sum)(terms, count);
+#endif
+  VECTOR result = terms[0];
+  const int leading = s.nsources ? s.nsources : count;
+  UNROLL for (int j = 1; j < leading; j++) result = OF_VECTOR(combine)(s.op, result, terms[j]);
+  if (count > leading) {
+    VECTOR old = terms[leading];
+    UNROLL for (int j = leading + 1; j < count; j++) old = OF_VECTOR(combine)(s.op, old, terms[j]);
+    result = OF_VECTOR(combine)(s.op, old, result);
+  }
+#ifdef REAL
+  /* Without sources the divisor is known, and a power of two becomes a multiplication. */
+  if (s.op == SEAM_MEAN) return result / (s.nsources ? (LANE)divisor : (LANE)count);
+#endif
+  return (void)divisor, result;
+}
+
+/* Folds the next vector of a row, and moves on. */
+INLINE void OF_VECTOR(fold_next)(shape s, char **at, const ptrdiff_t *gaps, uint32_t divisor) {
+  const VECTOR result = OF_VECTOR(fold_terms)(s, at, gaps, divisor);
+  UNROLL for (int j = s.nsources; j < s.nsources + s.nentries; j++) {
+    if (LANES == 1 || is_adjacent(s, j))
+      *(OF_VECTOR(stored) *)at[j] = result;
+    else
+      UNROLL for (int i = 0; i < LANES; i++) AT(at[j] + i * gaps[j]) = LANE_AT(result, i);
+  }
+  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] += LANES * gaps[j];
+}
+
+#undef LANE_AT
+#undef OF_VECTOR
+#undef VECTOR
+#undef LANES
