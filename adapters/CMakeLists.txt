@@ -11,7 +11,7 @@ function(seam_add_adapter name kind)
   target_link_options(${name} PRIVATE $<$<NOT:$<PLATFORM_ID:Darwin>>:LINKER:-z,nodelete>)
 endfunction()
 
-set(gslib_sources gslib/exchange.c gslib/fortran.c gslib/handle.c)
+set(gslib_sources gslib/exchange.c gslib/fortran.c gslib/handle.c gslib/unprefixed.c)
 seam_add_adapter(seam_gslib SHARED ${gslib_sources})
 seam_add_adapter(seam_gslib_static STATIC ${gslib_sources})
 get_target_property(abi seam SOVERSION)

@@ -39,12 +39,12 @@ SEAM_API void gslib_igs_many(void *const *u, unsigned vn, int dom, int op, unsig
 SEAM_API void gslib_gs_wait(int ticket);
 
 /* Fortran numbers its datatypes (real*8, integer, integer*8) and its operations from 1. */
-SEAM_API void fgslib_gs_setup_(int *handle, const int64_t *ids, const int *n, const MPI_Fint *comm,
+SEAM_API void fgslib_gs_setup_(int *handle, const int64_t *ids, const int *n, const int *comm,
                                const int *np);
-SEAM_API void fgslib_gs_setup_pick_(int *handle, const int64_t *ids, const int *n,
-                                    const MPI_Fint *comm, const int *np, const int *method);
+SEAM_API void fgslib_gs_setup_pick_(int *handle, const int64_t *ids, const int *n, const int *comm,
+                                    const int *np, const int *method);
 SEAM_API void fgslib_gs_free_(const int *handle);
-SEAM_API void fgslib_gs_unique_(int64_t *ids, const int *n, const MPI_Fint *comm, const int *np);
+SEAM_API void fgslib_gs_unique_(int64_t *ids, const int *n, const int *comm, const int *np);
 SEAM_API void fgslib_gs_op_(const int *handle, void *u, const int *dom, const int *op,
                             const int *transpose);
 SEAM_API void fgslib_gs_op_vec_(const int *handle, void *u, const int *n, const int *dom,
@@ -62,5 +62,13 @@ SEAM_API void fgslib_igs_op_many_(const int *handle, void *u1, void *u2, void *u
                                   void *u5, void *u6, const int *n, const int *dom, const int *op,
                                   const int *transpose, int *ticket);
 SEAM_API void fgslib_gs_op_wait_(const int *ticket);
+
+/* Nekbone's copy of gslib has no Fortran prefix. */
+SEAM_API __typeof__(fgslib_gs_setup_) gs_setup_;
+SEAM_API __typeof__(fgslib_gs_free_) gs_free_;
+SEAM_API __typeof__(fgslib_gs_op_) gs_op_;
+SEAM_API __typeof__(fgslib_gs_op_vec_) gs_op_vec_;
+SEAM_API __typeof__(fgslib_gs_op_many_) gs_op_many_;
+SEAM_API __typeof__(fgslib_gs_op_fields_) gs_op_fields_;
 
 #endif

@@ -1,30 +1,36 @@
 /* The exchanges, blocking and split. */
 #include "handle.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* A split call, found by the number that its caller holds. */
+/* A split call, found by the ticket that its caller holds. */
 typedef struct {
   seam_request *request; /* NULL while the ticket is free */
-  room copies;
+  scratch copies;
+  int next_free;
 } split_call;
 
-static room split_calls;
-
-static size_t count_tickets(void) { return split_calls.bytes / sizeof(split_call); }
+static scratch split_calls;
+static int ntickets, first_free; /* which is ntickets if none is free */
 
 static split_call *take_ticket(int *ticket) {
   REQUIRE(ticket, "the handle to wait on is NULL");
-  size_t t = 0;
-  while (t < count_tickets() && ((split_call *)split_calls.data)[t].request) t++;
-  *ticket = (int)t;
-  return (split_call *)reserve(&split_calls, t + 1, sizeof(split_call)) + t;
+  *ticket = first_free;
+  split_call *call =
+      (split_call *)reserve(&split_calls, (size_t)*ticket + 1, sizeof *call) + *ticket;
+  first_free = *ticket == ntickets ? ++ntickets : call->next_free;
+  return call;
 }
 
 void gslib_gs_wait(int ticket) {
   REQUIRE(ticket >= 0, "the handle to wait on is negative: %d", ticket);
-  if ((size_t)ticket < count_tickets())
-    CHECK(seam_wait(&((split_call *)split_calls.data)[ticket].request));
+  split_call *call = ticket < ntickets ? (split_call *)split_calls.data + ticket : NULL;
+  if (!call || !call->request) return;
+  CHECK(seam_wait(&call->request));
+  free(call->copies.data);
+  *call = (split_call){.next_free = first_free};
+  first_free = ticket;
 }
 
 static inline seam_type type_of(int dom) {
@@ -78,7 +84,7 @@ static size_t count_repeats(void *const *u, unsigned vn) {
 /* Seam refuses an array that is listed twice, and other ranks may list distinct ones there. So each
  * repeat becomes a copy, which contributes and is then dropped. */
 static void replace_repeats(void *const *u, unsigned vn, size_t bytes, seam_field *fields,
-                            room *copies) {
+                            scratch *copies) {
   const size_t repeats = vn > 0 && bytes > 0 ? count_repeats(u, vn) : 0;
   if (repeats == 0) return;
   char *next = reserve(copies, repeats, bytes);

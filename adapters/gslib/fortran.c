@@ -1,9 +1,10 @@
 /* gslib's Fortran interface, over its C one. A handle is a number, which is never given twice. */
+#include "fortran_comm.h"
 #include "handle.h"
 
 enum { LISTED_ARRAYS = 6 };
 
-static room handles;
+static scratch handles;
 static int nhandles;
 
 /* As in gslib, a freed handle gives NULL. */
@@ -42,8 +43,8 @@ static unsigned from_array_count(const int *n) {
   return from_count(n);
 }
 
-static gslib_comm from_comm(const MPI_Fint *comm, const int *np) {
-  MPI_Comm c = MPI_Comm_f2c(*comm);
+static gslib_comm from_comm(const int *comm, const int *np) {
+  MPI_Comm c = comm_from_fortran(*comm);
   int rank = 0, size = 0;
   MPI_Comm_rank(c, &rank);
   MPI_Comm_size(c, &size);
@@ -51,7 +52,7 @@ static gslib_comm from_comm(const MPI_Fint *comm, const int *np) {
   return (gslib_comm){(unsigned)rank, (unsigned)size, c};
 }
 
-void fgslib_gs_setup_pick_(int *handle, const int64_t *ids, const int *n, const MPI_Fint *comm,
+void fgslib_gs_setup_pick_(int *handle, const int64_t *ids, const int *n, const int *comm,
                            const int *np, const int *method) {
   const gslib_comm c = from_comm(comm, np);
   gs_data **all = reserve(&handles, (size_t)nhandles + 1, sizeof *all);
@@ -59,7 +60,7 @@ void fgslib_gs_setup_pick_(int *handle, const int64_t *ids, const int *n, const 
   *handle = nhandles++;
 }
 
-void fgslib_gs_setup_(int *handle, const int64_t *ids, const int *n, const MPI_Fint *comm,
+void fgslib_gs_setup_(int *handle, const int64_t *ids, const int *n, const int *comm,
                       const int *np) {
   fgslib_gs_setup_pick_(handle, ids, n, comm, np, &(int){GS_AUTO});
 }
@@ -69,7 +70,7 @@ void fgslib_gs_free_(const int *handle) {
   ((gs_data **)handles.data)[*handle] = NULL;
 }
 
-void fgslib_gs_unique_(int64_t *ids, const int *n, const MPI_Fint *comm, const int *np) {
+void fgslib_gs_unique_(int64_t *ids, const int *n, const int *comm, const int *np) {
   const gslib_comm c = from_comm(comm, np);
   gslib_gs_unique(ids, from_count(n), &c);
 }

@@ -26,15 +26,15 @@ void seam_gslib_fail(const char *format, ...) {
   exit(EXIT_FAILURE);
 }
 
-void seam_gslib_grow(room *r, size_t bytes) {
+void seam_gslib_grow(scratch *r, size_t bytes) {
   if (bytes < 2 * r->bytes) bytes = 2 * r->bytes;
   char *data = realloc(r->data, bytes);
   REQUIRE(data, "out of memory: %zu bytes", bytes);
   memset(data + r->bytes, 0, bytes - r->bytes);
-  *r = (room){data, bytes};
+  *r = (scratch){data, bytes};
 }
 
-static void *allocate(size_t count, size_t size) { return reserve(&(room){0}, count + 1, size); }
+static void *allocate(size_t count, size_t size) { return reserve(&(scratch){0}, count + 1, size); }
 
 static void check_ids(const int64_t *ids, unsigned n, const gslib_comm *comm) {
   REQUIRE(comm, "the communicator is NULL");
@@ -109,7 +109,7 @@ gs_data *gslib_gs_setup(const int64_t *ids, unsigned n, const gslib_comm *comm, 
   }
   registered_plan *p = create_plan(unique ? flagged : ids, n, comm->c, method == GS_AUTO);
   free(flagged);
-  gs_data *handle = reserve(&(room){0}, 1, sizeof *handle);
+  gs_data *handle = reserve(&(scratch){0}, 1, sizeof *handle);
   *handle = (gs_data){.comm = {comm->id, comm->np, p->comm}, .n = n, .plan = p};
   if (verbose && comm->id == 0) {
     printf("gs_setup: Seam %s, transport %s\n", seam_version(), seam_gs_transport(p->gs));

@@ -11,13 +11,13 @@
 typedef struct {
   void *data;
   size_t bytes;
-} room;
+} scratch;
 
 struct gs_data {
   gslib_comm comm; /* clients read this through a cast */
   size_t n;        /* entries up to the last one with an id */
   registered_plan *plan;
-  room fields, pointers, copies;
+  scratch fields, pointers, copies;
 };
 
 /* gslib's interface cannot return an error. */
@@ -28,9 +28,9 @@ __attribute__((cold, format(printf, 1, 2))) _Noreturn void seam_gslib_fail(const
 #define REQUIRE_HANDLE(handle) REQUIRE(handle, "the handle is NULL")
 
 /* Keeps the contents, and zeroes what it adds. */
-void seam_gslib_grow(room *r, size_t bytes);
+void seam_gslib_grow(scratch *r, size_t bytes);
 
-static inline void *reserve(room *r, size_t count, size_t size) {
+static inline void *reserve(scratch *r, size_t count, size_t size) {
   if (count * size > r->bytes) seam_gslib_grow(r, count * size);
   return r->data;
 }

@@ -1,5 +1,6 @@
 /* The gslib drop-in, against the meaning that gslib documents, worked out on every rank. */
 #include "abi.h"
+#include "fortran_world.h"
 #include "suite.h"
 
 #include <float.h>
@@ -181,7 +182,7 @@ TEST(unique_makes_gslibs_choice) {
   gs_data *implied = gslib_gs_setup(ids, N, &world, 1, GS_PAIRWISE, 0);
   assert_memory_equal(ids, fortran_ids, sizeof ids);
   gslib_gs_unique(ids, N, &world);
-  fgslib_gs_unique_(fortran_ids, &(int){N}, &(MPI_Fint){MPI_Comm_c2f(MPI_COMM_WORLD)}, &size);
+  fgslib_gs_unique_(fortran_ids, &(int){N}, &(int){FORTRAN_WORLD}, &size);
   for (int i = 0; i < N; i++) assert_true(ids[i] == unique_id(i) && fortran_ids[i] == ids[i]);
 
   data d;
@@ -211,7 +212,7 @@ TEST(the_messages_listed_are_those_received) {
 
 TEST(the_fortran_calls_number_things_from_one) {
   const int doms[] = {GS_DOUBLE, GS_INT, GS_LONG_LONG}, n = N, two = 2, width = WIDTH;
-  const MPI_Fint comm = MPI_Comm_c2f(MPI_COMM_WORLD);
+  const int comm = FORTRAN_WORLD;
   int h = -1, other = -1, tickets[3];
   fgslib_gs_setup_(&other, NULL, &(int){0}, &comm, &size);
   fgslib_gs_setup_pick_(&h, my_ids(), &n, &comm, &size, &(int){GS_PAIRWISE});
@@ -234,6 +235,40 @@ TEST(the_fortran_calls_number_things_from_one) {
     for (int i = 0; i < COUNT(d); i++) check(&d[i], op - 1, t, counts[i % 4]);
   }
   fgslib_gs_free_(&h);
+}
+
+TEST(the_fortran_calls_also_have_nekbones_names) {
+  const int n = N, one = 1, two = 2, width = WIDTH, plain = 0, counts[] = {1, WIDTH, 2, WIDTH};
+  int h = -1;
+  data d[4];
+  for (int i = 0; i < COUNT(d); i++) fill(&d[i], GS_DOUBLE, i == 1);
+  void **u = d[2].fields;
+  gs_setup_(&h, my_ids(), &n, &(int){FORTRAN_WORLD}, &size);
+  gs_op_(&h, d[0].f64, &one, &two, &plain);
+  gs_op_vec_(&h, d[1].f64, &width, &one, &two, &plain);
+  gs_op_many_(&h, u[0], u[1], u[2], u[0], u[0], u[0], &two, &one, &two, &plain);
+  gs_op_fields_(&h, d[3].f64, &n, &width, &one, &two, &plain);
+  for (int i = 0; i < COUNT(d); i++) check(&d[i], GS_MUL, false, counts[i]);
+  gs_free_(&h);
+  assert_null(gslib_gs_hf2c(h));
+}
+
+TEST(tickets_are_used_again) {
+  enum { CALLS = 100 };
+  gs_data *handle = set_up(GS_PAIRWISE);
+  data *d = calloc(CALLS, sizeof *d);
+  int tickets[CALLS];
+  for (int round = 0; round < 3; round++) {
+    for (int c = 0; c < CALLS; c++) {
+      fill(&d[c], GS_INT, false);
+      gslib_igs(d[c].i32, GS_INT, GS_ADD, 0, handle, NULL, &tickets[c]);
+      assert_in_range(tickets[c], 0, CALLS - 1);
+    }
+    for (int c = 0; c < 2 * CALLS; c++) gslib_gs_wait(tickets[(7 * c + round) % CALLS]);
+    for (int c = 0; c < CALLS; c++) check(&d[c], GS_ADD, false, 1);
+  }
+  free(d);
+  gslib_gs_free(handle);
 }
 
 TEST(a_handle_begins_with_a_communicator_that_outlives_the_callers) {
@@ -275,9 +310,10 @@ TEST(handles_are_freed_in_any_order_and_reclaimed) {
 static void misuse(const char *how) {
   int h = -1, one = 1;
   double u[N] = {0};
-  const MPI_Fint comm = MPI_Comm_c2f(MPI_COMM_WORLD);
+  const int comm = FORTRAN_WORLD;
   fgslib_gs_setup_(&h, my_ids(), &(int){N}, &comm, &(int){(int)world.np});
   if (!strcmp(how, "freed")) fgslib_gs_free_(&h);
+  if (!strcmp(how, "ambiguous")) gs_op_(&h, u, &(int){2}, &one, &one);
   if (!strcmp(how, "leaving") && rank == 0) exit(MPI_Finalize());
   fgslib_gs_op_(&h, u, &one, &(int){strcmp(how, "disagreeing") ? 1 : 1 + rank}, &one);
   print_message("survived\n");
@@ -295,6 +331,8 @@ int main(int argc, char **argv) {
       LISTED(unique_makes_gslibs_choice),
       LISTED(the_messages_listed_are_those_received),
       LISTED(the_fortran_calls_number_things_from_one),
+      LISTED(the_fortran_calls_also_have_nekbones_names),
+      LISTED(tickets_are_used_again),
       LISTED(a_handle_begins_with_a_communicator_that_outlives_the_callers),
       LISTED(handles_are_freed_in_any_order_and_reclaimed)};
   run_suite(tests, COUNT(tests));

@@ -12,7 +12,8 @@ lib=$work/moved/$3
 
 printf '%s\n' gslib_{gs,igs}{,_vec,_many} gslib_gs_{wait,setup,free,unique,hf2c} \
   gslib_pw_data_{nmsg,size} fgslib_{gs,igs}_op{,_vec,_many}_ \
-  fgslib_gs_{setup,setup_pick,op_fields,op_wait,free,unique}_ | sort >expected
+  fgslib_gs_{setup,setup_pick,op_fields,op_wait,free,unique}_ \
+  gs_{setup,free,op,op_vec,op_many,op_fields}_ | sort >expected
 nm -D --defined-only --format=just-symbols "$lib/libseam_gslib.so" | sort | diff expected -
 
 "$mpicc" -c -DGS_O "$source" -o gs.o

@@ -1,6 +1,7 @@
 /* A client that knows gslib's symbols only. With -DGS_O and -DOTHER_PART, two members of a stand-in
  * for libgs.a: its own gather-scatter, and a part that calls one which the client does not. */
-#include <mpi.h>
+#include "fortran_world.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,14 +10,13 @@ void gslib_gs_setup(void) { abort(); }
 void fgslib_gs_op_(void) { abort(); }
 void fgslib_gs_setup_(void) { abort(); }
 #elif defined(OTHER_PART)
-void fgslib_gs_setup_(int *handle, long long *ids, int *n, MPI_Fint *comm, int *np);
+void fgslib_gs_setup_(int *handle, long long *ids, int *n, int *comm, int *np);
 void fgslib_gs_op_(int *handle, void *u, int *dom, int *op, int *transpose);
 
 double count_ranks(int size) {
   int handle = 0, one = 1, zero = 0;
   double count = 1;
-  fgslib_gs_setup_(&handle, &(long long){1}, &one, &(MPI_Fint){MPI_Comm_c2f(MPI_COMM_WORLD)},
-                   &size);
+  fgslib_gs_setup_(&handle, &(long long){1}, &one, &(int){FORTRAN_WORLD}, &size);
   fgslib_gs_op_(&handle, &count, &one, &one, &zero);
   return count;
 }
