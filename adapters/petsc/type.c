@@ -1,18 +1,32 @@
 /* The PetscSF type seam: its registration and a forest's life cycle. */
 #include "forest.h"
 
-/* PetscInt in older versions, PetscMPIInt in newer. */
-typedef __typeof__(((PetscSF)NULL)->nranks) rank_count;
+/* Most of PETSc's forests serve a few exchanges, which would never repay tuning. */
+#define DEFAULT_OPTIONS "tune=off"
+enum { MOST_OPTIONS = 4096 };
 
 /* PETSc's constructor, while create_untyped stands in for it. */
 static PetscErrorCode (*create_basic)(PetscSF);
 static bool insisting_on_basic;
 
-PetscErrorCode forest_make_basic(PetscSF sf) {
+/* Works also where untyped forests become seam. */
+static PetscErrorCode make_basic(PetscSF sf) {
   insisting_on_basic = true;
   const PetscErrorCode error = PetscSFSetType(sf, PETSCSFBASIC);
   insisting_on_basic = false;
   return error;
+}
+
+PetscErrorCode forest_create_basic(PetscSF like, MPI_Comm comm, PetscSF *basic) {
+  PetscFunctionBegin;
+  PetscCall(PetscSFCreate(comm, basic));
+  PetscCall(make_basic(*basic));
+  (*basic)->allow_multi_leaves = like->allow_multi_leaves;
+  (*basic)->backend = like->backend;
+  (*basic)->unknown_input_stream = like->unknown_input_stream;
+  (*basic)->use_gpu_aware_mpi = like->use_gpu_aware_mpi;
+  (*basic)->vscat.logging = PETSC_TRUE; /* the outer call is logged already */
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* PetscSFSetType leaves a forest marked as set up, although its new type has never seen it. */
@@ -24,10 +38,8 @@ static PetscErrorCode forget_set_up(PetscSF sf) {
 }
 
 static PetscErrorCode create_plan(PetscSF sf, registered_plan *plan) {
-  enum { MOST_OPTIONS = 4096 };
   PetscObject object = (PetscObject)sf;
-  /* Most of PETSc's forests serve a few exchanges, which would never repay a trial. */
-  char options[MOST_OPTIONS] = "tune=off";
+  char options[MOST_OPTIONS] = DEFAULT_OPTIONS;
   int64_t *leaves = NULL;
   seam_remote *roots = NULL;
   PetscFunctionBegin;
@@ -56,18 +68,14 @@ static traffic add_up(int npeers, const int64_t *entries) {
 
 static PetscErrorCode set_up(PetscSF sf) {
   forest *f = sf->data;
-  MPI_Group self;
   seam_plan_info info;
   PetscFunctionBegin;
   seam_registry_retire(&f->plan); /* left by a set-up that failed */
   const char *failure = seam_registry_add(PetscObjectComm((PetscObject)sf), &f->plan);
   PetscCheck(!failure, PETSC_COMM_SELF, PETSC_ERR_LIB, "Seam: %s", failure);
   PetscCall(create_plan(sf, f->plan));
-  /* PETSc reads these lists directly, and expects this rank first. */
-  PetscCallMPI(MPI_Comm_group(PETSC_COMM_SELF, &self));
-  PetscCall(PetscSFSetUpRanks(sf, self));
-  PetscCallMPI(MPI_Group_free(&self));
   CHECK_SEAM(seam_sf_info(f->plan->sf, &info));
+  PetscCall(forest_list_root_ranks(sf, &info));
   f->of_roots = add_up(info.npeers, info.sent);
   f->of_leaves = add_up(info.npeers, info.received);
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -75,17 +83,18 @@ static PetscErrorCode set_up(PetscSF sf) {
 
 #define USE_FORMAT                                                                                 \
   "Seam %s, transport %s: %" PetscInt64_FMT " exchanges, and %" PetscInt64_FMT " left to basic\n"
-#define USE_OF(f) seam_version(), seam_sf_transport((f)->plan->sf), (f)->carried, (f)->handed_over
+#define USE_OF(f) seam_version(), seam_sf_transport((f)->plan->sf), (f)->on_seam, (f)->on_basic
 
 static PetscErrorCode reset(PetscSF sf) {
   forest *f = sf->data;
   PetscFunctionBegin;
-  PetscCheck(f->npending == 0, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONGSTATE,
+  PetscCheck(!f->oldest, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONGSTATE,
              "An operation was begun on this PetscSF and not ended");
   if (f->plan && f->plan->sf) PetscCall(PetscInfo(sf, USE_FORMAT, USE_OF(f)));
   seam_registry_retire(&f->plan);
   PetscCall(PetscSFDestroy(&f->fallback));
-  PetscCall(PetscFree(f->pending));
+  PetscCall(PetscSFDestroy(&f->root_copier));
+  PetscCall(PetscSFDestroy(&f->leaf_copier));
   PetscCall(PetscFree2(f->leaf_ranks.ranks, f->leaf_ranks.offsets));
   PetscCall(PetscFree(f->leaf_ranks.roots));
   *f = (forest){0};
@@ -116,50 +125,8 @@ static bool is_scatter(PetscSF sf) { return sf->vscat.from_n >= 0; }
 
 /* DMLocalToLocal copies a scatter and remaps the copy, which PETSc can do only to its own types. */
 static PetscErrorCode duplicate(PetscSF sf, PetscSFDuplicateOption option, PetscSF copy) {
-  if (option == PETSCSF_DUPLICATE_GRAPH && is_scatter(sf)) return forest_make_basic(copy);
+  if (option == PETSCSF_DUPLICATE_GRAPH && is_scatter(sf)) return make_basic(copy);
   return PETSC_SUCCESS;
-}
-
-/* Lists the ranks whose leaves hang from this one: itself first, and the rest ascending. */
-static PetscErrorCode list_leaf_ranks(PetscSF sf) {
-  forest *f = sf->data;
-  const seam_sf *plan = f->plan->sf;
-  seam_plan_info info;
-  PetscMPIInt self = 0, count = 0, *ranks = NULL;
-  PetscInt *offsets = NULL;
-  int64_t edges = 0, *roots = NULL;
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Comm_rank(PetscObjectComm((PetscObject)sf), &self));
-  CHECK_SEAM(seam_sf_info(plan, &info));
-  PetscCall(PetscCalloc2(info.npeers + 1, &ranks, info.npeers + 2, &offsets));
-  for (int i = -1; i < info.npeers; i++) {
-    ranks[count] = i < 0 ? self : info.peers[i];
-    CHECK_SEAM(seam_sf_roots_of(plan, ranks[count], &edges, NULL));
-    PetscCall(PetscIntCast(offsets[count] + edges, &offsets[count + 1]));
-    count += edges > 0;
-  }
-  PetscCall(PetscMalloc1(offsets[count], &roots));
-  PetscCall(PetscMalloc1(offsets[count], &f->leaf_ranks.roots));
-  for (int i = 0; i < count; i++)
-    CHECK_SEAM(seam_sf_roots_of(plan, ranks[i], &edges, roots + offsets[i]));
-  for (PetscInt e = 0; e < offsets[count]; e++) f->leaf_ranks.roots[e] = (PetscInt)roots[e];
-  PetscCall(PetscFree(roots));
-  f->leaf_ranks.count = count;
-  f->leaf_ranks.ranks = ranks;
-  f->leaf_ranks.offsets = offsets;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode get_leaf_ranks(PetscSF sf, rank_count *count, const PetscMPIInt **ranks,
-                                     const PetscInt **offsets, const PetscInt **roots) {
-  const forest *f = sf->data;
-  PetscFunctionBegin;
-  if (!f->leaf_ranks.offsets) PetscCall(list_leaf_ranks(sf));
-  if (count) *count = f->leaf_ranks.count;
-  if (ranks) *ranks = f->leaf_ranks.ranks;
-  if (offsets) *offsets = f->leaf_ranks.offsets;
-  if (roots) *roots = f->leaf_ranks.roots;
-  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode create(PetscSF sf) {
@@ -173,7 +140,7 @@ static PetscErrorCode create(PetscSF sf) {
   sf->ops->Destroy = destroy;
   sf->ops->View = view;
   sf->ops->Duplicate = duplicate;
-  sf->ops->GetLeafRanks = get_leaf_ranks;
+  sf->ops->GetLeafRanks = forest_get_leaf_ranks;
   forest_set_exchanges(sf);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -200,12 +167,26 @@ static PetscErrorCode claim_untyped(void) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Lists the options under -help. Each forest reads -sf_seam_options itself, with its prefix. */
+static PetscErrorCode declare_options(PetscBool *untyped) {
+  char unused[MOST_OPTIONS];
+  PetscFunctionBegin;
+  PetscOptionsBegin(PETSC_COMM_WORLD, NULL, "Options of the PetscSF type seam", "PetscSF");
+  if (PetscOptionsObject->printhelp) /* or else -options_left would count it as used */
+    PetscCall(PetscOptionsString("-sf_seam_options", "Seam's options, as `seam info` lists them",
+                                 NULL, DEFAULT_OPTIONS, unused, sizeof unused, NULL));
+  PetscCall(PetscOptionsBool("-sf_seam_untyped", "Also take the forests that are given no type",
+                             NULL, *untyped, untyped, NULL));
+  PetscOptionsEnd();
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* PETSc calls this on loading the library, and finds its name from the file's. */
 SEAM_API PetscErrorCode PetscDLLibraryRegister_seam_petsc(void) {
   PetscBool untyped = PETSC_FALSE;
   PetscFunctionBegin;
   PetscCall(PetscSFRegister(PETSCSFSEAM, create));
-  PetscCall(PetscOptionsGetBool(NULL, NULL, "-sf_seam_untyped", &untyped, NULL));
+  PetscCall(declare_options(&untyped));
   if (untyped) PetscCall(claim_untyped());
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -48,7 +48,8 @@ static const element *find_element(MPI_Datatype unit) {
   return NULL;
 }
 
-/* Returns the families that have the operation. */
+/* Returns the families that have the operation: none for a user's own, or for the MPIU_SUM,
+ * MPIU_MAX and MPIU_MIN that PETSc defines in quad and half precision. */
 static int find_operation(MPI_Op op, seam_op *found) {
   static const struct {
     MPI_Op op;
@@ -69,10 +70,6 @@ static int find_operation(MPI_Op op, seam_op *found) {
       {MPI_BOR, SEAM_BOR, INTEGER},
       {MPI_BXOR, SEAM_BXOR, INTEGER},
   };
-  /* Some builds of PETSc have operations of their own under these names. */
-  if (op == MPIU_SUM) op = MPI_SUM;
-  if (op == MPIU_MAX) op = MPI_MAX;
-  if (op == MPIU_MIN) op = MPI_MIN;
   for (size_t i = 0; i < COUNT_OF(operations); i++) {
     if (operations[i].op != op) continue;
     *found = operations[i].operation;
@@ -152,14 +149,18 @@ static bool describe_record(MPI_Datatype unit, seam_field *field) {
   return lower == 0 && extent > 0 && extent <= SEAM_MAX_ENTRY_BYTES;
 }
 
-size_t unit_bytes(const seam_field *field) {
-  static const size_t sizes[SEAM_OPAQUE] = {
-      [SEAM_F64] = 8,         [SEAM_F32] = 4,          [SEAM_I32] = 4,      [SEAM_I64] = 8,
-      [SEAM_U32] = 4,         [SEAM_U64] = 8,          [SEAM_I8] = 1,       [SEAM_U8] = 1,
-      [SEAM_COMPLEX_F32] = 8, [SEAM_COMPLEX_F64] = 16, [SEAM_F64_I32] = 16, [SEAM_F32_I32] = 8,
-      [SEAM_I16_I32] = 8,     [SEAM_I32_I32] = 8,      [SEAM_I64_I32] = 16, [SEAM_I64_I64] = 16};
-  if (field->type == SEAM_OPAQUE) return (size_t)field->size;
-  return sizes[field->type] * (size_t)PetscMax(field->components, 1);
+/* PETSc describes its quad-precision numbers to MPI as runs of doubles. Where they are its reals,
+ * it reads any run of doubles that way, since MPI does not tell a copy of its datatype from
+ * another. */
+static bool is_quad(MPI_Datatype unit, const element *e, int64_t count) {
+#if defined(PETSC_HAVE_REAL___FLOAT128) && !defined(PETSC_SKIP_REAL___FLOAT128)
+  if (unit == MPIU___FLOAT128) return true;
+#ifdef PETSC_HAVE_COMPLEX
+  if (unit == MPIU___COMPLEX128) return true;
+#endif
+#endif
+  (void)unit;
+  return PetscDefined(USE_REAL___FLOAT128) && e->type == SEAM_F64 && count > 1;
 }
 
 bool unit_translate(MPI_Datatype unit, MPI_Op op, seam_field *field, seam_op *operation) {
@@ -167,7 +168,8 @@ bool unit_translate(MPI_Datatype unit, MPI_Op op, seam_field *field, seam_op *op
   int64_t count = 1;
   const element *e = find_element(unit);
   if (!e) e = recall_or_unwrap(unit, &count);
-  if (!e || count == 0) return families & RECORD && describe_record(unit, field);
+  if (!e || count == 0 || is_quad(unit, e, count))
+    return families & RECORD && describe_record(unit, field);
   /* PETSc's own pair, MPIU_2INT, is a run of two integers. */
   if (families == PAIR && count == 2 && (e->type == SEAM_I32 || e->type == SEAM_I64)) {
     *field = (seam_field){.type = e->type == SEAM_I32 ? SEAM_I32_I32 : SEAM_I64_I64};

@@ -3,13 +3,9 @@
 #define SEAM_PETSC_UNIT_H
 
 #include <seam.h>
-#include <stddef.h>
 
 /* Sets the operation, and the field's type, components and size. Returns false if Seam has no
  * kernel for the pair, as for a user's own operation. */
 bool unit_translate(MPI_Datatype unit, MPI_Op op, seam_field *field, seam_op *operation);
-
-/* The bytes in an entry of a field that unit_translate has filled. */
-size_t unit_bytes(const seam_field *field);
 
 #endif

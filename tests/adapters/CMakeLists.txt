@@ -18,6 +18,7 @@ function(add_misuse how words)
     PASS_REGULAR_EXPRESSION "gslib drop-in, on rank .: .*${words}" FAIL_REGULAR_EXPRESSION survived)
 endfunction()
 add_misuse(freed "the handle 0 has been freed")
+add_misuse(ambiguous "the datatype is 2, which differs between")
 add_misuse(disagreeing "prod")
 add_misuse(leaving "rank 0 destroyed the plan")
 add_misuse(bad_option "pigeon" SEAM_OPTIONS=transport=pigeon)
@@ -36,6 +37,14 @@ if(TARGET seam_petsc)
   # -malloc_dump lists a leak, and still exits with 0.
   set_tests_properties(petsc_forests.1 petsc_forests.2 petsc_forests.4 petsc_clients.3
     petsc_clients.untyped.2 PROPERTIES FAIL_REGULAR_EXPRESSION "[0-9] bytes")
+  seam_add_mpi_test(petsc_help COMMAND petsc_clients ${plugin} -help RANKS 1)
+  set_tests_properties(petsc_help.1 PROPERTIES
+    PASS_REGULAR_EXPRESSION "-sf_seam_options[^\n]*tune=off.*-sf_seam_untyped")
+
+  add_executable(petsc_quad petsc_quad.c)
+  target_include_directories(petsc_quad PRIVATE ${PROJECT_SOURCE_DIR}/adapters/petsc)
+  target_link_libraries(petsc_quad PRIVATE Seam::seam PkgConfig::SEAM_PETSC PkgConfig::cmocka)
+  seam_add_mpi_test(petsc_quad COMMAND petsc_quad RANKS 1)
   set(petsc_program $<TARGET_FILE:petsc_clients>)
 endif()
 

@@ -145,6 +145,46 @@ TEST(what_seam_lacks_is_left_to_basic) {
   OK(PetscSFDestroy(&basic));
 }
 
+/* The arrays are only said to be on a device, so the copies through the host can be checked here.
+ */
+static void exchange_in(PetscSF sf, PetscMemType roots, PetscMemType leaves, MPI_Datatype unit,
+                        MPI_Op op, values *v, array *fetched) {
+  OK(PetscSFBcastWithMemTypeBegin(sf, unit, roots, &v->roots, leaves, &v->leaves, op));
+  OK(PetscSFBcastEnd(sf, unit, &v->roots, &v->leaves, op));
+  OK(PetscSFReduceWithMemTypeBegin(sf, unit, leaves, &v->leaves, roots, &v->roots, op));
+  OK(PetscSFReduceEnd(sf, unit, &v->leaves, &v->roots, op));
+  if (op != MPI_SUM || unit == MPI_SHORT) return;
+  OK(PetscSFFetchAndOpWithMemTypeBegin(sf, unit, roots, &v->roots, leaves, &v->leaves, leaves,
+                                       fetched, op));
+  OK(PetscSFFetchAndOpEnd(sf, unit, &v->roots, &v->leaves, fetched, op));
+}
+
+TEST(any_array_on_any_rank_may_be_in_device_memory) {
+  const PetscMemType host = PETSC_MEMTYPE_HOST;
+  const PetscMemType device = PetscDefined(HAVE_DEVICE) ? host : PETSC_MEMTYPE_DEVICE;
+  PetscSF sf = make_forest(NULL, 1);
+  MPI_Datatype run = run_of(3, MPI_INT);
+  const struct {
+    MPI_Datatype unit;
+    MPI_Op op;
+    int carried;
+  } cases[] = {{run, MPI_SUM, 3}, {MPI_INT, MPI_REPLACE, 2}, {MPI_SHORT, MPI_SUM, 0}};
+  for (int c = 0; c < 4 * COUNT(cases); c++) {
+    const int where = (c + rank) % 4;
+    values got, expected;
+    fill(&got, false), fill(&expected, false);
+    array fetched[] = {got.leaves, got.leaves};
+    assert_carries(cases[c / 4].carried,
+                   exchange_in(sf, where & 1 ? device : host, where & 2 ? device : host,
+                               cases[c / 4].unit, cases[c / 4].op, &got, &fetched[0]));
+    exchange_in(sf, host, host, cases[c / 4].unit, cases[c / 4].op, &expected, &fetched[1]);
+    assert_memory_equal(&got, &expected, sizeof got);
+    assert_memory_equal(&fetched[0], &fetched[1], sizeof *fetched);
+  }
+  MPI_Type_free(&run);
+  OK(PetscSFDestroy(&sf));
+}
+
 TEST(the_log_counts_the_messages_that_basic_would) {
   const char *types[] = {NULL, PETSCSFBASIC};
   PetscLogDouble counted[2][4];
@@ -199,6 +239,24 @@ TEST(gathers_and_leaf_ranks_agree_with_basic) {
   assert_memory_equal(ranks[0], ranks[1], n * sizeof(PetscMPIInt));
   assert_memory_equal(offsets[0], offsets[1], (n + 1) * sizeof(PetscInt));
   assert_memory_equal(roots[0], roots[1], offsets[1][n] * sizeof(PetscInt));
+  for (int k = 0; k < 2; k++) OK(PetscSFDestroy(&forests[k]));
+}
+
+TEST(root_ranks_agree_with_basic) {
+  PetscSF forests[] = {make_forest(NULL, 5), make_forest(PETSCSFBASIC, 5)};
+  int64_t count[2] = {0}; /* wide enough for any version's integer */
+  const PetscMPIInt *ranks[2];
+  const PetscInt *offsets[2], *leaves[2], *roots[2];
+  for (int k = 0; k < 2; k++)
+    OK(PetscSFGetRootRanks(forests[k], (void *)&count[k], &ranks[k], &offsets[k], &leaves[k],
+                           &roots[k]));
+  const int64_t n = count[1];
+  assert_int_equal(count[0], n);
+  assert_memory_equal(ranks[0], ranks[1], n * sizeof(PetscMPIInt));
+  assert_memory_equal(offsets[0], offsets[1], (n + 1) * sizeof(PetscInt));
+  assert_memory_equal(leaves[0], leaves[1], offsets[1][n] * sizeof(PetscInt));
+  assert_memory_equal(roots[0], roots[1], offsets[1][n] * sizeof(PetscInt));
+  assert_works(forests[0], 5, 2);
   for (int k = 0; k < 2; k++) OK(PetscSFDestroy(&forests[k]));
 }
 
@@ -290,9 +348,6 @@ TEST(faults_become_petsc_errors_and_the_forest_recovers) {
   fill(&v, true);
   OK(PetscPushErrorHandler(note_error, NULL));
   assert_refused(PetscSFBcastEnd(sf, MPI_INT, &v.roots, &v.leaves, MPI_SUM), "No such operation");
-  assert_refused(PetscSFBcastWithMemTypeBegin(sf, MPI_INT, PETSC_MEMTYPE_DEVICE, &v.roots,
-                                              PETSC_MEMTYPE_HOST, &v.leaves, MPI_SUM),
-                 "needs host memory");
   OK(PetscSFSetGraph(sf, 1, rank == size - 1, NULL, PETSC_COPY_VALUES, &(PetscSFNode){0, 900},
                      PETSC_COPY_VALUES));
   assert_refused(PetscSFSetUp(sf), "root 900");
@@ -310,6 +365,8 @@ int main(int argc, char **argv) {
       LISTED(named_datatypes_agree_with_basic),
       LISTED(derived_datatypes_agree_with_basic),
       LISTED(what_seam_lacks_is_left_to_basic),
+      LISTED(any_array_on_any_rank_may_be_in_device_memory),
+      LISTED(root_ranks_agree_with_basic),
       LISTED(the_log_counts_the_messages_that_basic_would),
       LISTED(fetch_and_op_hands_out_each_place_once),
       LISTED(gathers_and_leaf_ranks_agree_with_basic),
