@@ -32,7 +32,7 @@ static _Noreturn void help(void) {
             "Benchmarks:\n");
   for (int i = 0; i < COUNT(benchmarks); i++)
     job_print("  %-13s %s\n", benchmarks[i].name, benchmarks[i].help);
-  job_print("\nMeshes (a kind alone runs at each --size, and a folder means its .nmsh files):\n%s"
+  job_print("\nMeshes (a kind alone runs at each --size, and a folder means its mesh files):\n%s"
             "\nGraphs:\n%s\nOptions (a LIST is like 1,3,5-7 or 1e4,1e6):\n"
             "  --gslib FILE       a shared build of gslib; the default is $GSLIB\n"
             "  --also MESH        run this after the default or named meshes\n"

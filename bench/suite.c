@@ -1,9 +1,10 @@
 #include "suite.h"
 
-#include <glob.h>
+#include <dirent.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -53,13 +54,23 @@ static void visit_sizes(const suite *s, suite_visit *visit, const char *kind, in
   }
 }
 
+static int is_mesh_file(const struct dirent *entry) {
+  const char *ending = strrchr(entry->d_name, '.');
+  return entry->d_name[0] != '.' && ending &&
+         (strcasecmp(ending, ".nmsh") == 0 || strcasecmp(ending, ".re2") == 0);
+}
+
 static void visit_folder(const suite *s, suite_visit *visit, const char *folder, int order) {
-  char pattern[PATH_MAX];
-  (void)snprintf(pattern, sizeof pattern, "%s/*.[nN][mM][sS][hH]", folder);
-  glob_t files;
-  job_require(glob(pattern, 0, NULL, &files) == 0, "no .nmsh files in '%s'", folder);
-  for (size_t i = 0; i < files.gl_pathc; i++) visit_mesh(s, visit, files.gl_pathv[i], order);
-  globfree(&files);
+  struct dirent **files;
+  const int count = scandir(folder, &files, is_mesh_file, alphasort);
+  job_require(count > 0, "no .nmsh or .re2 files in '%s'", folder);
+  for (int i = 0; i < count; i++) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/%s", folder, files[i]->d_name);
+    visit_mesh(s, visit, path, order);
+    free(files[i]);
+  }
+  free(files);
 }
 
 static void visit_list(const suite *s, suite_visit *visit, const name_list *names, int order) {

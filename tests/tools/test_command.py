@@ -146,6 +146,13 @@ class Bench(CommandTest):
         self.assertEqual(counts, [12, 12 * 5**3, 13 * 9 * 9, 8])
         self.assertEqual([e["seconds"] > 0 for e in report["exchanges"]], [True] * 5)
 
+    def test_the_halo_is_that_of_compact_parts(self) -> None:
+        arguments = ("bench", "shuffled:box:8x2x2", "--order", "2", *BRIEFLY)
+        report = self.report(*arguments, ranks=4)
+        counts = [report[key] for key in ("mean_halo", "max_halo", "mean_peers", "max_peers")]
+        self.assertEqual(counts, [37.5, 50, 1.5, 2])
+        self.assertIn("25.0 values to 1.0 peers", self.output(*arguments, ranks=2))
+
     def test_ranks_may_outnumber_elements(self) -> None:
         self.assertIn("verified", self.output("bench", "box:1", *BRIEFLY, ranks=3))
 

@@ -149,6 +149,55 @@ static void ranks_get_consecutive_pieces_of_one_numbering(void **state) {
   mesh_free(&m);
 }
 
+static int64_t count_ids(const mesh *m, int part, int nparts) {
+  mesh_points points;
+  mesh_error error;
+  assert_true(mesh_number(m, 1, part, nparts, &points, &error));
+  int *copies = count_copies(&points);
+  int64_t count = 0;
+  for (int64_t id = 0; id < points.id_limit; id++) count += copies[id] > 0;
+  free(copies);
+  mesh_points_free(&points);
+  return count;
+}
+
+static void a_shuffled_box_is_cut_into_cubes_and_runs_of_parts_too(void **state) {
+  (void)state;
+  mesh m = open_mesh("shuffled:turned:16x8x4");
+  assert_true(mesh_partition(&m, 64, &(mesh_error){""}));
+  for (int part = 0; part < 64; part++) assert_int_equal(count_ids(&m, part, 64), 3 * 3 * 3);
+  for (int part = 0; part < 8; part++) assert_int_equal(count_ids(&m, part, 8), 5 * 5 * 5);
+  mesh_free(&m);
+}
+
+static uint64_t hash_elements(const mesh *m) {
+  uint64_t sum = 0;
+  for (int64_t e = 0; e < m->nelements; e++) {
+    uint64_t hash = 0;
+    for (int c = 0; c < 1 << m->dimension; c++)
+      hash = mesh_hash(hash + (uint64_t)m->corners[(e << m->dimension) + c]);
+    sum += hash;
+  }
+  return sum;
+}
+
+/* Without the cut, the parts of a shuffled mesh would share nearly all their vertices. */
+static void any_count_of_parts_keeps_the_elements_and_shares_few_vertices(void **state) {
+  (void)state;
+  static const int counts[] = {1, 3, 7, 12, 1500, 4000};
+  for (int i = 0; i < COUNT(counts); i++) {
+    mesh m = open_mesh(i % 2 ? "shuffled:unstructured:1500" : "shuffled:unstructured2d:1500");
+    const uint64_t before = hash_elements(&m);
+    assert_true(mesh_partition(&m, counts[i], &(mesh_error){""}));
+    assert_int_equal(hash_elements(&m), before);
+    const int nparts = counts[i] <= 12 ? counts[i] : 8;
+    int64_t listed = 0;
+    for (int part = 0; part < nparts; part++) listed += count_ids(&m, part, nparts);
+    assert_in_range(listed, m.nvertices, m.nvertices * 3 / 2);
+    mesh_free(&m);
+  }
+}
+
 static void bad_specs_are_refused_with_their_cause(void **state) {
   (void)state;
   static const char *const malformed[] = {"box:0",       "box:-1",          "box:2x",
@@ -186,6 +235,8 @@ int main(void) {
       cmocka_unit_test(the_unstructured_mesh_is_irregular_and_has_no_cracks),
       cmocka_unit_test(shuffling_moves_most_elements),
       cmocka_unit_test(ranks_get_consecutive_pieces_of_one_numbering),
+      cmocka_unit_test(a_shuffled_box_is_cut_into_cubes_and_runs_of_parts_too),
+      cmocka_unit_test(any_count_of_parts_keeps_the_elements_and_shares_few_vertices),
       cmocka_unit_test(bad_specs_are_refused_with_their_cause),
       cmocka_unit_test(absurd_orders_are_refused_with_their_cause),
   };

@@ -18,12 +18,22 @@ static const struct {
     {"3 components", gs_call_blocking, SEAM_SUM, 3, FIELDS_INTERLEAVED},
 };
 
+/* A count on each rank. */
+typedef struct {
+  double mean;
+  int64_t most;
+} spread;
+
+static spread spread_of(int64_t count) {
+  return (spread){(double)job_sum(count) / job_size(), (int64_t)job_max((double)count)};
+}
+
 typedef struct {
   problem problem;
   const char *transport, *isa;
   seam_device_info device;
   double setup_seconds, plan_bytes_per_point;
-  int64_t most_peers;
+  spread peers, halo; /* the halo is the values that a rank sends in a sum */
   double seconds[COUNT(exchanges)];
 } findings;
 
@@ -38,8 +48,11 @@ static void print_findings(const invocation *call, const findings *f) {
             p->dimension, call->order);
   job_print("Points  %" PRId64 ", with %" PRId64 " ids of up to %" PRId64 " copies\n",
             p->total_points, p->points.distinct, p->max_multiplicity);
-  job_print("Plan    transport %s, %s kernels, %.2f bytes a point, most peers %" PRId64 "\n",
-            f->transport, f->isa, f->plan_bytes_per_point, f->most_peers);
+  job_print("Halo    a rank sends %.1f values to %.1f peers in the mean, and at most %" PRId64
+            " to %" PRId64 "\n",
+            f->halo.mean, f->peers.mean, f->halo.most, f->peers.most);
+  job_print("Plan    transport %s, %s kernels, %.2f bytes a point\n", f->transport, f->isa,
+            f->plan_bytes_per_point);
   if (p->device) job_print("Device  %s: %s\n", f->device.kind, f->device.name);
   job_print("Set-up  %.3f ms\n\n%-14s %14s %20s\n", f->setup_seconds * 1e3, "f64 exchange",
             "microseconds", "million values/s");
@@ -62,7 +75,10 @@ static void write_findings(const invocation *call, const findings *f) {
   json_text(&j, "isa", f->isa);
   json_text(&j, "device", f->device.kind);
   json_text(&j, "device_name", f->device.name);
-  json_whole(&j, "max_peers", f->most_peers);
+  json_number(&j, "mean_halo", f->halo.mean);
+  json_whole(&j, "max_halo", f->halo.most);
+  json_number(&j, "mean_peers", f->peers.mean);
+  json_whole(&j, "max_peers", f->peers.most);
   json_number(&j, "plan_bytes_per_point", f->plan_bytes_per_point);
   json_number(&j, "setup_seconds", f->setup_seconds);
   json_flag(&j, "verified", true); /* a wrong result has ended the job before now */
@@ -96,7 +112,10 @@ static void describe_plan(const seam_gs *gs, findings *f) {
   job_require_seam(seam_gs_info(gs, &info));
   f->transport = seam_gs_transport(gs);
   f->isa = info.isa;
-  f->most_peers = (int64_t)job_max(info.npeers);
+  int64_t sent = 0;
+  for (int i = 0; i < info.npeers; i++) sent += info.sent[i];
+  f->halo = spread_of(sent);
+  f->peers = spread_of(info.npeers);
   f->plan_bytes_per_point =
       (double)job_sum(info.plan_bytes + info.device_bytes) / (double)f->problem.total_points;
 }
@@ -104,7 +123,7 @@ static void describe_plan(const seam_gs *gs, findings *f) {
 int command_bench(const invocation *call) {
   findings f;
   problem *p = &f.problem;
-  problem_open(p, call->mesh, call->order, MAX_FIELDS, false);
+  problem_open_compact(p, call->mesh, call->order, MAX_FIELDS);
   f.device = (seam_device_info){0};
   if (named_device(call->ctx)) {
     job_require_seam(seam_ctx_device(call->ctx, &f.device));

@@ -70,7 +70,7 @@ static seam_gs *tuned_plan(const invocation *call, const mesh_points *points, se
 
 int command_tune(const invocation *call) {
   problem p;
-  problem_open(&p, call->mesh, call->order, 1, false);
+  problem_open_compact(&p, call->mesh, call->order, 1);
   seam_tuning t;
   seam_gs *gs = tuned_plan(call, &p.points, &t);
   gs_call sum = gs_call_on(&p, gs, SEAM_SUM, 1, FIELDS_APART);

@@ -49,11 +49,13 @@ static void require_memory(const mesh *m, int order, int nfields) {
               error.text);
 }
 
-void problem_open(problem *p, const char *spec, int order, int nfields, bool aligned) {
+static void open_problem(problem *p, const char *spec, int order, int nfields, bool aligned,
+                         bool compact) {
   mesh m;
   mesh_error error = {""};
   job_require(mesh_open(spec, &m, &error), "%s", error.text);
   require_memory(&m, order, nfields);
+  job_require(!compact || mesh_partition(&m, job_size(), &error), "%s", error.text);
   *p = (problem){.dimension = m.dimension, .total_elements = m.nelements, .nfields = nfields};
   job_require(mesh_number(&m, order, job_rank(), job_size(), &p->points, &error), "%s", error.text);
   mesh_free(&m);
@@ -72,6 +74,14 @@ void problem_open(problem *p, const char *spec, int order, int nfields, bool ali
   }
   p->max_multiplicity = (int64_t)job_max((double)p->max_multiplicity);
   combine_by_id(&p->points, MPI_SUM, p->sums);
+}
+
+void problem_open(problem *p, const char *spec, int order, int nfields, bool aligned) {
+  open_problem(p, spec, order, nfields, aligned, false);
+}
+
+void problem_open_compact(problem *p, const char *spec, int order, int nfields) {
+  open_problem(p, spec, order, nfields, false, true);
 }
 
 static int64_t bytes_of(const problem *p) {

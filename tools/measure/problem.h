@@ -31,6 +31,9 @@ typedef enum { FIELDS_APART, FIELDS_INTERLEAVED } field_layout;
 /* The values are where malloc puts them or, if `aligned`, at the start of a cache line. */
 void problem_open(problem *p, const char *spec, int order, int nfields, bool aligned);
 
+/* The same, with the mesh cut into compact parts and not into ranges of its own order. */
+void problem_open_compact(problem *p, const char *spec, int order, int nfields);
+
 /* From now on, calls and timings are on the context's device. */
 void problem_move_to_device(problem *p, seam_ctx *ctx);
 void problem_close(problem *p);

@@ -11,6 +11,7 @@ bool mesh_make_box(mesh *m, int dimension, const int64_t size[3], mesh_error *er
   m->nvertices = (size[0] + 1) * (size[1] + 1) * (dimension == 3 ? size[2] + 1 : 1);
   for (int64_t e = 0; e < m->nelements; e++) {
     int64_t x = e % size[0], y = e / size[0] % size[1], z = e / layer;
+    memcpy(m->centres[e], (position){(double)x, (double)y, (double)z}, sizeof(position));
     for (int c = 0; c < 1 << dimension; c++) {
       int64_t row = (z + (c >> 2)) * (size[1] + 1) + y + (c >> 1 & 1);
       mesh_element(m, e)[c] = (int32_t)(row * (size[0] + 1) + x + (c & 1));
@@ -46,15 +47,21 @@ void mesh_turn_elements(mesh *m) {
   for (int64_t e = 0; e < m->nelements; e++) turn(mesh_element(m, e), m->dimension, &random);
 }
 
+void mesh_swap_elements(mesh *m, int64_t a, int64_t b) {
+  for (int c = 0; c < 1 << m->dimension; c++) {
+    const int32_t vertex = mesh_element(m, a)[c];
+    mesh_element(m, a)[c] = mesh_element(m, b)[c];
+    mesh_element(m, b)[c] = vertex;
+  }
+  for (int axis = 0; axis < 3; axis++) {
+    const double coordinate = m->centres[a][axis];
+    m->centres[a][axis] = m->centres[b][axis];
+    m->centres[b][axis] = coordinate;
+  }
+}
+
 void mesh_shuffle_elements(mesh *m) {
   uint64_t random = 2;
-  for (int64_t e = m->nelements - 1; e > 0; e--) {
-    int32_t *last = mesh_element(m, e);
-    int32_t *other = mesh_element(m, (int64_t)(mesh_random(&random) % (uint64_t)(e + 1)));
-    for (int c = 0; c < 1 << m->dimension; c++) {
-      int32_t vertex = last[c];
-      last[c] = other[c];
-      other[c] = vertex;
-    }
-  }
+  for (int64_t e = m->nelements - 1; e > 0; e--)
+    mesh_swap_elements(m, e, (int64_t)(mesh_random(&random) % (uint64_t)(e + 1)));
 }

@@ -9,7 +9,9 @@
 __attribute__((format(printf, 2, 3))) void mesh_describe(mesh_error *error, const char *format,
                                                          ...);
 
-/* Sets the dimension and element count, and makes room for the corners. */
+typedef double position[3];
+
+/* Sets the dimension and element count, and makes room for the corners and centres. */
 bool mesh_allocate(mesh *m, int dimension, int64_t nelements, mesh_error *error);
 
 static inline int32_t *mesh_element(const mesh *m, int64_t element) {
@@ -19,8 +21,13 @@ static inline int32_t *mesh_element(const mesh *m, int64_t element) {
 /* The makers may leave a partial mesh on failure; mesh_open frees it. */
 bool mesh_make_box(mesh *m, int dimension, const int64_t size[3], mesh_error *error);
 bool mesh_make_unstructured(mesh *m, int dimension, int64_t nelements, mesh_error *error);
-bool mesh_read_nmsh(mesh *m, const char *path, mesh_error *error);
+bool mesh_read_file(mesh *m, const char *path, mesh_error *error);
 void mesh_turn_elements(mesh *m);
 void mesh_shuffle_elements(mesh *m);
+void mesh_swap_elements(mesh *m, int64_t a, int64_t b);
+
+/* Moves the `k` items whose positions are lowest along `axis` to the front, and the next lowest to
+ * items[k]. Ties go by the other axes and then by item, so the outcome is unique. */
+void mesh_select(int32_t *items, int64_t count, int64_t k, position *positions, int axis);
 
 #endif

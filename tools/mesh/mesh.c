@@ -1,4 +1,4 @@
-/* A mesh's life, from the text that names it. */
+/* Opens a mesh from the text that names it. */
 #include "internal.h"
 
 #include <ctype.h>
@@ -43,7 +43,9 @@ bool mesh_allocate(mesh *m, int dimension, int64_t nelements, mesh_error *error)
   m->dimension = dimension;
   m->nelements = nelements;
   m->corners = calloc((size_t)nelements << dimension, sizeof *m->corners);
-  return m->corners || MESH_FAIL(error, "no memory for %" PRId64 " elements", nelements);
+  m->centres = calloc((size_t)nelements, sizeof *m->centres);
+  return (m->corners && m->centres) ||
+         MESH_FAIL(error, "no memory for %" PRId64 " elements", nelements);
 }
 
 static const char *skip_spaces(const char *text) {
@@ -100,7 +102,7 @@ static bool make(const char *spec, mesh *m, mesh_error *error) {
   if (!strchr(spec, '/') && access(spec, F_OK) != 0)
     return MESH_FAIL(error, "no such file or built-in mesh; the built-in ones are box, turned, "
                             "unstructured, box2d, turned2d and unstructured2d, as in box:8");
-  return mesh_read_nmsh(m, spec, error);
+  return mesh_read_file(m, spec, error);
 }
 
 bool mesh_open(const char *spec, mesh *m, mesh_error *error) {
@@ -125,6 +127,7 @@ bool mesh_spec_lacks_size(const char *spec) {
 
 void mesh_free(mesh *m) {
   free(m->corners);
+  free(m->centres);
   free(m->joins);
   *m = (mesh){0};
 }

@@ -13,7 +13,7 @@
   "  box:16x16x8, box:16     a box of hexahedra; box:16x16 and box2d:16 are 2-D\n"                 \
   "  turned:SIZE             the same, each element turned at random; turned2d:16\n"               \
   "  unstructured:2000       that many hexahedra, cut from tetrahedra; unstructured2d:2000\n"      \
-  "  FILE                    a .nmsh file: 2-D or 3-D, periodic or not\n"                          \
+  "  FILE                    Neko's .nmsh or Nek5000's .re2: 2-D or 3-D, periodic or not\n"        \
   "  shuffled:MESH           any of these with its elements in random order\n"
 
 /* Two faces that periodicity makes one: vertices[0][c] meets vertices[1][c], in tensor order. */
@@ -24,8 +24,9 @@ typedef struct {
 typedef struct {
   int dimension;
   int64_t nelements;
-  int64_t nvertices; /* before periodicity */
-  int32_t *corners;  /* 2^dimension vertices for each element, in tensor order */
+  int64_t nvertices;    /* before periodicity */
+  int32_t *corners;     /* 2^dimension vertices for each element, in tensor order */
+  double (*centres)[3]; /* of the elements */
   int64_t njoins;
   mesh_join *joins;
 } mesh;
@@ -52,6 +53,14 @@ void mesh_free(mesh *m);
 
 /* Whether the spec is a built-in kind alone, to which ":SIZE" can be added. */
 bool mesh_spec_lacks_size(const char *spec);
+
+/* Reorders the elements by recursive bisection, so that the ranges which mesh_number gives to
+ * `nparts` ranks are compact, as are runs of those. Within a part the elements keep their order. */
+bool mesh_partition(mesh *m, int64_t nparts, mesh_error *error);
+
+static inline int64_t mesh_first_element(const mesh *m, int64_t part, int64_t nparts) {
+  return m->nelements * part / nparts;
+}
 
 /* Each rank gets a contiguous range of the elements. The ids do not depend on `nranks`. */
 bool mesh_number(const mesh *m, int order, int rank, int nranks, mesh_points *points,

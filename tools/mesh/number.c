@@ -169,8 +169,8 @@ bool mesh_number(const mesh *m, int order, int rank, int nranks, mesh_points *po
   *points = (mesh_points){0};
   if (rank < 0 || rank >= nranks) return MESH_FAIL(error, "no rank %d among %d", rank, nranks);
   if (!check_size(m, order, nranks, error)) return false;
-  points->first_element = m->nelements * rank / nranks;
-  points->nelements = m->nelements * (rank + 1) / nranks - points->first_element;
+  points->first_element = mesh_first_element(m, rank, nranks);
+  points->nelements = mesh_first_element(m, rank + 1, nranks) - points->first_element;
   points->n = points->nelements * power(order + 1, m->dimension);
 
   numberer nb = {.m = m, .order = order};

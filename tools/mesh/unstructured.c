@@ -11,6 +11,7 @@ typedef struct {
   int64_t made;
   catalog vertices;  /* a vertex is the centre of a set of grid points */
   int32_t points[8]; /* of the cell being cut */
+  int32_t origin[3];
 } cutter;
 
 static bool is_right_handed(const int simplex[4], int dimension) {
@@ -29,6 +30,11 @@ static bool is_right_handed(const int simplex[4], int dimension) {
 static void add_element(cutter *cut, const int simplex[4]) {
   int dimension = cut->m->dimension;
   int mirror = !is_right_handed(simplex, dimension);
+  for (int a = 0; a < dimension; a++) {
+    int sum = (dimension + 1) * (simplex[0] >> a & 1); /* halfway from the vertex to the middle */
+    for (int v = 0; v <= dimension; v++) sum += simplex[v] >> a & 1;
+    cut->m->centres[cut->made][a] = cut->origin[a] + sum / (2.0 * (dimension + 1));
+  }
   int32_t *corners = mesh_element(cut->m, cut->made++);
   for (int c = 0; c < 1 << dimension; c++) {
     int32_t members[4] = {cut->points[simplex[0]]};
@@ -76,6 +82,7 @@ bool mesh_make_unstructured(mesh *m, int dimension, int64_t nelements, mesh_erro
   cutter cut = {.m = m};
   for (int32_t cell = 0; cut.made < nelements; cell++) {
     int32_t x = cell % side, y = cell / side % side, z = cell / side / side;
+    cut.origin[0] = x, cut.origin[1] = y, cut.origin[2] = z;
     for (int c = 0; c < 1 << dimension; c++)
       cut.points[c] = ((z + (c >> 2)) * (side + 1) + y + (c >> 1 & 1)) * (side + 1) + x + (c & 1);
     for (int s = 0; s < nsimplices; s++) cut_simplex(&cut, crossings[s]);
