@@ -4,7 +4,8 @@
  * - Fill structs with designated initialisers. Zero always means the default.
  * - A call that fails leaves its cause in seam_last_error(). Seam never aborts.
  * - "Collective" means that every rank of the context makes the call, in one order, from one
- *   thread at a time. Creation fails on all ranks or on none.
+ *   thread at a time. Creation fails on all ranks or on none, and with SEAM_ERR_PEER if some rank
+ *   makes another call.
  * - Options are one string of key=value items; `seam info` lists them. NULL means defaults.
  *
  * Order of every fold
@@ -246,6 +247,7 @@ SEAM_API seam_status seam_wait(seam_request **request);
 /* Collective. Ids run from 0 to INT64_MAX, and SEAM_NO_ID leaves an entry alone. With the option
  * ids=gslib, 0 does that, and a negative id is flagged: it receives but does not contribute. An
  * id with no contributor gets the operation's identity, which is finite, and zero for replace.
+ * Unless `ids` is given, creation fails if id 0 has over 16 times the copies of any other id.
  * Copies what it needs. A rank with nothing passes 0 and NULL. */
 SEAM_API seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids,
                                     const char *options, seam_gs **gs);
@@ -341,6 +343,11 @@ SEAM_API seam_status seam_gs_status(const seam_gs *gs);
  * seam_wait on them returns SEAM_ERR_STATE. */
 SEAM_API seam_status seam_gs_destroy(seam_gs **gs);
 
+/* The same for destructors and garbage collectors: local, on any thread, and waits for nobody. Once
+ * every rank has released a plan, in any order, its memory returns when the context next creates or
+ * destroys a plan, or with the context. */
+SEAM_API seam_status seam_gs_release(seam_gs **gs);
+
 /* ---- Star forests: leaves anywhere hang from roots anywhere -------------------------------- */
 
 /* Collective. Leaf i is stored at position leaves[i] (NULL means at i) and hangs from roots[i].
@@ -421,6 +428,7 @@ SEAM_API seam_status seam_sf_tune(seam_sf *sf, int nfields, const seam_field *fi
 SEAM_API seam_status seam_sf_tuning(const seam_sf *sf, seam_tuning *tuning);
 SEAM_API seam_status seam_sf_status(const seam_sf *sf);
 SEAM_API seam_status seam_sf_destroy(seam_sf **sf);
+SEAM_API seam_status seam_sf_release(seam_sf **sf);
 
 /* ---- Collectives: several independent works in one round -------------------------------------
  * All are collective, and the ranks agree on each work's count, type and size. Values are folded

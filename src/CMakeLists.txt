@@ -10,6 +10,8 @@ seam_add_kernels(seam)
 seam_add_devices(seam)
 target_include_directories(seam PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(seam PUBLIC MPI::MPI_C PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# MPI keeps a callback into the library until MPI_Finalize.
+target_link_options(seam PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 # A call passes through several files in a few nanoseconds.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files LANGUAGES C)

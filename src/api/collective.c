@@ -15,7 +15,7 @@ static seam_status begin(seam_ctx *ctx, const collective_arguments *a, seam_requ
   TRY(collective_run(&ctx->collectives, ctx->device, a, true, request ? &k : NULL));
   if (!k) return SEAM_OK;
   k->ctx = ctx;
-  ctx->references++;
+  ctx->users++;
   *request = &k->request;
   return SEAM_OK;
 }
@@ -71,8 +71,7 @@ static seam_status check_window(int64_t bytes, void **memory) {
 
 seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
   if (memory) *memory = NULL;
-  TRY(context_usable(ctx));
-  TRY(team_muster(&ctx->team, &ctx->options));
+  TRY(context_open_call(ctx, CALL_ALLOCATE_WINDOW, NULL, SEAM_OK));
   collectives *c = &ctx->collectives;
   return windows_allocate(&c->windows, &c->board, check_window(bytes, memory), (size_t)bytes,
                           memory);
@@ -96,8 +95,7 @@ seam_status seam_window_free(seam_ctx *ctx, void **memory) {
 
 seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
   if (memory) *memory = NULL;
-  TRY(context_usable(ctx));
-  TRY(team_muster(&ctx->team, &ctx->options));
+  TRY(context_open_call(ctx, CALL_ALLOCATE_DEVICE_WINDOW, NULL, SEAM_OK));
   seam_status mine = check_window(bytes, memory);
   if (mine == SEAM_OK) mine = context_ready_device(ctx, NULL);
   gpu_path *g = &ctx->collectives.gpu;
@@ -106,8 +104,7 @@ seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **mem
 
 seam_status seam_device_window_free(seam_ctx *ctx, void **memory) {
   TRY(context_usable(ctx));
-  TRY(team_muster(&ctx->team, &ctx->options));
-  TRY(team_agree(&ctx->team, check_idle(&ctx->collectives)));
+  TRY(context_open_call(ctx, CALL_FREE_DEVICE_WINDOW, NULL, check_idle(&ctx->collectives)));
   TRY(device_windows_free(&ctx->collectives.gpu.windows, memory ? *memory : NULL));
   if (memory) *memory = NULL;
   return SEAM_OK;

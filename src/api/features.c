@@ -13,7 +13,8 @@ static void list_features(const seam_ctx *ctx, struct feature_lists *f) {
     f->options[key] = (seam_feature){.name = option_table[key].key,
                                      .help = option_table[key].help,
                                      .values = option_accepts(key, f->accepted[key]),
-                                     .selected = chosen[key] != option_table[key].preset};
+                                     .selected = chosen[key] != option_table[key].preset ||
+                                                 (key == OPTION_NAME && ctx->options.name[0])};
   for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
     f->transports[id] = (seam_feature){.name = transport_name(id),
                                        .help = transport_find(id)->help,

@@ -2,24 +2,17 @@
 #include "api/context.h"
 
 struct seam_gs {
-  plan plan;
-  seam_ctx *ctx;
-  tuning tuning;
+  plan_handle base;
   gs_pattern pattern;
   route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
 };
 
 #define REQUIRE_PLAN(gs) REQUIRE(gs, "the gather-scatter plan is NULL")
 
-static seam_status free_gs(seam_gs *gs) {
-  if (!gs) return SEAM_OK;
-  const seam_status status = plan_close(&gs->plan);
+static void free_pattern(plan_handle *h) {
+  seam_gs *gs = (seam_gs *)h;
   for (int i = 0; i < 4; i++) route_free(gs->routes[i / 2][i % 2]);
   gs_pattern_free(&gs->pattern);
-  tuning_free(&gs->tuning);
-  if (gs->ctx) context_release(gs->ctx);
-  free(gs);
-  return status;
 }
 
 static traffic traffic_of(const seam_gs *gs) {
@@ -27,41 +20,36 @@ static traffic traffic_of(const seam_gs *gs) {
 }
 
 static seam_status build(seam_ctx *ctx, seam_gs *gs, int64_t n, const int64_t *ids) {
-  team *t = gs->plan.team;
+  team *t = gs->base.plan.team;
+  gs->base.free_pattern = free_pattern;
   seam_status local = SEAM_OK;
-  TRY(gs_pattern_create(t, n, ids, gs->plan.options.value[OPTION_IDS] == IDS_GSLIB, &gs->pattern,
-                        &local));
+  TRY(gs_pattern_create(t, n, ids, &gs->base.plan.options, &gs->pattern, &local));
   if (local == SEAM_OK) local = gs_route(&gs->pattern, t->rank, false, false, &gs->routes[0][0]);
   TRY(team_agree(t, local));
   const traffic what = traffic_of(gs);
-  return tune_plan(&ctx->tuner, &gs->plan, &what, TUNING_GS, &gs->tuning);
+  return tune_plan(&ctx->tuner, &gs->base.plan, &what, TUNING_GS, &gs->base.tuning);
 }
 
 seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const char *text,
                            seam_gs **made) {
   if (made) *made = NULL;
-  TRY(context_usable(ctx));
-  seam_gs *gs = NULL;
-  const seam_status mine = made ? ALLOCATE_ZEROED(gs, 1) : FAIL(SEAM_ERR_ARGUMENT, "gs is NULL");
-  if (mine != SEAM_OK) return context_configure(ctx, mine, text, NULL);
-  seam_status status = context_configure(ctx, SEAM_OK, text, &gs->plan);
-  if (status == SEAM_OK) status = build(ctx, gs, n, ids);
-  if (status != SEAM_OK) {
-    free_gs(gs);
-    return status;
-  }
-  gs->ctx = ctx;
-  ctx->references++;
-  *made = gs;
+  plan_handle *h = NULL;
+  seam_status status =
+      handle_begin(ctx, CALL_CREATE_GS, text, made ? NULL : "gs", sizeof **made, &h);
+  if (status == SEAM_OK) status = build(ctx, (seam_gs *)h, n, ids);
+  TRY(handle_finish(h, status));
+  if (made) *made = (seam_gs *)h;
   return SEAM_OK;
 }
 
-seam_status seam_gs_destroy(seam_gs **gs) {
-  if (!gs) return SEAM_OK;
-  seam_gs *old = *gs;
-  *gs = NULL;
-  return free_gs(old);
+static plan_handle *take_handle(seam_gs **gs) {
+  plan_handle *h = gs ? (plan_handle *)*gs : NULL;
+  if (gs) *gs = NULL;
+  return h;
 }
+
+seam_status seam_gs_destroy(seam_gs **gs) { return handle_destroy(take_handle(gs)); }
+seam_status seam_gs_release(seam_gs **gs) { return handle_release(take_handle(gs)); }
 
 typedef struct {
   seam_op op;
@@ -77,20 +65,20 @@ static seam_status prepare(const void *arguments, seam_request *request) {
   TRY(check_call(c->call));
   r->fields.call = c->call;
   const field_list fields = {c->fields, "fields", gs->pattern.n};
-  TRY(fields_bind(&r->fields, gs->plan.isa, c->op, c->nfields, &fields, &fields,
+  TRY(fields_bind(&r->fields, gs->base.plan.isa, c->op, c->nfields, &fields, &fields,
                   &r->transfer.signature));
   const bool asked = c->call && c->call->flags & SEAM_TRANSPOSE;
   const bool transposed = asked && !gs->pattern.symmetric, raw = c->op == SEAM_SUM_INVARIANT;
   r->transfer.signature.kind = asked ? CALL_GS_TRANSPOSED : CALL_GS;
   route **way = &gs->routes[transposed][raw];
-  if (!*way) TRY(gs_route(&gs->pattern, gs->plan.team->rank, transposed, raw, way));
+  if (!*way) TRY(gs_route(&gs->pattern, gs->base.plan.team->rank, transposed, raw, way));
   r->route = *way;
   return SEAM_OK;
 }
 
 /* Whether a blocking call differs from the last in its arrays alone, which it then binds. */
 static inline bool repeats(seam_gs *gs, gs_call c) {
-  exchange_round *r = plan_next_round(&gs->plan);
+  exchange_round *r = plan_next_round(&gs->base.plan);
   const unsigned flags = c.call ? c.call->flags : 0;
   if (!r || flags != (r->transfer.signature.kind == CALL_GS ? 0 : SEAM_TRANSPOSE)) return false;
   return fields_rebind(&r->fields, c.op, c.nfields, 1, c.fields, c.fields);
@@ -99,15 +87,15 @@ static inline bool repeats(seam_gs *gs, gs_call c) {
 seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call) {
   REQUIRE_PLAN(gs);
-  if (repeats(gs, (gs_call){op, nfields, fields, call})) return plan_repeat(&gs->plan);
-  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
+  if (repeats(gs, (gs_call){op, nfields, fields, call})) return plan_repeat(&gs->base.plan);
+  return plan_call(&gs->base.plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
 }
 
 seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call, seam_request **request) {
   if (request) *request = NULL;
   REQUIRE_PLAN(gs);
-  return plan_call(&gs->plan, prepare, &(gs_call){op, nfields, fields, call}, true, request);
+  return plan_call(&gs->base.plan, prepare, &(gs_call){op, nfields, fields, call}, true, request);
 }
 
 seam_status seam_gs_advance(seam_request *request, int64_t end) {
@@ -143,31 +131,29 @@ seam_status seam_gs_multiplicity(const seam_gs *gs, int64_t *counts) {
 
 seam_status seam_gs_number(seam_gs *gs, int64_t *numbers, seam_numbering *numbering) {
   REQUIRE_PLAN(gs);
-  TRY(context_usable(gs->ctx));
-  TRY(team_muster(gs->plan.team, &gs->plan.options));
-  return gs_number(gs->plan.team, check_output(gs, numbers, "numbers"), &gs->pattern, numbers, NULL,
-                   numbering);
+  TRY(context_open_call(gs->base.ctx, CALL_NUMBER_IDS, &gs->base, SEAM_OK));
+  return gs_number(gs->base.plan.team, check_output(gs, numbers, "numbers"), &gs->pattern, numbers,
+                   NULL, numbering);
 }
 
 seam_status seam_gs_forest(seam_gs *gs, const char *text, seam_sf **sf) {
   if (sf) *sf = NULL;
   REQUIRE_PLAN(gs);
-  TRY(context_usable(gs->ctx));
-  TRY(team_muster(gs->plan.team, &gs->plan.options));
+  TRY(context_open_call(gs->base.ctx, CALL_DERIVE_FOREST, &gs->base, SEAM_OK));
   const uint32_t n = gs->pattern.n;
   seam_remote *owners = NULL;
   int64_t *leaves = NULL, nleaves = 0;
   seam_numbering numbering;
   seam_status status = ALLOCATE(owners, n);
   if (status == SEAM_OK) status = ALLOCATE(leaves, n);
-  status = gs_number(gs->plan.team, status, &gs->pattern, NULL, owners, &numbering);
+  status = gs_number(gs->base.plan.team, status, &gs->pattern, NULL, owners, &numbering);
   for (uint32_t i = 0; status == SEAM_OK && owners && leaves && i < n; i++) {
     if (owners[i].rank < 0) continue;
     owners[nleaves] = owners[i];
     leaves[nleaves++] = i;
   }
   if (status == SEAM_OK)
-    status = seam_sf_create(gs->ctx, numbering.owned, nleaves, leaves, owners, text, sf);
+    status = seam_sf_create(gs->base.ctx, numbering.owned, nleaves, leaves, owners, text, sf);
   free(owners);
   free(leaves);
   return status;
@@ -177,25 +163,25 @@ seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info) {
   REQUIRE_PLAN(gs);
   size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern);
   for (int i = 0; i < 4; i++) bytes += route_bytes(gs->routes[i / 2][i % 2]);
-  return describe_plan(&gs->plan, gs->pattern.n, bytes, info);
+  return describe_plan(&gs->base.plan, gs->pattern.n, bytes, info);
 }
 
 const char *seam_gs_transport(const seam_gs *gs) {
-  return gs ? transport_name(gs->plan.transport) : NULL;
+  return gs ? transport_name(gs->base.plan.transport) : NULL;
 }
 
 seam_status seam_gs_status(const seam_gs *gs) {
   REQUIRE_PLAN(gs);
-  return query_status(&gs->plan);
+  return query_status(&gs->base.plan);
 }
 
 seam_status seam_gs_tune(seam_gs *gs, int nfields, const seam_field *fields) {
   REQUIRE_PLAN(gs);
   traffic what = traffic_of(gs);
-  return retune(gs->ctx, &gs->plan, SEAM_OK, nfields, fields, &what, &gs->tuning);
+  return retune(&gs->base, SEAM_OK, nfields, fields, &what);
 }
 
 seam_status seam_gs_tuning(const seam_gs *gs, seam_tuning *tuning) {
   REQUIRE_PLAN(gs);
-  return describe_tuning(&gs->plan, &gs->tuning, tuning);
+  return describe_tuning(&gs->base.plan, &gs->base.tuning, tuning);
 }

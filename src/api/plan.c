@@ -34,7 +34,7 @@ seam_status query_status(const plan *p) {
   plan_lock(p);
   seam_status status = plan_status(p);
   if (status == SEAM_OK && (status = device_plan_health(p->device, p->channel)) != SEAM_OK &&
-      !p->team->finalized)
+      !mpi_has_ended)
     plan_fail((plan *)p, status, NULL);
   plan_unlock(p);
   return status;
@@ -79,17 +79,16 @@ static seam_status check_at_rest(const plan *p) {
   return plan_status(p);
 }
 
-seam_status retune(seam_ctx *ctx, plan *p, seam_status mine, int nfields, const seam_field *fields,
-                   traffic *what, tuning *outcome) {
-  TRY(context_usable(ctx));
+seam_status retune(plan_handle *h, seam_status mine, int nfields, const seam_field *fields,
+                   traffic *what) {
+  plan *p = &h->plan;
   if (mine == SEAM_OK) mine = check_at_rest(p);
   if (mine == SEAM_OK) mine = measure_fields(p, nfields, fields, &what->entry_bytes);
-  TRY(team_muster(p->team, &p->options));
-  TRY(team_agree(p->team, mine));
+  TRY(context_open_call(h->ctx, CALL_TUNE, h, mine));
   int64_t most[] = {what->entry_bytes, -(int64_t)what->entry_bytes};
   TRY(team_reduce(p->team, most, COUNT_OF(most), MPI_MAX));
   REQUIRE(most[0] == -most[1], "the ranks disagree on the fields: an entry has from %d to %d bytes",
           (int)-most[1], (int)most[0]);
   if (!tuning_wanted(&p->options, TUNING_AGAIN)) return SEAM_OK;
-  return tune_plan(&ctx->tuner, p, what, TUNING_AGAIN, outcome);
+  return tune_plan(&h->ctx->tuner, p, what, TUNING_AGAIN, &h->tuning);
 }

@@ -1,16 +1,11 @@
 /* Star forests: creation and queries. */
 #include "api/sf.h"
 
-static seam_status free_sf(seam_sf *sf) {
-  if (!sf) return SEAM_OK;
-  const seam_status status = plan_close(&sf->plan);
+static void free_pattern(plan_handle *h) {
+  seam_sf *sf = (seam_sf *)h;
   for (int d = 0; d < SF_DIRECTIONS; d++)
     for (int style = 0; style < ROUTE_STYLES; style++) route_free(sf->routes[d][style]);
   sf_pattern_free(&sf->pattern);
-  tuning_free(&sf->tuning);
-  if (sf->ctx) context_release(sf->ctx);
-  free(sf);
-  return status;
 }
 
 /* A forest is timed on a ghost update and a sum into its roots. */
@@ -24,32 +19,25 @@ static seam_status add_flows(seam_sf *sf, traffic *what) {
   return SEAM_OK;
 }
 
-static seam_status open_sf(seam_ctx *ctx, seam_sf *sf) {
+static seam_status build(seam_ctx *ctx, seam_sf *sf, const sf_graph *graph) {
+  sf->base.free_pattern = free_pattern;
+  TRY(sf_pattern_create(&ctx->team, graph, &sf->pattern));
   traffic what = {.peers = &sf->pattern.peers, .entry_bytes = sizeof(double)};
-  if (tuning_wanted(&sf->plan.options, TUNING_FOREST))
+  if (tuning_wanted(&sf->base.plan.options, TUNING_FOREST))
     TRY(team_agree(&ctx->team, add_flows(sf, &what)));
-  return tune_plan(&ctx->tuner, &sf->plan, &what, TUNING_FOREST, &sf->tuning);
+  return tune_plan(&ctx->tuner, &sf->base.plan, &what, TUNING_FOREST, &sf->base.tuning);
 }
 
 seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const int64_t *leaves,
                            const seam_remote *roots, const char *text, seam_sf **made) {
   if (made) *made = NULL;
-  TRY(context_usable(ctx));
-  seam_sf *sf = NULL;
-  const seam_status mine = made ? ALLOCATE_ZEROED(sf, 1) : FAIL(SEAM_ERR_ARGUMENT, "sf is NULL");
-  if (mine != SEAM_OK) return context_configure(ctx, mine, text, NULL);
-  seam_status status = context_configure(ctx, SEAM_OK, text, &sf->plan);
+  plan_handle *h = NULL;
+  seam_status status =
+      handle_begin(ctx, CALL_CREATE_FOREST, text, made ? NULL : "sf", sizeof **made, &h);
   if (status == SEAM_OK)
-    status =
-        sf_pattern_create(&ctx->team, &(sf_graph){nroots, nleaves, leaves, roots}, &sf->pattern);
-  if (status == SEAM_OK) status = open_sf(ctx, sf);
-  if (status != SEAM_OK) {
-    free_sf(sf);
-    return status;
-  }
-  sf->ctx = ctx;
-  ctx->references++;
-  *made = sf;
+    status = build(ctx, (seam_sf *)h, &(sf_graph){nroots, nleaves, leaves, roots});
+  TRY(handle_finish(h, status));
+  if (made) *made = (seam_sf *)h;
   return SEAM_OK;
 }
 
@@ -57,8 +45,7 @@ seam_status seam_sf_create_global(seam_ctx *ctx, int64_t nroots, int64_t nleaves
                                   const int64_t *leaves, const int64_t *global_roots,
                                   const char *text, seam_sf **sf) {
   if (sf) *sf = NULL;
-  TRY(context_usable(ctx));
-  TRY(team_muster(&ctx->team, &ctx->options));
+  TRY(context_open_call(ctx, CALL_CREATE_GLOBAL_FOREST, NULL, SEAM_OK));
   seam_remote *roots = NULL;
   seam_status status = sf_check_sizes(nroots, nleaves, global_roots);
   if (status == SEAM_OK) status = ALLOCATE(roots, nleaves);
@@ -72,25 +59,26 @@ seam_status seam_sf_expand(seam_sf *sf, const int64_t *root_offsets, int64_t *le
                            const char *text, seam_sf **expanded) {
   if (expanded) *expanded = NULL;
   REQUIRE_FOREST(sf);
-  TRY(context_usable(sf->ctx));
-  TRY(team_muster(sf->plan.team, &sf->plan.options));
+  TRY(context_open_call(sf->base.ctx, CALL_DERIVE_FOREST, &sf->base, SEAM_OK));
   const sf_pattern *p = &sf->pattern;
   seam_remote *roots = NULL;
-  seam_status status = sf_expand(sf->plan.team, p, root_offsets, leaf_offsets, &roots);
+  seam_status status = sf_expand(sf->base.plan.team, p, root_offsets, leaf_offsets, &roots);
   if (status == SEAM_OK)
     status =
-        seam_sf_create(sf->ctx, root_offsets ? root_offsets[p->nroots] : 0,
+        seam_sf_create(sf->base.ctx, root_offsets ? root_offsets[p->nroots] : 0,
                        leaf_offsets ? leaf_offsets[p->nleaves] : 0, NULL, roots, text, expanded);
   free(roots);
   return status;
 }
 
-seam_status seam_sf_destroy(seam_sf **sf) {
-  if (!sf) return SEAM_OK;
-  seam_sf *old = *sf;
-  *sf = NULL;
-  return free_sf(old);
+static plan_handle *take_handle(seam_sf **sf) {
+  plan_handle *h = sf ? (plan_handle *)*sf : NULL;
+  if (sf) *sf = NULL;
+  return h;
 }
+
+seam_status seam_sf_destroy(seam_sf **sf) { return handle_destroy(take_handle(sf)); }
+seam_status seam_sf_release(seam_sf **sf) { return handle_release(take_handle(sf)); }
 
 seam_status seam_sf_degrees(const seam_sf *sf, int64_t *degrees) {
   REQUIRE_FOREST(sf);
@@ -111,8 +99,8 @@ seam_status seam_sf_graph(const seam_sf *sf, int64_t *nroots, int64_t *nleaves, 
 seam_status seam_sf_roots_of(const seam_sf *sf, int rank, int64_t *count, int64_t *roots) {
   REQUIRE_FOREST(sf);
   REQUIRE(count, "count is NULL");
-  REQUIRE(rank >= 0 && rank < sf->plan.team->size, "rank is %d, but the ranks run from 0 to %d",
-          rank, sf->plan.team->size - 1);
+  REQUIRE(rank >= 0 && rank < sf->base.plan.team->size,
+          "rank is %d, but the ranks run from 0 to %d", rank, sf->base.plan.team->size - 1);
   *count = 0;
   FOR_EACH_LINK(l, &sf->pattern) {
     if (l->rank != rank) continue;
@@ -127,25 +115,25 @@ seam_status seam_sf_info(const seam_sf *sf, seam_plan_info *info) {
   size_t bytes = sizeof *sf + sf_pattern_bytes(&sf->pattern);
   for (int d = 0; d < SF_DIRECTIONS; d++)
     for (int style = 0; style < ROUTE_STYLES; style++) bytes += route_bytes(sf->routes[d][style]);
-  return describe_plan(&sf->plan, sf->pattern.nleaves, bytes, info);
+  return describe_plan(&sf->base.plan, sf->pattern.nleaves, bytes, info);
 }
 
 const char *seam_sf_transport(const seam_sf *sf) {
-  return sf ? transport_name(sf->plan.transport) : NULL;
+  return sf ? transport_name(sf->base.plan.transport) : NULL;
 }
 
 seam_status seam_sf_status(const seam_sf *sf) {
   REQUIRE_FOREST(sf);
-  return query_status(&sf->plan);
+  return query_status(&sf->base.plan);
 }
 
 seam_status seam_sf_tune(seam_sf *sf, int nfields, const seam_field *fields) {
   REQUIRE_FOREST(sf);
   traffic what = {.peers = &sf->pattern.peers};
-  return retune(sf->ctx, &sf->plan, add_flows(sf, &what), nfields, fields, &what, &sf->tuning);
+  return retune(&sf->base, add_flows(sf, &what), nfields, fields, &what);
 }
 
 seam_status seam_sf_tuning(const seam_sf *sf, seam_tuning *tuning) {
   REQUIRE_FOREST(sf);
-  return describe_tuning(&sf->plan, &sf->tuning, tuning);
+  return describe_tuning(&sf->base.plan, &sf->base.tuning, tuning);
 }

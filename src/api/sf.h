@@ -5,9 +5,7 @@
 #include "plan/sf.h"
 
 struct seam_sf {
-  plan plan;
-  seam_ctx *ctx;
-  tuning tuning;
+  plan_handle base;
   sf_pattern pattern;
   route *routes[SF_DIRECTIONS][ROUTE_STYLES]; /* each made on first use */
 };

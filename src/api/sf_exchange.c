@@ -34,7 +34,7 @@ static seam_status bind_round(seam_sf *sf, exchange_round *r, const sf_call *c,
                             gathered ? (int64_t)p->ngathered : p->nroots};
   const field_list leaves = {c->leaves, leaves_name, p->leaf_range.end};
   r->fields.call = c->call;
-  TRY(fields_bind(&r->fields, sf->plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
+  TRY(fields_bind(&r->fields, sf->base.plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
                   to_leaves ? &leaves : &roots, &r->transfer.signature));
   r->transfer.signature.kind = (uint8_t)c->direction;
   r->transfer.signature.op = (uint8_t)c->op; /* a fetch may have put its own */
@@ -93,11 +93,11 @@ static seam_status prepare_fetch(const void *arguments, seam_request *request) {
   signature unused;
   x->scanned.device = x->reply.fields.device = request->round.fields.device;
   x->scanned.call = c->call;
-  TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &leaves, &fetched, &unused));
-  TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &leaves, &roots, &unused));
+  TRY(fields_bind(&x->scanned, sf->base.plan.isa, c->op, c->nfields, &leaves, &fetched, &unused));
+  TRY(fields_bind(&x->scanned, sf->base.plan.isa, c->op, c->nfields, &leaves, &roots, &unused));
   TRY(make_terms(&sf->pattern, c, x));
   const field_list terms = {x->descriptors.data, "terms", (int64_t)sf->pattern.ngathered};
-  TRY(fields_bind(&x->scanned, sf->plan.isa, c->op, c->nfields, &terms, &roots, &unused));
+  TRY(fields_bind(&x->scanned, sf->base.plan.isa, c->op, c->nfields, &terms, &roots, &unused));
 
   sf_call half = {SF_GATHER, SEAM_REPLACE, c->nfields, terms.fields, c->leaves, c->call, NULL};
   TRY(bind_round(sf, &request->round, &half, "leaves"));
@@ -109,7 +109,7 @@ static seam_status prepare_fetch(const void *arguments, seam_request *request) {
   request->round.transfer.signature.kind = CALL_FETCH;
   request->round.transfer.signature.op = (uint8_t)c->op;
   x->reply.transfer.signature = request->round.transfer.signature;
-  x->reply.channel = sf->plan.replies;
+  x->reply.channel = sf->base.plan.replies;
   x->scan = &sf->pattern.gathering.scan;
   request->fetching = true;
   return SEAM_OK;
@@ -119,7 +119,7 @@ static seam_status run(seam_sf *sf, call_preparer *preparer, sf_call c, bool spl
                        seam_request **request) {
   if (request) *request = NULL;
   REQUIRE_FOREST(sf);
-  return plan_call(&sf->plan, preparer, &c, split, request);
+  return plan_call(&sf->base.plan, preparer, &c, split, request);
 }
 
 seam_status seam_sf_bcast(seam_sf *sf, seam_op op, int nfields, const seam_field *roots,

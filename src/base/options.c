@@ -48,6 +48,8 @@ const option_traits option_table[OPTION_COUNT] = {
                              WORDS("auto", "signal", "barrier")},
     [OPTION_MESSAGE_LIMIT] = {"message_limit", "bytes above which an MPI message is sent in pieces",
                               .least = 1, .most = 1 << 30, .preset = 1 << 30},
+    [OPTION_NAME] = {"name", "a label for the plan in reports, stall lines and errors",
+                     .per_rank = true},
 };
 
 /* Other spellings, valid wherever their word is. */
@@ -83,7 +85,7 @@ typedef struct {
 #define QUOTE(t) LESSER((t).length, 60), (t).at
 
 options options_preset(void) {
-  options o;
+  options o = {0};
   for (int key = 0; key < OPTION_COUNT; key++) o.value[key] = option_table[key].preset;
   return o;
 }
@@ -102,6 +104,9 @@ const char *option_accepts(option_key key, char text[OPTION_TEXT_SIZE]) {
                 ", as in 500ms, 1.5s or 2min");
   else if (option->words)
     for (const char *const *word = option->words; *word; word++) append_item(text, "", *word);
+  else if (key == OPTION_NAME)
+    snprintf(text, OPTION_TEXT_SIZE, "up to %d bytes, in quotes if they hold spaces",
+             NAME_SIZE - 1);
   else
     snprintf(text, OPTION_TEXT_SIZE, "a whole number from %" PRId64 " to %" PRId64, option->least,
              option->most);
@@ -264,6 +269,18 @@ static const char *end_of_value(const char *at) {
   return end;
 }
 
+static seam_status read_name(const char **cursor, char name[NAME_SIZE]) {
+  const char *at = *cursor;
+  const bool quoted = *at == '"' || *at == '\'';
+  const char *end = quoted ? strchr(at + 1, *at) : at + strcspn(at, BLANKS ";");
+  REQUIRE(end, "option name lacks its closing quote: %.60s", at);
+  const token text = {at + quoted, take(cursor, end + quoted).length - 2 * quoted};
+  REQUIRE(text.length < NAME_SIZE, "option name cannot be '%.*s...'; it takes up to %d bytes",
+          QUOTE(text), NAME_SIZE - 1);
+  snprintf(name, NAME_SIZE, "%.*s", text.length, text.at);
+  return SEAM_OK;
+}
+
 static seam_status parse(options *o, const char *text, bool from_environment) {
   while (text && *(text += strspn(text, BLANKS ";"))) {
     const token name = take(&text, text + strcspn(text, BLANKS ";="));
@@ -275,13 +292,20 @@ static seam_status parse(options *o, const char *text, bool from_environment) {
     take(&text, text + 1);
     REQUIRE(!from_environment || !option_table[key].changes_results,
             "option '%.*s' changes results, so only the program may set it", QUOTE(name));
-    TRY(read_value(key, take(&text, end_of_value(text)), &o->value[key]));
+    TRY(key == OPTION_NAME ? read_name(&text, o->name)
+                           : read_value(key, take(&text, end_of_value(text)), &o->value[key]));
+    o->given |= UINT64_C(1) << key;
   }
   return SEAM_OK;
 }
 
-seam_status options_apply(options *o, const char *text) {
+const char *options_environment(void) {
+  const char *text = getenv("SEAM_OPTIONS");
+  return text && text[strspn(text, BLANKS)] ? text : NULL;
+}
+
+seam_status options_apply(options *o, const char *text, const char *environment) {
   TRY(parse(o, text, false));
-  const seam_status status = parse(o, getenv("SEAM_OPTIONS"), true);
+  const seam_status status = parse(o, environment, true);
   return status == SEAM_OK ? SEAM_OK : FAIL(status, "SEAM_OPTIONS: %s", error_text());
 }

@@ -1,4 +1,4 @@
-/* The option table, and the parser of option strings. Every value is held as an integer. */
+/* The option table, and the parser of option strings. Every value but `name` is an integer. */
 #ifndef SEAM_BASE_OPTIONS_H
 #define SEAM_BASE_OPTIONS_H
 
@@ -25,6 +25,7 @@ typedef enum {
   OPTION_GPU_AWARE_MPI,
   OPTION_PER_PEER,
   OPTION_NVSHMEM_SYNC,
+  OPTION_NAME,
   OPTION_COUNT
 } option_key;
 
@@ -70,8 +71,12 @@ static inline bool tune_keeps_defaults(int64_t tune) {
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
+enum { NAME_SIZE = 64 };
+
 typedef struct {
   int64_t value[OPTION_COUNT];
+  uint64_t given; /* a bit for each key that was set */
+  char name[NAME_SIZE];
 } options;
 
 typedef struct {
@@ -88,8 +93,11 @@ extern const option_traits option_table[OPTION_COUNT];
 
 options options_preset(void);
 
-/* Applies `text`, then the environment's SEAM_OPTIONS. The last of a repeated key counts. */
-seam_status options_apply(options *o, const char *text);
+/* The environment's SEAM_OPTIONS, or NULL if that is unset or blank. */
+const char *options_environment(void);
+
+/* Applies `text`, then `environment`; either may be NULL. The last of a repeated key counts. */
+seam_status options_apply(options *o, const char *text, const char *environment);
 
 enum { OPTION_TEXT_SIZE = 400 };
 

@@ -37,7 +37,7 @@ seam_status leaders_open(collectives *c) {
 
 void leaders_close(collectives *c) {
   leaders *l = &c->leaders;
-  if (l->comm != MPI_COMM_NULL && !c->team->finalized) MPI_Comm_free(&l->comm);
+  if (l->comm != MPI_COMM_NULL && !mpi_has_ended) MPI_Comm_free(&l->comm);
   free(l->openings);
   free(l->outgoing.data);
   free(l->incoming.data);

@@ -106,7 +106,7 @@ INLINE void advance(collectives *c) {
 
 static void run_chore(void *owner) {
   collectives *c = owner;
-  if (!c->team->finalized) advance(c);
+  if (!mpi_has_ended) advance(c);
 }
 
 static void describe_wait(const void *subject, char *text, size_t size) {
@@ -283,14 +283,14 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
 }
 
 seam_status collective_test(collectives *c, collective_call *k, bool *ready) {
-  TRY(team_running(c->team));
+  TRY(mpi_running());
   *ready = poll_once(c, k, is_done, &(waiter){0});
   if (!*ready) progress_once(c->team);
   return SEAM_OK;
 }
 
 seam_status collective_wait(collectives *c, collective_call *k) {
-  const seam_status running = team_running(c->team);
+  const seam_status running = mpi_running();
   if (running == SEAM_OK) await(c, k, is_done);
   c->nheld -= k->held;
   chores_lock();
@@ -301,7 +301,7 @@ seam_status collective_wait(collectives *c, collective_call *k) {
 
 /* Calls in flight may yet map or use windows, so they run first. */
 void collectives_part(collectives *c) {
-  if (!c->gpu.possible || c->team->finalized) return;
+  if (!c->gpu.possible || mpi_has_ended) return;
   await(c, NULL, is_empty);
   if (!c->team->abandoned) device_windows_part(&c->gpu.windows, &c->gpu.window);
 }

@@ -127,7 +127,7 @@ void device_windows_part(device_windows *all, device_window *kernels) {
   if (!all->exported) return;
   unmap(all, kernels);
   for (device_window *w = all->first; w; w = w->next) unmap(all, w);
-  all->exported = team_muster(all->team, all->team->limits) != SEAM_OK ||
+  all->exported = team_open_call(all->team, all->team->limits, &(int64_t){0}, 1) != SEAM_OK ||
                   team_agree(all->team, SEAM_OK) != SEAM_OK;
 }
 

@@ -10,7 +10,7 @@ struct lanes {
 static seam_status make_room(team *t) {
   if (!t->lanes) {
     int *bound = NULL, found = 0;
-    TRY_MPI(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &found));
+    TRY_MPI(MPI_Comm_get_attr(t->has_world ? MPI_COMM_WORLD : t->comm, MPI_TAG_UB, &bound, &found));
     TRY(ALLOCATE_ZEROED(t->lanes, 1));
     t->lanes->per_comm = (size_t)((found ? *bound : INT16_MAX) - TAG_FIRST_LANE + 1) / 2;
   }
@@ -47,7 +47,7 @@ void lane_close(team *t, lane *l) {
 
 void lanes_free(team *t) {
   if (!t->lanes) return;
-  for (size_t i = 0; i < t->lanes->nfurther && !t->finalized; i++)
+  for (size_t i = 0; i < t->lanes->nfurther && !mpi_has_ended; i++)
     MPI_Comm_free((MPI_Comm *)t->lanes->further.data + i);
   free(t->lanes->taken.data);
   free(t->lanes->further.data);

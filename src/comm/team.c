@@ -20,13 +20,36 @@ static seam_status duplicate(MPI_Comm comm, MPI_Comm *copy) {
   return status;
 }
 
+atomic_bool mpi_has_ended;
+
+static int note_finalize(MPI_Comm comm, int key, void *attribute, void *unused) {
+  (void)comm, (void)key, (void)attribute, (void)unused;
+  mpi_has_ended = true;
+  return MPI_SUCCESS;
+}
+
+/* MPI_Finalize first deletes MPI_COMM_SELF's attributes, newest first. That spares each exchange a
+ * query, and a program's later attributes can still use Seam as they are deleted. */
+static void watch_finalize(void) {
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_finalize, &key, NULL);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+  MPI_Comm_free_keyval(&key);
+}
+
 seam_status team_join(MPI_Comm comm, team *t) {
+  static atomic_flag watching = ATOMIC_FLAG_INIT;
   int started = 0, ended = 0, between_groups = 0;
   MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  if (!started) return FAIL(SEAM_ERR_STATE, "Seam was called before MPI_Init");
-  *t = (team){.finalized = ended, .finalize_key = MPI_KEYVAL_INVALID, .crowded = true};
-  TRY(team_running(t));
+  /* Since MPI 4, any other communicator may come from MPI_Comm_create_from_group. */
+  const bool predefined = comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF || comm == MPI_COMM_NULL;
+  if (!started && (MPI_VERSION < 4 || predefined))
+    return FAIL(SEAM_ERR_STATE, "Seam was called before MPI_Init");
+  if (ended) mpi_has_ended = true;
+  TRY(mpi_running());
+  if (started && !atomic_flag_test_and_set(&watching)) watch_finalize();
+  *t = (team){.has_world = started, .crowded = true};
   REQUIRE(comm != MPI_COMM_NULL, "the communicator is MPI_COMM_NULL");
   TRY_MPI(MPI_Comm_test_inter(comm, &between_groups));
   REQUIRE(!between_groups, "the communicator is an intercommunicator; merge it first");
@@ -36,24 +59,8 @@ seam_status team_join(MPI_Comm comm, team *t) {
   return SEAM_OK;
 }
 
-static int note_finalize(MPI_Comm comm, int key, void *attribute, void *unused) {
-  (void)comm, (void)key, (void)unused;
-  ((team *)attribute)->finalized = true;
-  return MPI_SUCCESS;
-}
-
-/* MPI_Finalize deletes MPI_COMM_SELF's attributes first, which spares each exchange a query. */
-seam_status team_watch_finalize(team *t) {
-  TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_finalize, &t->finalize_key, NULL));
-  return MPI_STATUS_OF(MPI_Comm_set_attr(MPI_COMM_SELF, t->finalize_key, t));
-}
-
 void team_leave(team *t) {
-  if (t->finalized) return;
-  MPI_Comm_free(&t->comm);
-  if (t->finalize_key == MPI_KEYVAL_INVALID) return;
-  MPI_Comm_delete_attr(MPI_COMM_SELF, t->finalize_key);
-  MPI_Comm_free_keyval(&t->finalize_key);
+  if (!mpi_has_ended) MPI_Comm_free(&t->comm);
 }
 
 /* Meanwhile polls any work, which a rank that has yet to come may be waiting for. A poll that fails
@@ -83,15 +90,19 @@ seam_status team_sum_below(const team *t, int64_t value, int64_t *sum) {
   return SEAM_OK;
 }
 
-static seam_status share_failure(const team *t, int culprit, seam_status mine) {
+seam_status team_broadcast(const team *t, void *data, size_t bytes, int root) {
+  MPI_Request request;
+  TRY_MPI(MPI_Ibcast(data, (int)bytes, MPI_BYTE, root, t->comm, &request));
+  return progress_wait(t, &request);
+}
+
+seam_status team_share_failure(const team *t, int culprit, seam_status mine) {
   struct {
     seam_status status;
     char text[ERROR_TEXT_SIZE];
   } failure = {.status = mine};
   memcpy(failure.text, error_text(), sizeof failure.text);
-  MPI_Request request;
-  TRY_MPI(MPI_Ibcast(&failure, sizeof failure, MPI_BYTE, culprit, t->comm, &request));
-  TRY(progress_wait(t, &request));
+  TRY(team_broadcast(t, &failure, sizeof failure, culprit));
   return FAIL(failure.status, "rank %d: %s", culprit, failure.text);
 }
 
@@ -110,7 +121,7 @@ seam_status team_first_failure(const team *t, seam_status mine) {
     TRY(progress_wait(t, &send));
     culprit = LESSER(culprit, heard);
   }
-  return culprit == t->size ? SEAM_OK : share_failure(t, culprit, mine);
+  return culprit == t->size ? SEAM_OK : team_share_failure(t, culprit, mine);
 }
 
 seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work) {
@@ -131,57 +142,29 @@ seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work)
   }
 }
 
-static seam_status refuse_if_abandoned(const team *t) {
-  return t->abandoned ? FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed "
-                                               "out, so its ranks are out of step")
-                      : SEAM_OK;
-}
-
-static seam_status await_everyone(team *t, const options *o, MPI_Request *request) {
+static seam_status reduce_opening(team *t, const options *o, int count) {
   options limits = *o;
   if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
-  /* A context's first agreement follows a blocking call, and its team may yet move. */
+  MPI_Request request;
+  TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, t->opening, count, MPI_INT64_T, MPI_MIN, t->comm, &request));
+  /* A context's first call follows a blocking one, and has no limits yet. */
   waiter w = {.team = t, .limits = &limits, .may_give_up = t->limits != NULL};
-  const seam_status status = waiter_complete(&w, request);
+  const seam_status status = waiter_complete(&w, &request);
   t->abandoned = status == SEAM_ERR_TIMEOUT;
   return status;
 }
 
-/* A late rank may pass one gate on the strength of ranks that have given up, but not a second. */
-static seam_status pass_gate(team *t, const options *o) {
-  if (o->value[OPTION_TIMEOUT] == 0) return SEAM_OK;
-  MPI_Request request;
-  TRY_MPI(MPI_Ibarrier(t->comm, &request));
-  return await_everyone(t, o, &request);
-}
-
-seam_status team_muster(team *t, const options *o) {
-  TRY(refuse_if_abandoned(t));
-  TRY(pass_gate(t, o));
-  return pass_gate(t, o);
-}
-
-seam_status team_agree_on_options(team *t, seam_status mine, const options *o) {
-  enum { CULPRIT = 2 * OPTION_COUNT };
-  TRY(refuse_if_abandoned(t));
-  int64_t *least = t->agreement, *negated_most = least + OPTION_COUNT;
-  for (int key = 0; key < OPTION_COUNT; key++) {
-    least[key] = mine != SEAM_OK || option_table[key].per_rank ? 0 : o->value[key];
-    negated_most[key] = -least[key];
-  }
-  least[CULPRIT] = mine == SEAM_OK ? t->size : t->rank;
-  MPI_Request request;
-  TRY_MPI(
-      MPI_Iallreduce(MPI_IN_PLACE, least, CULPRIT + 1, MPI_INT64_T, MPI_MIN, t->comm, &request));
-  TRY(await_everyone(t, o, &request));
-  if (least[CULPRIT] != t->size) return share_failure(t, (int)least[CULPRIT], mine);
-  for (option_key key = 0; key < OPTION_COUNT; key++) {
-    char one[OPTION_TEXT_SIZE], other[OPTION_TEXT_SIZE];
-    REQUIRE(least[key] == -negated_most[key],
-            "the ranks disagree on option %s: some have %s and some %s", option_table[key].key,
-            option_spell(key, least[key], one), option_spell(key, -negated_most[key], other));
-  }
-  return pass_gate(t, o);
+seam_status team_open_call(team *t, const options *limits, int64_t *values, int count) {
+  if (t->abandoned)
+    return FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed out, so its "
+                                  "ranks are out of step");
+  if (t->size == 1) return SEAM_OK;
+  t->opening[0] = -limits->value[OPTION_TIMEOUT];
+  memcpy(t->opening + 1, values, (size_t)count * sizeof *values);
+  TRY(reduce_opening(t, limits, count + 1));
+  memcpy(values, t->opening + 1, (size_t)count * sizeof *values);
+  /* A late rank may complete one reduction with ranks that have given up, but not a second. */
+  return t->opening[0] != 0 ? reduce_opening(t, limits, 1) : SEAM_OK;
 }
 
 seam_status team_post(const team *t, int rank, const uint32_t *data, size_t count) {

@@ -11,17 +11,17 @@
 #include <stdatomic.h>
 
 enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_LANE };
+enum { MOST_OPENING_VALUES = 12 };
 
 typedef struct {
   MPI_Comm comm;
   int rank, size;
   bool crowded;          /* this node has more ranks than cores */
-  atomic_bool finalized; /* MPI has ended, so nothing may call it */
-  int finalize_key;
+  bool has_world;        /* the program called MPI_Init, and does not only use MPI sessions */
   const options *limits; /* on waits: the context's options, once it has them */
-  /* A collective call timed out. MPI may still write to `agreement`, so the team is never freed. */
+  /* A collective call timed out. MPI may still write to `opening`, so the team is never freed. */
   bool abandoned;
-  int64_t agreement[2 * OPTION_COUNT + 1];
+  int64_t opening[MOST_OPENING_VALUES];
   struct node *node;
   struct lanes *lanes;
   struct device *device; /* the context's, or NULL */
@@ -43,11 +43,11 @@ static inline seam_status mpi_status(int code, const char *call) {
 seam_status team_join(MPI_Comm comm, team *t);
 void team_leave(team *t);
 
-/* Arranges for t->finalized to be set. The team must not move afterwards. */
-seam_status team_watch_finalize(team *t);
+/* Set once MPI_Finalize has begun to end MPI, after which nothing may call it. */
+extern atomic_bool mpi_has_ended;
 
-static inline seam_status team_running(const team *t) {
-  return atomic_load_explicit(&t->finalized, memory_order_relaxed)
+static inline seam_status mpi_running(void) {
+  return atomic_load_explicit(&mpi_has_ended, memory_order_relaxed)
              ? FAIL(SEAM_ERR_STATE, "Seam was called after MPI_Finalize")
              : SEAM_OK;
 }
@@ -66,13 +66,13 @@ static inline seam_status team_agree_on_cause(const team *t, seam_status mine) {
   return team_agree(t, mine);
 }
 
-/* Collective. As team_agree, and fails if the ranks differ in an option that must match. Gives up
- * as team_muster does. */
-seam_status team_agree_on_options(team *t, seam_status mine, const options *o);
+/* Collective, once the ranks know that `culprit` has failed. Returns its status and its words. */
+seam_status team_share_failure(const team *t, int culprit, seam_status mine);
 
-/* Opens a collective call. Given a timeout, waits that long past the stall time for all ranks to
- * come, and then fails and abandons the team. A rank that comes later does the same. */
-seam_status team_muster(team *t, const options *o);
+/* Opens a collective call, and replaces each value with its minimum over the ranks. Given a
+ * timeout, waits that long past the stall time for all ranks to come, and then fails and abandons
+ * the team. A rank that comes later does the same. */
+seam_status team_open_call(team *t, const options *limits, int64_t *values, int count);
 
 /* Does what it can of some work, waits for nobody, and says whether all of it is done. */
 typedef seam_status team_poll(void *work, bool *done);
@@ -83,6 +83,9 @@ seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work)
 
 /* Collective, in place. */
 seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op);
+
+/* Collective. */
+seam_status team_broadcast(const team *t, void *data, size_t bytes, int root);
 
 /* Collective. The sum of the lower ranks' values. */
 seam_status team_sum_below(const team *t, int64_t value, int64_t *sum);

@@ -54,7 +54,7 @@ static seam_status try_to_answer(seam_request *r) {
 
 void fetch_answer(void *owner) {
   plan *p = owner;
-  while (p->unanswered && p->status == SEAM_OK && !p->team->finalized) {
+  while (p->unanswered && p->status == SEAM_OK && !mpi_has_ended) {
     seam_request *r = p->unanswered;
     const seam_status status = try_to_answer(r);
     if (status != SEAM_OK) plan_fail(p, status, &r->round.transfer);

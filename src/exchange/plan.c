@@ -75,20 +75,26 @@ static void drop_requests(plan *p) {
   }
 }
 
-static seam_status drain_channels(plan *p) {
-  TRY(team_running(p->team));
+void plan_stop(plan *p) {
+  drop_requests(p);
+  p->requests = p->idle_requests = NULL;
+  if (!p->channel || mpi_has_ended) return;
   farewell last = {""};
   snprintf(last.cause, sizeof last.cause, "rank %d destroyed the plan instead of making this call",
            p->team->rank);
   close_channels(p, &last);
-  TRY(team_muster(p->team, &p->options));
+}
+
+static seam_status drain_channels(plan *p) {
+  TRY(mpi_running());
+  if (p->team->abandoned) return SEAM_ERR_TIMEOUT;
   TRY(p->channel->ops->drain(p->channel));
   if (p->replies) TRY(p->replies->ops->drain(p->replies));
   return p->options.value[OPTION_REPORT] ? plan_report(p) : SEAM_OK;
 }
 
 seam_status plan_close(plan *p) {
-  drop_requests(p);
+  plan_stop(p);
   device_plan_free(p->device);
   if (!p->channel) return SEAM_OK;
   const seam_status status = drain_channels(p);

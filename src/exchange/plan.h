@@ -77,7 +77,10 @@ seam_status plan_reopen(plan *p, carrier chosen);
 /* Collective. Rank 0 prints the tally. */
 seam_status plan_report(plan *p);
 
-/* Collective. Drops the calls in flight, drains the channels and frees what the plan holds. */
+/* Local. Drops the calls in flight, and tells the peers that no more will come. */
+void plan_stop(plan *p);
+
+/* Collective. Stops the plan, drains the channels and frees what the plan holds. */
 seam_status plan_close(plan *p);
 
 /* Ends the plan with this thread's last failure, tells the peers, and returns the status. `x` is

@@ -104,7 +104,7 @@ INLINE seam_status poll_once(seam_request *r, bool *ready) {
 seam_status request_test(seam_request *r, bool *ready) {
   *ready = true;
   if (!r->plan) return SEAM_OK;
-  TRY(team_running(r->plan->team));
+  TRY(mpi_running());
   /* A failure here comes again in the wait, which reports it. */
   poll_once(r, ready);
   if (!*ready) progress_once(r->plan->team);
@@ -156,7 +156,7 @@ INLINE seam_status conclude(seam_request *r, seam_status status, bool mpi_runs) 
 }
 
 INLINE seam_status end(seam_request *r, bool watched) {
-  const seam_status running = team_running(r->plan->team);
+  const seam_status running = mpi_running();
   return conclude(r, running == SEAM_OK ? complete(r, watched) : running, running == SEAM_OK);
 }
 
@@ -180,7 +180,7 @@ INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, 
   seam_request *blocking = NULL;
   if (!split) request = &blocking;
   if (request) *request = NULL;
-  TRY(team_running(p->team));
+  TRY(mpi_running());
   plan_lock(p);
   const seam_status status = begin(p, prepare, arguments, split, watched, request);
   plan_unlock(p);
@@ -192,7 +192,7 @@ INLINE seam_status call(plan *p, call_preparer *prepare, const void *arguments, 
 
 seam_status plan_repeat(plan *p) {
   exchange_round *r = plan_next_round(p);
-  if (!p->channel->idle || p->status != SEAM_OK || p->team->finalized)
+  if (!p->channel->idle || p->status != SEAM_OK || mpi_has_ended)
     return call(p, NULL, NULL, false, false, NULL);
   /* Without peers there is only the middle of the pipeline. */
   r->streamed = 0;

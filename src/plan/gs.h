@@ -29,7 +29,7 @@ typedef struct {
 
 /* Collective, on a zeroed pattern. Failures up to the last communication are agreed on and
  * returned; later ones are left in *local, for the caller's next agreement. */
-seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, bool gslib,
+seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, const options *o,
                               gs_pattern *p, seam_status *local);
 void gs_pattern_free(gs_pattern *p);
 size_t gs_pattern_bytes(const gs_pattern *p);

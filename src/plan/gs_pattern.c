@@ -50,6 +50,8 @@ static void read_flagged_chain(const setup *s, uint32_t last, uint32_t *entries)
 
 /* Sharings arrive in no order. In their entries' order, all that follows runs along memory. */
 static seam_status sort_sharings(setup *s) {
+  s->nsharings = s->found.count * sizeof(uint32_t) / sizeof(sharing);
+  TRY(ALLOCATE(s->keys, s->nsharings));
   const sharing *found = (const sharing *)s->found.at;
   for (size_t i = 0; i < s->nsharings; i++) s->keys[i] = found[i].last;
   TRY(sorted_order(s->nsharings, s->keys, &s->order));
@@ -143,9 +145,6 @@ static seam_status list_slots(const setup *s, gs_pattern *p) {
 }
 
 static seam_status build_boundary(setup *s, gs_pattern *p) {
-  s->nsharings = s->found.count * sizeof(uint32_t) / sizeof(sharing);
-  TRY(ALLOCATE(s->keys, s->nsharings));
-  TRY(sort_sharings(s));
   TRY(collect_boundary(s, p));
   TRY(order_slots(s, p));
   return list_slots(s, p);
@@ -187,6 +186,32 @@ static seam_status build_flagged(setup *s, gs_pattern *p) {
   return words_status(&s->group);
 }
 
+/* Nek5000 and Neko leave the points that they do not share at id 0. */
+static seam_status check_id_zero(const team *t, const setup *s) {
+  enum { MOST_TIMES = 16 };
+  const chains *c = &s->chains;
+  int64_t zeros = 0, most_of_others = 0;
+  uint32_t last_zero = s->range.lowest == 0 ? c->n : 0;
+  while (last_zero > 0 && s->ids[last_zero - 1] != 0) last_zero--;
+  if (last_zero > 0) zeros = c->copies[last_zero - 1];
+  TRY(team_reduce(t, &zeros, 1, MPI_SUM));
+  if (zeros <= MOST_TIMES) return SEAM_OK;
+  const sharing *next = s->sharings, *end = next + s->nsharings;
+  for (uint32_t last = 0; last < c->n; last++) {
+    int64_t copies = c->copies[last];
+    for (; next < end && next->last == last; next++) copies += next->other.copies;
+    if (s->ids[last] != 0) most_of_others = GREATER(most_of_others, copies);
+  }
+  TRY(team_reduce(t, &most_of_others, 1, MPI_MAX));
+  REQUIRE(
+      most_of_others == 0 || zeros <= MOST_TIMES * most_of_others,
+      "id 0 has %" PRId64 " copies, and no other id more than %" PRId64
+      ". If 0 marks entries that are not shared, as in gslib, Nek5000 and Neko, give the option "
+      "ids=gslib; if they are one point, give ids=plain",
+      zeros, most_of_others);
+  return SEAM_OK;
+}
+
 static seam_status compile(setup *s, gs_pattern *p) {
   p->symmetric = !s->range.any_negative;
   TRY(build_boundary(s, p));
@@ -194,12 +219,19 @@ static seam_status compile(setup *s, gs_pattern *p) {
   return fold_compile_copies(&s->chains, &p->interior);
 }
 
-seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, bool gslib,
+seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, const options *o,
                               gs_pattern *p, seam_status *local) {
   setup s = {.ids = ids};
-  const seam_status linked = link_copies(&s, n, gslib, p);
-  const seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, &s.found);
-  if (agreed == SEAM_OK && linked == SEAM_OK) *local = compile(&s, p);
+  const seam_status linked = link_copies(&s, n, o->value[OPTION_IDS] == IDS_GSLIB, p);
+  seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, &s.found);
+  if (agreed == SEAM_OK) {
+    const seam_status sorted = sort_sharings(&s);
+    int64_t any[] = {sorted != SEAM_OK, o->given >> OPTION_IDS & 1, s.range.lowest == 0};
+    agreed = team_reduce(t, any, COUNT_OF(any), MPI_MAX);
+    if (agreed == SEAM_OK && any[0]) agreed = team_agree(t, sorted);
+    if (agreed == SEAM_OK && !any[1] && any[2]) agreed = check_id_zero(t, &s);
+  }
+  if (agreed == SEAM_OK) *local = compile(&s, p);
   free(s.chains.previous);
   free(s.sharings);
   free(s.keys);

@@ -150,7 +150,7 @@ static void free_votes(vote *v) {
 
 static void free_checker(checker *k) {
   if (!k) return;
-  if (!k->team->finalized) {
+  if (!mpi_has_ended) {
     if (k->comm != MPI_COMM_NULL) MPI_Comm_free(&k->comm);
     if (k->type != MPI_DATATYPE_NULL) MPI_Type_free(&k->type);
     if (k->op != MPI_OP_NULL) MPI_Op_free(&k->op);

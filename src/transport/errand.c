@@ -13,7 +13,7 @@ static seam_status leave(channel *c, seam_status status) {
 
 static void run(void *owner) {
   errand *e = owner;
-  if (!atomic_load_explicit(&e->due, memory_order_relaxed) || e->team->finalized) return;
+  if (!atomic_load_explicit(&e->due, memory_order_relaxed) || mpi_has_ended) return;
   if (pthread_mutex_trylock(&e->lock) != 0) return;
   e->due = e->step(e->inner);
   pthread_mutex_unlock(&e->lock);
@@ -44,6 +44,7 @@ static void release(channel *c, transfer *x) {
 static void close_inner(channel *c, const farewell *last) {
   channel *inner = enter(c);
   inner->ops->close(inner, last);
+  if (inner->test_blocks) ((errand *)c)->due = true;
   leave(c, SEAM_OK);
 }
 

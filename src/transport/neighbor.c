@@ -269,7 +269,7 @@ static void free_side(const side *s) {
 
 static void destroy(channel *c) {
   neighborhood *n = (neighborhood *)c;
-  if (n->comm != MPI_COMM_NULL && !n->streams.team->finalized) MPI_Comm_free(&n->comm);
+  if (n->comm != MPI_COMM_NULL && !mpi_has_ended) MPI_Comm_free(&n->comm);
   if (n->counted) transport_uncount(TRANSPORT_NEIGHBOR);
   for (call *k = n->made, *next = NULL; k; k = next) {
     next = k->next_made;

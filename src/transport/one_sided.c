@@ -62,8 +62,6 @@ static seam_status send_signals(one_sided *s) {
   return SEAM_OK;
 }
 
-bool one_sided_keep_signalling(channel *c) { return send_signals((one_sided *)c) != SEAM_OK; }
-
 static seam_status knock(const one_sided *s, const peer_end *l) {
   const uint64_t number = FOR_MEETING | s->started;
   return s->window->ops->store(s->window, &(delivery){l->theirs.region, .data = &number,
@@ -242,6 +240,13 @@ static seam_status outlast_peers(void *work, bool *all) {
   for (peer_end *l = s->links; l < s->links + s->count; l++)
     TRY(s->window->ops->meet ? free_peer(s, l) : skip_messages(s, l, all));
   return SEAM_OK;
+}
+
+bool one_sided_keep_signalling(channel *c) {
+  one_sided *s = (one_sided *)c;
+  if (!s->streams.closed || !s->window->ops->meet) return send_signals(s) != SEAM_OK;
+  outlast_peers(s, &(bool){false});
+  return true;
 }
 
 static seam_status drain(channel *c) {

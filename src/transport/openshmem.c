@@ -72,7 +72,7 @@ static seam_status signalled(window *w, size_t offset, int slot, uint64_t count,
 }
 
 static void destroy(window *w) {
-  if (!w->team->finalized && running()) shmem->free(w->base);
+  if (!mpi_has_ended && running()) shmem->free(w->base);
 }
 
 static seam_status allocate_symmetric(window *w, size_t bytes) {

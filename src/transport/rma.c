@@ -39,7 +39,7 @@ static seam_status signalled(window *w, size_t offset, int slot, uint64_t count,
 static void destroy(window *w) {
   rma_window *r = (rma_window *)w;
   promised -= r->bytes;
-  if (w->team->finalized) return;
+  if (mpi_has_ended) return;
   MPI_Win_unlock_all(r->handle);
   MPI_Win_free(&r->handle);
 }

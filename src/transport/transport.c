@@ -60,7 +60,7 @@ void transport_uncount(transport_id id) { counted_plans[id]--; }
 
 bool team_is_whole_job(const team *t) {
   int likeness = MPI_UNEQUAL;
-  MPI_Comm_compare(t->comm, MPI_COMM_WORLD, &likeness);
+  if (t->has_world) MPI_Comm_compare(t->comm, MPI_COMM_WORLD, &likeness);
   return likeness != MPI_UNEQUAL;
 }
 

@@ -112,7 +112,7 @@ static seam_status create_queue(int rank) {
 static void destroy(window *w) {
   const tofu_window *u = (tofu_window *)w;
   /* Without a drain, puts may still be under way. */
-  if (w->team->finalized) return;
+  if (mpi_has_ended) return;
   if (u->acquired >= STAGING) utofu.dereg_mem(queue, u->staging_address, 0);
   if (u->acquired >= INBOX) utofu.dereg_mem(queue, w->start.address, 0);
   if (w->base) munmap(w->base, u->bytes);

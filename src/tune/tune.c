@@ -85,7 +85,8 @@ static int64_t rounded(int64_t value, int64_t least) {
 }
 
 static likeness likeness_of(const census *c, const options *o) {
-  likeness l = {*c, *o};
+  likeness l = {.census = *c};
+  memcpy(l.options.value, o->value, sizeof o->value);
   l.census.peers = rounded(c->peers, 1);
   l.census.bytes = rounded(c->bytes, 128);
   l.census.message_bytes = rounded(c->message_bytes, 64);

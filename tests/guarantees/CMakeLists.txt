@@ -1,6 +1,6 @@
 add_executable(guarantees ../support/main.c
   creation_errors.c exchange_errors.c lifetime.c limits.c manners.c options.c out_of_memory.c
-  traffic.c)
+  release.c traffic.c)
 target_link_libraries(guarantees PRIVATE seam_test_support)
 seam_add_mpi_test(guarantees COMMAND guarantees RANKS 1 2 3 32 SHORT 2)
 

@@ -188,3 +188,25 @@ TEST_ON(1, 1, every_value_has_a_name_and_no_other_does) {
     assert_int_equal(seam_op_name(i) != NULL, 1 <= i && i <= ORACLE_LAST_OP);
   }
 }
+
+/* Rank 0 has `zeros` entries at id 0, and the last rank one more. Id 1 has two copies. */
+static seam_status try_zeros(int zeros, bool with_others, const char *options) {
+  int64_t ids[64] = {0}, n = (world_rank == 0) * zeros + (world_rank == world_size - 1);
+  if (with_others && world_rank == 0) ids[n++] = 1;
+  if (with_others && world_rank == world_size - 1) ids[n++] = 1;
+  seam_gs *gs;
+  const seam_status status = seam_gs_create(default_context(), n, ids, options, &gs);
+  assert_ok(seam_gs_destroy(&gs));
+  return status;
+}
+
+TEST(id_0_on_far_more_entries_than_any_other_is_refused_unless_its_meaning_is_given) {
+  assert_status(try_zeros(32, true, NULL), SEAM_ERR_ARGUMENT);
+  assert_all_ranks_say("ids=gslib");
+  assert_error_mentions("ids=plain");
+  assert_error_mentions("33 copies");
+  assert_ok(try_zeros(31, true, NULL));
+  assert_ok(try_zeros(32, false, NULL));
+  assert_ok(try_zeros(32, true, "ids=plain"));
+  assert_ok(try_zeros(32, true, "ids=gslib"));
+}

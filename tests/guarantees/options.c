@@ -78,6 +78,29 @@ TEST(a_bad_environment_is_named_and_may_not_change_results) {
   }
 }
 
+TEST_ON(2, 8, a_rank_without_an_environment_takes_that_of_the_lowest_rank_with_one) {
+  for (int holder = 0; holder < world_size; holder += world_size - 1) {
+    if (world_rank == holder) setenv("SEAM_OPTIONS", "transport=mpi", 1);
+    seam_ctx *ctx;
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+    assert_transport(ctx, "transport=shm", "mpi");
+    if (world_rank != holder) setenv("SEAM_OPTIONS", "transport=crystal", 1);
+    seam_gs *gs;
+    assert_status(seam_gs_create(ctx, 0, NULL, NULL, &gs), SEAM_ERR_ARGUMENT);
+    assert_all_ranks_say("disagree on option transport");
+    unsetenv("SEAM_OPTIONS");
+    assert_ok(seam_ctx_destroy(&ctx));
+  }
+}
+
+TEST_ON(1, 2, a_name_may_be_quoted_and_has_a_limit) {
+  assert_transport(default_context(), "name = 'mass; matrix' transport=mpi", "mpi");
+  assert_transport(default_context(), world_rank ? "name=u;transport=mpi" : "transport=mpi", "mpi");
+  assert_refused("name=\"open", SEAM_ERR_ARGUMENT, "closing quote");
+  assert_refused("name=0123456789012345678901234567890123456789012345678901234567890123",
+                 SEAM_ERR_ARGUMENT, "63 bytes");
+}
+
 TEST(a_context_passes_gslib_ids_on_to_its_plans) {
   seam_ctx *ctx;
   assert_ok(seam_ctx_create(MPI_COMM_WORLD, "ids=gslib", &ctx));

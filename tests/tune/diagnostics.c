@@ -33,7 +33,7 @@ TEST_ON(2, 2, a_wait_of_a_minute_says_once_what_it_is_missing) {
     keep_rank_0_waiting();
     assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, F64(u), NULL));
     assert_rank_0_said(
-        quiet ? "seam" : "seam: rank 0 has waited 1min for rank 1 in a call on plan 1\n", !quiet);
+        quiet ? "seam" : "seam: rank 0 has waited 1min for rank 1 in a call on plan ", !quiet);
     assert_ok(seam_gs_destroy(&gs));
   }
   keep_rank_0_waiting();
@@ -108,7 +108,7 @@ TEST_ON(2, 2, a_report_comes_once_at_destruction_with_the_spread_over_ranks) {
   destroy_plan(&p, sf);
   const char *said = stop_listening();
   free_pattern(&p);
-  assert_int_equal(count_occurrences(said, "plan 1 (star forest) on 2 ranks, transport mpi\n"),
+  assert_int_equal(count_occurrences(said, " (star forest) on 2 ranks, transport mpi\n"),
                    world_rank == 0);
   if (world_rank > 0) return;
   assert_row(said, "peers", 1, 1, 1);

@@ -138,7 +138,7 @@ static seam_status free_symmetric(void *window) {
 
 static void destroy(gpu_channel *c) {
   nvshmem_channel *n = (nvshmem_channel *)c;
-  if (n->window && !c->team->finalized && nvshmem.nvshmemx_init_status() != HEAP_NOT_STARTED)
+  if (n->window && !mpi_has_ended && nvshmem.nvshmemx_init_status() != HEAP_NOT_STARTED)
     gpu_visit(c->device, free_symmetric, n->window);
   window_free(&n->base);
 }

@@ -157,7 +157,7 @@ void queue_close(gpu_channel *c) {
 
 static void run_chore(void *queue) {
   flight_queue *q = queue;
-  if (!atomic_load_explicit(&q->due, memory_order_relaxed) || q->team->finalized) return;
+  if (!atomic_load_explicit(&q->due, memory_order_relaxed) || mpi_has_ended) return;
   if (pthread_mutex_trylock(&q->lock) != 0) return;
   queue_advance(q);
   pthread_mutex_unlock(&q->lock);
