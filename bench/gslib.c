@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { GS_DOUBLE = 0, GS_ADD = 0, GS_BPR = 4, GS_PAIRWISE = 1, GS_CRYSTAL_ROUTER = 2 };
+enum { GS_DOUBLE = 0, GS_ADD = 0, GS_BPR = 4, GS_PAIRWISE = 1, GS_CRYSTAL_ROUTER, GS_ALL_REDUCE };
 
 typedef struct {
   unsigned rank, size;
@@ -47,7 +47,10 @@ const char *gslib_create(void *plan) {
   gslib_comm comm = {(unsigned)job_rank(), (unsigned)job_size(), MPI_COMM_WORLD};
   if (p->library)
     p->handle = p->library->setup(points->ids, (unsigned)points->n, &comm, 0,
-                                  p->crystal ? GS_CRYSTAL_ROUTER : GS_PAIRWISE, 0);
+                                  p->all_reduce ? GS_ALL_REDUCE
+                                  : p->crystal  ? GS_CRYSTAL_ROUTER
+                                                : GS_PAIRWISE,
+                                  0);
   return NULL;
 }
 

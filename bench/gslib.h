@@ -16,6 +16,7 @@ typedef struct {
   const problem *problem;
   bool crystal; /* its crystal router, in place of its pairwise exchange */
   void *handle;
+  bool all_reduce; /* or its all-reduce over all the shared ids */
 } gslib_plan;
 
 const char *gslib_create(void *plan);

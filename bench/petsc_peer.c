@@ -124,6 +124,8 @@ static bool reduce_fails(petsc_forest *f) {
          PetscSFReduceEnd(f->sf, f->unit, f->leaf_values, f->root_values, f->op);
 }
 
+const char *petsc_bcast(void *forest) { return failure_if(bcast_fails(forest)); }
+
 const char *petsc_bcast_then_reduce(void *forest) {
   return failure_if(bcast_fails(forest) || reduce_fails(forest));
 }

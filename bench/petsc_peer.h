@@ -24,6 +24,7 @@ const char *petsc_create(void *forest);
 void petsc_destroy(void *forest);
 
 /* The broadcast replaces, and the reduction sums. */
+const char *petsc_bcast(void *forest);
 const char *petsc_bcast_then_reduce(void *forest);
 const char *petsc_reduce_then_bcast(void *forest);
 

@@ -2,41 +2,31 @@ add_executable(many_entries ../support/main.c many_entries.c)
 target_link_libraries(many_entries PRIVATE seam_test_support)
 seam_add_mpi_test(many_entries COMMAND many_entries RANKS 2)
 
-option(SEAM_SIMGRID "Test on many simulated ranks (needs SimGrid)" OFF)
+# A test that links seam_meter and runs in this environment can count its messages.
+set(over_tcp OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=pt2pt)
+set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)
+check_symbol_exists(OPEN_MPI mpi.h SEAM_ON_OPEN_MPI)
+if(TARGET seam_meter AND SEAM_ON_OPEN_MPI)
+  add_executable(test_meter ../support/main.c meter.c)
+  target_link_libraries(test_meter PRIVATE seam_test_support seam_meter)
+  seam_add_mpi_test(scale.meter COMMAND test_meter RANKS 2 ENVIRONMENT ${over_tcp})
+  # The benchmark checks every result.
+  seam_add_mpi_test(scale.patterns RANKS 5 ENVIRONMENT ${over_tcp}
+    COMMAND seam-scale --options ranks_per_node=2 --calls 2 --time 0)
+endif()
+
 if(NOT SEAM_SIMGRID)
   return()
 endif()
-find_program(SMPIRUN smpirun REQUIRED)
-find_path(SMPI_INCLUDE_DIR smpi_helpers.h PATH_SUFFIXES smpi REQUIRED)
-pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid)
-
-# SimGrid loads a copy of the program for each rank, so the library goes inside it. Only the tuned
-# kernels, which call no MPI, are not compiled again.
-get_target_property(library_sources seam SOURCES)
-add_library(simulated_seam STATIC ${library_sources})
-target_include_directories(simulated_seam PUBLIC
-  ${SMPI_INCLUDE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(simulated_seam PUBLIC _GNU_SOURCE)
-target_compile_options(simulated_seam PRIVATE -O0 -ffp-contract=off)
-target_link_libraries(simulated_seam PUBLIC PkgConfig::simgrid m ${CMAKE_DL_LIBS})
-set_target_properties(simulated_seam PROPERTIES
-  POSITION_INDEPENDENT_CODE ON EXPORT_COMPILE_COMMANDS OFF)
-
-add_library(simulated MODULE main.c meter.c torus.c)
-target_compile_options(simulated PRIVATE ${SEAM_WARNINGS})
-target_link_libraries(simulated PRIVATE simulated_seam)
-foreach(name malloc calloc realloc free sched_yield
-    MPI_Isend MPI_Test MPI_Request_free MPI_Iallreduce MPI_Iscan MPI_Iallgather MPI_Ibarrier)
-  target_link_options(simulated PRIVATE LINKER:--wrap=${name})
-endforeach()
+seam_add_simulated(simulated main.c torus.c)
 
 function(add_simulation name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "RANKS;CONFIGURATIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "RANKS;CONFIGURATIONS")
   add_test(NAME ${name} CONFIGURATIONS ${arg_CONFIGURATIONS}
-    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/simulate.sh ${SMPIRUN} $<TARGET_FILE:simulated> ${arg_RANKS})
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/growth.sh $<TARGET_FILE:simulated> ${arg_RANKS})
   set_tests_properties(${name} PROPERTIES
-    TIMEOUT 3600 LABELS "${arg_CONFIGURATIONS}" ENVIRONMENT SEAM_OPTIONS=)
+    TIMEOUT ${arg_TIMEOUT} LABELS "${arg_CONFIGURATIONS}" ENVIRONMENT SEAM_OPTIONS=)
 endfunction()
-add_simulation(simulated.128 RANKS 27 45 128)
-add_simulation(simulated.1024 RANKS 64 256 1024 CONFIGURATIONS large)
-add_simulation(simulated.2048 RANKS 64 2048 CONFIGURATIONS large)
+add_simulation(simulated.128 RANKS 27 45 128 TIMEOUT 150)
+add_simulation(simulated.1024 RANKS 64 256 1024 TIMEOUT 3600 CONFIGURATIONS large)
+add_simulation(simulated.2048 RANKS 64 2048 TIMEOUT 3600 CONFIGURATIONS large)

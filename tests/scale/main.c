@@ -43,13 +43,13 @@ static void verify(int round) {
 }
 
 static void report(const char *plan, cost set_up, cost exchange) {
-  const int64_t mine[] = {set_up.messages, set_up.bytes,      set_up.collectives, set_up.kept,
-                          set_up.peak,     exchange.messages, exchange.bytes};
+  const int64_t mine[] = {set_up.sends, set_up.sent_bytes, set_up.collectives, set_up.kept,
+                          set_up.peak,  exchange.sends,    exchange.sent_bytes};
   int64_t most[sizeof mine / sizeof *mine];
   const int count = sizeof mine / sizeof *mine;
   MPI_Allreduce(mine, most, count, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
   int64_t all_bytes = 0;
-  MPI_Allreduce(&set_up.bytes, &all_bytes, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Allreduce(&set_up.sent_bytes, &all_bytes, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
   if (rank > 0) return;
   printf("%d %s", size, plan);
   for (int i = 0; i < count; i++) printf(" %" PRId64, most[i]);
@@ -112,9 +112,8 @@ int main(int argc, char **argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   EXPECT(torus_points(rank, size, points));
   seam_ctx *ctx;
-  meter_read();
-  /* The clock that these two read is the real one. */
-  MUST(seam_ctx_create(MPI_COMM_WORLD, "transport=mpi tune=off stall=off", &ctx));
+  meter_start();
+  MUST(seam_ctx_create(MPI_COMM_WORLD, "transport=mpi tune=off", &ctx));
   report("context", meter_read(), (cost){0});
   try_gather_scatter(ctx, "gs", NULL);
   try_gather_scatter(ctx, "gs-shm", "transport=shm");

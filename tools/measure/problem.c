@@ -28,9 +28,11 @@ void combine_by_id(const mesh_points *points, MPI_Op op, int64_t *values) {
   free(combined);
 }
 
-double test_value(int64_t position) {
-  return (double)(1 + (mesh_hash((uint64_t)job_rank() << 40 | (uint64_t)position) >> 44));
+double test_value_on(int rank, int64_t position) {
+  return (double)(1 + (mesh_hash((uint64_t)rank << 40 | (uint64_t)position) >> 44));
 }
+
+double test_value(int64_t position) { return test_value_on(job_rank(), position); }
 
 /* Ranks on one node share its memory, so the mesh library's check of one rank is not enough. */
 static void require_memory(const mesh *m, int order, int nfields) {

@@ -48,6 +48,7 @@ void combine_by_id(const mesh_points *points, MPI_Op op, int64_t *values);
 
 /* A small whole number for each position on each rank, so that sums are exact in any order. */
 double test_value(int64_t position);
+double test_value_on(int rank, int64_t position);
 
 /* The state of a contender that calls Seam. */
 typedef struct {

@@ -1,25 +1,11 @@
 #!/usr/bin/env bash
-# simulate.sh SMPIRUN PROGRAM RANKS...: runs a job of each size, with four ranks to a node. Prints
-# the costs, and fails if they grow too fast from the first job to a later one.
+# growth.sh PROGRAM RANKS...: simulates a job of each size, with four ranks to a node. Prints the
+# costs, and fails if they grow too fast from the first job to a later one.
 set -euo pipefail
-smpirun=$1 program=$2
-shift 2
-platform=$(realpath "$(dirname "$0")/cluster.xml")
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-ulimit -n "$(ulimit -Hn)" # one process holds the shared memory of all ranks
-
-# SimGrid searches a list of all buffered sends whenever one ends, and its own all-gather has every
-# rank send to every other. So nothing is buffered, which also shows that Seam does not rely on it.
-quick=(--cfg=smpi/send-is-detached-thresh:0 --cfg=smpi/allreduce:rdb --cfg=smpi/allgather:bruck
-  --cfg=smpi/barrier:ompi_bruck --cfg=smpi/simulate-computation:no --cfg=network/model:CM02
-  --cfg=smpi/grow-injected-times:no --cfg=smpi/iprobe:0 --cfg=contexts/stack-size:1024)
-
+program=$1
+shift
 for ranks in "$@"; do
-  for ((rank = 0; rank < ranks; rank++)); do echo "node$((rank / 4))"; done >hosts
-  TMPDIR=$work "$smpirun" -np "$ranks" -platform "$platform" -hostfile hosts \
-    --log=root.thres:error "${quick[@]}" "$program"
+  RANKS_PER_NODE=4 bash "$(dirname "$0")/../../scripts/simulate" "$ranks" "$program"
 done | awk -v jobs=$# '
   function stages(ranks) { return ranks <= 1 ? 0 : 1 + stages(ranks / 2) }
   function complain(what) { print "  too many " what; failed = 1 }
