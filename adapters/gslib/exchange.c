@@ -49,9 +49,9 @@ static inline void exchange(const gs_data *handle, int op, unsigned transpose, u
   REQUIRE(op >= 0 && op < GS_OPS, "the operation is %d; gslib's run from 0 to %d", op, GS_OPS - 1);
   const seam_call *call = transpose ? &transposed : NULL;
   if (split)
-    CHECK(seam_gs_begin(handle->plan->gs, ops[op], (int)nfields, fields, call, &split->request));
+    CHECK(seam_gs_begin(handle->plan.gs, ops[op], (int)nfields, fields, call, &split->request));
   else
-    CHECK(seam_gs_apply(handle->plan->gs, ops[op], (int)nfields, fields, call));
+    CHECK(seam_gs_apply(handle->plan.gs, ops[op], (int)nfields, fields, call));
 }
 
 static inline void exchange_vector(void *u, unsigned vn, int dom, int op, unsigned transpose,

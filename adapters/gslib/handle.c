@@ -43,12 +43,10 @@ static void check_ids(const int64_t *ids, unsigned n, const gslib_comm *comm) {
   REQUIRE(ids || n == 0, "the ids are NULL, but n is %u", n);
 }
 
-static registered_plan *create_plan(const int64_t *ids, unsigned n, MPI_Comm comm, bool tuned) {
-  registered_plan *p = NULL;
-  const char *failure = seam_registry_add(comm, &p);
-  REQUIRE(!failure, "%s", failure);
+static void create_plan(const int64_t *ids, unsigned n, MPI_Comm comm, bool tuned,
+                        registered_plan *p) {
+  CHECK(seam_registry_add(comm, p));
   CHECK(seam_gs_create(p->ctx, n, ids, tuned ? "ids=gslib" : "ids=gslib tune=off", &p->gs));
-  return p;
 }
 
 static seam_field integers(int32_t *values) {
@@ -59,10 +57,11 @@ static seam_field integers(int32_t *values) {
 static int64_t *find_candidates(const int64_t *ids, unsigned n) {
   int32_t *first = allocate(n, sizeof *first);
   for (unsigned i = 0; i < n; i++) first[i] = (int32_t)i;
-  registered_plan *local = create_plan(ids, n, MPI_COMM_SELF, false);
+  registered_plan local = {0};
+  create_plan(ids, n, MPI_COMM_SELF, false, &local);
   const seam_field field = integers(first);
-  CHECK(seam_gs_apply(local->gs, SEAM_MIN, 1, &field, NULL));
-  seam_registry_retire(&local);
+  CHECK(seam_gs_apply(local.gs, SEAM_MIN, 1, &field, NULL));
+  seam_registry_release(&local);
   int64_t *candidates = allocate(n, sizeof *candidates);
   for (unsigned i = 0; i < n; i++)
     if (ids[i] > 0 && first[i] == (int32_t)i) candidates[i] = ids[i];
@@ -75,19 +74,20 @@ static int64_t *find_candidates(const int64_t *ids, unsigned n) {
 void gslib_gs_unique(int64_t *ids, unsigned n, const gslib_comm *comm) {
   check_ids(ids, n, comm);
   int64_t *candidates = find_candidates(ids, n);
-  registered_plan *p = create_plan(candidates, n, comm->c, false);
-  CHECK(seam_gs_forest(p->gs, "tune=off", &p->sf));
+  registered_plan p = {0};
+  create_plan(candidates, n, comm->c, false, &p);
+  CHECK(seam_gs_forest(p.gs, "tune=off", &p.sf));
   int32_t *counts = allocate(n, sizeof *counts), *places = allocate(n, sizeof *places);
   int32_t *totals = allocate(n, sizeof *totals);
   for (unsigned i = 0; i < n; i++) counts[i] = 1;
   const seam_field leaves = integers(counts), roots = integers(totals), fetched = integers(places);
-  CHECK(seam_sf_fetch_and_op(p->sf, SEAM_SUM, 1, &leaves, &roots, &fetched, NULL));
-  CHECK(seam_sf_bcast(p->sf, SEAM_REPLACE, 1, &roots, &leaves, NULL));
+  CHECK(seam_sf_fetch_and_op(p.sf, SEAM_SUM, 1, &leaves, &roots, &fetched, NULL));
+  CHECK(seam_sf_bcast(p.sf, SEAM_REPLACE, 1, &roots, &leaves, NULL));
   for (unsigned i = 0; i < n; i++)
     if (ids[i] > 0 && (!candidates[i] || ids[i] % counts[i] != places[i])) ids[i] = -ids[i];
-  CHECK(seam_sf_destroy(&p->sf));
-  CHECK(seam_gs_destroy(&p->gs));
-  seam_registry_retire(&p);
+  CHECK(seam_sf_destroy(&p.sf));
+  CHECK(seam_gs_destroy(&p.gs));
+  seam_registry_release(&p);
   free(candidates);
   free(counts);
   free(places);
@@ -107,12 +107,13 @@ gs_data *gslib_gs_setup(const int64_t *ids, unsigned n, const gslib_comm *comm, 
     if (n > 0) memcpy(flagged, ids, n * sizeof *flagged);
     gslib_gs_unique(flagged, n, comm);
   }
-  registered_plan *p = create_plan(unique ? flagged : ids, n, comm->c, method == GS_AUTO);
-  free(flagged);
   gs_data *handle = reserve(&(scratch){0}, 1, sizeof *handle);
-  *handle = (gs_data){.comm = {comm->id, comm->np, p->comm}, .n = n, .plan = p};
+  create_plan(unique ? flagged : ids, n, comm->c, method == GS_AUTO, &handle->plan);
+  free(flagged);
+  handle->comm = (gslib_comm){comm->id, comm->np, handle->plan.comm};
+  handle->n = n;
   if (verbose && comm->id == 0) {
-    printf("gs_setup: Seam %s, transport %s\n", seam_version(), seam_gs_transport(p->gs));
+    printf("gs_setup: Seam %s, transport %s\n", seam_version(), seam_gs_transport(handle->plan.gs));
     fflush(stdout);
   }
   return handle;
@@ -120,7 +121,7 @@ gs_data *gslib_gs_setup(const int64_t *ids, unsigned n, const gslib_comm *comm, 
 
 void gslib_gs_free(gs_data *handle) {
   REQUIRE_HANDLE(handle);
-  seam_registry_retire(&handle->plan);
+  seam_registry_release(&handle->plan);
   free(handle->fields.data);
   free(handle->pointers.data);
   free(handle->copies.data);
@@ -131,7 +132,7 @@ void gslib_gs_free(gs_data *handle) {
 static int list_messages(const gs_data *handle, int *sizes) {
   REQUIRE_HANDLE(handle);
   seam_plan_info info;
-  CHECK(seam_gs_info(handle->plan->gs, &info));
+  CHECK(seam_gs_info(handle->plan.gs, &info));
   int count = 0;
   for (int i = 0; i < info.npeers; i++) {
     if (info.received[i] == 0) continue;

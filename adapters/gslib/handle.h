@@ -16,7 +16,7 @@ typedef struct {
 struct gs_data {
   gslib_comm comm; /* clients read this through a cast */
   size_t n;        /* entries up to the last one with an id */
-  registered_plan *plan;
+  registered_plan plan;
   scratch fields, pointers, copies;
 };
 

@@ -39,7 +39,7 @@ static inline seam_status call_seam(PetscSF sf, const exchange *x, seam_op op, s
                                     seam_request **request) {
   static max_align_t untouched;
   const forest *f = sf->data;
-  seam_sf *plan = f->plan->sf;
+  seam_sf *plan = f->plan.sf;
   seam_field leaves = *roots;
   leaves.data = x->leaves;
   /* PETSc's clients pass NULL for roots from which nothing hangs. */

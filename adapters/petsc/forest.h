@@ -42,7 +42,7 @@ typedef struct {
 } traffic;
 
 typedef struct {
-  registered_plan *plan;
+  registered_plan plan;
   PetscSF fallback;                 /* a basic copy, made for the first operation that Seam lacks */
   PetscSF root_copier, leaf_copier; /* see staging.c */
   traffic of_roots, of_leaves;

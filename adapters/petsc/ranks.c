@@ -42,7 +42,7 @@ PetscErrorCode forest_list_root_ranks(PetscSF sf, const seam_plan_info *info) {
 
 static PetscErrorCode list_leaf_ranks(PetscSF sf) {
   forest *f = sf->data;
-  const seam_sf *plan = f->plan->sf;
+  const seam_sf *plan = f->plan.sf;
   seam_plan_info info;
   PetscMPIInt self = 0, count = 0, *ranks = NULL;
   PetscInt *offsets = NULL;

@@ -3,7 +3,7 @@
 
 /* Most of PETSc's forests serve a few exchanges, which would never repay tuning. */
 #define DEFAULT_OPTIONS "tune=off"
-enum { MOST_OPTIONS = 4096 };
+enum { MOST_OPTIONS = 4096, MOST_NAME_BYTES = 63 };
 
 /* PETSc's constructor, while create_untyped stands in for it. */
 static PetscErrorCode (*create_basic)(PetscSF);
@@ -37,14 +37,25 @@ static PetscErrorCode forget_set_up(PetscSF sf) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* The object's name, if it has one, labels the plan unless the user's options name another. */
+static PetscErrorCode read_options(PetscObject object, char options[MOST_OPTIONS]) {
+  const char *name = object->name;
+  const int used = name ? sprintf(options, "name=\"%.*s\" ",
+                                  (int)PetscMin(strcspn(name, "\""), MOST_NAME_BYTES), name)
+                        : 0;
+  PetscFunctionBegin;
+  memcpy(options + used, DEFAULT_OPTIONS, sizeof DEFAULT_OPTIONS);
+  PetscCall(PetscOptionsGetString(object->options, object->prefix, "-sf_seam_options",
+                                  options + used, (size_t)(MOST_OPTIONS - used), NULL));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode create_plan(PetscSF sf, registered_plan *plan) {
-  PetscObject object = (PetscObject)sf;
-  char options[MOST_OPTIONS] = DEFAULT_OPTIONS;
+  char options[MOST_OPTIONS];
   int64_t *leaves = NULL;
   seam_remote *roots = NULL;
   PetscFunctionBegin;
-  PetscCall(PetscOptionsGetString(object->options, object->prefix, "-sf_seam_options", options,
-                                  sizeof options, NULL));
+  PetscCall(read_options((PetscObject)sf, options));
   const PetscInt n = sf->nleaves;
   PetscCall(PetscMalloc2(sf->mine ? n : 0, &leaves, sf->remote ? n : 0, &roots));
   for (PetscInt i = 0; leaves && i < n; i++) leaves[i] = sf->mine[i];
@@ -70,11 +81,10 @@ static PetscErrorCode set_up(PetscSF sf) {
   forest *f = sf->data;
   seam_plan_info info;
   PetscFunctionBegin;
-  seam_registry_retire(&f->plan); /* left by a set-up that failed */
-  const char *failure = seam_registry_add(PetscObjectComm((PetscObject)sf), &f->plan);
-  PetscCheck(!failure, PETSC_COMM_SELF, PETSC_ERR_LIB, "Seam: %s", failure);
-  PetscCall(create_plan(sf, f->plan));
-  CHECK_SEAM(seam_sf_info(f->plan->sf, &info));
+  seam_registry_release(&f->plan); /* left by a set-up that failed */
+  CHECK_SEAM(seam_registry_add(PetscObjectComm((PetscObject)sf), &f->plan));
+  PetscCall(create_plan(sf, &f->plan));
+  CHECK_SEAM(seam_sf_info(f->plan.sf, &info));
   PetscCall(forest_list_root_ranks(sf, &info));
   f->of_roots = add_up(info.npeers, info.sent);
   f->of_leaves = add_up(info.npeers, info.received);
@@ -83,15 +93,15 @@ static PetscErrorCode set_up(PetscSF sf) {
 
 #define USE_FORMAT                                                                                 \
   "Seam %s, transport %s: %" PetscInt64_FMT " exchanges, and %" PetscInt64_FMT " left to basic\n"
-#define USE_OF(f) seam_version(), seam_sf_transport((f)->plan->sf), (f)->on_seam, (f)->on_basic
+#define USE_OF(f) seam_version(), seam_sf_transport((f)->plan.sf), (f)->on_seam, (f)->on_basic
 
 static PetscErrorCode reset(PetscSF sf) {
   forest *f = sf->data;
   PetscFunctionBegin;
   PetscCheck(!f->oldest, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONGSTATE,
              "An operation was begun on this PetscSF and not ended");
-  if (f->plan && f->plan->sf) PetscCall(PetscInfo(sf, USE_FORMAT, USE_OF(f)));
-  seam_registry_retire(&f->plan);
+  if (f->plan.sf) PetscCall(PetscInfo(sf, USE_FORMAT, USE_OF(f)));
+  seam_registry_release(&f->plan);
   PetscCall(PetscSFDestroy(&f->fallback));
   PetscCall(PetscSFDestroy(&f->root_copier));
   PetscCall(PetscSFDestroy(&f->leaf_copier));

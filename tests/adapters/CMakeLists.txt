@@ -23,6 +23,9 @@ add_misuse(disagreeing "prod")
 add_misuse(leaving "rank 0 destroyed the plan")
 add_misuse(bad_option "pigeon" SEAM_OPTIONS=transport=pigeon)
 
+seam_add_mpi_test(gslib.report COMMAND gslib never_freeing RANKS 2 ENVIRONMENT SEAM_OPTIONS=report=on)
+set_tests_properties(gslib.report.2 PROPERTIES PASS_REGULAR_EXPRESSION "seam: plan .*bytes sent")
+
 if(TARGET seam_petsc)
   set(plugin -dll_append $<TARGET_FILE:seam_petsc> -sf_type seam -malloc_debug -malloc_dump)
   foreach(name petsc_forests petsc_clients)

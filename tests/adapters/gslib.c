@@ -272,7 +272,7 @@ TEST(tickets_are_used_again) {
 }
 
 TEST(a_handle_begins_with_a_communicator_that_outlives_the_callers) {
-  const int contexts_before = contexts;
+  const int contexts_before = contexts_made;
   for (int round = 0; round < 3; round++) {
     MPI_Comm half;
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &half);
@@ -287,7 +287,7 @@ TEST(a_handle_begins_with_a_communicator_that_outlives_the_callers) {
     assert_int_equal(by_gs, by_mpi);
     gslib_gs_free(handle);
   }
-  assert_in_range(contexts - contexts_before, 0, 1);
+  assert_in_range(contexts_made - contexts_before, 0, 1);
 }
 
 TEST(handles_are_freed_in_any_order_and_reclaimed) {
@@ -306,7 +306,25 @@ TEST(handles_are_freed_in_any_order_and_reclaimed) {
   gslib_gs_free(handles[0]);
 }
 
-/* Each of these must end the job; CMakeLists.txt has the words. */
+TEST(a_context_goes_after_its_last_handle) {
+  gslib_gs_free(set_up(GS_PAIRWISE));
+  const int before = contexts;
+  MPI_Comm reversed;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+  const gslib_comm given = comm_of(reversed);
+  gs_data *handle = gslib_gs_setup(&(int64_t){1}, 1, &given, 0, GS_PAIRWISE, 0);
+  MPI_Comm_free(&reversed);
+  for (int freeing = 0; freeing < size; freeing++) {
+    assert_int_equal(contexts, before + (size > 1));
+    if (rank == freeing) gslib_gs_free(handle);
+    gs_data *meanwhile = set_up(GS_PAIRWISE);
+    assert_sums(meanwhile);
+    gslib_gs_free(meanwhile);
+  }
+  assert_int_equal(contexts, before);
+}
+
+/* Each of these ends the job; CMakeLists.txt has the words. */
 static void misuse(const char *how) {
   int h = -1, one = 1;
   double u[N] = {0};
@@ -315,6 +333,7 @@ static void misuse(const char *how) {
   if (!strcmp(how, "freed")) fgslib_gs_free_(&h);
   if (!strcmp(how, "ambiguous")) gs_op_(&h, u, &(int){2}, &one, &one);
   if (!strcmp(how, "leaving") && rank == 0) exit(MPI_Finalize());
+  if (!strcmp(how, "never_freeing")) exit(MPI_Finalize());
   fgslib_gs_op_(&h, u, &one, &(int){strcmp(how, "disagreeing") ? 1 : 1 + rank}, &one);
   print_message("survived\n");
 }
@@ -334,13 +353,14 @@ int main(int argc, char **argv) {
       LISTED(the_fortran_calls_also_have_nekbones_names),
       LISTED(tickets_are_used_again),
       LISTED(a_handle_begins_with_a_communicator_that_outlives_the_callers),
+      LISTED(a_context_goes_after_its_last_handle),
       LISTED(handles_are_freed_in_any_order_and_reclaimed)};
   run_suite(tests, COUNT(tests));
 
   gs_data *freed_late = set_up(GS_PAIRWISE), *never_freed = set_up(GS_PAIRWISE);
   assert_sums(never_freed);
   MPI_Finalize();
-  assert_int_equal(plans, 0);
+  assert_true(plans == 0 && contexts == 0);
   gslib_gs_free(freed_late);
   return EXIT_SUCCESS;
 }

@@ -125,6 +125,7 @@ static void assert_type_after_use(const char *named, const char *expected) {
   PetscSF sf;
   int got = -1;
   OK(PetscSFCreate(PETSC_COMM_WORLD, &sf) || (named && PetscSFSetType(sf, named)));
+  OK(PetscObjectSetName((PetscObject)sf, "last rank's \"number\""));
   OK(PetscSFSetGraph(sf, 1, 1, NULL, PETSC_COPY_VALUES, &(PetscSFNode){size - 1, 0},
                      PETSC_COPY_VALUES));
   OK(PetscSFBcastBegin(sf, MPI_INT, &rank, &got, MPI_REPLACE));
@@ -140,6 +141,7 @@ TEST(only_untyped_forests_are_claimed_and_only_on_request) {
   assert_type_after_use(NULL, untyped ? "seam" : PETSCSFBASIC);
   assert_type_after_use(PETSCSFBASIC, PETSCSFBASIC);
   assert_type_after_use("seam", "seam");
+  assert_non_null(strstr(forest_options, "name=\"last rank's \" "));
 }
 
 int main(int argc, char **argv) {

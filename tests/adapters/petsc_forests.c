@@ -329,6 +329,38 @@ TEST(forests_are_destroyed_in_any_order_and_reclaimed) {
   OK(PetscObjectRegisterDestroy((PetscObject)forests[0])); /* in PetscFinalize */
 }
 
+TEST(a_set_up_does_no_more_with_many_forests_alive) {
+  enum { ALIVE = 100 }; /* -malloc_debug walks the whole heap in each allocation */
+  PetscSF forests[ALIVE];
+  int work[2];
+  for (int i = 0; i < ALIVE; i++) {
+    const int compared = comparisons, reduced = reduced_values;
+    forests[i] = make_forest(NULL, i);
+    if (i > 0) assert_int_equal(comparisons, compared);
+    work[i > 1] = reduced_values - reduced;
+    if (i > 1) assert_int_equal(work[1], work[0]);
+  }
+  assert_works(forests[ALIVE / 2], ALIVE / 2, 2);
+  for (int i = 0; i < ALIVE; i++) OK(PetscSFDestroy(&forests[rank % 2 ? ALIVE - 1 - i : i]));
+}
+
+TEST(a_context_goes_after_its_last_forest) {
+  for (int first = 0; first < size; first++) {
+    MPI_Comm rotated;
+    PetscSF sf;
+    MPI_Comm_split(PETSC_COMM_WORLD, 0, (rank + first) % size, &rotated);
+    OK(PetscSFCreate(rotated, &sf) || PetscSFSetFromOptions(sf));
+    set_graph(sf, first);
+    OK(PetscSFSetUp(sf) || PetscSFDestroy(&sf));
+    MPI_Comm_free(&rotated);
+    assert_int_equal(contexts, first == 0 ? 1 : 2);
+  }
+  PetscSF sf = make_forest(NULL, 1);
+  assert_works(sf, 1, 2);
+  assert_int_equal(contexts, 1);
+  OK(PetscSFDestroy(&sf));
+}
+
 static char last_error[1024];
 
 static PetscErrorCode note_error(MPI_Comm comm, int line, const char *function, const char *file,
@@ -374,6 +406,8 @@ int main(int argc, char **argv) {
       LISTED(one_array_may_be_both_roots_and_leaves),
       LISTED(a_forest_changes_its_graph_and_its_type_and_is_copied),
       LISTED(forests_are_destroyed_in_any_order_and_reclaimed),
+      LISTED(a_set_up_does_no_more_with_many_forests_alive),
+      LISTED(a_context_goes_after_its_last_forest),
       LISTED(faults_become_petsc_errors_and_the_forest_recovers)};
   /* PETSc closes its plug-ins each time that it ends, while MPI goes on. */
   MPI_Init(&argc, &argv);
@@ -383,6 +417,6 @@ int main(int argc, char **argv) {
     OK(PetscFinalize());
   }
   MPI_Finalize();
-  assert_int_equal(plans, 0);
+  assert_true(plans == 0 && contexts == 0);
   return EXIT_SUCCESS;
 }

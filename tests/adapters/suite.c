@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 int rank, size;
-int exchanges, plans, contexts;
+int exchanges, plans, contexts, contexts_made, comparisons, reduced_values;
+char forest_options[256];
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
@@ -15,7 +16,24 @@ static seam_status counted(seam_status status, int *counter, int step) {
 }
 
 seam_status seam_ctx_create(MPI_Comm comm, const char *options, seam_ctx **ctx) {
+  contexts_made++;
   return counted(REAL(seam_ctx_create)(comm, options, ctx), &contexts, 1);
+}
+
+seam_status seam_ctx_destroy(seam_ctx **ctx) {
+  contexts -= *ctx != NULL;
+  return REAL(seam_ctx_destroy)(ctx);
+}
+
+int MPI_Comm_compare(MPI_Comm one, MPI_Comm other, int *likeness) {
+  comparisons++;
+  return PMPI_Comm_compare(one, other, likeness);
+}
+
+int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm) {
+  reduced_values += count;
+  return PMPI_Allreduce(in, out, count, type, op, comm);
 }
 
 seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const char *options,
@@ -25,6 +43,7 @@ seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const c
 
 seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const int64_t *leaves,
                            const seam_remote *roots, const char *options, seam_sf **sf) {
+  (void)snprintf(forest_options, sizeof forest_options, "%s", options);
   return counted(REAL(seam_sf_create)(ctx, nroots, nleaves, leaves, roots, options, sf), &plans, 1);
 }
 
@@ -36,6 +55,16 @@ seam_status seam_gs_destroy(seam_gs **gs) {
 seam_status seam_sf_destroy(seam_sf **sf) {
   plans -= *sf != NULL;
   return REAL(seam_sf_destroy)(sf);
+}
+
+seam_status seam_gs_release(seam_gs **gs) {
+  plans -= *gs != NULL;
+  return REAL(seam_gs_release)(gs);
+}
+
+seam_status seam_sf_release(seam_sf **sf) {
+  plans -= *sf != NULL;
+  return REAL(seam_sf_release)(sf);
 }
 
 seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,

@@ -1,4 +1,4 @@
-/* cmocka on many ranks, with a count of the calls that reach libseam. An adapter keeps its contexts
+/* cmocka on many ranks, with a count of the calls that reach libseam. An adapter keeps a context
  * until MPI ends, so these tests cannot use the harness, which allows nothing to outlive a test. */
 #ifndef SEAM_TEST_ADAPTERS_SUITE_H
 #define SEAM_TEST_ADAPTERS_SUITE_H
@@ -17,8 +17,15 @@ enum { MAX_RANKS = 8 };
 
 extern int rank, size;
 
-/* Completed by libseam so far, and alive in it now. */
-extern int exchanges, plans, contexts;
+/* So far: exchanges completed, contexts made, calls of MPI_Comm_compare, values in MPI_Allreduce.
+ */
+extern int exchanges, contexts_made, comparisons, reduced_values;
+
+/* Neither destroyed nor released. */
+extern int plans, contexts;
+
+/* Given to the latest seam_sf_create. */
+extern char forest_options[256];
 
 /* Each test also fails unless Seam carried an exchange in it. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)
