@@ -95,17 +95,3 @@ seam_status exchange_refuse(exchange *x, const char *cause) {
   x->nfields = -1;
   return exchange_run(x);
 }
-
-bool mpi_is_running(void) {
-  int started = 0, ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started && !ended;
-}
-
-seam_status context_create(MPI_Fint comm, const char *options, seam_ctx **ctx) {
-  /* Converting a handle while MPI is not running would abort; Seam reports that instead. */
-  MPI_Comm converted = mpi_is_running() ? MPI_Comm_f2c(comm) : MPI_COMM_NULL;
-  if (converted == (MPI_Comm)0) converted = MPI_COMM_NULL; /* Open MPI, for no such handle */
-  return seam_ctx_create(converted, options, ctx);
-}

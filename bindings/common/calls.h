@@ -50,9 +50,4 @@ seam_status exchange_run(const exchange *x);
 /* Fails the exchange for this cause, which its peers learn too. */
 seam_status exchange_refuse(exchange *x, const char *cause);
 
-/* seam_ctx_create on a Fortran handle. */
-seam_status context_create(MPI_Fint comm, const char *options, seam_ctx **ctx);
-
-bool mpi_is_running(void);
-
 #endif

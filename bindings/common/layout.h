@@ -39,6 +39,9 @@ static inline bool steps_by(axis a, int64_t bytes) {
   return a.count == 1 || (a.even && a.step == bytes);
 }
 
+#define NOT_CONTIGUOUS                                                                             \
+  "is not contiguous, as a whole or component by component, and Seam does not copy arrays"
+
 /* Completes a field whose data, type, size and space are set; `size` is needed for every type.
  * Returns NULL, or the fault as words that follow the array's name. */
 static inline const char *layout_field(seam_field *f, axis entries, axis components) {
@@ -60,10 +63,15 @@ static inline const char *layout_field(seam_field *f, axis entries, axis compone
   if (steps_by(components, size) && steps_by(entries, components.count * size)) return NULL;
   if (!steps_by(entries, size) || !components.even || components.step < entries.count * size ||
       components.step % size != 0)
-    return "is not contiguous, as a whole or component by component, and Seam does not copy arrays";
+    return NOT_CONTIGUOUS;
   f->stride = components.step / size;
   f->length = (components.count - 1) * f->stride + entries.count;
   return NULL;
+}
+
+/* The library would refuse this too, but without naming what the user's language calls the type. */
+static inline bool is_undefined_on_opaque(seam_type type, seam_op op) {
+  return type == SEAM_OPAQUE && op != SEAM_REPLACE && seam_op_name(op);
 }
 
 /* Truth values travel as integers, and only some operations keep them valid. */

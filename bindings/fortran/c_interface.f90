@@ -88,6 +88,8 @@ module seam_c_interface
   procedure(end_handle), bind(c, name='seam_ctx_destroy') :: c_ctx_destroy
   procedure(end_handle), bind(c, name='seam_gs_destroy') :: c_gs_destroy
   procedure(end_handle), bind(c, name='seam_sf_destroy') :: c_sf_destroy
+  procedure(end_handle), bind(c, name='seam_gs_release') :: c_gs_release
+  procedure(end_handle), bind(c, name='seam_sf_release') :: c_sf_release
   procedure(end_handle), bind(c, name='seam_wait') :: c_wait
   procedure(ask_status), bind(c, name='seam_ctx_status') :: c_ctx_status
   procedure(ask_status), bind(c, name='seam_gs_status') :: c_gs_status

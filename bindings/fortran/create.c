@@ -1,4 +1,5 @@
 /* The module's creations. They copy their integers, which may be of either kind and any layout. */
+#include "fortran_comm.h"
 #include "shim.h"
 
 #include <inttypes.h>
@@ -108,19 +109,28 @@ static void finish(reader *r, seam_status status, int *stat) {
   seam_fortran_report(status, stat);
 }
 
-void seam_fortran_ctx_create(const MPI_Fint *comm, fortran_plan *ctx, descriptor *options,
-                             int *stat) {
+/* Converting a handle aborts unless MPI runs, so Seam then gets a null one, and reports the cause.
+ */
+static MPI_Comm read_comm(int handle) {
+  enum { LAST_PREDEFINED = 2 }; /* in Open MPI; the other MPIs can always convert theirs */
+  const bool of_session = MPI_VERSION >= 4 && handle > LAST_PREDEFINED;
+  MPI_Comm comm = mpi_is_running() || of_session ? comm_from_fortran(handle) : MPI_COMM_NULL;
+  return comm == (MPI_Comm)0 ? MPI_COMM_NULL : comm; /* Open MPI, for no such handle */
+}
+
+void seam_fortran_ctx_create(const int *comm, fortran_plan *ctx, descriptor *options, int *stat) {
   reader r = {0};
   const char *text = read_text(&r, options);
   seam_ctx *made = NULL;
-  const seam_status status = context_create(*comm, text, refused(&r) ? NULL : &made);
+  MPI_Comm converted = read_comm(*comm);
+  const seam_status status = seam_ctx_create(converted, text, refused(&r) ? NULL : &made);
   int ranks = 0;
-  if (made) MPI_Comm_size(MPI_Comm_f2c(*comm), &ranks);
+  if (made) MPI_Comm_size(converted, &ranks);
   *ctx = (fortran_plan){made, ranks};
   finish(&r, status, stat);
 }
 
-void seam_fortran_ctx_create_f08(const MPI_Fint *comm, fortran_plan *ctx, descriptor *options,
+void seam_fortran_ctx_create_f08(const int *comm, fortran_plan *ctx, descriptor *options,
                                  int *stat) {
   seam_fortran_ctx_create(comm, ctx, options, stat);
 }

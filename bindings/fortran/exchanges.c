@@ -7,6 +7,9 @@
 
 enum { FIELDS_ON_STACK = 48 };
 
+#define OPAQUE                                                                                     \
+  "is of a kind or type that is opaque to Seam, and takes only SEAM_REPLACE; use int32, int64, "   \
+  "real32 or real64, or name a pair's type in seam_field"
 #define NOT_A_FIELD "is of a derived type, and was not made by the function seam_field"
 
 typedef struct {
@@ -42,6 +45,7 @@ __attribute__((cold)) static seam_status refuse_count(exchange *x, int list, int
 
 HOT seam_status bind_field(exchange *x, int list, int i, const fortran_field *f, int64_t entries) {
   const char *fault = f->tag & TAG_TRUTH && !f->fault ? layout_check_truth(x->op) : f->fault;
+  if (!fault && is_undefined_on_opaque((seam_type)(f->tag & TAG_TYPE), x->op)) fault = OPAQUE;
   if (fault || (is_gather_scatter(x->kind) && f->entries != entries))
     return refuse_field(x, list, i, fault, f->entries, entries);
   x->lists[list][i] = (seam_field){.data = f->data,

@@ -6,7 +6,8 @@ module seam_handles
   private
   public :: seam_test, seam_wait, seam_ctx_destroy, seam_gs_destroy, seam_sf_destroy, &
     seam_gs_status, seam_sf_status, seam_gs_transport, seam_sf_transport, seam_last_error, &
-    seam_version, seam_status_name, seam_type_name, seam_op_name, seam_gs_advance, seam_ctx_status
+    seam_version, seam_status_name, seam_type_name, seam_op_name, seam_gs_advance, seam_ctx_status, &
+    seam_gs_release, seam_sf_release
 
 contains
 
@@ -49,6 +50,19 @@ contains
     type(seam_sf), intent(inout) :: sf
     integer, intent(out), optional :: stat
     call report(c_sf_destroy(sf%handle), stat)
+  end subroutine
+
+  ! These two wait for nobody, so they suit a final procedure.
+  subroutine seam_gs_release(gs, stat)
+    type(seam_gs), intent(inout) :: gs
+    integer, intent(out), optional :: stat
+    call report(c_gs_release(gs%handle), stat)
+  end subroutine
+
+  subroutine seam_sf_release(sf, stat)
+    type(seam_sf), intent(inout) :: sf
+    integer, intent(out), optional :: stat
+    call report(c_sf_release(sf%handle), stat)
   end subroutine
 
   integer function seam_ctx_status(ctx)

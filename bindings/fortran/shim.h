@@ -30,6 +30,13 @@ static inline bool is_assumed_size(descriptor *a) {
 
 #define NO_KNOWN_SIZE "has no known size; pass a section of it, such as u(1:n)"
 
+static inline bool mpi_is_running(void) {
+  int started = 0, ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  return started && !ended;
+}
+
 /* Records a failure that no other rank waits for, and returns SEAM_ERR_ARGUMENT. */
 __attribute__((format(printf, 1, 2), visibility("hidden"))) seam_status
 fail_alone(const char *format, ...);

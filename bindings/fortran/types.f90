@@ -4,19 +4,7 @@ module seam_types
   implicit none
   private :: c_double, c_int, c_int64_t, c_null_ptr, c_ptr
 
-  enum, bind(c)
-    enumerator :: SEAM_OK = 0, SEAM_ERR_ARGUMENT, SEAM_ERR_UNAVAILABLE, SEAM_ERR_PEER, &
-      SEAM_ERR_MEMORY, SEAM_ERR_MPI, SEAM_ERR_STATE, SEAM_ERR_DEVICE, SEAM_ERR_TIMEOUT
-    enumerator :: SEAM_F64 = 1, SEAM_F32, SEAM_I32, SEAM_I64, SEAM_U32, SEAM_U64, SEAM_I8, &
-      SEAM_U8, SEAM_F16, SEAM_BF16, SEAM_F8_E4M3, SEAM_F8_E5M2, SEAM_COMPLEX_F32, &
-      SEAM_COMPLEX_F64, SEAM_F64_I32, SEAM_F32_I32, SEAM_I16_I32, SEAM_I32_I32, SEAM_I64_I32, &
-      SEAM_I64_I64, SEAM_OPAQUE
-    enumerator :: SEAM_SUM = 1, SEAM_PROD, SEAM_MIN, SEAM_MAX, SEAM_REPLACE, SEAM_MINLOC, &
-      SEAM_MAXLOC, SEAM_LAND, SEAM_LOR, SEAM_LXOR, SEAM_BAND, SEAM_BOR, SEAM_BXOR, SEAM_MEAN, &
-      SEAM_SUM_INVARIANT, SEAM_COMMON_PREFIX
-    enumerator :: SEAM_HOST = 0, SEAM_DEVICE
-    enumerator :: SEAM_OPTIONS = 1, SEAM_TRANSPORTS, SEAM_ISAS, SEAM_DEVICES
-  end enum
+  include 'enumerations.inc' ! which CMake makes from seam.h
 
   integer(c_int), parameter :: SEAM_TRANSPOSE = 1, SEAM_NO_ID = -1
 

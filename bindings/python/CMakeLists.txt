@@ -1,6 +1,6 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
-Python_add_library(seam_python MODULE WITH_SOABI array.c exchange.c module.c request.c)
+Python_add_library(seam_python MODULE WITH_SOABI array.c exchange.c module.c request.c shape.c)
 target_link_libraries(seam_python PRIVATE seam_bindings)
 target_compile_options(seam_python PRIVATE ${SEAM_WARNINGS})
 set(beside $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)

@@ -27,49 +27,55 @@ static bool fault(const char *words) {
 static bool is_list(PyObject *o) { return PyList_Check(o) || PyTuple_Check(o); }
 static Py_ssize_t count_of(PyObject *o) { return is_list(o) ? Py_SIZE(o) : 1; }
 
-/* Any further axes also hold no entries, so only the shape of the ids can tell which are the
- * components that the other ranks have. */
-static int count_empty_axes(const binding *b, const array *a, int fewest) {
-  PyObject *shape = PyObject_GetAttrString((PyObject *)b->plan, "_shape");
-  if (!shape) return -1;
-  const int ndim = (int)PyTuple_Size(shape);
-  bool like_ids = ndim <= a->ndim;
-  for (int d = 0; like_ids && d < ndim; d++)
-    like_ids = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, d)) == a->shape[d];
-  Py_DECREF(shape);
-  return like_ids ? ndim : fewest;
+static bool is_in_fortran_order(const array *a) {
+  axis all = NO_AXIS;
+  for (int d = 0; d < a->ndim; d++) axis_extend(&all, a->shape[d], a->strides[d]);
+  return steps_by(all, a->field.size);
 }
 
-/* The entries lie along the first axis or, in a gather-scatter, along as many as the ids fill. */
-static int count_entry_axes(const binding *b, const array *a) {
-  if (is_collective(b->x.kind)) return a->ndim;
-  int axes = a->ndim > 0;
-  if (!is_gather_scatter(b->x.kind)) return axes;
-  int64_t entries = axes ? a->shape[0] : 1;
-  while (axes < a->ndim && (b->plan->entries ? entries < b->plan->entries : entries > 0))
-    entries *= a->shape[axes++];
-  if (entries == b->plan->entries) return entries ? axes : count_empty_axes(b, a, axes);
-  PyObject *shape = PyTuple_New(a->ndim);
-  for (int d = 0; shape && d < a->ndim; d++)
-    PyTuple_SET_ITEM(shape, d, PyLong_FromSsize_t(a->shape[d]));
-  if (shape)
+static bool refuse_layout(const array *a, const char *words) {
+  if (strcmp(words, NOT_CONTIGUOUS) != 0)
+    PyErr_Format(PyExc_ValueError, "the array %s", words);
+  else if (is_in_fortran_order(a))
+    fault(
+        "the array is in Fortran order, so its entries are not contiguous in C order; allocate it "
+        "with order='C', or pass its transpose .T, and that of any ids");
+  else
     PyErr_Format(PyExc_ValueError,
-                 "the array has the shape %R, but its first axes must hold the plan's %lld entries",
-                 shape, b->plan->entries);
-  Py_XDECREF(shape);
-  return -1;
+                 "the array %s; pass np.ascontiguousarray(array), and read the result from that",
+                 words);
+  return false;
 }
 
-static bool bind_field(binding *b, PyObject *object, bool written, seam_field *field) {
+/* Only a seam.Field is ever opaque. */
+static bool refuse_opaque(PyObject *field, seam_op op) {
+  PyObject *dtype = PyObject_GetAttrString(field, "_dtype");
+  if (dtype)
+    PyErr_Format(
+        PyExc_ValueError,
+        "the array has the dtype %S, which is opaque to Seam, and %s is not defined on the "
+        "type opaque; convert it with astype to %s",
+        dtype, seam_op_name(op),
+        op == SEAM_MINLOC || op == SEAM_MAXLOC
+            ? "an aligned pair, such as np.dtype('f8,i4', align=True)"
+            : "int32, int64, float32, float64 or another dtype that Seam computes on");
+  Py_XDECREF(dtype);
+  return false;
+}
+
+static bool bind_field(binding *b, int list, PyObject *object, seam_field *field) {
   array a;
-  if (!array_read(object, b->stream, &b->holds[b->nholds++], &a)) return false;
-  if (written && a.read_only) return fault("the array is read-only, and Seam does not copy arrays");
+  hold *h = &b->holds[b->nholds++];
+  if (!array_read(object, b->stream, h, &a)) return false;
+  h->flat_length = a.ndim == 1 ? a.shape[0] : -1;
+  if (exchange_forms[b->x.kind].written[list] && a.read_only)
+    return fault("the array is read-only, and Seam does not copy arrays");
   if (a.stream && !b->stream_given) {
     if (b->call.stream && b->call.stream != a.stream)
       return fault("the arrays are on different streams; order their work, and pass stream=");
     b->call.stream = a.stream;
   }
-  const int entry_axes = count_entry_axes(b, &a);
+  const int entry_axes = shape_count_entry_axes(b->plan, b->x.kind, list, &a);
   if (entry_axes < 0) return false;
   axis entries = NO_AXIS, components = NO_AXIS;
   for (int d = a.ndim - 1; d >= 0; d--)
@@ -77,11 +83,11 @@ static bool bind_field(binding *b, PyObject *object, bool written, seam_field *f
   *field = a.field;
   const char *words = layout_field(field, entries, components);
   if (!words && a.truth) words = layout_check_truth(b->x.op);
-  if (words) PyErr_Format(PyExc_ValueError, "the array %s", words);
-  return !words;
+  if (words) return refuse_layout(&a, words);
+  return is_undefined_on_opaque(field->type, b->x.op) ? refuse_opaque(h->field, b->x.op) : true;
 }
 
-static bool bind_list(binding *b, PyObject *list, bool written, seam_field *fields) {
+static bool bind_list(binding *b, int k, PyObject *list) {
   for (int i = 0;; i++) {
     /* Checked each time, since reading an array can run code that changes the list. */
     if (count_of(list) != b->x.nfields)
@@ -89,19 +95,26 @@ static bool bind_list(binding *b, PyObject *list, bool written, seam_field *fiel
     if (i == b->x.nfields) return true;
     b->item = is_list(list) ? i : -1;
     PyObject *object = Py_NewRef(is_list(list) ? PySequence_Fast_GET_ITEM(list, i) : list);
-    const bool bound = bind_field(b, object, written, &fields[i]);
+    const bool bound = bind_field(b, k, object, &b->x.lists[k][i]);
     Py_DECREF(object);
     if (!bound) return false;
     b->item = -1;
   }
 }
 
+static bool bind_op(binding *b, PyObject *given) {
+  PyObject *number = PyLong_Check(given) ? Py_NewRef(given) : PyObject_CallOneArg(read_op, given);
+  if (!number) return false;
+  const long op = PyLong_AsLong(number);
+  Py_DECREF(number);
+  b->x.op = (seam_op)op;
+  return (op >= 0 && op <= INT_MAX) || fault("this is not a seam.Op");
+}
+
 static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
   b->x.call = &b->call;
   b->list = "op";
-  const long op = PyLong_AsLong(args[OP]);
-  if (op < 0 || op > INT_MAX) return fault("this is not a seam.Op");
-  b->x.op = (seam_op)op;
+  if (!bind_op(b, args[OP])) return false;
   b->list = "transpose";
   const int transposed = PyObject_IsTrue(args[FLAGS]);
   if (transposed < 0) return false;
@@ -116,7 +129,12 @@ static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
   for (int k = 0; k < form->nlists; k++) {
     b->list = form->names[k];
     b->x.lists[k] = fields + k * b->x.nfields;
-    if (!bind_list(b, args[LISTS + k], form->written[k], b->x.lists[k])) return false;
+    if (!bind_list(b, k, args[LISTS + k])) return false;
+  }
+  for (int i = 0; form->nlists > 1 && i < b->x.nfields; i++) {
+    const Py_ssize_t lengths[] = {b->holds[i].flat_length, b->holds[b->x.nfields + i].flat_length};
+    b->item = b->x.nfields > 1 ? i : -1;
+    if (!shape_check_lengths(b->plan, b->x.kind, lengths)) return false;
   }
   return true;
 }
@@ -169,7 +187,7 @@ PyObject *handle_exchange(handle *self, PyObject *const *args, Py_ssize_t nargs)
   const long kind = nargs > LISTS ? PyLong_AsLong(args[KIND]) : -1;
   if (kind < 0 || kind >= EXCHANGE_KINDS || nargs != LISTS + exchange_forms[kind].nlists)
     return PyErr_Format(PyExc_TypeError, "these are not the arguments of an exchange");
-  if (!handle_acquire(self)) return NULL;
+  if (!handle_lock(self)) return NULL;
   const Py_ssize_t nfields = count_of(args[LISTS]), count = nfields * (nargs - LISTS);
   binding b = {.x = {.kind = (exchange_kind)kind,
                      .ranks = (int)self->entries,

@@ -50,6 +50,7 @@ contains
     real(real64), asynchronous, target :: u(8), v(3, 4)
     type(point), asynchronous, target :: points(4)
     logical :: mask(4) = .true.
+    integer(int16) :: short(4) = 1
     u = 1
     v = 1
     call make_plan(gs)
@@ -79,6 +80,8 @@ contains
     call expect('another size than its type')
     if (culprit) call seam_gs_apply(gs, SEAM_SUM, mask, stat=stat)
     call expect('holds truth values')
+    if (culprit) call seam_gs_apply(gs, SEAM_SUM, short, stat=stat)
+    call expect('takes only SEAM_REPLACE; use int32')
     if (culprit) call seam_gs_apply(gs, SEAM_BAND, u(:4), stat=stat)
     call expect('not defined on the type f64')
     call check(all(u == 1) .and. all(v == 1) .and. all(points%x == 1), 'the data is untouched')

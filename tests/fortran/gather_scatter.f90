@@ -18,6 +18,7 @@ program gather_scatter
   call seam_gs_destroy(gs)
   call takes_wide_ids_options_and_flags()
   call takes_an_empty_rank()
+  call releases_in_any_order()
   call names_the_constants_as_c_does()
   call finish()
 
@@ -197,6 +198,25 @@ contains
     call seam_gs_apply(gs, SEAM_SUM, u)
     call check(all(u == ranks - 1), 'the other ranks')
     call seam_gs_destroy(gs)
+  end subroutine
+
+  subroutine releases_in_any_order()
+    use, intrinsic :: iso_c_binding, only: c_associated
+    type(seam_sf) :: sf
+    integer :: u(4)
+    call make_plan(gs)
+    call seam_gs_forest(gs, sf)
+    if (rank == 0) call seam_gs_release(gs)
+    if (rank /= 0) call seam_sf_release(sf)
+    call MPI_Barrier(MPI_COMM_WORLD)
+    call check(c_associated(gs%handle) .neqv. c_associated(sf%handle), 'one handle is null')
+    call seam_gs_release(gs)
+    call seam_sf_release(sf)
+    call make_plan(gs)
+    u = given
+    call seam_gs_apply(gs, SEAM_SUM, u)
+    call check(all(u == sums()), 'a plan made after the releases')
+    call seam_gs_release(gs)
   end subroutine
 
   subroutine names_the_constants_as_c_does()

@@ -10,3 +10,8 @@ seam_add_mpi_test(python.package RANKS 1 3 COMMAND ${pytest} -k "not test_device
 seam_add_mpi_test(python.opencl RANKS 2 COMMAND ${pytest} -k test_devices
   ENVIRONMENT ${package} OCL_ICD_VENDORS=/etc/OpenCL/vendors)
 set_tests_properties(python.opencl.2 PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
+
+seam_add_mpi_test(python.raises RANKS 2 ENVIRONMENT ${package}
+  COMMAND ${Python_EXECUTABLE} -m mpi4py ${CMAKE_CURRENT_SOURCE_DIR}/raises.py)
+set_tests_properties(python.raises.2 PROPERTIES TIMEOUT 120
+  PASS_REGULAR_EXPRESSION "Traceback.*ValueError: the solver diverged" FAIL_REGULAR_EXPRESSION Warning)

@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 import pytest
 import seam
+from mpi4py import MPI
 from ring import CULPRIT, RANK, SIZE, both_forms, run
 
 
@@ -42,6 +43,14 @@ def test_a_bad_array_fails_everywhere(
         outputs = np.ones(2 * SIZE if name == "allgather" else 2)
     with pytest.raises(seam.ArgumentError if CULPRIT else seam.PeerError, match=words):
         getattr(ctx, name)(inputs, outputs)
+
+
+@both_forms
+@pytest.mark.parametrize("op", [seam.Op.MAX, MPI.MAX])
+def test_the_operation_may_stand_for_the_outputs(ctx: seam.Context, split: bool, op: Any) -> None:
+    x = np.array([RANK + 1])
+    run(ctx, "allreduce", split, x, op)
+    assert x[0] == SIZE
 
 
 def test_closing_ends_a_collective_in_flight() -> None:

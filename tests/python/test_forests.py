@@ -34,6 +34,12 @@ def test_gathers_and_scatters(sf: seam.StarForest, split: bool) -> None:
     assert returned.tolist() == [0, 0, 0, *leaves[3:]]
 
 
+def test_takes_arrays_that_are_merely_longer(sf: seam.StarForest) -> None:
+    leaves = np.zeros(10, int)
+    sf.bcast(np.arange(7), leaves)
+    assert leaves.tolist() == [0, 0, 0, 0, 2, 0, 0, 0, 0, 0]
+
+
 def test_answers_queries(ctx: seam.Context) -> None:
     with seam.StarForest.from_global(
         ctx, 3, [3 * LEFT + 2, 3 * RIGHT], None, "transport=mpi"

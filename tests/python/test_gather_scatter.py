@@ -1,6 +1,8 @@
 import array
 import copy
 import ctypes
+import itertools
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes
@@ -9,6 +11,7 @@ import pytest
 import seam
 from mpi4py import MPI
 from ring import GIVEN, IDS, RANK, SIZE, SUMS, OldDLPack, OnlyDLPack
+from seam._constants import failure
 from seam._library import library
 
 NARROW = [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
@@ -29,6 +32,27 @@ def test_tells_signed_from_unsigned(gs: seam.GatherScatter, dtype: str, wrap: An
     least = min(u[1:3].tolist())
     gs.apply(wrap(u), seam.Op.MIN)
     assert u[1] == u[2] == least
+
+
+@pytest.mark.parametrize(
+    ("op", "result"),
+    [
+        (MPI.SUM, 9),
+        (MPI.PROD, 18),
+        (MPI.MIN, 3),
+        (MPI.MAX, 6),
+        (MPI.REPLACE, 3),
+        (MPI.LAND, 1),
+        (MPI.LXOR, 0),
+        (MPI.BAND, 2),
+        (MPI.BOR, 7),
+        (MPI.BXOR, 5),
+    ],
+)
+def test_takes_the_operations_of_mpi(gs: seam.GatherScatter, op: MPI.Op, result: int) -> None:
+    u = np.array([0, 6, 3, 0])
+    gs.apply(u, op)
+    assert u[1] == u[2] == result
 
 
 def test_takes_truth_values(gs: seam.GatherScatter) -> None:
@@ -127,6 +151,21 @@ def test_assembles_through_a_forest(gs: seam.GatherScatter) -> None:
     assert assembled.tolist() == ([SIZE, 5] if RANK == 0 else [5])
 
 
+@pytest.mark.parametrize("shape", [(2, 3, 4), (24,), (6, 4), (2, 12), (2, 1, 3, 2, 2)])
+@pytest.mark.parametrize("components", [(), (3,)])
+def test_a_plan_and_its_forest_take_the_same_shapes(
+    ctx: seam.Context, shape: tuple[int, ...], components: tuple[int, ...]
+) -> None:
+    ids = np.arange(24).reshape(2, 3, 4) // 2
+    u, v = np.ones((2, *shape, *components))
+    with seam.GatherScatter(ctx, ids) as gs, gs.forest() as sf:
+        assembled = np.zeros((gs.number().owned, *components))
+        gs.apply(u)
+        sf.reduce(v, assembled)
+        sf.bcast(assembled, v)
+    assert (u == 2 * SIZE).all() and (v == u).all()
+
+
 @pytest.mark.parametrize("kind", ["gs", "sf"])
 def test_tunes(request: pytest.FixtureRequest, kind: str) -> None:
     plan = request.getfixturevalue(kind)
@@ -169,3 +208,25 @@ def test_constants_match_the_library(members: Any, kind: str) -> None:
     name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_int)((f"seam_{kind}_name", library))
     assert [name(member).decode().upper() for member in members] == list(members.__members__)
     assert name(len(members) + 1) is None
+
+
+def test_the_other_constants_match_the_header() -> None:
+    header = (Path(__file__).parents[2] / "include/seam.h").read_text()
+    assert "{ SEAM_" + ", SEAM_".join(seam.Topic.__members__) in header.replace(" = 1,", ",")
+    assert f"SEAM_NO_ID ({seam.NO_ID})" in header
+    assert f"SEAM_BLOCK_THREADS {seam.BLOCK_THREADS}\n" in header
+
+
+def test_every_status_has_its_exception() -> None:
+    name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_int)(("seam_status_name", library))
+    statuses = itertools.takewhile(name, itertools.count(1))
+    assert {name(s).decode(): type(failure(s, b"")) for s in statuses} == {
+        "SEAM_ERR_ARGUMENT": seam.ArgumentError,
+        "SEAM_ERR_UNAVAILABLE": seam.UnavailableError,
+        "SEAM_ERR_PEER": seam.PeerError,
+        "SEAM_ERR_MEMORY": seam.OutOfMemoryError,
+        "SEAM_ERR_MPI": seam.MPIError,
+        "SEAM_ERR_STATE": seam.StateError,
+        "SEAM_ERR_DEVICE": seam.DeviceError,
+        "SEAM_ERR_TIMEOUT": seam.StallError,
+    }

@@ -1,4 +1,6 @@
+import contextlib
 import copy
+import ctypes
 import gc
 import threading
 import weakref
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 import seam
 from mpi4py import MPI
-from ring import GIVEN, IDS, RANK, SIZE, SUMS, OnlyDLPack
+from ring import CULPRIT, GIVEN, IDS, RANK, SIZE, SUMS, OnlyDLPack
 
 
 @pytest.mark.parametrize("wrap", [lambda a: a, OnlyDLPack])
@@ -41,12 +43,20 @@ def test_a_failed_call_holds_nothing(gs: seam.GatherScatter) -> None:
 def test_a_lost_request_holds_its_arrays_until_the_plan_closes(gs: seam.GatherScatter) -> None:
     u = np.ones(4)
     alive = weakref.ref(u)
-    gs.begin(u)
+    with pytest.warns(RuntimeWarning, match="never waited for"):
+        gs.begin(u)
     del u
     gc.collect()
     assert alive() is not None
     gs.close()
     assert alive() is None
+
+
+def test_a_call_that_ends_with_its_plan_warns(gs: seam.GatherScatter) -> None:
+    requests = [gs.begin(np.ones(4))]
+    gs.release()
+    with pytest.warns(RuntimeWarning, match="never waited for"):
+        requests.clear()
 
 
 def test_a_closed_plan_refuses_calls(gs: seam.GatherScatter) -> None:
@@ -64,7 +74,7 @@ def test_a_plan_outlives_its_context() -> None:
     u = np.array(GIVEN)
     with gs:
         gs.apply(u)
-    assert u.tolist() == SUMS
+    assert u.tolist() == SUMS and ctx._context._pointer == 0
 
 
 def test_collection_is_not_collective(ctx: seam.Context) -> None:
@@ -75,6 +85,75 @@ def test_collection_is_not_collective(ctx: seam.Context) -> None:
             plans.clear()
         MPI.COMM_WORLD.Barrier()
         plans.clear()
+
+
+def allocated_bytes() -> int:
+    """By malloc, in glibc."""
+
+    class Totals(ctypes.Structure):
+        _fields_ = (("values", ctypes.c_size_t * 10),)
+
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "mallinfo2"):
+        pytest.skip("needs glibc 2.33")
+    libc.mallinfo2.restype = Totals
+    mapped, on_heap = 4, 7
+    values = libc.mallinfo2().values
+    return int(values[mapped] + values[on_heap])
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:.*never waited for")
+@pytest.mark.parametrize("context", ["shared", "closed", "dropped"])
+def test_dropped_plans_return_their_memory(ctx: seam.Context, context: str) -> None:
+    """The ranks collect at different times."""
+    ids, kept, totals = np.random.default_rng(1).integers(1, 5000, 20000), [], []
+    for step in range(30):
+        own = ctx if context == "shared" else seam.Context(options="tune=off")
+        kept.append(seam.GatherScatter(own, ids))
+        size = kept[-1].info().plan_bytes
+        kept[-1].begin(np.ones(ids.size))
+        if context == "closed":
+            own.close()
+        if step % 3 == RANK % 3:
+            kept.clear()
+        totals.append(allocated_bytes())
+    assert min(totals[-6:]) - max(totals[3:9]) < 2 * size
+    kept.clear()
+    del own
+
+
+@pytest.mark.parametrize("own_context", [False, True])
+def test_one_rank_may_leave_its_blocks_by_an_exception(
+    ctx: seam.Context, own_context: bool
+) -> None:
+    """The others leave theirs only once it has."""
+    u = np.array(GIVEN)
+    with contextlib.suppress(ZeroDivisionError), contextlib.ExitStack() as blocks:
+        own = blocks.enter_context(seam.Context()) if own_context else ctx
+        gs = blocks.enter_context(seam.GatherScatter(own, IDS))
+        with gs.begin(u):
+            if CULPRIT:
+                raise ZeroDivisionError
+        MPI.COMM_WORLD.Barrier()
+    if CULPRIT:
+        MPI.COMM_WORLD.Barrier()
+    assert gs.closed and u.tolist() == SUMS
+    with seam.Context() as later, seam.GatherScatter(later, IDS), seam.GatherScatter(ctx, IDS):
+        assert (own._context._pointer == 0) == own_context
+
+
+def test_a_released_plan_tells_the_peers(gs: seam.GatherScatter) -> None:
+    if CULPRIT:
+        gs.release()
+    with pytest.raises(seam.StateError if CULPRIT else seam.PeerError):
+        gs.apply(np.ones(4))
+    gs.release()
+
+
+@pytest.mark.skipif(SIZE == 1, reason="needs a peer")
+def test_closing_while_others_create_is_an_error(ctx: seam.Context, gs: seam.GatherScatter) -> None:
+    with pytest.raises(seam.PeerError, match="release"):
+        gs.close() if CULPRIT else seam.GatherScatter(ctx, IDS)
 
 
 def test_a_plan_cannot_be_copied(gs: seam.GatherScatter) -> None:

@@ -24,6 +24,7 @@ from ._constants import (
     UnavailableError,
 )
 from ._constants import failure as _failure
+from ._constants import read_op as _read_op
 from ._context import Context, Feature
 from ._core import Request
 from ._device import BLOCK_THREADS, Device
@@ -63,4 +64,4 @@ __all__ = [
 ]
 __version__: str = _library_handle.seam_version().decode()
 
-_core.connect(Field, _failure)
+_core.connect(Field, _failure, _read_op)

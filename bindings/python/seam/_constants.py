@@ -1,6 +1,9 @@
 """The enumerations of seam.h, and an exception for each status."""
 
 from enum import IntEnum, auto
+from typing import SupportsIndex, TypeAlias
+
+from mpi4py import MPI
 
 
 class Op(IntEnum):
@@ -22,6 +25,21 @@ class Op(IntEnum):
     MEAN = auto()
     SUM_INVARIANT = auto()
     COMMON_PREFIX = auto()
+
+
+AnyOp: TypeAlias = Op | MPI.Op
+_OPS_OF_MPI = [(getattr(MPI, op.name), op) for op in Op if hasattr(MPI, op.name)]
+
+
+def read_op(given: object) -> int:
+    """For an operation that is not an int already."""
+    if isinstance(given, MPI.Op):
+        for theirs, op in _OPS_OF_MPI:
+            if given == theirs:
+                return op
+    elif isinstance(given, SupportsIndex):
+        return given.__index__()
+    raise TypeError(f"{given!r} is neither a seam.Op, such as seam.Op.SUM, nor MPI's of that name")
 
 
 class Type(IntEnum):

@@ -11,12 +11,15 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import DTypeLike, NDArray
 
-from ._constants import ALLGATHER, ALLREDUCE, REDUCE_SCATTER, ArgumentError, Op, Topic
+from ._constants import ALLGATHER, ALLREDUCE, REDUCE_SCATTER, AnyOp, ArgumentError, Op, Topic
 from ._core import Request
 from ._device import Device
-from ._library import Resource, call, on_fault, read_integer, read_options
+from ._library import call, on_fault, read_integer, read_options
+from ._lifetime import Resource, SharedContext, replace_unused
 from ._plan import Fields
 from ._structs import CFeature, members
+
+_OPS = (Op, MPI.Op)
 
 
 class Feature(NamedTuple):
@@ -30,7 +33,7 @@ class Feature(NamedTuple):
 
 
 class Context(Resource):
-    """Seam on a communicator, which it duplicates. Creation and closing are collective.
+    """Seam on a communicator, which it duplicates. Creation and `close` are collective.
 
     `options` is a string of key=value items. Plans stay usable after their context is closed.
     A collective takes a contiguous array, or a list of them to go in one round.
@@ -41,34 +44,43 @@ class Context(Resource):
     def __init__(self, comm: MPI.Comm = MPI.COMM_WORLD, options: str | None = None) -> None:
         if not isinstance(comm, MPI.Comm):
             raise ArgumentError(f"comm must be an mpi4py communicator, not {comm!r}")
-        running = MPI.Is_initialized() and not MPI.Is_finalized()
-        handle = c_int(comm.py2f() if running else 0)
+        handle = c_void_p(MPI._addressof(comm))
         with on_fault(lambda: call("python_ctx_create", handle, None, None)):
             text = read_options(options)
-        self._open("python_ctx_create", handle, text)
-        self._entries = comm.size
-        self._windows: list[tuple[c_void_p, weakref.ref[Any]]] = []
+        made = c_void_p()
+        call("python_ctx_create", handle, text, byref(made))
+        shared = SharedContext(made.value or 0, comm)
+        self._adopt(shared, shared._pointer)
+        self._entries, self._windows = comm.size, shared.windows
+        replace_unused(comm, shared)
 
     def allreduce(
         self,
         inputs: Fields,
-        outputs: Fields | None = None,
-        op: Op = Op.SUM,
+        outputs: Fields | AnyOp | None = None,
+        op: AnyOp = Op.SUM,
         *,
         stream: int | None = None,
     ) -> None:
-        """Every rank gets the fold of all ranks' inputs; in place without `outputs`."""
+        """Every rank gets the fold of all ranks' inputs; in place without `outputs`.
+
+        `op` may then take their place, as in `allreduce(x, Op.MAX)`.
+        """
+        if isinstance(outputs, _OPS):
+            op, outputs = outputs, None
         outputs = inputs if outputs is None else outputs
         self._exchange(ALLREDUCE, False, op, False, stream, inputs, outputs)
 
     def allreduce_begin(
         self,
         inputs: Fields,
-        outputs: Fields | None = None,
-        op: Op = Op.SUM,
+        outputs: Fields | AnyOp | None = None,
+        op: AnyOp = Op.SUM,
         *,
         stream: int | None = None,
     ) -> Request:
+        if isinstance(outputs, _OPS):
+            op, outputs = outputs, None
         outputs = inputs if outputs is None else outputs
         return self._exchange(ALLREDUCE, True, op, False, stream, inputs, outputs)
 
@@ -82,13 +94,13 @@ class Context(Resource):
         return self._exchange(ALLGATHER, True, Op.REPLACE, False, stream, inputs, outputs)
 
     def reduce_scatter(
-        self, inputs: Fields, outputs: Fields, op: Op = Op.SUM, *, stream: int | None = None
+        self, inputs: Fields, outputs: Fields, op: AnyOp = Op.SUM, *, stream: int | None = None
     ) -> None:
         """An input has a block for each rank, which gets the fold of those blocks."""
         self._exchange(REDUCE_SCATTER, False, op, False, stream, inputs, outputs)
 
     def reduce_scatter_begin(
-        self, inputs: Fields, outputs: Fields, op: Op = Op.SUM, *, stream: int | None = None
+        self, inputs: Fields, outputs: Fields, op: AnyOp = Op.SUM, *, stream: int | None = None
     ) -> Request:
         return self._exchange(REDUCE_SCATTER, True, op, False, stream, inputs, outputs)
 
@@ -97,8 +109,8 @@ class Context(Resource):
 
         Once no rank refers to it, the next `window` or `close` frees it.
         """
-        self._free_windows()
         with self._held() as ctx:
+            self._context.free_windows()
             memory = c_void_p()
             with on_fault(lambda: call("window_allocate", ctx, -1, byref(memory))):
                 kind, axes = np.dtype(dtype), np.broadcast_shapes(shape)
@@ -110,27 +122,24 @@ class Context(Resource):
         self._windows.append((memory, weakref.ref(block)))
         return np.ndarray(axes, kind, memoryview(block))
 
-    def _free_windows(self) -> None:
-        if not self._windows:
-            return
-        in_use = np.array([block() is not None for _, block in self._windows])
-        self.allreduce(in_use, op=Op.LOR)
-        for i in np.flatnonzero(~in_use)[::-1]:
-            with self._held() as ctx:
-                call("window_free", ctx, byref(self._windows[i][0]))
-            del self._windows[i]
+    def release(self) -> None:
+        """Ends the context on this rank, and waits for nobody.
+
+        Once no rank uses it, its plans or its windows, the communicator's next context frees it.
+        """
+        if not self.closed:
+            with self._held():
+                self._context.released = self
+                self._context.users.discard(self._pointer)
+                self._pointer = 0
+
+    def _leave_context(self, raising: bool) -> None:
+        self._context.closed = True
+        super()._leave_context(raising)
 
     def close(self) -> None:
-        """Collective. If some rank still refers to a window, the context is never freed."""
-        if self.closed:
-            return
-        try:
-            self._free_windows()
-        finally:
-            if self._windows:
-                with self._held():
-                    self._forget()
-            super().close()
+        """Collective. Its memory returns now, or else after its last plan and window."""
+        self.__exit__(None)
 
     def check(self) -> None:
         """Raises the failure that ended the context's collectives, if there was one."""

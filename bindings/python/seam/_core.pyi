@@ -1,20 +1,25 @@
 from collections.abc import Callable
 from typing import Literal, final, overload
 
-WITH_OPEN_MPI: bool
+COMM_WORLD: int  # the handle, in the MPI that Seam was built with
 
-def connect(field: type, failure: Callable[[int, bytes], Exception], /) -> None: ...
+def connect(
+    field: type, failure: Callable[[int, bytes], Exception], read_op: Callable[[object], int], /
+) -> None: ...
 
 class Handle:
     _pointer: int
     _entries: int
+    _roots: int
+    _gathered: int
+    _shape: tuple[int, ...]
     # After `split` come the operation, whether to transpose, the stream and the lists of fields.
     @overload
     def _exchange(self, kind: int, split: Literal[False], /, *arguments: object) -> None: ...
     @overload
     def _exchange(self, kind: int, split: Literal[True], /, *arguments: object) -> Request: ...
-    def _acquire(self) -> int: ...
-    def _release(self) -> None: ...
+    def _lock(self) -> int: ...
+    def _unlock(self) -> None: ...
     def _forget(self) -> None: ...
 
 @final

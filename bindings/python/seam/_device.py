@@ -7,7 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._constants import ArgumentError
-from ._library import Resource, call, on_fault, read_integer
+from ._library import call, on_fault, read_integer
+from ._lifetime import Resource
 from ._structs import CCall, CDeviceInfo, CKernel, members
 
 BLOCK_THREADS = 256

@@ -122,7 +122,7 @@ class Field:
     It keeps the array alive and shares its memory. `stream` is the one that the calls will use.
     """
 
-    __slots__ = ("_layout", "_owner", "array", "type")
+    __slots__ = ("_dtype", "_layout", "_owner", "array", "type")
 
     def __init__(self, array: object, type: Type | None = None, stream: int | None = None) -> None:
         memory = _find_memory(array, stream)
@@ -135,7 +135,7 @@ class Field:
         natural = _type_of(memory.dtype)
         self.array = array
         self.type = natural if type is None else Type(type)
-        self._owner = memory.owner
+        self._owner, self._dtype = memory.owner, memory.dtype
         truth = type is None and str(memory.dtype) == "bool"
         words = (
             self.type,

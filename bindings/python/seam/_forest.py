@@ -6,7 +6,7 @@ from typing import NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._constants import BCAST, FETCH_AND_OP, GATHER, REDUCE, SCATTER, ArgumentError, Op
+from ._constants import BCAST, FETCH_AND_OP, GATHER, REDUCE, SCATTER, AnyOp, ArgumentError, Op
 from ._context import Context, held_context
 from ._core import Request
 from ._library import Integers, call, on_fault, read_integer, read_integers, read_options
@@ -29,8 +29,20 @@ def _read_positions(leaves: ArrayLike | None, count: int) -> Integers | None:
     return None if leaves is None else read_integers(leaves, "leaves", count)
 
 
+def _count_positions(positions: Integers | None, count: int) -> int:
+    return count if positions is None else int(positions.max(initial=-1)) + 1
+
+
+def _check_shapes(**lists: ArrayLike | None) -> None:
+    """Lists that are paired item by item may be flat, or else must have one shape."""
+    shapes = {name: np.shape(items) for name, items in lists.items() if items is not None}
+    tables = {name: shape for name, shape in shapes.items() if sum(n > 1 for n in shape) > 1}
+    if len(set(tables.values())) > 1:
+        raise ValueError(f"the shapes {tables} differ; transpose one, or flatten them with ravel")
+
+
 class StarForest(Plan):
-    """A plan that links leaves to roots. Creation and closing are collective.
+    """A plan that links leaves to roots. Creation is collective.
 
     Leaf i is at position `leaves[i]`, or at i, and hangs from root `indices[i]` of rank `ranks[i]`.
     In an array to exchange, the first axis holds the entries, and any further axes an entry's
@@ -52,11 +64,15 @@ class StarForest(Plan):
         with held_context(ctx) as context:
             with on_fault(lambda: call("sf_create", context, 0, 0, None, None, None, None)):
                 count, listed = read_integer(nroots, "nroots"), read_integers(indices, "indices")
+                _check_shapes(ranks=ranks, indices=indices, leaves=leaves)
                 roots = np.zeros(listed.size, REMOTE)
                 roots["index"] = listed
                 roots["rank"] = read_integers(ranks, "ranks", roots.size, np.int32)
                 positions, text = _read_positions(leaves, roots.size), read_options(options)
-            self._open("sf_create", context, count, roots.size, positions, roots, text)
+            self._open(
+                ctx._context, "sf_create", context, count, roots.size, positions, roots, text
+            )
+        self._measure(_count_positions(positions, roots.size))
 
     @classmethod
     def from_global(
@@ -72,8 +88,19 @@ class StarForest(Plan):
         with held_context(ctx) as context:
             with on_fault(lambda: call("sf_create_global", context, -1, 0, None, None, None, None)):
                 count, listed = read_integer(nroots, "nroots"), read_integers(roots, "roots")
+                _check_shapes(roots=roots, leaves=leaves)
                 positions, text = _read_positions(leaves, listed.size), read_options(options)
-            forest._open("sf_create_global", context, count, listed.size, positions, listed, text)
+            forest._open(
+                ctx._context,
+                "sf_create_global",
+                context,
+                count,
+                listed.size,
+                positions,
+                listed,
+                text,
+            )
+        forest._measure(_count_positions(positions, listed.size))
         return forest
 
     def expand(
@@ -89,28 +116,29 @@ class StarForest(Plan):
             with on_fault(lambda: call("sf_expand", sf, negative, None, None, None)):
                 offsets = read_integers(root_offsets, "root_offsets", nroots + 1)
                 leaf_offsets, text = np.empty(nleaves + 1, np.int64), read_options(options)
-            forest._open("sf_expand", sf, offsets, leaf_offsets, text)
+            forest._open(self._context, "sf_expand", sf, offsets, leaf_offsets, text)
+        forest._measure(int(leaf_offsets[-1]))
         return forest, leaf_offsets
 
     def bcast(
-        self, roots: Fields, leaves: Fields, op: Op = Op.REPLACE, *, stream: int | None = None
+        self, roots: Fields, leaves: Fields, op: AnyOp = Op.REPLACE, *, stream: int | None = None
     ) -> None:
         """Folds each root into its leaves. By default this is the ghost update."""
         self._exchange(BCAST, False, op, False, stream, roots, leaves)
 
     def bcast_begin(
-        self, roots: Fields, leaves: Fields, op: Op = Op.REPLACE, *, stream: int | None = None
+        self, roots: Fields, leaves: Fields, op: AnyOp = Op.REPLACE, *, stream: int | None = None
     ) -> Request:
         return self._exchange(BCAST, True, op, False, stream, roots, leaves)
 
     def reduce(
-        self, leaves: Fields, roots: Fields, op: Op = Op.SUM, *, stream: int | None = None
+        self, leaves: Fields, roots: Fields, op: AnyOp = Op.SUM, *, stream: int | None = None
     ) -> None:
         """Folds the leaves into their roots, whose old values take part."""
         self._exchange(REDUCE, False, op, False, stream, leaves, roots)
 
     def reduce_begin(
-        self, leaves: Fields, roots: Fields, op: Op = Op.SUM, *, stream: int | None = None
+        self, leaves: Fields, roots: Fields, op: AnyOp = Op.SUM, *, stream: int | None = None
     ) -> Request:
         return self._exchange(REDUCE, True, op, False, stream, leaves, roots)
 
@@ -119,7 +147,7 @@ class StarForest(Plan):
         leaves: Fields,
         roots: Fields,
         fetched: Fields,
-        op: Op = Op.SUM,
+        op: AnyOp = Op.SUM,
         *,
         stream: int | None = None,
     ) -> None:
@@ -131,7 +159,7 @@ class StarForest(Plan):
         leaves: Fields,
         roots: Fields,
         fetched: Fields,
-        op: Op = Op.SUM,
+        op: AnyOp = Op.SUM,
         *,
         stream: int | None = None,
     ) -> Request:
@@ -155,6 +183,17 @@ class StarForest(Plan):
     ) -> Request:
         return self._exchange(SCATTER, True, _REPLACE, False, stream, gathered, leaves)
 
+    def _measure(self, positions: int) -> None:
+        """Notes how long its arrays must be, for the checks of shape.c."""
+        self._entries, self._roots = positions, self._sizes()[0]
+        ranks = [self._context.rank, *self.info().peers]
+        self._gathered = sum(self._count_roots_of(c_int(rank)) for rank in ranks)
+
+    def _count_roots_of(self, rank: c_int) -> int:
+        count = c_int64()
+        self._call("roots_of", rank, byref(count), None)
+        return count.value
+
     def _sizes(self) -> tuple[int, int]:
         nroots, nleaves = c_int64(), c_int64()
         self._call("graph", byref(nroots), byref(nleaves), None, None)
@@ -175,10 +214,9 @@ class StarForest(Plan):
 
     def roots_of(self, rank: int) -> Integers:
         """The roots here that the leaves of `rank` hang from, as that rank listed them."""
-        peer, count = c_int(rank), c_int64()
+        peer = c_int(rank)
         if peer.value != rank:
             raise ArgumentError(f"{rank} is no rank")
-        self._call("roots_of", peer, byref(count), None)
-        roots = np.empty(count.value, np.int64)
-        self._call("roots_of", peer, byref(count), roots)
+        roots = np.empty(self._count_roots_of(peer), np.int64)
+        self._call("roots_of", peer, byref(c_int64()), roots)
         return roots

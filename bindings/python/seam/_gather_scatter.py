@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._constants import GS, Op
+from ._constants import GS, AnyOp, Op
 from ._context import Context, held_context
 from ._core import Request
 from ._forest import StarForest
@@ -23,7 +23,7 @@ class Numbering(NamedTuple):
 
 
 class GatherScatter(Plan):
-    """A plan over this rank's `ids`, of any shape. Creation and closing are collective.
+    """A plan over this rank's `ids`, of any shape. Creation is collective.
 
     Ids run from 0 to 2**63 - 1, and NO_ID leaves an entry alone. In an array to exchange, the
     first axes hold exactly the entries, and any further axes hold an entry's components.
@@ -36,18 +36,28 @@ class GatherScatter(Plan):
             with on_fault(lambda: call("gs_create", context, 0, None, None, None)):
                 shaped = np.asarray(ids)
                 flat, text = read_integers(shaped, "ids"), read_options(options)
-            self._open("gs_create", context, flat.size, flat, text)
+            self._open(ctx._context, "gs_create", context, flat.size, flat, text)
         self._entries = flat.size
         self._shape = shaped.shape
 
     def apply(
-        self, fields: Fields, op: Op = Op.SUM, *, transpose: bool = False, stream: int | None = None
+        self,
+        fields: Fields,
+        op: AnyOp = Op.SUM,
+        *,
+        transpose: bool = False,
+        stream: int | None = None,
     ) -> None:
         """Combines an array, or a list of them, in place and with one message per peer."""
         self._exchange(GS, False, op, transpose, stream, fields)
 
     def begin(
-        self, fields: Fields, op: Op = Op.SUM, *, transpose: bool = False, stream: int | None = None
+        self,
+        fields: Fields,
+        op: AnyOp = Op.SUM,
+        *,
+        transpose: bool = False,
+        stream: int | None = None,
     ) -> Request:
         """Begins `apply`. Until the wait you may write the entries that `shared` does not mark."""
         return self._exchange(GS, True, op, transpose, stream, fields)
@@ -71,10 +81,15 @@ class GatherScatter(Plan):
         return Numbering(numbers, *summary.tolist())
 
     def forest(self, options: str | None = None) -> StarForest:
-        """Collective. The forest whose roots are the ids owned here, and its leaves the entries."""
+        """Collective. The forest whose roots are the ids owned here, and its leaves the entries.
+
+        Its leaf arrays may have any shape that `apply` takes.
+        """
         forest = StarForest.__new__(StarForest)
         with self._held() as gs:
             with on_fault(lambda: call("gs_forest", gs, None, None)):
                 text = read_options(options)
-            forest._open("gs_forest", gs, text)
+            forest._open(self._context, "gs_forest", gs, text)
+        forest._measure(self._entries)
+        forest._shape = self._shape
         return forest

@@ -2,11 +2,10 @@
 
 import ctypes
 import operator
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import byref, c_char_p, c_int64, c_void_p
-from typing import ClassVar, NoReturn, SupportsIndex, TypeVar
+from ctypes import c_char_p, c_int64, c_void_p
+from typing import SupportsIndex
 
 import numpy as np
 from mpi4py import MPI
@@ -16,12 +15,11 @@ from . import _core
 from ._constants import failure
 
 Integers = NDArray[np.int64]
-_Self = TypeVar("_Self", bound="Resource")
 
-# Open MPI's handles are pointers and MPICH's are integers: a mixture loads, then crashes.
-if (MPI.get_vendor()[0] == "Open MPI") != _core.WITH_OPEN_MPI:
+# Open MPI, MPICH and MPI's standard ABI each have their own handles: a mixture loads, then crashes.
+if MPI._handleof(MPI.COMM_WORLD) != _core.COMM_WORLD:
     raise ImportError(
-        f"mpi4py uses {MPI.get_vendor()[0]}, but Seam was built with another MPI; "
+        f"mpi4py uses {MPI.get_vendor()[0]}, but Seam was built with another MPI or ABI; "
         "reinstall seam-hpc from source, with that MPI's mpicc first on PATH"
     )
 
@@ -89,58 +87,3 @@ def read_integers(
             if not limits.min <= extreme <= limits.max:
                 raise ValueError(f"{name} holds {extreme}, which does not fit in {limits.dtype}")
     return np.require(array, np.int64, ["C", "A"]).reshape(-1)
-
-
-class Resource(_core.Handle):
-    """A context or a plan. Closing is collective, so garbage collection never does it."""
-
-    _kind: ClassVar[str]
-
-    def _open(self, name: str, *arguments: object) -> None:
-        made = c_void_p()
-        call(name, *arguments, byref(made))
-        self._pointer = made.value or 0
-
-    @contextmanager
-    def _held(self) -> Iterator[c_void_p]:
-        pointer = c_void_p(self._acquire())
-        try:
-            yield pointer
-        finally:
-            self._release()
-
-    def _call(self, name: str, *arguments: object) -> None:
-        with self._held() as pointer:
-            call(f"{self._kind}_{name}", pointer, *arguments)
-
-    @property
-    def address(self) -> int:
-        """The pointer that the calls of seam.h take, for compiled code; 0 once closed."""
-        return self._pointer
-
-    @property
-    def closed(self) -> bool:
-        return not self._pointer
-
-    def close(self) -> None:
-        """Collective. Calls in flight are dropped. Closing again does nothing."""
-        if self.closed:
-            return
-        with self._held() as pointer:
-            try:
-                call(f"{self._kind}_destroy", byref(pointer))
-            finally:
-                self._forget()
-
-    def __enter__(self: _Self) -> _Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(f"a seam.{type(self).__name__} cannot be copied or pickled")
-
-    def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
-        if self._pointer:
-            warn(f"a seam.{type(self).__name__} was never closed", ResourceWarning, 2)

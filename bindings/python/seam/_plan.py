@@ -1,14 +1,15 @@
 """What gather-scatter plans and star forests share."""
 
 from collections.abc import Sequence
-from ctypes import byref
+from ctypes import byref, c_void_p
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from ._constants import GS_TUNE, SF_TUNE, Op
 from ._field import Field
-from ._library import Resource, library
+from ._library import call, library
+from ._lifetime import Resource, SharedContext
 from ._structs import CPlanInfo, CTuning, members
 
 
@@ -59,6 +60,33 @@ class Tuning(NamedTuple):
 
 
 class Plan(Resource):
+    def _open(self, context: SharedContext, name: str, *arguments: object) -> None:
+        made = c_void_p()
+        call(name, *arguments, byref(made))
+        self._adopt(context, made.value or 0)
+
+    def _end(self, how: str) -> None:
+        with self._held() as pointer:
+            self._context.users.discard(self._pointer)
+            try:
+                call(f"{self._kind}_{how}", byref(pointer))
+            finally:
+                self._forget()
+
+    def release(self) -> None:
+        """Ends the plan on this rank, and waits for nobody. Leaving a `with` block does this.
+
+        Once all ranks have, its memory returns when the context next makes a plan, or is closed.
+        """
+        if not self.closed:
+            self._end("release")
+
+    def close(self) -> None:
+        """Collective. Frees the plan now. Calls in flight are dropped, as by `release`."""
+        if not self.closed:
+            self._end("destroy")
+            self._leave_context(raising=False)
+
     def info(self) -> PlanInfo:
         """The peers, the entries sent to each, and the plan's memory."""
         c = CPlanInfo()
