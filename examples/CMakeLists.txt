@@ -7,6 +7,7 @@ endfunction()
 
 seam_example(first first.c)
 seam_example(ghosts ghosts.c)
+seam_example(particles particles.c)
 seam_example(spmv spmv.c)
 seam_example(poisson poisson/poisson.c poisson/mesh.c poisson/element.c)
 

@@ -367,6 +367,21 @@ SEAM_API seam_status seam_sf_create_global(seam_ctx *ctx, int64_t nroots, int64_
 SEAM_API seam_status seam_sf_expand(seam_sf *sf, const int64_t *root_offsets, int64_t *leaf_offsets,
                                     const char *options, seam_sf **expanded);
 
+/* Collective. Hangs b's leaves from a's roots, where b's roots are a's leaf positions. A leaf of b
+ * whose root is no leaf of a is left out, and the rest keep their order. The forests share a
+ * context, and `a` lists no position twice. */
+SEAM_API seam_status seam_sf_compose(seam_sf *a, seam_sf *b, const char *options, seam_sf **ba);
+
+/* Collective. Turns every edge round: the leaf positions, up to the highest, become the roots, and
+ * each root that has a leaf becomes one, in ascending order. A root with two leaves is an error. */
+SEAM_API seam_status seam_sf_invert(seam_sf *sf, const char *options, seam_sf **inverse);
+
+/* Collective. Keeps the edges whose root and leaf position are both marked, in their order, and
+ * renumbers nothing. `roots` has a mark for each root, and `leaves` one for each position up to the
+ * highest. NULL marks all. */
+SEAM_API seam_status seam_sf_restrict(seam_sf *sf, const bool *roots, const bool *leaves,
+                                      const char *options, seam_sf **part);
+
 /* In the exchanges below, the k-th fields of each list have one type and width, and may differ in
  * layout. Sources and destinations may overlap: the result is as if all sources were read first.
  * Between `begin` and seam_wait the sources stay readable and the destinations are Seam's. */

@@ -45,28 +45,12 @@ seam_status seam_sf_create_global(seam_ctx *ctx, int64_t nroots, int64_t nleaves
                                   const int64_t *leaves, const int64_t *global_roots,
                                   const char *text, seam_sf **sf) {
   if (sf) *sf = NULL;
-  TRY(context_open_call(ctx, CALL_CREATE_GLOBAL_FOREST, NULL, SEAM_OK));
   seam_remote *roots = NULL;
   seam_status status = sf_check_sizes(nroots, nleaves, global_roots);
   if (status == SEAM_OK) status = ALLOCATE(roots, nleaves);
-  status = sf_locate_roots(&ctx->team, status, nroots, nleaves, global_roots, roots);
+  status = context_open_call(ctx, CALL_CREATE_GLOBAL_FOREST, NULL, status);
+  if (status == SEAM_OK) status = sf_locate_roots(&ctx->team, nroots, nleaves, global_roots, roots);
   if (status == SEAM_OK) status = seam_sf_create(ctx, nroots, nleaves, leaves, roots, text, sf);
-  free(roots);
-  return status;
-}
-
-seam_status seam_sf_expand(seam_sf *sf, const int64_t *root_offsets, int64_t *leaf_offsets,
-                           const char *text, seam_sf **expanded) {
-  if (expanded) *expanded = NULL;
-  REQUIRE_FOREST(sf);
-  TRY(context_open_call(sf->base.ctx, CALL_DERIVE_FOREST, &sf->base, SEAM_OK));
-  const sf_pattern *p = &sf->pattern;
-  seam_remote *roots = NULL;
-  seam_status status = sf_expand(sf->base.plan.team, p, root_offsets, leaf_offsets, &roots);
-  if (status == SEAM_OK)
-    status =
-        seam_sf_create(sf->base.ctx, root_offsets ? root_offsets[p->nroots] : 0,
-                       leaf_offsets ? leaf_offsets[p->nleaves] : 0, NULL, roots, text, expanded);
   free(roots);
   return status;
 }

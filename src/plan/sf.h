@@ -64,10 +64,9 @@ seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *
 void sf_pattern_free(sf_pattern *p);
 size_t sf_pattern_bytes(const sf_pattern *p);
 
-/* Collective; fails on all ranks or none, `mine` included. Finds the owners of roots that are
- * numbered globally. */
-seam_status sf_locate_roots(const team *t, seam_status mine, int64_t nroots, int64_t nleaves,
-                            const int64_t *global, seam_remote *roots);
+/* Collective; fails on all ranks or none. Finds the owners of globally numbered roots. */
+seam_status sf_locate_roots(const team *t, int64_t nroots, int64_t nleaves, const int64_t *global,
+                            seam_remote *roots);
 
 typedef enum { SF_BCAST, SF_REDUCE, SF_GATHER, SF_SCATTER, SF_DIRECTIONS } sf_direction;
 
@@ -81,9 +80,19 @@ seam_status sf_find_sharing(sf_pattern *p);
 void sf_read_graph(const sf_pattern *p, int64_t *leaves, seam_remote *roots);
 void sf_count_degrees(const sf_pattern *p, int64_t *degrees);
 
-/* Collective; fails on all ranks or none. The roots of the forest in which root r
- * has become the roots from root_offsets[r] up to the next; the caller frees them. */
+/* A graph that owns its arrays. Start from {0}, and free both, also after a failure. */
+typedef struct {
+  int64_t nroots, nleaves;
+  int64_t *leaves;
+  seam_remote *roots;
+} sf_derived;
+
+/* Collective; these fail on all ranks or none. The graphs of seam_sf_expand and its siblings. */
 seam_status sf_expand(const team *t, const sf_pattern *p, const int64_t *root_offsets,
-                      int64_t *leaf_offsets, seam_remote **roots);
+                      int64_t *leaf_offsets, sf_derived *graph);
+seam_status sf_compose(const team *t, const sf_pattern *a, const sf_pattern *b, sf_derived *graph);
+seam_status sf_invert(const team *t, const sf_pattern *p, sf_derived *graph);
+seam_status sf_restrict(const team *t, const sf_pattern *p, const bool *roots, const bool *leaves,
+                        sf_derived *graph);
 
 #endif

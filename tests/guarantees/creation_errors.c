@@ -108,6 +108,44 @@ TEST(bad_offsets_fail_an_expansion_on_all_ranks_and_spare_the_forest) {
   free_pattern(&p);
 }
 
+static seam_sf *two_leaves(seam_ctx *ctx, int64_t second_position, int64_t second_root) {
+  seam_sf *sf;
+  const seam_remote roots[] = {{world_rank, 7}, {world_rank, second_root}};
+  assert_ok(seam_sf_create(ctx, 9, 2, (int64_t[]){3, second_position}, roots, NULL, &sf));
+  return sf;
+}
+
+TEST(forests_that_cannot_be_composed_or_inverted_fail_on_all_ranks) {
+  seam_ctx *ctx = default_context(), *other;
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &other));
+  seam_sf *good = two_leaves(ctx, 4, 8), *foreign = two_leaves(other, 4, 8);
+  seam_sf *repeated = two_leaves(ctx, IF_CULPRIT(3, 4), 8);
+  seam_sf *shared = two_leaves(ctx, 4, IF_CULPRIT(7, 8)), *made = good;
+  seam_status status = seam_sf_invert(shared, NULL, &made);
+  assert_blamed(status, made, "root 7 has two leaves, at position 3 on rank");
+  status = seam_sf_compose(repeated, good, NULL, &made);
+  assert_blamed(status, made, "leaf 1 of the first forest is at position 3");
+  assert_blamed(seam_sf_compose(good, IF_CULPRIT(foreign, good), NULL, &made), NULL, "contexts");
+  assert_blamed(seam_sf_compose(good, IF_CULPRIT(NULL, good), NULL, &made), NULL, "second");
+  assert_blamed(seam_sf_compose(IF_CULPRIT(NULL, good), good, NULL, &made), NULL, "first");
+  assert_blamed(seam_sf_compose(good, good, NULL, IF_CULPRIT(NULL, &made)), NULL, "NULL");
+  assert_blamed(seam_sf_invert(good, NULL, IF_CULPRIT(NULL, &made)), NULL, "NULL");
+  status = seam_sf_restrict(good, NULL, NULL, IF_CULPRIT("colour=red", NULL), &made);
+  assert_blamed(status, made, "colour");
+  if (world_size > 1) {
+    assert_status(seam_sf_compose(good, IF_CULPRIT(shared, good), NULL, &made), SEAM_ERR_PEER);
+    assert_all_ranks_say("another plan");
+    status = IF_CULPRIT(seam_sf_invert(good, NULL, &made),
+                        seam_sf_restrict(good, NULL, NULL, NULL, &made));
+    assert_status(status, SEAM_ERR_PEER);
+    assert_all_ranks_say("inverting");
+  }
+  assert_ok(seam_sf_compose(good, shared, NULL, &made));
+  seam_sf *all[] = {made, good, foreign, repeated, shared};
+  for (int i = 0; i < COUNT(all); i++) assert_ok(seam_sf_destroy(&all[i]));
+  assert_ok(seam_ctx_destroy(&other));
+}
+
 TEST(a_missing_output_on_one_rank_fails_on_all) {
   seam_ctx *ctx = NULL;
   seam_gs *gs = NULL;
@@ -162,6 +200,7 @@ TEST_ON(1, 1, null_handles_are_refused) {
       seam_sf_gather(NULL, 1, I64(&value), I64(&value), NULL),
       seam_sf_scatter(NULL, 1, I64(&value), I64(&value), NULL),
       seam_sf_expand(NULL, &value, &value, NULL, &sf),
+seam_sf_compose(NULL, NULL, NULL, &sf), seam_sf_invert(NULL, NULL, &sf), seam_sf_restrict(NULL, NULL, NULL, NULL, &sf),
       seam_sf_degrees(NULL, &value),
       seam_sf_graph(NULL, NULL, NULL, NULL, NULL),
       seam_sf_roots_of(NULL, 0, &value, NULL),

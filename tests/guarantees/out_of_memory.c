@@ -62,6 +62,24 @@ static void make_expansion(const scene *s) {
   assert_ok(seam_sf_destroy(&sf));
 }
 
+static void make_composition(const scene *s) {
+  seam_sf *sf;
+  after_making(seam_sf_compose(s->parent, s->parent, s->setting->options, &sf));
+  assert_ok(seam_sf_destroy(&sf));
+}
+
+static void make_inverse(const scene *s) {
+  seam_sf *sf;
+  after_making(seam_sf_invert(s->parent, s->setting->options, &sf));
+  assert_ok(seam_sf_destroy(&sf));
+}
+
+static void make_restriction(const scene *s) {
+  seam_sf *sf;
+  after_making(seam_sf_restrict(s->parent, (bool[]){true, false}, NULL, s->setting->options, &sf));
+  assert_ok(seam_sf_destroy(&sf));
+}
+
 static void make_checked_sibling(const scene *s) {
   setting checked = *s->setting;
   strncat(checked.options, " check=on", sizeof checked.options - strlen(checked.options) - 1);
@@ -106,6 +124,9 @@ TEST(out_of_memory_in_a_forest_fails_on_all_ranks) {
 TEST(out_of_memory_in_a_derived_forest_fails_on_all_ranks_and_spares_the_parent) {
   fail_each_allocation(make_assembly_forest, random_ids(2, 30, 3, false));
   fail_each_allocation(make_expansion, line_forest(2, (world_rank + 1) % world_size));
+  fail_each_allocation(make_composition, line_forest(2, (world_rank + 1) % world_size));
+  fail_each_allocation(make_inverse, one_to_one_forest(1, 8, SHUFFLED_LEAVES));
+  fail_each_allocation(make_restriction, line_forest(2, (world_rank + 1) % world_size));
 }
 
 /* Returns whether an allocation failed. A peer that had all its data by then may succeed. */

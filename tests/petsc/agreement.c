@@ -163,6 +163,73 @@ static void compare_degrees_and_gathers(const twins *t) {
   compare_and_free(leaves);
 }
 
+/* PETSc sorts the leaves by position, so the graphs are compared position by position. Destroys
+ * both. */
+static void compare_graphs(seam_sf *ours, PetscSF theirs) {
+  int64_t nroots, nleaves, leaves[ROOM];
+  seam_remote roots[ROOM];
+  PetscInt petsc_nroots, petsc_nleaves;
+  const PetscInt *petsc_leaves;
+  const PetscSFNode *petsc_roots;
+  assert_ok(seam_sf_graph(ours, &nroots, &nleaves, leaves, roots));
+  assert_petsc(PetscSFGetGraph(theirs, &petsc_nroots, &petsc_nleaves, &petsc_leaves, &petsc_roots));
+  assert_int_equal(nroots, petsc_nroots);
+  assert_int_equal(nleaves, petsc_nleaves);
+  int64_t keys[2][ROOM] = {{0}};
+  for (int64_t i = 0; i < nleaves; i++) {
+    keys[0][leaves[i]] = 1 + roots[i].index * world_size + roots[i].rank;
+    keys[1][petsc_leaves ? petsc_leaves[i] : i] =
+        1 + (int64_t)petsc_roots[i].index * world_size + petsc_roots[i].rank;
+  }
+  assert_memory_equal(keys[0], keys[1], sizeof *keys);
+  assert_ok(seam_sf_destroy(&ours));
+  assert_petsc(PetscSFDestroy(&theirs));
+}
+
+static void compare_restrictions(const twins *t, uint64_t seed) {
+  bool roots[ROOM], leaves[ROOM];
+  PetscInt selected[ROOM], count = 0;
+  uint64_t state = rank_seed(seed);
+  for (int i = 0; i < ROOM; i++)
+    roots[i] = oracle_below(&state, 3), leaves[i] = oracle_below(&state, 3);
+  for (int r = 0; r < t->pattern.nroots; r++)
+    if (roots[r]) selected[count++] = r;
+  PetscSF by_roots, by_both;
+  assert_petsc(PetscSFCreateEmbeddedRootSF(t->petsc, count, selected, &by_roots));
+  /* PETSc selects leaves by their number, and not by their position. */
+  PetscInt nleaves;
+  const PetscInt *positions;
+  assert_petsc(PetscSFGetGraph(by_roots, NULL, &nleaves, &positions, NULL));
+  count = 0;
+  for (int i = 0; i < nleaves; i++)
+    if (leaves[positions ? positions[i] : i]) selected[count++] = i;
+  assert_petsc(PetscSFCreateEmbeddedLeafSF(by_roots, count, selected, &by_both));
+  seam_sf *part;
+  assert_ok(seam_sf_restrict(t->seam, roots, NULL, NULL, &part));
+  compare_graphs(part, by_roots);
+  assert_ok(seam_sf_restrict(t->seam, roots, leaves, NULL, &part));
+  compare_graphs(part, by_both);
+}
+
+static void compare_derived_forests(uint64_t seed) {
+  trying("deriving forests with seed %d", (int)seed);
+  twins a = make_twins(random_forest(seed, 40, 50, seed % 3));
+  twins b = make_twins(random_forest(seed + 100, 20 + 10 * (int64_t)seed, 70, seed / 3 % 3));
+  twins pairs = make_twins(one_to_one_forest(seed, 60, seed % 3));
+  seam_sf *ours;
+  PetscSF theirs;
+  assert_ok(seam_sf_compose(a.seam, b.seam, NULL, &ours));
+  assert_petsc(PetscSFCompose(a.petsc, b.petsc, &theirs));
+  compare_graphs(ours, theirs);
+  assert_ok(seam_sf_invert(pairs.seam, NULL, &ours));
+  assert_petsc(PetscSFCreateInverseSF(pairs.petsc, &theirs));
+  compare_graphs(ours, theirs);
+  compare_restrictions(&b, seed);
+  free_twins(&a);
+  free_twins(&b);
+  free_twins(&pairs);
+}
+
 static pattern sample(int which) {
   return which == REPEATED_LEAVES ? halo_forest(6, 5, 3, 1, 2)
                                   : random_forest(which, 60, 90, which);
@@ -180,5 +247,6 @@ TEST(forests_agree_with_petsc) {
     compare_degrees_and_gathers(&t);
     free_twins(&t);
   }
+  for (uint64_t seed = 0; seed < 12; seed++) compare_derived_forests(seed);
   assert_petsc(PetscFinalize());
 }

@@ -106,6 +106,18 @@ pattern random_forest(uint64_t seed, int64_t nroots, int64_t nleaves, leaf_style
   return p;
 }
 
+pattern one_to_one_forest(uint64_t seed, int n, leaf_style style) {
+  pattern p = random_forest(seed, n, n / 2, style);
+  int *order = shuffled(n * world_size, seed);
+  p.nroots = n;
+  for (int64_t i = 0; i < p.n; i++) {
+    const int root = order[i * world_size + world_rank];
+    p.roots[i] = (seam_remote){root / n, root % n};
+  }
+  free(order);
+  return p;
+}
+
 pattern line_forest(int64_t n, int from) {
   pattern p = blank_forest(n, from < 0 ? 0 : n);
   for (int64_t i = 0; i < p.n; i++) p.roots[i] = (seam_remote){from, i};

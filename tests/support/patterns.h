@@ -47,6 +47,9 @@ typedef enum { IMPLICIT_LEAVES, ASCENDING_LEAVES, SHUFFLED_LEAVES, REPEATED_LEAV
 /* About that many roots and leaves; the leaves hang from any rank, also their own. */
 pattern random_forest(uint64_t seed, int64_t nroots, int64_t nleaves, leaf_style style);
 
+/* n roots on each rank, of which about half have no leaf and the rest one. */
+pattern one_to_one_forest(uint64_t seed, int n, leaf_style style);
+
 /* n roots, and n leaves that hang from those of rank `from`; no leaves if `from` is negative. */
 pattern line_forest(int64_t n, int from);
 
