@@ -1,4 +1,5 @@
-/* Star forests against PetscSF: a broadcast that replaces then a reduction that sums; creation. */
+/* Star forests against PetscSF: a broadcast that replaces then a reduction that sums, on a forest
+ * that lasts and on one that is made for them alone. */
 #include "bench.h"
 #include "petsc_peer.h"
 #include "report.h"
@@ -71,6 +72,16 @@ static const char *petsc_create_and_run(void *state) {
   return failure ? failure : petsc_bcast_then_reduce(state);
 }
 
+static const char *whole_life(void *state) {
+  const char *failure = create_and_run(state);
+  return failure ? failure : failure_of(seam_sf_destroy(&((seam_forest *)state)->sf));
+}
+
+static const char *petsc_whole_life(void *state) {
+  const char *failure = petsc_create_and_run(state);
+  return failure ? failure : petsc_destroy(state);
+}
+
 static void refresh(void *state) {
   forest_case *c = state;
   fill_small_values(c->values, c->nroot_values);
@@ -110,21 +121,27 @@ static void visit_exchange(const settings *s, report *r, forest_case *c) {
   for (int v = 0; v < s->options.count; v++) destroy(&forests[v]);
 }
 
-static void visit_creation(const settings *s, report *r, forest_case *c) {
+static petsc_forest *on_plug_in(const forest_case *c) {
+  petsc_forest *f = petsc_prepare(&c->graph);
+  petsc_set_values(f, c->values, c->values + c->nroot_values, c->components);
+  petsc_choose_seam(f);
+  return f;
+}
+
+static void visit_life(const settings *s, report *r, forest_case *c) {
   seam_forest forest = forest_on(c, s->contexts[0]);
-  const contender all[] = {{"seam", create, &forest, destroy},
-                           {"petsc", petsc_create, c->petsc, petsc_destroy},
-                           {"seam+use", create_and_run, &forest, destroy},
-                           {"petsc+use", petsc_create_and_run, c->petsc, petsc_destroy}};
-  workload work = verify(c, 2, all + 2);
+  petsc_forest *on_seam = on_plug_in(c);
+  const contender all[] = {{"seam", whole_life, &forest, NULL},
+                           {"plug-in", petsc_whole_life, on_seam, NULL},
+                           {"petsc", petsc_whole_life, c->petsc, NULL}};
+  workload work = verify(c, COUNT(all), all);
   report_measure(r, (report_case){c->label, c->graph.nleaves, NULL}, &work, COUNT(all), all,
                  s->budget);
+  petsc_free(on_seam);
 }
 
 static void visit_plug_in(const settings *s, report *r, forest_case *c) {
-  petsc_forest *on_seam = petsc_prepare(&c->graph);
-  petsc_set_values(on_seam, c->values, c->values + c->nroot_values, c->components);
-  petsc_choose_seam(on_seam);
+  petsc_forest *on_seam = on_plug_in(c);
   run_contender(&(contender){"plug-in", petsc_create, on_seam, NULL});
   run_contender(&(contender){"petsc", petsc_create, c->petsc, NULL});
   const contender all[] = {{"plug-in", petsc_bcast_then_reduce, on_seam, NULL},
@@ -179,17 +196,19 @@ void bench_plug_in(const settings *s) {
 }
 
 void bench_forest(const settings *s) {
-  report r = {.size_name = "leaves",
-              .scores = {{"blocking", "seam", {"petsc"}, .mean_target = 2, .worst_target = 1},
-                         {"split", "seam split", {"petsc"}, .mean_target = 2, .worst_target = 1}}};
+  report r = {
+      .size_name = "leaves",
+      .scores = {{"blocking", "seam", {"petsc"}, .mean_target = 2.5, .worst_target = 1},
+                 {"split", "seam split", {"petsc"}, .mean_target = 2.5, .worst_target = 1}}};
   if (s->options.count > 1) r.scores[2] = (score){"#2 over #1", "seam #2", .rivals = {"seam"}};
   visit_all(s, &r, choose_list(s, &s->components, &quick_widths, &all_widths), visit_exchange);
 }
 
 void bench_forest_setup(const settings *s) {
   static const number_list one = {1, {1}};
-  report r = {.size_name = "leaves",
-              .scores = {{"creation", "seam", {"petsc"}, .worst_target = 1},
-                         {"with use", "seam+use", {"petsc+use"}, .worst_target = 1}}};
-  visit_all(s, &r, choose_list(s, &s->components, &one, &one), visit_creation);
+  report r = {
+      .size_name = "leaves",
+      .scores = {{"seam.h", "seam", {"petsc"}, .mean_target = 1.2, .worst_target = 0.95},
+                 {"plug-in", "plug-in", {"petsc"}, .mean_target = 1.2, .worst_target = 0.95}}};
+  visit_all(s, &r, choose_list(s, &s->components, &one, &one), visit_life);
 }

@@ -72,11 +72,44 @@ static graph make_random(int64_t nleaves) {
   return g;
 }
 
+static graph make_shifted(int64_t nleaves) {
+  graph g = allocate(nleaves, nleaves, nleaves, true);
+  for (int64_t i = 0, root = nleaves / 2; i < nleaves; i++, root++)
+    g.roots[i] = (seam_remote){neighbour(root >= nleaves), root % nleaves};
+  return g;
+}
+
+/* Trilinear elements in a periodic slab, whose last layer of vertices belongs to the next rank. */
+static graph make_elements(int64_t nleaves) {
+  const int64_t count = (nleaves + 7) / 8, side = (int64_t)cbrt((double)count + 0.5);
+  const int64_t layers = count / (side * side), n = side * side * layers;
+  graph g = allocate(n, 8 * n, 8 * n, true);
+  for (int64_t i = 0; i < 8 * n; i++) {
+    const int64_t x = i / 8 % side + (i & 1), y = i / 8 / side % side + (i >> 1 & 1),
+                  z = i / 8 / side / side + (i >> 2 & 1);
+    g.roots[i] =
+        (seam_remote){neighbour(z == layers), (z % layers * side + y % side) * side + x % side};
+  }
+  return g;
+}
+
+static graph make_permuted(int64_t nleaves) {
+  graph g = allocate(nleaves, nleaves, nleaves, true);
+  uint64_t random = (uint64_t)job_rank();
+  for (int64_t i = 0; i < nleaves; i++) {
+    const int64_t j = (int64_t)(mesh_random(&random) % (uint64_t)(i + 1));
+    g.roots[i] = g.roots[j];
+    g.roots[j] = (seam_remote){neighbour(i % 3 > 0), i};
+  }
+  return g;
+}
+
 static const struct {
   const char *name;
   graph (*make)(int64_t nleaves);
-} kinds[] = {{"matrix", make_matrix}, {"columns", make_columns}, {"rows", make_rows},
-             {"planes", make_planes}, {"range", make_range},     {"random", make_random}};
+} kinds[] = {{"matrix", make_matrix},   {"columns", make_columns},   {"rows", make_rows},
+             {"planes", make_planes},   {"range", make_range},       {"random", make_random},
+             {"shifted", make_shifted}, {"elements", make_elements}, {"permuted", make_permuted}};
 
 const char *graph_kind(int i) { return i < COUNT(kinds) ? kinds[i].name : NULL; }
 

@@ -12,7 +12,10 @@
   "  rows     the side faces of a 3-D grid: rows at a constant stride\n"                           \
   "  planes   the end faces of a 3-D grid: two contiguous blocks\n"                                \
   "  range    packed leaves on one contiguous range of roots\n"                                    \
-  "  random   packed leaves, each on any root of any rank\n"
+  "  random   packed leaves, each on any root of any rank\n"                                       \
+  "  shifted  a contiguous range that is half on this rank and half on the next\n"                 \
+  "  elements the corners of hexahedra on their vertices: mostly local, eight to a root\n"         \
+  "  permuted packed leaves, each on a root of its own, in random order\n"
 
 typedef struct {
   int64_t nroots, nleaves;

@@ -21,7 +21,7 @@ static const struct {
      "each transport, against gslib's pairwise and crystal methods"},
     {"setup", bench_setup, "the time and memory of seam_gs_create, against gslib's"},
     {"forest", bench_forest, "a broadcast and a reduction, against PetscSF"},
-    {"forest-setup", bench_forest_setup, "creating a forest, alone and with its first use"},
+    {"forest-setup", bench_forest_setup, "the same with creating and destroying the forest"},
     {"drop-in", bench_drop_in, "gs through libseam_gslib, against gslib"},
     {"drop-in-3", bench_drop_in_fields, "the same for gs_many and gs_vec, on three fields"},
     {"plug-in", bench_plug_in, "PetscSFBcast and PetscSFReduce, type seam against basic"},

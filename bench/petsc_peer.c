@@ -92,7 +92,7 @@ void petsc_choose_seam(petsc_forest *f) {
 }
 
 void petsc_free(petsc_forest *f) {
-  petsc_destroy(f);
+  job_require(!petsc_destroy(f), "PETSc could not destroy a forest");
   if (f->owns_unit) MPI_Type_free(&f->unit);
   free(f->leaves);
   free(f->roots);
@@ -109,9 +109,8 @@ const char *petsc_create(void *forest) {
                     PetscSFSetUp(f->sf));
 }
 
-void petsc_destroy(void *forest) {
-  petsc_forest *f = forest;
-  job_require(!PetscSFDestroy(&f->sf), "PETSc could not destroy a forest");
+const char *petsc_destroy(void *forest) {
+  return failure_if(PetscSFDestroy(&((petsc_forest *)forest)->sf));
 }
 
 static bool bcast_fails(petsc_forest *f) {

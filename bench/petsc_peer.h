@@ -21,7 +21,7 @@ void petsc_choose_seam(petsc_forest *f); /* loads the plug-in; call it before pe
 void petsc_free(petsc_forest *f);
 
 const char *petsc_create(void *forest);
-void petsc_destroy(void *forest);
+const char *petsc_destroy(void *forest);
 
 /* The broadcast replaces, and the reduction sums. */
 const char *petsc_bcast(void *forest);
