@@ -1,6 +1,6 @@
 /* The module's creations. They copy their integers, which may be of either kind and any layout. */
+#include "fields.h"
 #include "fortran_comm.h"
-#include "shim.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -103,8 +103,8 @@ static bool refused(const reader *r) {
 static void finish(reader *r, seam_status status, int *stat) {
   while (r->ncopies > 0) free(r->copies[--r->ncopies]);
   const char *words = seam_last_error();
-  if (status == SEAM_ERR_ARGUMENT &&
-      (strstr(words, ": leaf ") || strstr(words, ": entry ") || strstr(words, "root_offsets[")))
+  if (status == SEAM_ERR_ARGUMENT && (strstr(words, ": leaf ") || strstr(words, ": entry ") ||
+                                      strstr(words, ": root ") || strstr(words, "root_offsets[")))
     fail_alone("%s (this message counts from 0)", words);
   seam_fortran_report(status, stat);
 }
@@ -222,5 +222,64 @@ void seam_fortran_sf_expand(const fortran_plan *sf, descriptor *root_offsets,
   const seam_status status = seam_sf_expand(sf->handle, given, found, text, &made);
   for (int64_t i = 0; found && i <= nleaves; i++) found[i] = made ? found[i] + 1 : 1;
   *expanded = (fortran_plan){.handle = made};
+  finish(&r, status, stat);
+}
+
+void seam_fortran_sf_compose(const fortran_plan *a, const fortran_plan *b, fortran_plan *ba,
+                             descriptor *options, int *stat) {
+  reader r = {0};
+  const char *text = read_text(&r, options);
+  seam_sf *made = NULL;
+  const seam_status status =
+      seam_sf_compose(a->handle, b->handle, text, refused(&r) ? NULL : &made);
+  *ba = (fortran_plan){.handle = made};
+  finish(&r, status, stat);
+}
+
+void seam_fortran_sf_invert(const fortran_plan *sf, fortran_plan *inverse, descriptor *options,
+                            int *stat) {
+  reader r = {0};
+  const char *text = read_text(&r, options);
+  seam_sf *made = NULL;
+  const seam_status status = seam_sf_invert(sf->handle, text, refused(&r) ? NULL : &made);
+  *inverse = (fortran_plan){.handle = made};
+  finish(&r, status, stat);
+}
+
+/* The first `count` of a list of logicals of any kind. NULL for no list. */
+static const bool *read_marks(reader *r, descriptor *a, const char *name, int64_t count) {
+  if (!a) return NULL;
+  if (!holds_truth(a) || a->rank != 1)
+    refuse(r, "%s is not a logical array of one dimension", name);
+  else if (is_assumed_size(a))
+    refuse(r, "%s " NO_KNOWN_SIZE, name);
+  else if (count > 0 && !a->base_addr)
+    refuse(r, "%s is not allocated", name);
+  else if (extent_of(a, 0) < count)
+    refuse(r, "%s has %" PRId64 " elements, but needs %" PRId64, name, extent_of(a, 0), count);
+  bool *marks = reserve(r, count, sizeof *marks);
+  for (int64_t i = 0; marks && i < count; i++)
+    for (size_t byte = 0; byte < a->elem_len; byte++)
+      marks[i] |= ((const char *)a->base_addr + i * a->dim[0].sm)[byte] != 0;
+  return marks;
+}
+
+void seam_fortran_sf_restrict(const fortran_plan *sf, fortran_plan *part, descriptor *roots,
+                              descriptor *leaves, descriptor *options, int *stat) {
+  reader r = {0};
+  int64_t nroots = 0, nleaves = 0, npositions = 0;
+  seam_sf_graph(sf->handle, &nroots, &nleaves, NULL, NULL);
+  int64_t *positions = reserve(&r, nleaves, sizeof *positions);
+  seam_sf_graph(sf->handle, NULL, NULL, positions, NULL);
+  for (int64_t i = 0; positions && i < nleaves; i++)
+    if (positions[i] >= npositions) npositions = positions[i] + 1;
+  const bool *root_marks = read_marks(&r, roots, "roots", nroots);
+  const bool *leaf_marks = read_marks(&r, leaves, "leaves", npositions);
+  const char *text = read_text(&r, options);
+  seam_sf *made = NULL;
+  const seam_status status =
+      refused(&r) ? seam_sf_restrict(sf->handle, NULL, NULL, NULL, NULL)
+                  : seam_sf_restrict(sf->handle, root_marks, leaf_marks, text, &made);
+  *part = (fortran_plan){.handle = made};
   finish(&r, status, stat);
 }

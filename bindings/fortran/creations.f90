@@ -5,7 +5,8 @@ module seam_creations
   implicit none
   private
   public :: seam_ctx_create, seam_gs_create, seam_gs_forest, seam_sf_create, &
-    seam_sf_create_global, seam_sf_expand, seam_field
+    seam_sf_create_global, seam_sf_expand, seam_sf_compose, seam_sf_invert, seam_sf_restrict, &
+    seam_field
 
   ! Equal bind(c) definitions name one type, so this is mpi_f08's, without needing that module.
   type, bind(c) :: MPI_Comm
@@ -85,6 +86,33 @@ module seam_creations
       type(*), dimension(..), intent(in) :: root_offsets
       integer(c_int64_t), allocatable, intent(out) :: leaf_offsets(:)
       type(seam_sf), intent(out) :: expanded
+      character(kind=c_char, len=*), intent(in), optional :: options
+      integer(c_int), intent(out), optional :: stat
+    end subroutine
+
+    subroutine seam_sf_compose(a, b, ba, options, stat) bind(c, name='seam_fortran_sf_compose')
+      import
+      type(seam_sf), intent(in) :: a, b
+      type(seam_sf), intent(out) :: ba
+      character(kind=c_char, len=*), intent(in), optional :: options
+      integer(c_int), intent(out), optional :: stat
+    end subroutine
+
+    subroutine seam_sf_invert(sf, inverse, options, stat) bind(c, name='seam_fortran_sf_invert')
+      import
+      type(seam_sf), intent(in) :: sf
+      type(seam_sf), intent(out) :: inverse
+      character(kind=c_char, len=*), intent(in), optional :: options
+      integer(c_int), intent(out), optional :: stat
+    end subroutine
+
+    ! `roots` and `leaves` are logical. One that is absent marks all.
+    subroutine seam_sf_restrict(sf, part, roots, leaves, options, stat) &
+        bind(c, name='seam_fortran_sf_restrict')
+      import
+      type(seam_sf), intent(in) :: sf
+      type(seam_sf), intent(out) :: part
+      type(*), dimension(..), intent(in), optional :: roots, leaves
       character(kind=c_char, len=*), intent(in), optional :: options
       integer(c_int), intent(out), optional :: stat
     end subroutine

@@ -128,6 +128,10 @@ contains
     call seam_sf_create_global(ctx, 1, [ranks], sf)
     call seam_sf_expand(sf, ones(:merge(1, 2, culprit)), offsets, rows, stat=stat)
     call check_failure(stat, SEAM_ERR_ARGUMENT, 'root_offsets has 1 elements, but needs 2')
+    call seam_sf_restrict(sf, rows, leaves=ones(:merge(0, 1, culprit)) > 0, stat=stat)
+    call check_failure(stat, SEAM_ERR_ARGUMENT, 'leaves has 0 elements, but needs 1')
+    call seam_sf_restrict(sf, rows, roots=ones, stat=stat)
+    call check_failure(stat, SEAM_ERR_ARGUMENT, 'roots is not a logical array')
     call seam_sf_destroy(sf)
   end subroutine
 

@@ -17,6 +17,7 @@ program forests
     call gathers_and_scatters(split=form == 2)
     call answers_queries()
     call expands()
+    call derives()
     call seam_sf_destroy(sf)
   end do
   call finish()
@@ -107,5 +108,27 @@ contains
     call seam_sf_bcast(rows, SEAM_REPLACE, 10*rank + [1, 2, 3, 4, 5, 6], copies)
     call check(all(copies == [10*left + [4, 5, 6], 10*right + [1, 2]]), 'rows')
     call seam_sf_destroy(rows)
+  end subroutine
+
+  subroutine derives()
+    type(seam_sf) :: part, inverse, both
+    integer :: u(5), roots(3)
+    call seam_sf_restrict(sf, part, leaves=[.true., .true., .true., .false., .true.])
+    u = [10*rank + [1, 2, 3], 0, 0]
+    call seam_sf_bcast(part, SEAM_REPLACE, u, u)
+    call check(all(u(4:) == [0, 10*left + 3]), 'restricted by leaf')
+    call seam_sf_destroy(part)
+    call seam_sf_restrict(sf, part, roots=[.true., .true., .false.])
+    call seam_sf_invert(part, inverse)
+    roots = 0
+    call seam_sf_bcast(inverse, SEAM_REPLACE, 10*rank + [1, 2, 3, 4, 5], roots)
+    call check(all(roots == [10*left + 4, 0, 0]), 'restricted by root, and inverted')
+    call seam_sf_compose(sf, inverse, both)
+    roots = 0
+    call seam_sf_bcast(both, SEAM_REPLACE, 10*rank + [1, 2, 3], roots)
+    call check(all(roots == [10*rank + 1, 0, 0]), 'composed')
+    call seam_sf_destroy(part)
+    call seam_sf_destroy(inverse)
+    call seam_sf_destroy(both)
   end subroutine
 end program

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import seam
 from ring import LEFT, RANK, RIGHT, SIZE, both_forms, run
 
@@ -62,6 +63,31 @@ def test_expands_to_entries_of_varying_size(sf: seam.StarForest) -> None:
         rows.bcast(10 * RANK + np.arange(6), copies)
     assert offsets.tolist() == [0, 3, 5]
     assert copies.tolist() == [*(10 * LEFT + np.arange(3, 6)), 10 * RIGHT, 10 * RIGHT + 1]
+
+
+def edges(sf: seam.StarForest) -> tuple[int, list[tuple[int, int, int]]]:
+    with sf:
+        nroots, ranks, indices, leaves = sf.graph()
+    return nroots, list(zip(leaves.tolist(), ranks.tolist(), indices.tolist(), strict=True))
+
+
+def test_composes_inverts_and_restricts(sf: seam.StarForest) -> None:
+    assert edges(sf.restrict(leaves=np.arange(7) == 3)) == (3, [(3, RIGHT, 0)])
+    assert edges(sf.restrict(roots=[False, True, True])) == (3, [(4, LEFT, 2)])
+    with sf.invert() as inverse:
+        assert edges(sf.compose(inverse)) == (3, [(0, RANK, 0), (2, RANK, 2)])
+        assert edges(inverse) == (5, [(0, LEFT, 3), (2, RIGHT, 4)])
+
+
+def test_refuses_bad_marks_and_forests_on_all_ranks(sf: seam.StarForest) -> None:
+    with pytest.raises(seam.ArgumentError, match="mask of booleans"):
+        sf.restrict([0, 1, 2] if RANK == 0 else None)
+    with pytest.raises(seam.ArgumentError, match="one axis of 5 marks"):
+        sf.restrict(leaves=[True] * (4 if RANK == 0 else 5))
+    closed = sf.invert()
+    closed.close()
+    with pytest.raises(seam.ArgumentError, match="open StarForest"):
+        sf.compose(closed if RANK == 0 else sf)
 
 
 def test_takes_ranks_without_roots(ctx: seam.Context) -> None:

@@ -1,6 +1,6 @@
 """Star forests: leaves anywhere hang from roots anywhere."""
 
-from ctypes import byref, c_int, c_int64
+from ctypes import byref, c_int, c_int64, c_void_p
 from typing import NamedTuple, SupportsIndex
 
 import numpy as np
@@ -31,6 +31,17 @@ def _read_positions(leaves: ArrayLike | None, count: int) -> Integers | None:
 
 def _count_positions(positions: Integers | None, count: int) -> int:
     return count if positions is None else int(positions.max(initial=-1)) + 1
+
+
+def _read_marks(marks: ArrayLike | None, name: str, count: int) -> NDArray[np.bool_] | None:
+    if marks is None:
+        return None
+    array = np.asarray(marks)
+    if array.size and array.dtype != np.bool_:
+        raise TypeError(f"{name} must be a mask of booleans, not of {array.dtype}")
+    if array.ndim != 1 or array.size < count:
+        raise ValueError(f"{name} has the shape {array.shape}, but needs one axis of {count} marks")
+    return np.ascontiguousarray(array, np.bool_)
 
 
 def _check_shapes(**lists: ArrayLike | None) -> None:
@@ -111,14 +122,56 @@ class StarForest(Plan):
         Root r holds the values from `root_offsets[r]` up to `root_offsets[r + 1]`.
         """
         nroots, nleaves = self._sizes()
-        forest, negative = StarForest.__new__(StarForest), np.array([-1], np.int64)
+        negative = np.array([-1], np.int64)
         with self._held() as sf:
             with on_fault(lambda: call("sf_expand", sf, negative, None, None, None)):
                 offsets = read_integers(root_offsets, "root_offsets", nroots + 1)
                 leaf_offsets, text = np.empty(nleaves + 1, np.int64), read_options(options)
-            forest._open(self._context, "sf_expand", sf, offsets, leaf_offsets, text)
+            forest = self._derive("sf_expand", sf, offsets, leaf_offsets, text)
         forest._measure(int(leaf_offsets[-1]))
         return forest, leaf_offsets
+
+    def compose(self, lower: "StarForest", options: str | None = None) -> "StarForest":
+        """Collective. Hangs the leaves of `lower`, whose roots are our leaves, from our roots."""
+        with self._held() as sf:
+            with on_fault(lambda: call("sf_compose", sf, None, None, None)):
+                if not isinstance(lower, StarForest) or lower.closed:
+                    raise TypeError(f"lower must be an open StarForest, not {lower!r}")
+                text = read_options(options)
+            forest = self._derive("sf_compose", sf, c_void_p(lower._pointer), text)
+        return forest._measured()
+
+    def invert(self, options: str | None = None) -> "StarForest":
+        """Collective. Turns every edge round. A root with two leaves is an error."""
+        with self._held() as sf:
+            with on_fault(lambda: call("sf_invert", sf, None, None)):
+                text = read_options(options)
+            forest = self._derive("sf_invert", sf, text)
+        return forest._measured()
+
+    def restrict(
+        self,
+        roots: ArrayLike | None = None,
+        leaves: ArrayLike | None = None,
+        options: str | None = None,
+    ) -> "StarForest":
+        """Collective. Keeps the edges whose root and leaf position are both marked true."""
+        positions = _count_positions(self.graph().leaves, 0)
+        with self._held() as sf:
+            with on_fault(lambda: call("sf_restrict", sf, None, None, None, None)):
+                root_marks = _read_marks(roots, "roots", self._roots)
+                leaf_marks, text = _read_marks(leaves, "leaves", positions), read_options(options)
+            forest = self._derive("sf_restrict", sf, root_marks, leaf_marks, text)
+        return forest._measured()
+
+    def _derive(self, name: str, *arguments: object) -> "StarForest":
+        forest = StarForest.__new__(StarForest)
+        forest._open(self._context, name, *arguments)
+        return forest
+
+    def _measured(self) -> "StarForest":
+        self._measure(_count_positions(self.graph().leaves, 0))
+        return self
 
     def bcast(
         self, roots: Fields, leaves: Fields, op: AnyOp = Op.REPLACE, *, stream: int | None = None
