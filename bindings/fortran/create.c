@@ -113,7 +113,7 @@ static void finish(reader *r, seam_status status, int *stat) {
  */
 static MPI_Comm read_comm(int handle) {
   enum { LAST_PREDEFINED = 2 }; /* in Open MPI; the other MPIs can always convert theirs */
-  const bool of_session = MPI_VERSION >= 4 && handle > LAST_PREDEFINED;
+  const bool of_session = MPI_VERSION >= 4 && (unsigned)handle > LAST_PREDEFINED;
   MPI_Comm comm = mpi_is_running() || of_session ? comm_from_fortran(handle) : MPI_COMM_NULL;
   return comm == (MPI_Comm)0 ? MPI_COMM_NULL : comm; /* Open MPI, for no such handle */
 }

@@ -40,8 +40,8 @@ if(TARGET seam_petsc)
   # -malloc_dump lists a leak, and still exits with 0.
   set_tests_properties(petsc_forests.1 petsc_forests.2 petsc_forests.4 petsc_clients.3
     petsc_clients.untyped.2 PROPERTIES FAIL_REGULAR_EXPRESSION "[0-9] bytes")
-  seam_add_mpi_test(petsc_help COMMAND petsc_clients ${plugin} -help RANKS 1)
-  set_tests_properties(petsc_help.1 PROPERTIES
+  seam_add_mpi_test(petsc_help COMMAND petsc_clients ${plugin} -help RANKS 2)
+  set_tests_properties(petsc_help.2 PROPERTIES
     PASS_REGULAR_EXPRESSION "-sf_seam_options[^\n]*tune=off.*-sf_seam_untyped")
 
   add_executable(petsc_quad petsc_quad.c)
