@@ -24,6 +24,8 @@ add_library(Seam::gslib ALIAS seam_gslib)
 add_library(Seam::gslib_static ALIAS seam_gslib_static)
 install(TARGETS seam_gslib seam_gslib_static EXPORT SeamTargets)
 
+add_subdirectory(neko)
+
 set(SEAM_PETSC AUTO CACHE STRING "Build the PETSc plug-in: ON, OFF, or AUTO if PETSc is found")
 string(TOUPPER "${SEAM_PETSC}" wanted)
 if(NOT wanted)

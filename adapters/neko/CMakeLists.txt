@@ -1,0 +1,17 @@
+if(NOT SEAM_FORTRAN_HEADER)
+  return()
+endif()
+set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
+add_library(seam_neko SHARED seam_neko.f90 settings.f90)
+add_library(Seam::neko ALIAS seam_neko)
+target_include_directories(seam_neko PUBLIC $<BUILD_INTERFACE:${modules}>)
+target_link_libraries(seam_neko PUBLIC seam_fortran)
+target_compile_options(seam_neko PRIVATE "$<$<Fortran_COMPILER_ID:GNU>:${SEAM_WARNINGS}>")
+get_target_property(abi seam SOVERSION)
+set_target_properties(seam_neko PROPERTIES EXPORT_NAME neko
+  Fortran_MODULE_DIRECTORY ${modules} VERSION ${PROJECT_VERSION} SOVERSION ${abi})
+
+install(TARGETS seam_neko EXPORT SeamTargets)
+install(DIRECTORY ${modules}/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/seam)
+configure_file(seam-neko.pc.in seam-neko.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/seam-neko.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
