@@ -50,10 +50,10 @@ static bool prepare_crystal(plan *p) {
   return prepare_pairwise(p);
 }
 
-/* gslib's own choice tries this method only below about as many shared ids. */
+/* gslib's own choice tries this method only below this many shared ids. */
 static bool prepare_all_reduce(plan *p) {
   p->gslib.all_reduce = true;
-  return prepare_pairwise(p) && p->share->problem.points.id_limit < 100000;
+  return prepare_pairwise(p) && p->share->shared_ids < 100000;
 }
 
 static const char *create_gslib(void *p) { return gslib_create(&((plan *)p)->gslib); }

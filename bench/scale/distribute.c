@@ -11,6 +11,7 @@ typedef struct {
 typedef struct {
   int64_t sum, copies;
   seam_remote root;
+  bool shared;
 } id_summary;
 
 /* Returns the most copies of an id. */
@@ -26,13 +27,14 @@ static int64_t solve(const all_ids *all, entry *entries, id_summary *summaries) 
     }
   for (int64_t rank = 0, k = 0; rank < job_size(); rank++)
     for (int64_t i = 0; i < all->counts[rank]; i++, k++) {
-      const id_summary *s = &summaries[llabs(all->ids[k])];
+      id_summary *s = &summaries[llabs(all->ids[k])];
+      s->shared = s->shared || s->root.rank != rank;
       entries[k] = (entry){all->ids[k], s->sum, s->root};
     }
   return most;
 }
 
-static entry *scatter(const all_ids *all, problem *p) {
+static entry *scatter(const all_ids *all, problem *p, int64_t *shared_ids) {
   const bool first = job_rank() == 0;
   int *offsets = job_allocate(first ? job_size() + 1 : 0, sizeof *offsets), count = 0;
   for (int rank = 0; first && rank < job_size(); rank++)
@@ -44,7 +46,9 @@ static entry *scatter(const all_ids *all, problem *p) {
   entry *entries = job_allocate(total, sizeof *entries);
   id_summary *summaries = job_allocate(id_limit, sizeof *summaries);
   p->max_multiplicity = job_sum(first ? solve(all, entries, summaries) : 0);
-  p->points.id_limit = (int64_t)job_max((double)id_limit);
+  int64_t shared = 0;
+  for (int64_t id = 0; id < id_limit; id++) shared += summaries[id].shared;
+  *shared_ids = job_sum(shared);
   p->total_points = job_sum(total);
 
   MPI_Scatter(all->counts, 1, MPI_INT, &count, 1, MPI_INT, 0, MPI_COMM_WORLD);
@@ -85,7 +89,8 @@ share distribute(const pattern *p, pattern_settings s) {
   mesh_error error = {""};
   job_require(job_rank() > 0 || p->make(&s, job_size(), &all, &error), "%s", error.text);
   problem mine = {.nfields = 1};
-  entry *entries = scatter(&all, &mine);
+  int64_t shared_ids;
+  entry *entries = scatter(&all, &mine, &shared_ids);
   const int64_t n = mine.points.n;
   mine.points.ids = job_allocate(n, sizeof *mine.points.ids);
   mine.sums = job_allocate(n, sizeof *mine.sums);
@@ -95,7 +100,7 @@ share distribute(const pattern *p, pattern_settings s) {
     mine.sums[i] = entries[i].sum;
   }
   const share result = {p->kind, mine,
-                        forest_of(entries, n, p->kind == FLAGGED || p->kind == GHOSTS)};
+                        forest_of(entries, n, p->kind == FLAGGED || p->kind == GHOSTS), shared_ids};
   free(entries);
   free(all.counts);
   free(all.ids);

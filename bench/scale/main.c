@@ -115,7 +115,7 @@ static void count_row(const settings *s, row *r) {
               r->calls.shared;
 }
 
-static void print_heading(const settings *s) {
+static void print_columns(const settings *s) {
   job_print("%d ranks, %s; results verified\n", job_size(),
             meter_is_simulated ? "SIMULATED: messages between nodes, without MPI's headers"
                                : "messages that Open MPI writes to TCP, with its headers");
@@ -167,21 +167,30 @@ static void time_in_turns(const settings *s, problem *data, row *rows, int count
   for (int i = 0; i < count; i++) rows[i].seconds = seconds[i];
 }
 
+/* Against the fastest of the peers that have `word` in their name. */
+static void print_ratio(const row *rows, int count, const char *word, const char *what,
+                        double target) {
+  const row *best = NULL;
+  for (const row *r = rows; r < rows + count; r++)
+    if (!r->plan.ctx && strstr(r->name, word) && (!best || r->seconds < best->seconds)) best = r;
+  if (!best) return;
+  const double ratio = best->seconds / rows[0].seconds;
+  job_print("%10s seam#1 has %.2f times the speed of %s, %s (target %.1f: %s)\n", "", ratio, what,
+            best->name, target, ratio >= target ? "met" : "MISSED");
+}
+
 static void run_pattern(const settings *s, const pattern *p) {
   share mine = distribute(p, s->pattern);
   row rows[MAX_CONTENDERS];
   const int count = prepare_rows(s, &mine, rows);
   for (int i = 0; i < count; i++) count_row(s, &rows[i]);
   if (s->budget > 0) time_in_turns(s, &mine.problem, rows, count);
-  const row *best = NULL;
   for (int i = 0; i < count; i++) {
     print_row(p->name, &rows[i], s->calls);
-    if (i >= s->nvariants && (!best || rows[i].seconds < best->seconds)) best = &rows[i];
     if (rows[i].plan.method->destroy) rows[i].plan.method->destroy(&rows[i].plan);
   }
-  if (best)
-    job_print("%-10s seam#1 has %.2f times the speed of %s\n", "", best->seconds / rows[0].seconds,
-              best->name);
+  print_ratio(rows, count, "", "the best peer", 0.9);
+  if (strcmp(p->name, "halo") == 0) print_ratio(rows, count, "gslib", "gslib's best", 3);
   share_free(&mine);
 }
 
@@ -227,7 +236,7 @@ int main(int argc, char **argv) {
 #ifdef WITH_PETSC
   petsc_start();
 #endif
-  print_heading(&s);
+  print_columns(&s);
   create_contexts(&s);
   for (int i = first; i < argc; i++) run_pattern(&s, find_pattern(argv[i]));
   for (int i = 0; first == argc && i < npatterns; i++) run_pattern(&s, &patterns[i]);

@@ -44,6 +44,7 @@ typedef struct {
   pattern_kind kind;
   problem problem;
   graph forest;
+  int64_t shared_ids; /* that lie on several ranks, in the whole pattern */
 } share;
 
 /* Collective; a failure ends the job. */

@@ -2,21 +2,21 @@
 #include "harness.h"
 #include "settings.h"
 
-enum { COPIES = 3, POINTS = 750000, ENTRIES = COPIES * POINTS, SKIP_EVERY = 101, CROWD = 50000 };
+enum { COPIES = 3, POINTS = 750000, ENTRIES = COPIES * POINTS, SKIP_EVERY = 101, MERGED = 50000 };
 
-/* The first CROWD points have one id. */
+/* The first MERGED points have one id. */
 static int64_t id_of(int64_t point, int spacing) {
   if (point % SKIP_EVERY == 0) return SEAM_NO_ID;
-  if (point < CROWD) point = 1;
+  if (point < MERGED) point = 1;
   return spacing ? point / 8 * 8 * spacing + point % 8 : (int64_t)(oracle_mix(1, point) >> 1);
 }
 
 static int64_t sum_at(int64_t point) {
   if (point % SKIP_EVERY == 0) return point;
   int64_t sum = point;
-  if (point < CROWD) {
-    const int64_t skipped = (CROWD - 1) / SKIP_EVERY;
-    sum = (int64_t)CROWD * (CROWD - 1) / 2 - SKIP_EVERY * skipped * (skipped + 1) / 2;
+  if (point < MERGED) {
+    const int64_t skipped = (MERGED - 1) / SKIP_EVERY;
+    sum = (int64_t)MERGED * (MERGED - 1) / 2 - SKIP_EVERY * skipped * (skipped + 1) / 2;
   }
   return sum * COPIES * world_size;
 }

@@ -59,7 +59,7 @@ void job_exit(int code) {
     tell("the output could not be written");
     code = JOB_FAILED;
   }
-  /* A launcher may kill the job when the first rank fails, so rank 0 must have spoken by then. */
+  /* A launcher may kill the job when the first rank fails, so rank 0 must have printed by then. */
   MPI_Barrier(MPI_COMM_WORLD);
   runtimes_end();
   exit(code);

@@ -1,4 +1,4 @@
-/* A command-line program on MPI_COMM_WORLD: rank 0 speaks, and all ranks end together. */
+/* A command-line program on MPI_COMM_WORLD: rank 0 prints, and all ranks end together. */
 #ifndef SEAM_TOOLS_JOB_H
 #define SEAM_TOOLS_JOB_H
 
@@ -19,7 +19,8 @@ int job_size(void);
 /* Rank 0 writes to standard output. */
 JOB_FORMAT(1) void job_print(const char *format, ...);
 
-/* Rank 0 writes a line to standard error, unless the job began or spoke in the last 2 seconds. */
+/* Rank 0 writes a line to standard error, unless the job began or wrote one in the last 2 seconds.
+ */
 JOB_FORMAT(1) void job_progress(const char *format, ...);
 
 /* The rest are collective. */

@@ -19,7 +19,7 @@ bool file_holds(mesh_file *f, int64_t count, int64_t bytes_each, const char *wha
 static uint64_t read_bits(mesh_file *f, int bytes) {
   uint64_t value = 0;
   for (int i = 0; i < bytes; i++)
-    value |= (uint64_t)(getc_unlocked(f->stream) & 0xff) << 8 * (f->big_endian ? bytes - 1 - i : i);
+    value |= (uint64_t)(getc_unlocked(f->handle) & 0xff) << 8 * (f->big_endian ? bytes - 1 - i : i);
   f->left -= bytes;
   return value;
 }
@@ -46,7 +46,7 @@ void file_text(mesh_file *f, char *text, int bytes) {
 }
 
 void file_skip(mesh_file *f, int64_t bytes) {
-  (void)fseeko(f->stream, bytes, SEEK_CUR);
+  (void)fseeko(f->handle, bytes, SEEK_CUR);
   f->left -= bytes;
 }
 
@@ -138,13 +138,13 @@ bool mesh_read_file(mesh *m, const char *path, mesh_error *error) {
   if (stat(path, &status) != 0) return MESH_FAIL(error, "%s", strerror(errno));
   if (!S_ISREG(status.st_mode))
     return MESH_FAIL(error, "%s", S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a file");
-  mesh_file f = {.stream = fopen(path, "rb"), .left = status.st_size, .m = m, .error = error};
-  if (!f.stream) return MESH_FAIL(error, "%s", strerror(errno));
+  mesh_file f = {.handle = fopen(path, "rb"), .left = status.st_size, .m = m, .error = error};
+  if (!f.handle) return MESH_FAIL(error, "%s", strerror(errno));
   bool done = read_any_format(&f);
   if (done) find_centres(&f);
-  if (ferror(f.stream) || feof(f.stream))
+  if (ferror(f.handle) || feof(f.handle))
     done = MESH_FAIL(error, "it could not be read to its end");
-  (void)fclose(f.stream);
+  (void)fclose(f.handle);
   free(f.positions);
   return done;
 }

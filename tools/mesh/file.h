@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 typedef struct {
-  FILE *stream;
+  FILE *handle;
   int64_t left; /* bytes not yet read */
   bool big_endian;
   mesh *m;
