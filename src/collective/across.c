@@ -1,268 +1,311 @@
-/* A call on several nodes. For each span the ranks post their inputs, the leaders combine them by
- * MPI's non-blocking collectives, which only move bytes, and each leader posts the result.
+/* A call that goes through the leaders: on several nodes, or on one with many ranks.
  *
- * The leaders first gather openings of one fixed size, which holds whatever the ranks called. A
- * small reduction fits in them, and needs no more. */
+ * It opens alike whatever the ranks called: up to each leader, round the butterfly in messages of
+ * bounded size, and down again. That compares the calls, and completes a short all-reduce. Other
+ * calls then go segment by segment: into the leader's buffer, round the butterfly, and out. */
 #include "collective/phases.h"
 
-enum { LEAST_OPENING = 64, MOST_OPENING = 1024, ALL_OPENINGS = 16384, LABEL_BYTES = sizeof(int) };
-
-static call_phase post_inputs;
+enum {
+  SHORT_BYTES = 32 << 10,  /* up to here, fewer steps are worth more than fewer bytes */
+  LEADER_BYTES = 64 << 10, /* that a leader folds alone, rather than with its node */
+  CELL_BYTES_OF_ALLREDUCE = 2048,
+  SEGMENT_BYTES_PER_NODE = 256 << 10,
+  SEGMENT_BYTES = 4 << 20,
+  HEADROOM = 64 /* for a heading, before each of the leader's buffers */
+};
 
 static bool leads(const collectives *c) { return c->board.index == 0; }
+static char *values_of(const collectives *c) { return (char *)c->values.data + HEADROOM; }
+static char *incoming_of(const collectives *c) { return (char *)c->incoming.data + HEADROOM; }
 
-static seam_status allocate_openings(leaders *l) {
-  const size_t share = ALL_OPENINGS / (size_t)l->count / GRAIN * GRAIN;
-  l->opening_bytes = GREATER(LESSER(share, (size_t)MOST_OPENING), (size_t)LEAST_OPENING);
-  return l->comm == MPI_COMM_NULL
-             ? SEAM_OK
-             : ALLOCATE(l->openings, l->opening_bytes * (size_t)(l->count + 1));
+/* The longest all-reduce that the opening completes. Between two nodes, halving saves nothing. */
+static size_t most_carried(const collectives *c) {
+  const size_t between = c->leaders.levels > 1 ? SHORT_BYTES : PAYLOAD_BYTES;
+  const size_t others = (size_t)c->leaders.widest - 1;
+  return others ? GREATER(LESSER(between, LEADER_BYTES / others), (size_t)ERROR_TEXT_SIZE)
+                : between;
 }
 
-seam_status leaders_open(collectives *c) {
-  leaders *l = &c->leaders;
-  team *t = c->team;
-  l->count = 1;
-  if (c->board.size == t->size) return SEAM_OK;
-  int64_t count = leads(c), widest = c->board.size;
-  TRY(team_reduce(t, &count, 1, MPI_SUM));
-  TRY(team_reduce(t, &widest, 1, MPI_MAX));
-  l->count = (int)count;
-  l->widest = (int)widest;
-  const seam_status split =
-      MPI_STATUS_OF(MPI_Comm_split(t->comm, leads(c) ? 0 : MPI_UNDEFINED, t->rank, &l->comm));
-  if (split != SEAM_OK) l->comm = MPI_COMM_NULL;
-  return team_agree(t, split == SEAM_OK ? allocate_openings(l) : split);
+static bool is_carried(const collectives *c, const collective_call *k) {
+  return k->works.bytes <= (k->works.kind == ALLREDUCE ? most_carried(c) : 0);
 }
 
-void leaders_close(collectives *c) {
-  leaders *l = &c->leaders;
-  if (l->comm != MPI_COMM_NULL && !mpi_has_ended) MPI_Comm_free(&l->comm);
-  free(l->openings);
-  free(l->outgoing.data);
-  free(l->incoming.data);
-}
-
-/* Whether the leaders need every rank's own input, and not one fold for each node. */
-static bool gathers(const collective_call *k) {
-  return k->works.signature.kind == ALLGATHER || k->works.invariant;
-}
-
-/* For gathering, every node sends as many parcels as the largest has ranks. */
-static size_t parcels(const leaders *l) { return (size_t)l->count * (size_t)l->widest; }
-
-static size_t span_limit(const collectives *c, const collective_call *k) {
-  if (!gathers(k)) return PAYLOAD_BYTES;
-  const size_t share = 8 * (size_t)PAYLOAD_BYTES / parcels(&c->leaders) / GRAIN * GRAIN;
-  return GREATER(LESSER(share, (size_t)PAYLOAD_BYTES), (size_t)GRAIN);
-}
-
-/* Makes room as a call opens, so that no later phase can fail on one rank alone. */
-static seam_status reserve(collectives *c, const collective_call *k) {
-  leaders *l = &c->leaders;
+seam_status reserve_leader(collectives *c, size_t bytes) {
   if (!leads(c)) return SEAM_OK;
-  const size_t longest = LESSER(k->works.bytes, span_limit(c, k));
-  const size_t bytes =
-      gathers(k) ? parcels(l) * (longest + LABEL_BYTES) : longest + (size_t)l->count * GRAIN;
-  TRY(buffer_reserve(&l->outgoing, bytes));
-  return buffer_reserve(&l->incoming, bytes);
+  bytes = HEADROOM + GREATER(bytes, most_carried(c));
+  TRY(scratch_reserve(&c->values, bytes));
+  return scratch_reserve(&c->incoming, bytes);
 }
 
-/* ---- Handing results round the node ---- */
+/* ---- Cells: an all-reduce's segment is cut into them, and other calls have one for each rank ----
+ */
 
-/* A reduce-scatter is an all-reduce of every block, of which each rank keeps its own. */
-static void keep_own_block(const collectives *c, const collective_call *k, const char *result) {
-  FOR_EACH_PIECE(p, &k->works, k->span) {
-    const size_t share = p.work->bytes / (size_t)c->team->size, own = share * (size_t)c->team->rank;
-    const size_t from = GREATER(p.offset, own), to = LESSER(p.offset + p.bytes, own + share);
-    if (from < to)
-      piece_unpack(&(piece){p.work, from - own, to - from, 0}, 0,
-                   result + (p.work->start + from - k->span.from));
+static size_t segment_limit(const collectives *c, const collective_call *k) {
+  if (k->works.kind == ALLREDUCE)
+    return LESSER((size_t)SEGMENT_BYTES_PER_NODE << c->leaders.levels, (size_t)SEGMENT_BYTES);
+  const int share = LESSER(SEGMENT_BYTES / c->team->size, PAYLOAD_BYTES / c->leaders.widest);
+  return (size_t)GREATER(share / GRAIN, 1) * GRAIN;
+}
+
+static void cut_segment(const collectives *c, collective_call *k, size_t bytes) {
+  const bool cut = k->works.kind == ALLREDUCE;
+  k->cell_bytes = cut ? LESSER(bytes, (size_t)CELL_BYTES_OF_ALLREDUCE) : bytes;
+  k->ncells = cut ? (bytes + k->cell_bytes - 1) / k->cell_bytes : (size_t)c->team->size;
+}
+
+static span cell_span(const collective_call *k, size_t cell) {
+  return k->works.kind == ALLREDUCE ? slice_of(k->span, k->cell_bytes, (int)cell) : k->span;
+}
+
+static int cell_block(const collective_call *k, size_t cell) {
+  return k->works.kind == ALLREDUCE ? 0 : (int)cell;
+}
+
+/* Where the leader keeps a cell. */
+static char *cell_at(const collectives *c, const collective_call *k, size_t cell) {
+  return values_of(c) + k->cell_bytes * (k->works.kind == ALLREDUCE ? cell : c->cell_of_rank[cell]);
+}
+
+/* Moves on to the cells that the next notice holds. False after the last. */
+static bool next_cells(collective_call *k) {
+  k->cells = (span){k->cells.to, LESSER(k->cells.to + PAYLOAD_BYTES / k->cell_bytes, k->ncells)};
+  return k->cells.from < k->cells.to;
+}
+
+static size_t offset_in(const collective_call *k, span cells, size_t cell) {
+  return (cell - cells.from) * k->cell_bytes;
+}
+
+/* ---- Round the butterfly ---- */
+
+static void fold_received(const collectives *c, const collective_call *k, span s, char *own,
+                          const char *received) {
+  const butterfly_step *t = c->leaders.now;
+  const bool lower = c->leaders.index < t->partner->index;
+  FOR_EACH_PIECE(p, &k->works, s) {
+    const size_t at = p.at - s.from;
+    const char *both[] = {(lower ? own : received) + at, (lower ? received : own) + at};
+    fold_terms(&p.work->kernel, &(array_terms){.count = 2, .listed = both}, p.bytes,
+               t->completes ? c->team->size : 1, own + at);
   }
 }
 
-/* The blocks of an all-gather that the next notice holds. */
-static int blocks_in_notice(const collectives *c, const collective_call *k) {
-  const size_t fit = PAYLOAD_BYTES / GREATER(span_bytes(k->span), (size_t)1);
-  return LESSER((int)fit, c->team->size - k->served);
+static call_phase start_step;
+
+static seam_status finish_step(collectives *c, collective_call *k) {
+  const butterfly_step *t = c->leaders.now;
+  for (size_t i = t->receive.from; t->folds && i < t->receive.to; i++)
+    fold_received(c, k, cell_span(k, i), values_of(c) + i * k->cell_bytes,
+                  incoming_of(c) + offset_in(k, t->receive, i));
+  c->leaders.now++;
+  return start_step(c, k);
 }
 
-static call_phase post_result;
+/* The ranks agree on the call by now, so each knows the length of what it receives. */
+static seam_status start_step(collectives *c, collective_call *k) {
+  const butterfly_step *t = c->leaders.now;
+  if (t == c->leaders.end) return k->after_butterfly(c, k);
+  const size_t unit = k->cell_bytes, sent = span_bytes(t->send), got = span_bytes(t->receive);
+  char *to = t->folds ? incoming_of(c) : values_of(c) + t->receive.from * unit;
+  k->next = finish_step;
+  return leaders_start(&c->leaders, sent ? values_of(c) + t->send.from * unit : NULL, sent * unit,
+                       got ? to : NULL, got * unit);
+}
 
-static seam_status take_result(collectives *c, collective_call *k) {
-  const notice *result = board_read(&c->board, 0);
-  if (result->heading.author.failed) blame(k, result->payload);
-  if (k->status != SEAM_OK) return SEAM_OK;
-  if (k->works.signature.kind == ALLREDUCE) works_unpack(&k->works, k->span, 0, result->payload);
-  if (k->works.signature.kind == REDUCE_SCATTER) keep_own_block(c, k, result->payload);
-  if (k->works.signature.kind == ALLGATHER) {
-    const int count = blocks_in_notice(c, k);
-    for (int i = 0; i < count; i++)
-      works_unpack(&k->works, k->span, k->served++,
-                   result->payload + (size_t)i * span_bytes(k->span));
-    if (k->served < c->team->size) return post_result(c, k);
+static seam_status run_butterfly(collectives *c, collective_call *k, butterfly_pattern pattern,
+                                 call_phase *after) {
+  k->cells = (span){0, 0};
+  if (!leads(c)) return after(c, k);
+  leaders_plan(&c->leaders, pattern, k->ncells);
+  k->after_butterfly = after;
+  return start_step(c, k);
+}
+
+/* ---- Out of the leader's buffer ---- */
+
+static call_phase next_segment, post_results, post_inputs;
+
+static seam_status take_results(collectives *c, collective_call *k) {
+  const char *posted = board_read(&c->board, 0)->payload;
+  for (size_t i = k->cells.from; i < k->cells.to; i++)
+    works_unpack(&k->works, cell_span(k, i), cell_block(k, i),
+                 leads(c) ? cell_at(c, k, i) : posted + offset_in(k, k->cells, i));
+  return post_results(c, k);
+}
+
+static seam_status post_results(collectives *c, collective_call *k) {
+  if (!next_cells(k)) return next_segment(c, k);
+  const size_t count = leads(c) && c->board.size > 1 ? span_bytes(k->cells) : 0;
+  for (size_t i = 0; i < count; i++)
+    memcpy(board_draft(&c->board)->payload + i * k->cell_bytes, cell_at(c, k, k->cells.from + i),
+           k->cell_bytes);
+  return post(c, k, count * k->cell_bytes, OFFER_NOTHING, take_results);
+}
+
+static seam_status take_own_block(collectives *c, collective_call *k) {
+  const char *blocks = board_read(&c->board, 0)->payload;
+  works_unpack(&k->works, k->span, 0, blocks + (size_t)c->board.index * k->cell_bytes);
+  return next_segment(c, k);
+}
+
+static seam_status post_blocks(collectives *c, collective_call *k) {
+  const size_t bytes = leads(c) ? (size_t)c->board.size * k->cell_bytes : 0;
+  if (bytes) memcpy(board_draft(&c->board)->payload, cell_at(c, k, (size_t)c->team->rank), bytes);
+  return post(c, k, bytes, OFFER_NOTHING, take_own_block);
+}
+
+/* ---- Into the leader's buffer ---- */
+
+static span share_of(const collectives *c, const collective_call *k, int index) {
+  return slice_of(k->cells, slice_bytes(k->cells, c->board.size, 1), index);
+}
+
+static seam_status take_shares(collectives *c, collective_call *k) {
+  for (int rank = 0; leads(c) && rank < c->board.size; rank++) {
+    const span share = share_of(c, k, rank);
+    for (size_t i = share.from; i < share.to; i++)
+      memcpy(cell_at(c, k, i), board_read(&c->board, rank)->payload + offset_in(k, share, i),
+             k->cell_bytes);
   }
-  return k->span.to == k->works.bytes ? SEAM_OK : post_inputs(c, k);
+  return post_inputs(c, k);
 }
 
-/* A leader's result is in `outgoing`. The others post nothing but their arrival. */
-static seam_status post_result(collectives *c, collective_call *k) {
-  size_t bytes = leads(c) && k->status == SEAM_OK ? span_bytes(k->span) : 0, skipped = 0;
-  if (bytes && k->works.signature.kind == ALLGATHER) {
-    skipped = bytes * (size_t)k->served;
-    bytes *= (size_t)blocks_in_notice(c, k);
-  }
-  if (bytes)
-    memcpy(board_draft(&c->board)->payload, (char *)c->leaders.outgoing.data + skipped, bytes);
-  return post(c, k, bytes, OFFER_NOTHING, take_result);
-}
-
-/* ---- Among the leaders ---- */
-
-/* Folds arrays that each hold `part`, evenly spaced, into one. */
-static void fold_spaced(const collectives *c, const collective_call *k, span part,
-                        array_terms spaced, char *to) {
-  FOR_EACH_PIECE(p, &k->works, part) {
-    array_terms t = spaced;
-    t.first += p.at - part.from;
-    fold_terms(&p.work->kernel, &t, p.bytes, c->team->size, to + (p.at - part.from));
-  }
-}
-
-static seam_status fold_own_slice(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  const size_t bytes = slice_bytes(k->span, l->count, GRAIN);
-  int index = 0;
-  MPI_Comm_rank(l->comm, &index);
-  fold_spaced(c, k, slice_of(k->span, bytes, index),
-              (array_terms){l->count, NULL, l->incoming.data, bytes},
-              (char *)l->outgoing.data + (size_t)index * bytes);
-  k->next = post_result;
-  return MPI_STATUS_OF(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, l->outgoing.data, (int)bytes,
-                                      MPI_BYTE, l->comm, &l->request));
-}
-
-static seam_status deal_slices(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  const int bytes = (int)slice_bytes(k->span, l->count, GRAIN);
-  k->next = fold_own_slice;
-  return MPI_STATUS_OF(MPI_Ialltoall(l->outgoing.data, bytes, MPI_BYTE, l->incoming.data, bytes,
-                                     MPI_BYTE, l->comm, &l->request));
-}
-
-/* A node's ranks need not be consecutive, so each parcel is labelled with its rank. */
-static seam_status sort_parcels(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  const size_t bytes = span_bytes(k->span);
-  char *sorted = l->outgoing.data;
-  const char *parcel = l->incoming.data;
-  for (size_t left = parcels(l); left > 0; left--, parcel += LABEL_BYTES + bytes) {
-    int rank = 0;
-    memcpy(&rank, parcel, LABEL_BYTES);
-    if (rank >= 0) memcpy(sorted + (size_t)rank * bytes, parcel + LABEL_BYTES, bytes);
-  }
-  if (k->works.invariant)
-    fold_spaced(c, k, k->span, (array_terms){c->team->size, NULL, sorted, bytes}, sorted);
-  return post_result(c, k);
-}
-
-static seam_status gather_parcels(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  const size_t bytes = span_bytes(k->span);
-  char *parcel = l->outgoing.data;
-  for (int i = 0; i < l->widest; i++, parcel += LABEL_BYTES + bytes) {
-    const int rank = i < c->board.size ? c->board.ranks[i] : -1;
-    memcpy(parcel, &rank, LABEL_BYTES);
-    if (rank >= 0) memcpy(parcel + LABEL_BYTES, board_read(&c->board, i)->payload, bytes);
-  }
-  const int sent = (int)(parcel - (char *)l->outgoing.data);
-  k->next = sort_parcels;
-  return MPI_STATUS_OF(MPI_Iallgather(l->outgoing.data, sent, MPI_BYTE, l->incoming.data, sent,
-                                      MPI_BYTE, l->comm, &l->request));
-}
-
-static seam_status combine_nodes(collectives *c, collective_call *k) {
-  return gathers(k) ? gather_parcels(c, k) : deal_slices(c, k);
-}
-
-static heading *opening_of(const leaders *l, int index) {
-  return (heading *)(void *)(l->openings + (size_t)index * l->opening_bytes);
-}
-
-static bool fits_in_opening(const leaders *l, const collective_call *k) {
-  return k->works.bytes == 0 ||
-         (!gathers(k) && k->works.bytes <= l->opening_bytes - sizeof(heading));
-}
-
-static seam_status take_cause(collectives *c, collective_call *k) {
-  blame(k, board_draft(&c->board)->payload);
-  return post_result(c, k);
-}
-
-static seam_status take_openings(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  for (int i = 0; i < l->count; i++) {
-    if (!opening_of(l, i)->author.failed) continue;
-    char *cause = memcpy(board_draft(&c->board)->payload, k->cause, sizeof k->cause);
-    k->next = take_cause;
-    return MPI_STATUS_OF(MPI_Ibcast(cause, sizeof k->cause, MPI_CHAR, i, l->comm, &l->request));
-  }
-  for (int i = 1; i < l->count && k->status == SEAM_OK; i++)
-    compare_calls(k, opening_of(l, 0), opening_of(l, i));
-  if (k->status != SEAM_OK) return post_result(c, k);
-  if (!fits_in_opening(l, k)) return combine_nodes(c, k);
-  fold_spaced(c, k, k->span,
-              (array_terms){l->count, NULL, l->openings + sizeof(heading), l->opening_bytes},
-              l->outgoing.data);
-  return post_result(c, k);
-}
-
-static seam_status gather_openings(collectives *c, collective_call *k) {
-  leaders *l = &c->leaders;
-  heading *mine = memset(opening_of(l, l->count), 0, l->opening_bytes);
-  mine->signature = k->works.signature;
-  mine->author.rank = board_read(&c->board, 0)->heading.author.rank;
-  mine->author.failed = k->status != SEAM_OK;
-  if (!mine->author.failed && k->works.bytes && fits_in_opening(l, k))
-    memcpy(mine + 1, l->outgoing.data, k->works.bytes);
-  k->next = take_openings;
-  return MPI_STATUS_OF(MPI_Iallgather(mine, (int)l->opening_bytes, MPI_BYTE, l->openings,
-                                      (int)l->opening_bytes, MPI_BYTE, l->comm, &l->request));
-}
-
-/* ---- Within the node, on the way up ---- */
-
-static seam_status leave_node(collectives *c, collective_call *k) {
-  if (!leads(c)) return post_result(c, k);
-  return k->span.from == 0 ? gather_openings(c, k) : combine_nodes(c, k);
-}
-
-static seam_status take_slices(collectives *c, collective_call *k) {
-  for (int i = 0; leads(c) && i < c->board.size; i++) {
-    const span slice = node_slice(c, k->span, i);
-    const size_t at = slice.from - k->span.from;
-    if (slice.to)
-      memcpy((char *)c->leaders.outgoing.data + at, board_read(&c->board, i)->payload + at,
-             span_bytes(slice));
-  }
-  return leave_node(c, k);
-}
-
-static seam_status take_inputs(collectives *c, collective_call *k) {
-  if ((k->span.from == 0 && !node_agrees(c, k)) || gathers(k)) return leave_node(c, k);
-  if (worth_slicing(c, k->span)) return post_slice(c, k, 1, take_slices);
-  if (leads(c)) fold_board(c, k, k->span, 1, c->leaders.outgoing.data);
-  return leave_node(c, k);
+/* Each rank of the node folds a share of the cells. */
+static seam_status post_share(collectives *c, collective_call *k) {
+  const span share = share_of(c, k, c->board.index);
+  for (size_t i = share.from; i < share.to; i++)
+    fold_board(c, k, cell_span(k, i), offset_in(k, k->cells, i), 1,
+               board_draft(&c->board)->payload + offset_in(k, share, i));
+  return post(c, k, span_bytes(share) * k->cell_bytes, OFFER_NOTHING, take_shares);
 }
 
 static seam_status post_inputs(collectives *c, collective_call *k) {
-  next_span(k, span_limit(c, k));
-  k->served = 0;
-  works_pack(&k->works, k->span, 0, board_draft(&c->board)->payload);
-  return post(c, k, span_bytes(k->span), OFFER_NOTHING, take_inputs);
+  const bool alone = c->board.size == 1;
+  while (next_cells(k)) {
+    char *draft = board_draft(&c->board)->payload;
+    for (size_t i = k->cells.from; i < k->cells.to; i++)
+      works_pack(&k->works, cell_span(k, i), cell_block(k, i),
+                 alone ? cell_at(c, k, i) : draft + offset_in(k, k->cells, i));
+    if (!alone) return post(c, k, span_bytes(k->cells) * k->cell_bytes, OFFER_NOTHING, post_share);
+  }
+  if (k->works.kind == REDUCE_SCATTER) return run_butterfly(c, k, HALVE_TO_RANKS, post_blocks);
+  const bool is_short = span_bytes(k->span) <= SHORT_BYTES;
+  return run_butterfly(c, k, is_short ? EXCHANGE_WHOLE : HALVE_AND_DOUBLE, post_results);
 }
 
-seam_status open_across_nodes(collectives *c, collective_call *k) {
+static seam_status take_blocks(collectives *c, collective_call *k) {
+  for (int i = 0; leads(c) && i < c->board.size; i++)
+    memcpy(cell_at(c, k, (size_t)c->board.ranks[i]), board_read(&c->board, i)->payload,
+           k->cell_bytes);
+  return run_butterfly(c, k, DOUBLE_FROM_RANKS, post_results);
+}
+
+static seam_status next_segment(collectives *c, collective_call *k) {
+  if (!next_span(k, segment_limit(c, k))) return SEAM_OK;
+  cut_segment(c, k, span_bytes(k->span));
+  k->cells = (span){0, 0};
+  if (k->works.kind != ALLGATHER) return post_inputs(c, k);
+  works_pack(&k->works, k->span, 0, board_draft(&c->board)->payload);
+  return post(c, k, k->cell_bytes, OFFER_NOTHING, take_blocks);
+}
+
+/* ---- Where each rank's cell lies. The leaders gather that for the first call that needs it. ----
+ */
+
+static seam_status take_ranks(collectives *c, collective_call *k) {
+  const int *ranks = (void *)values_of(c);
+  for (int i = 0; i < c->team->size; i++) c->cell_of_rank[ranks[i]] = (uint32_t)i;
+  c->knows_cells = true;
+  return next_segment(c, k);
+}
+
+static seam_status first_segment(collectives *c, collective_call *k) {
+  if (k->works.kind == ALLREDUCE || !leads(c) || c->knows_cells) return next_segment(c, k);
+  cut_segment(c, k, sizeof(int));
+  memcpy(values_of(c) + c->leaders.own.from * sizeof(int), c->board.ranks,
+         (size_t)c->board.size * sizeof(int));
+  return run_butterfly(c, k, DOUBLE_FROM_RANKS, take_ranks);
+}
+
+/* Makes room as a call opens, so that no later phase can fail on one rank alone. */
+static seam_status reserve(collectives *c, collective_call *k) {
+  if (!leads(c) || on_one_node(c) || is_carried(c, k)) return SEAM_OK;
+  if (k->works.kind != ALLREDUCE && !c->cell_of_rank) TRY(ALLOCATE(c->cell_of_rank, c->team->size));
+  cut_segment(c, k, GREATER(LESSER(k->works.bytes, segment_limit(c, k)), sizeof(int)));
+  return reserve_leader(c, k->ncells * k->cell_bytes);
+}
+
+/* ---- The opening. Its span is the whole call, or nothing. ---- */
+
+static seam_status take_verdict(collectives *c, collective_call *k) {
+  const notice *verdict = board_read(&c->board, 0);
+  if (verdict->heading.author.failed) blame(k, verdict->payload);
+  if (k->status != SEAM_OK) return SEAM_OK;
+  if (is_carried(c, k) && verdict->heading.author.offer == OFFER_NOTHING) {
+    works_unpack(&k->works, k->span, 0, leads(c) ? values_of(c) : verdict->payload);
+    return SEAM_OK;
+  }
+  k->span = (span){0, 0};
+  return !on_one_node(c) ? first_segment(c, k)
+         : k->on_gpu     ? open_on_gpu(c, k)
+                         : open_within_node(c, k);
+}
+
+static seam_status post_verdict(collectives *c, collective_call *k, offer offered) {
+  const size_t bytes = c->board.size > 1 ? k->span.to : 0;
+  memcpy(board_draft(&c->board)->payload, values_of(c), bytes);
+  return post_towards(c, k, FROM_LEADER, bytes, offered, take_verdict);
+}
+
+static call_phase send_opening;
+
+static seam_status take_opening(collectives *c, collective_call *k) {
+  const butterfly_step *t = c->leaders.now;
+  const heading *own = (heading *)(void *)values_of(c) - 1;
+  const heading *other = (heading *)(void *)incoming_of(c) - 1;
+  if (t->receive.to) {
+    const bool lower = c->leaders.index < t->partner->index;
+    if (other->author.failed) blame(k, incoming_of(c));
+    if (k->status == SEAM_OK) compare_calls(k, lower ? own : other, lower ? other : own);
+    if (k->status == SEAM_OK && t->folds)
+      fold_received(c, k, k->span, values_of(c), incoming_of(c));
+    if (k->status == SEAM_OK && !t->folds) memcpy(values_of(c), incoming_of(c), k->span.to);
+  }
+  c->leaders.now++;
+  return send_opening(c, k);
+}
+
+static seam_status send_opening(collectives *c, collective_call *k) {
+  const butterfly_step *t = c->leaders.now;
+  if (t == c->leaders.end) return post_verdict(c, k, OFFER_NOTHING);
+  heading *own = (heading *)(void *)values_of(c) - 1;
+  own->length = (uint32_t)(sizeof *own + write_heading(c, k, own, k->span.to, OFFER_NOTHING));
+  k->next = take_opening;
+  return leaders_start(&c->leaders, t->send.to ? own : NULL, own->length,
+                       t->receive.to ? incoming_of(c) - sizeof *own : NULL,
+                       sizeof *own + most_carried(c));
+}
+
+static seam_status lead_opening(collectives *c, collective_call *k) {
+  if (!leads(c)) {
+    k->next = take_verdict;
+    return board_post(&c->board, FROM_LEADER, 0);
+  }
+  const bool agreed = node_agrees(c, k);
+  if (count_offers(c, OFFER_KERNEL)) return post_verdict(c, k, OFFER_KERNEL);
+  if (agreed && c->board.size > 1)
+    fold_board(c, k, k->span, 0, on_one_node(c) ? c->team->size : 1, values_of(c));
+  leaders_plan(&c->leaders, EXCHANGE_WHOLE, 1);
+  return send_opening(c, k);
+}
+
+seam_status open_through_leaders(collectives *c, collective_call *k) {
   if (k->status == SEAM_OK) fail_here(c, k, reserve(c, k));
-  return k->status == SEAM_OK ? post_inputs(c, k) : post(c, k, 0, OFFER_NOTHING, take_inputs);
+  const bool carries = k->status == SEAM_OK && !k->on_gpu && is_carried(c, k);
+  k->span = (span){0, carries ? k->works.bytes : 0};
+  if (carries)
+    works_pack(&k->works, k->span, 0,
+               c->board.size > 1 ? board_draft(&c->board)->payload : values_of(c));
+  return post_towards(c, k, TO_LEADER, k->span.to, k->on_gpu ? OFFER_KERNEL : OFFER_NOTHING,
+                      lead_opening);
 }

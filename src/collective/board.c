@@ -1,91 +1,66 @@
 #include "collective/board.h"
 
-#include "comm/node.h"
+/* ---- In messages: Bruck's all-gather ----
+ * A rank's buffer holds its own notice and then those of the next ranks, round the node. `awaited`
+ * counts them, and each exchange doubles it. */
 
-/* Every context wraps its epoch within its first steps, so that a fault there cannot hide. */
-#define FIRST_EPOCH (UINT32_MAX - 40)
+static int index_after(const board *b, int distance) { return (b->index + distance) % b->size; }
 
-enum { PAIR_BYTES = 2 * sizeof(notice) };
-
-static seam_status list_ranks(board *b, const options *o) {
-  b->size = node_members(b->team, o, NULL);
-  TRY(ALLOCATE(b->ranks, b->size));
-  node_members(b->team, o, b->ranks);
-  while (b->ranks[b->index] != b->team->rank) b->index++;
-  b->epoch = FIRST_EPOCH;
-  b->arrived = b->size;
-  return ALLOCATE_ZEROED(b->pairs, b->size);
+static char *end_of(const board *b, int count) {
+  const notice *last = board_read(b, index_after(b, count - 1));
+  return (char *)last + last->heading.length;
 }
 
-/* The pair is the first block of a new arena, so it is at one offset on all ranks. It is never
- * given back, as a peer may still be reading when this rank leaves. */
-static seam_status map_pairs(board *b) {
-  arena_block block;
-  TRY(arena_allocate(node_arena(b->team, b->team->rank), PAIR_BYTES, &block));
-  for (int i = 0; i < b->size; i++) {
-    b->pairs[i] = arena_find(node_arena(b->team, b->ranks[i]), block.offset);
-    if (!b->pairs[i]) return SEAM_ERR_MEMORY;
-  }
-  for (int side = 0; side < 2; side++)
-    atomic_init(&b->pairs[b->index][side].heading.epoch, FIRST_EPOCH);
-  return SEAM_OK;
+static int next_count(const board *b) { return LESSER(b->awaited, b->size - b->awaited); }
+
+/* The receive can hold any notices, whatever calls their senders made. */
+static seam_status start_exchange(board *b) {
+  if (b->awaited == b->end) return SEAM_OK;
+  const int count = next_count(b);
+  const char *own = (const char *)board_read(b, b->index);
+  TRY_MPI(MPI_Irecv(end_of(b, b->awaited), count * NOTICE_BYTES, MPI_BYTE,
+                    b->ranks[index_after(b, b->awaited)], b->lane.tag, b->lane.comm, b->requests));
+  return MPI_STATUS_OF(MPI_Isend(own, (int)(end_of(b, count) - own), MPI_BYTE,
+                                 b->ranks[index_after(b, b->size - b->awaited)], b->lane.tag,
+                                 b->lane.comm, b->requests + 1));
 }
 
-static seam_status allocate_copies(board *b) {
-  TRY(ALLOCATE(b->copies, 2 * b->size));
-  for (int i = 0; i < b->size; i++) b->pairs[i] = b->copies + 2 * (size_t)i;
-  return (b->requests = allocate(2 * (size_t)b->size, sizeof(MPI_Request))) ? SEAM_OK
-                                                                            : SEAM_ERR_MEMORY;
-}
-
-seam_status board_open(board *b, team *t, const options *o, seam_status mine) {
-  b->team = t;
-  if (mine == SEAM_OK) mine = list_ranks(b, o);
-  b->shared = mine == SEAM_OK && !node_obstacle(t) && o->value[OPTION_TRANSPORT] != TRANSPORT_MPI;
-  int64_t all_shared = b->shared && map_pairs(b) == SEAM_OK;
-  TRY(team_reduce(t, &all_shared, 1, MPI_MIN));
-  if (all_shared) return SEAM_OK;
-  b->shared = false;
-  return lane_open(t, mine == SEAM_OK ? allocate_copies(b) : mine, &b->lane);
-}
-
-void board_close(board *b) {
-  lane_close(b->team, &b->lane);
-  free(b->requests);
-  free(b->copies);
-  free(b->pairs);
-  free(b->ranks);
-}
-
-/* Each receive can hold any notice, whatever call its sender made. */
-static seam_status send_to_all(board *b, size_t bytes) {
-  const int side = b->epoch & 1;
-  MPI_Request *request = b->requests;
-  for (int i = 0; i < b->size; i++) {
-    if (i == b->index) continue;
-    TRY_MPI(MPI_Irecv(&b->pairs[i][side], sizeof(notice), MPI_BYTE, b->ranks[i], b->lane.tag,
-                      b->lane.comm, request++));
-    TRY_MPI(MPI_Isend(&b->pairs[b->index][side], (int)(sizeof(heading) + bytes), MPI_BYTE,
-                      b->ranks[i], b->lane.tag, b->lane.comm, request++));
+static seam_status test_messages(board *b) {
+  while (b->awaited < b->end) {
+    MPI_Status statuses[2];
+    int done = 0;
+    TRY_MPI(MPI_Testall(2, b->requests, &done, statuses));
+    if (!done) break;
+    for (int left = next_count(b); left > 0; left--, b->awaited++)
+      b->notices[b->epoch & 1][index_after(b, b->awaited)] = (void *)end_of(b, b->awaited);
+    TRY(start_exchange(b));
   }
   return SEAM_OK;
 }
 
-seam_status board_post(board *b, size_t bytes) {
-  notice *posted = board_draft(b);
-  atomic_store_explicit(&posted->heading.epoch, ++b->epoch, memory_order_release);
-  b->arrived = 0;
-  b->bytes = bytes;
-  return b->shared ? SEAM_OK : send_to_all(b, bytes);
+/* ---- In shared memory ----
+ * A rank waits for some flags, sets its own, and waits for some more. In the tree it first waits
+ * for its children, so the leader's flag says that all have posted. */
+
+static void set_flag(board *b) {
+  notice *own = b->notices[b->epoch & 1][b->index];
+  atomic_store_explicit(&own->heading.epoch, b->epoch, memory_order_release);
+  b->flagged = true;
+  b->awaited = 0;
+  b->end = b->then_end;
 }
 
-static seam_status test_messages(board *b, int index, bool *arrived) {
-  MPI_Request *both = b->requests + 2 * (size_t)(index - (index > b->index));
-  MPI_Status statuses[2];
-  int done = 0;
-  TRY_MPI(MPI_Testall(2, both, &done, statuses));
-  *arrived = done;
-  return SEAM_OK;
+static void choose_flags(board *b, direction way) {
+  const bool flat = way == TO_ALL && b->size <= b->most_polled;
+  b->flagged = false;
+  b->then_end = flat ? b->size : way == TO_ALL;
+  if (flat || way == FROM_LEADER) {
+    b->awaited = 0;
+    b->end = !flat && b->index > 0;
+  } else {
+    b->awaited = LESSER(b->most_polled * b->index + 1, b->size);
+    b->end = LESSER(b->awaited + b->most_polled, b->size);
+  }
 }
 
 /* A short payload's lines come along with the flag's, rather than after it. Asking for a longer
@@ -97,14 +72,33 @@ static inline bool is_posted(const board *b, const notice *n) {
   return atomic_load_explicit(&n->heading.epoch, memory_order_acquire) == b->epoch;
 }
 
-seam_status board_test(board *b, bool *arrived) {
-  for (*arrived = true; b->arrived < b->size; b->arrived++) {
-    if (b->arrived == b->index) continue;
-    if (b->shared)
-      *arrived = is_posted(b, board_read(b, b->arrived));
-    else
-      TRY(test_messages(b, b->arrived, arrived));
-    if (!*arrived) break;
+static void test_flags(board *b) {
+  for (;; set_flag(b)) {
+    for (; b->awaited < b->end; b->awaited++)
+      if (b->awaited != b->index && !is_posted(b, board_read(b, b->awaited))) return;
+    if (b->flagged) return;
   }
+}
+
+seam_status board_post(board *b, direction way, size_t bytes) {
+  if (!b->shared) board_draft(b)->heading.length = (uint32_t)(sizeof(heading) + round_up(bytes, 8));
+  b->epoch++;
+  b->bytes = bytes;
+  if (!b->shared) return b->awaited = 1, b->end = b->size, start_exchange(b);
+  choose_flags(b, way);
+  if (b->awaited == b->end) set_flag(b);
   return SEAM_OK;
+}
+
+seam_status board_test(board *b, bool *arrived) {
+  if (b->shared)
+    test_flags(b);
+  else
+    TRY(test_messages(b));
+  *arrived = b->awaited == b->end;
+  return SEAM_OK;
+}
+
+int board_awaited(const board *b) {
+  return b->awaited == b->end ? -1 : b->ranks[b->shared ? b->awaited : index_after(b, b->awaited)];
 }

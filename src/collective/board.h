@@ -1,7 +1,8 @@
-/* The board: in each step, every rank of a node posts a notice that all the others read.
+/* The board: in each step, every rank of a node posts a notice for the others to read.
  *
- * Notices lie in shared memory or, where there is none, travel as MPI messages. Each rank has two
- * and alternates. Nobody acknowledges: a rank that has posted has finished with the step before. */
+ * Notices lie in shared memory or, on a node that has none, are gathered by messages in log steps.
+ * Each rank has two and alternates. Nobody acknowledges: a rank that has posted has finished with
+ * the step before. The node's lowest rank is its leader. */
 #ifndef SEAM_COLLECTIVE_BOARD_H
 #define SEAM_COLLECTIVE_BOARD_H
 
@@ -15,7 +16,7 @@ typedef struct {
   uint8_t kind, op, type, unused;
 } call_signature;
 
-/* What an opening's payload has in place of values. */
+/* What a call's first payload has in place of values. */
 typedef enum {
   OFFER_NOTHING,
   OFFER_WINDOWS, /* where the works lie in windows */
@@ -31,10 +32,14 @@ typedef struct {
 typedef struct {
   call_signature signature;
   author author;
-  _Atomic uint32_t epoch;
+  union {
+    _Atomic uint32_t epoch; /* in shared memory, the flag: the step that the notice belongs to */
+    uint32_t length;        /* in a message: the bytes from this notice to the next */
+  };
 } heading;
 
-enum { NOTICE_BYTES = 1 << 17, PAYLOAD_BYTES = NOTICE_BYTES - 64 };
+/* Two notices leave a page of 256 KiB free, so that each rank's can start in another cache set. */
+enum { NOTICE_BYTES = 126 << 10, PAYLOAD_BYTES = NOTICE_BYTES - 64 };
 
 /* A few values share a cache line with their flag, so they cost one transfer between cores. */
 typedef struct {
@@ -42,45 +47,55 @@ typedef struct {
   char payload[NOTICE_BYTES - sizeof(heading)];
 } notice;
 
+/* Who reads whom in a step. FROM_LEADER comes after each TO_LEADER, and nowhere else. */
+typedef enum { TO_ALL, TO_LEADER, FROM_LEADER } direction;
+
 typedef struct {
   team *team;
   int size, index;
-  int *ranks;        /* ascending */
-  notice **pairs;    /* each rank's two notices, or the copies received of them */
-  uint32_t epoch;    /* of the last step posted */
-  int arrived;       /* the ranks below this index have posted it too */
-  size_t bytes;      /* of its payload */
-  uint8_t traded[2]; /* whether two ranks have each other's notice of that parity */
+  int *ranks;          /* ascending */
+  notice **notices[2]; /* each rank's, in even and in odd steps */
+  uint32_t epoch;      /* of the last step posted */
+  size_t bytes;        /* of its payload */
   bool shared;
-  notice *copies;
+  int awaited, end; /* the indices that this rank still waits for */
+  /* In shared memory */
+  int most_polled; /* flags that a rank polls. On a larger node, arrivals pass up a tree. */
+  bool flagged;    /* this rank has set its flag for the step */
+  int then_end;    /* once it has, it waits for the indices below this */
+  /* In messages */
+  notice *gathered; /* room for all ranks' notices, twice */
   lane lane;
-  MPI_Request *requests;
+  MPI_Request requests[2];
 } board;
 
 /* Collective, and ends with an agreement that includes `mine`. `b` starts zeroed. */
 seam_status board_open(board *b, team *t, const options *o, seam_status mine);
 void board_close(board *b);
 
-static inline notice *board_notice(const board *b, int index, uint32_t epoch) {
-  return &b->pairs[index ^ b->traded[epoch & 1]][epoch & 1];
-}
-
 /* A notice of the last step. */
 static inline const notice *board_read(const board *b, int index) {
-  return board_notice(b, index, b->epoch);
+  return b->notices[b->epoch & 1][index];
 }
 
-/* This rank's next notice. Free to write, also as scratch, once the last step has arrived. */
-static inline notice *board_draft(const board *b) {
-  return board_notice(b, b->index, b->epoch + 1);
-}
+/* This rank's next notice. Free to write, also as scratch, once the last step has arrived, but
+ * before FROM_LEADER only by the leader. */
+static inline notice *board_draft(const board *b) { return b->notices[~b->epoch & 1][b->index]; }
 
 /* For all ranks alike, once they have read the last step for good. Two ranks then trade its
  * notices, so that each writes to the lines that it has just fetched. */
-static inline void board_trade(board *b) { b->traded[b->epoch & 1] ^= b->shared && b->size == 2; }
+static inline void board_trade(board *b) {
+  if (!b->shared || b->size != 2) return;
+  notice **both = b->notices[b->epoch & 1], *first = both[0];
+  both[0] = both[1];
+  both[1] = first;
+}
 
 /* Posts the draft with this much payload. Neither call waits. */
-seam_status board_post(board *b, size_t bytes);
+seam_status board_post(board *b, direction way, size_t bytes);
 seam_status board_test(board *b, bool *arrived);
+
+/* The rank that the last step is waiting for, or -1. It may itself be waiting for another. */
+int board_awaited(const board *b);
 
 #endif

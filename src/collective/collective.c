@@ -4,17 +4,20 @@
 
 #include <stdio.h>
 
+enum { TRIM_PERIOD = 64 };
+
 static void run_chore(void *owner);
 
 seam_status collectives_open(collectives *c, team *t, device *d, const options *o) {
   c->team = t;
   c->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   c->leaders.comm = MPI_COMM_NULL;
-  c->leaders.request = MPI_REQUEST_NULL;
   c->chore = (chore){.run = run_chore, .owner = c};
   c->reserve.done = true;
   TRY(board_open(&c->board, t, o, ALLOCATE(c->terms, node_members(t, o, NULL))));
-  TRY(leaders_open(c));
+  TRY(leaders_open(&c->leaders, &c->board));
+  c->through_leaders = !on_one_node(c) || (c->board.shared && c->board.size > c->board.most_polled);
+  if (c->through_leaders) TRY(team_agree(t, reserve_leader(c, 0)));
   gpu_path_open(c, d, o);
   return SEAM_OK;
 }
@@ -23,6 +26,8 @@ static void free_calls(collectives *c, collective_call *k) {
   for (collective_call *behind = NULL; k; k = behind) {
     behind = k->behind;
     free(k->works.memory.data);
+    free(k->other_works.memory.data);
+    free(k->scratch.data);
     free(k->staging.given.data);
     free(k->staging.copies.data);
     device *d = c->gpu.launcher.device;
@@ -37,9 +42,23 @@ void collectives_close(collectives *c) {
   free_calls(c, c->idle);
   gpu_path_close(c);
   windows_close(&c->windows);
-  leaders_close(c);
+  leaders_close(&c->leaders);
+  free(c->values.data);
+  free(c->incoming.data);
+  free(c->cell_of_rank);
   board_close(&c->board);
   free(c->terms);
+}
+
+/* Between two calls, gives back what the last TRIM_PERIOD calls have not needed. */
+RARE static void trim(collectives *c) {
+  if (c->through_leaders) reserve_leader(c, 0);
+  scratch_trim(&c->values);
+  scratch_trim(&c->incoming);
+  collective_call **idle = &c->idle;
+  while (*idle && c->ncalls - (*idle)->last_used <= TRIM_PERIOD) idle = &(*idle)->behind;
+  free_calls(c, *idle);
+  *idle = NULL;
 }
 
 static void lock(const collectives *c) {
@@ -52,6 +71,11 @@ static void unlock(const collectives *c) {
 
 static void retire(collectives *c, collective_call *k) {
   if (k == &c->reserve) return;
+  if (k->last_used / TRIM_PERIOD != c->ncalls / TRIM_PERIOD) {
+    scratch_trim(&k->scratch);
+    scratch_trim(&k->staging.copies);
+  }
+  k->last_used = c->ncalls;
   k->behind = c->idle;
   c->idle = k;
 }
@@ -66,11 +90,7 @@ RARE static seam_status test_event(collectives *c, bool *arrived) {
 
 static seam_status test_step(collectives *c, bool *arrived) {
   if (c->awaited) return test_event(c, arrived);
-  if (c->leaders.request == MPI_REQUEST_NULL) return board_test(&c->board, arrived);
-  int done = 0;
-  TRY_MPI(MPI_Test(&c->leaders.request, &done, MPI_STATUS_IGNORE));
-  *arrived = done;
-  return SEAM_OK;
+  return c->leaders.waiting ? leaders_test(&c->leaders, arrived) : board_test(&c->board, arrived);
 }
 
 INLINE seam_status run_phases(collectives *c) {
@@ -81,11 +101,14 @@ INLINE seam_status run_phases(collectives *c) {
       if (!arrived) return SEAM_OK;
       call_phase *now = k->next;
       k->next = NULL;
+      c->nphases++;
       TRY(now(c, k));
+      if (!k->next) k->next = k->then, k->then = NULL;
     }
     c->first = k->behind;
     k->done = true;
     if (k->disowned) retire(c, k);
+    if (++c->ncalls % TRIM_PERIOD == 0) trim(c);
   }
   return SEAM_OK;
 }
@@ -112,14 +135,13 @@ static void run_chore(void *owner) {
 static void describe_wait(const void *subject, char *text, size_t size) {
   const collectives *c = subject;
   lock(c);
-  const board *b = &c->board;
+  const int rank = c->leaders.waiting ? c->leaders.now->partner->rank : board_awaited(&c->board);
+  const bool relayed = c->through_leaders || !c->board.shared;
   if (c->awaited)
     snprintf(text, size, "its own device, in a collective");
-  else if (b->arrived >= b->size)
-    snprintf(text, size, "another node to take part in a collective");
   else
-    snprintf(text, size, "rank %d%s to take part in a collective", b->ranks[b->arrived],
-             b->arrived == 0 && !on_one_node(c) ? ", or another node behind it," : "");
+    snprintf(text, size, "rank %d%s to take part in a collective", rank,
+             relayed && c->team->size > 2 ? ", or a rank that it waits for," : "");
   unlock(c);
 }
 
@@ -138,7 +160,7 @@ static bool is_empty(const collectives *c, const collective_call *k) {
  * will be when the user waits for a call just ahead of it. */
 static bool is_told(const collectives *c, const collective_call *k) {
   if (is_done(c, k)) return true;
-  if (!c->board.shared || !on_one_node(c) || k == &c->reserve) return false;
+  if (!c->board.shared || c->through_leaders || k == &c->reserve) return false;
   const collective_call *ahead = c->first;
   while (ahead != k && ahead->behind != k) ahead = ahead->behind;
   return ahead == k || !ahead->disowned;
@@ -147,9 +169,9 @@ static bool is_told(const collectives *c, const collective_call *k) {
 /* The limits on a wait are on standing still, so a step starts it afresh. */
 INLINE bool poll_once(collectives *c, const collective_call *k, condition *met, waiter *idle) {
   lock(c);
-  const uint32_t epoch = c->board.epoch;
+  const uint64_t nphases = c->nphases;
   advance(c);
-  if (epoch != c->board.epoch) idle->since = idle->polls = 0;
+  if (nphases != c->nphases) idle->since = idle->polls = 0;
   const bool ready = met(c, k);
   unlock(c);
   return ready;
@@ -169,7 +191,7 @@ INLINE void await(collectives *c, const collective_call *k, condition *met) {
 APART static seam_status prepare(collectives *c, collective_call *k, device *d,
                                  const collective_arguments *a, bool split) {
   k->on_gpu = false;
-  TRY(works_bind(&k->works, c->team, a, a->kind == REDUCE_SCATTER && !on_one_node(c)));
+  TRY(works_bind(&k->works, c->team, a));
   TRY(staging_check(&k->staging, &k->works, c->team, d, a));
   if (k->staging.device) return gpu_path_prepare(c, k, split);
   TRY(works_check_arrays(&k->works, c->team));
@@ -188,10 +210,17 @@ static collective_call *take_call(collectives *c) {
   return k;
 }
 
+INLINE call_phase *first_phase(const collectives *c, const collective_call *k) {
+  if (!c->through_leaders) return k->on_gpu ? open_on_gpu : open_within_node;
+  /* Two terms have one sum, and within a node every fold sees all terms. */
+  const bool invariant = k->works.invariant && c->team->size > 2 && !on_one_node(c);
+  return invariant && k->status == SEAM_OK ? open_invariant_sum : open_through_leaders;
+}
+
 INLINE void enqueue(collectives *c, collective_call *k, seam_status mine) {
   k->status = SEAM_OK;
   fail_here(c, k, mine);
-  k->next = k->on_gpu ? open_on_gpu : on_one_node(c) ? open_within_node : open_across_nodes;
+  k->next = first_phase(c, k);
   k->span = (span){0, 0};
   k->done = false;
   k->disowned = mine != SEAM_OK;

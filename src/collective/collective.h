@@ -24,24 +24,22 @@ struct collective_call {
   bool held;   /* it counts among the context's `nheld` */
   void *event;
   call_phase *next;
-  span span;  /* of the stream, in this step */
-  int served; /* ranks whose blocks of the span have been handed round the node */
+  span span; /* of the stream, in this step */
+  /* Through the leaders */
+  size_t cell_bytes, ncells; /* of the span */
+  span cells;                /* in this step */
+  call_phase *after_butterfly;
+  /* A call that is made of several */
+  call_phase *then; /* runs when the present one has ended */
+  work_list other_works;
+  scratch scratch;
   bool done;
   bool disowned; /* it failed here, and goes on only to tell the peers */
   seam_status status;
   char cause[ERROR_TEXT_SIZE];
+  uint64_t last_used;      /* the context's `ncalls` as it ended */
   collective_call *behind; /* in the queue, or among the idle ones */
 };
-
-/* Each node's lowest rank leads it, and alone talks to other nodes. */
-typedef struct {
-  int count, widest; /* nodes, and the ranks of the largest */
-  MPI_Comm comm;     /* MPI_COMM_NULL on other ranks */
-  MPI_Request request;
-  size_t opening_bytes;
-  char *openings;
-  buffer outgoing, incoming;
-} leaders;
 
 typedef enum { KERNEL_UNTRIED, KERNEL_READY, KERNEL_REFUSED } kernel_state;
 
@@ -63,6 +61,11 @@ struct collectives {
   board board;
   void *awaited; /* an event that the first call waits for, in place of a step */
   leaders leaders;
+  bool through_leaders;     /* calls open that way */
+  scratch values, incoming; /* a leader's */
+  uint32_t *cell_of_rank;   /* a leader's, from the first all-gather or reduce-scatter on */
+  bool knows_cells;
+  uint64_t nphases, ncalls; /* that have run */
   windows windows;
   const char **terms; /* one for each rank of the node */
   collective_call *first, *last, *idle;

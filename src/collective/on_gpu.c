@@ -249,7 +249,7 @@ static seam_status launch(collectives *c, collective_call *k) {
   for (int i = 0; i < c->board.size; i++)
     resident = resident && ((const residence *)payload_of(c, i))->resident;
   gpu_work *table = c->gpu.table.data;
-  const gpu_call call = {.kind = k->works.signature.kind,
+  const gpu_call call = {.kind = k->works.kind,
                          .protocol = resident         ? PROTOCOL_RESIDENT
                                      : is_short(c, k) ? PROTOCOL_FLAGGED
                                                       : PROTOCOL_SLICED,

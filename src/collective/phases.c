@@ -3,17 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered,
-                 call_phase *next) {
-  notice *draft = board_draft(&c->board);
-  if (k->status != SEAM_OK) memcpy(draft->payload, k->cause, bytes = sizeof k->cause);
-  /* Straight into the notice: a stall between its stores would let a polling reader take the line.
-   */
-  draft->heading.signature = k->works.signature;
-  draft->heading.author =
-      (author){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
-  k->next = next;
-  return board_post(&c->board, bytes);
+size_t write_heading(const collectives *c, const collective_call *k, heading *h, size_t bytes,
+                     offer offered) {
+  if (k->status != SEAM_OK) memcpy(h + 1, k->cause, bytes = sizeof k->cause);
+  /* Straight into place: a stall between the stores would let a polling reader take the line. */
+  h->signature = k->works.signature;
+  h->author = (author){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
+  return bytes;
 }
 
 void fail_here(const collectives *c, collective_call *k, seam_status status) {
@@ -71,16 +67,10 @@ array_terms board_terms(const collectives *c, size_t offset) {
   return (array_terms){.count = c->board.size, .listed = c->terms};
 }
 
-void fold_board(const collectives *c, const collective_call *k, span part, int divisor, char *to) {
-  FOR_EACH_PIECE(p, &k->works, part) {
-    const size_t at = p.at - k->span.from;
-    const array_terms t = board_terms(c, at);
-    fold_terms(&p.work->kernel, &t, p.bytes, divisor, to + at);
+void fold_board(const collectives *c, const collective_call *k, span s, size_t offset, int divisor,
+                char *to) {
+  FOR_EACH_PIECE(p, &k->works, s) {
+    const array_terms t = board_terms(c, offset + p.at - s.from);
+    fold_terms(&p.work->kernel, &t, p.bytes, divisor, to + (p.at - s.from));
   }
-}
-
-seam_status post_slice(collectives *c, collective_call *k, int divisor, call_phase *next) {
-  const span mine = node_slice(c, k->span, c->board.index);
-  fold_board(c, k, mine, divisor, board_draft(&c->board)->payload);
-  return post(c, k, mine.to ? mine.to - k->span.from : 0, OFFER_NOTHING, next);
 }

@@ -6,7 +6,7 @@
 #include "kernel/arrays.h"
 
 /* A call's first phase. */
-call_phase open_within_node, open_across_nodes, open_on_gpu;
+call_phase open_within_node, open_through_leaders, open_invariant_sum, open_on_gpu;
 
 /* Follows an opening in which every rank said where its works lie. */
 call_phase run_in_windows;
@@ -22,14 +22,28 @@ seam_status gpu_path_prepare(collectives *c, collective_call *k, bool split);
 /* Whether the call can run in place in windows; if so, drafts its opening of *bytes. */
 bool draft_addresses(collectives *c, const collective_call *k, size_t *bytes);
 
-/* Collective, and ends with an agreement. */
-seam_status leaders_open(collectives *c);
-void leaders_close(collectives *c);
+/* Gives a leader room for this many bytes, and for any call's opening. */
+seam_status reserve_leader(collectives *c, size_t bytes);
 
 static inline bool on_one_node(const collectives *c) { return c->leaders.count == 1; }
 
-/* Posts the draft, under the call's heading. If the call has failed, its cause is the payload. */
-seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered, call_phase *next);
+/* Writes the call's heading. If the call has failed, its cause becomes the payload behind that.
+ * Returns the bytes of the payload. */
+size_t write_heading(const collectives *c, const collective_call *k, heading *h, size_t bytes,
+                     offer offered);
+
+/* Posts the draft under the call's heading. */
+static inline seam_status post_towards(collectives *c, collective_call *k, direction way,
+                                       size_t bytes, offer offered, call_phase *next) {
+  k->next = next;
+  bytes = write_heading(c, k, &board_draft(&c->board)->heading, bytes, offered);
+  return board_post(&c->board, way, bytes);
+}
+
+static inline seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered,
+                               call_phase *next) {
+  return post_towards(c, k, TO_ALL, bytes, offered, next);
+}
 
 /* Unless `status` is SEAM_OK, fails the call with this thread's last failure. */
 void fail_here(const collectives *c, collective_call *k, seam_status status);
@@ -56,8 +70,6 @@ static inline bool next_span(collective_call *k, size_t most) {
   return k->span.from < k->span.to;
 }
 
-static inline size_t span_bytes(span s) { return s.to - s.from; }
-
 /* The bytes in each of `count` slices, of which the last may be short or empty. */
 static inline size_t slice_bytes(span s, int count, size_t unit) {
   return round_up((span_bytes(s) + (size_t)count - 1) / (size_t)count, unit);
@@ -72,18 +84,11 @@ static inline span node_slice(const collectives *c, span s, int index) {
   return slice_of(s, slice_bytes(s, c->board.size, 64), index);
 }
 
-/* Whether the node's ranks should each fold a slice, at the price of one more step. */
-static inline bool worth_slicing(const collectives *c, span s) {
-  return c->board.size > 2 && span_bytes(s) * (size_t)(c->board.size - 2) > 8192;
-}
-
 /* The board's payloads from an offset on. */
 array_terms board_terms(const collectives *c, size_t offset);
 
-/* Folds part of the step's span from the board. `to` holds the whole span. */
-void fold_board(const collectives *c, const collective_call *k, span part, int divisor, char *to);
-
-/* Folds this rank's slice of the span, and posts it. */
-seam_status post_slice(collectives *c, collective_call *k, int divisor, call_phase *next);
+/* Folds a span that lies at `offset` in every rank's payload. */
+void fold_board(const collectives *c, const collective_call *k, span s, size_t offset, int divisor,
+                char *to);
 
 #endif

@@ -63,7 +63,7 @@ static seam_status finish(collectives *c, collective_call *k) {
 
 APART seam_status run_in_windows(collectives *c, collective_call *k) {
   const span all = {0, k->works.bytes};
-  const collective_kind kind = k->works.signature.kind;
+  const collective_kind kind = k->works.kind;
   if (kind == ALLREDUCE) {
     reduce_slice(c, k, node_slice(c, all, c->board.index));
   } else {

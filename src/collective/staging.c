@@ -55,7 +55,7 @@ seam_status staging_download(device_staging *s, work_list *list, const team *t, 
   size_t bytes = 0;
   for (const bound_work *w = list->at; w < list->end; w++)
     if (given[w - list->at].space == SEAM_DEVICE) bytes += copy_bytes(list, w, t);
-  TRY(buffer_reserve(&s->copies, bytes));
+  TRY(scratch_reserve(&s->copies, bytes));
   char *copy = s->copies.data;
   for (bound_work *w = list->at; w < list->end; w++, given++) {
     if (given->space != SEAM_DEVICE) continue;

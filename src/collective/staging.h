@@ -7,9 +7,9 @@
 typedef struct {
   device *device; /* NULL if the call has no work there */
   device_stream stream;
-  bool mixed;    /* it also has works on the host */
-  buffer given;  /* the seam_work of each bound work */
-  buffer copies; /* of the arrays */
+  bool mixed;     /* it also has works on the host */
+  buffer given;   /* the seam_work of each bound work */
+  scratch copies; /* of the arrays */
 } device_staging;
 
 /* Checks that the arrays are where they are said to be. `d` may be NULL. */

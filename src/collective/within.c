@@ -13,18 +13,18 @@ static seam_status post_inputs(collectives *c, collective_call *k) {
 
 /* A reduce-scatter's notice has a part for each rank. */
 static size_t span_limit(const collectives *c, const collective_call *k) {
-  if (k->works.signature.kind != REDUCE_SCATTER || k->works.bytes <= GRAIN) return PAYLOAD_BYTES;
+  if (k->works.kind != REDUCE_SCATTER || k->works.bytes <= GRAIN) return PAYLOAD_BYTES;
   return PAYLOAD_BYTES / (size_t)c->board.size / GRAIN * GRAIN;
 }
 
 static size_t part_of(const collective_call *k, int index) {
-  return k->works.signature.kind == REDUCE_SCATTER ? (size_t)index * span_bytes(k->span) : 0;
+  return k->works.kind == REDUCE_SCATTER ? (size_t)index * span_bytes(k->span) : 0;
 }
 
 /* In shared memory a rank folds its slice and writes the result back over every rank's term, so
  * each cache line carries data both ways. */
 static bool writes_back(const collectives *c, const collective_call *k) {
-  return k->works.signature.kind == ALLREDUCE && c->board.shared && !k->works.widened &&
+  return k->works.kind == ALLREDUCE && c->board.shared && !k->works.widened &&
          span_bytes(k->span) * (size_t)(c->board.size - 1) >= LEAST_WRITTEN_BACK;
 }
 
@@ -45,7 +45,7 @@ static size_t draft_inputs(collectives *c, collective_call *k) {
       works_pack(&k->works, *s, 0, payload + (s->from - k->span.from));
     return span_bytes(k->span);
   }
-  if (k->works.signature.kind != REDUCE_SCATTER) {
+  if (k->works.kind != REDUCE_SCATTER) {
     if (b->size > 1 || k->works.widened) works_pack(&k->works, k->span, 0, payload);
     return span_bytes(k->span);
   }
@@ -58,7 +58,7 @@ static size_t draft_inputs(collectives *c, collective_call *k) {
 /* This rank's own term comes straight from its array, unless that must be widened. */
 static void fold_to_outputs(collectives *c, collective_call *k) {
   const board *b = &c->board;
-  const int block = k->works.signature.kind == REDUCE_SCATTER ? b->index : 0;
+  const int block = k->works.kind == REDUCE_SCATTER ? b->index : 0;
   FOR_EACH_PIECE(p, &k->works, k->span) {
     const array_terms t = board_terms(c, part_of(k, b->index) + p.at - k->span.from);
     if (!p.work->shrink) c->terms[b->index] = piece_in(&p, block);
@@ -79,11 +79,20 @@ static void gather_to_outputs(collectives *c, collective_call *k) {
 static seam_status take_slices(collectives *c, collective_call *k) {
   for (int i = 0; i < c->board.size; i++) {
     const span slice = node_slice(c, k->span, i);
-    if (slice.to)
-      works_unpack(&k->works, slice, 0,
-                   board_read(&c->board, i)->payload + (slice.from - k->span.from));
+    works_unpack(&k->works, slice, 0, board_read(&c->board, i)->payload);
   }
   return post_inputs(c, k);
+}
+
+static seam_status post_slice(collectives *c, collective_call *k) {
+  const span own = node_slice(c, k->span, c->board.index);
+  fold_board(c, k, own, own.from - k->span.from, c->board.size, board_draft(&c->board)->payload);
+  return post(c, k, span_bytes(own), OFFER_NOTHING, take_slices);
+}
+
+/* Whether the ranks should each fold a slice, at the price of one more step. */
+static bool worth_slicing(const collectives *c, span s) {
+  return c->board.size > 2 && span_bytes(s) * (size_t)(c->board.size - 2) > 8192;
 }
 
 static seam_status take_written_back(collectives *c, collective_call *k) {
@@ -106,10 +115,9 @@ static seam_status write_back(collectives *c, collective_call *k) {
 }
 
 static seam_status take_inputs(collectives *c, collective_call *k) {
-  const collective_kind kind = k->works.signature.kind;
+  const collective_kind kind = k->works.kind;
   if (writes_back(c, k)) return write_back(c, k);
-  if (kind == ALLREDUCE && worth_slicing(c, k->span))
-    return post_slice(c, k, c->board.size, take_slices);
+  if (kind == ALLREDUCE && worth_slicing(c, k->span)) return post_slice(c, k);
   if (kind == ALLGATHER)
     gather_to_outputs(c, k);
   else

@@ -31,8 +31,7 @@ static uint64_t mix(uint64_t digest, uint64_t word) {
   return digest ^ digest >> 29;
 }
 
-static seam_status append(work_list *list, const team *t, const collective_arguments *a, int i,
-                          bool whole) {
+static seam_status append(work_list *list, const team *t, const collective_arguments *a, int i) {
   const seam_work *w = &a->works[i];
   TRY(check_work(w, i, a->op));
   const bool copied = a->op == SEAM_REPLACE, widened = !copied && type_is_narrow(w->type);
@@ -51,7 +50,7 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   b->in = (const char *)((uintptr_t)w->in + (size_t)w->in_offset);
   b->out = (char *)((uintptr_t)w->out + (size_t)w->out_offset);
   b->start = copied ? list->bytes : round_up(list->bytes, streamed);
-  b->bytes = whole ? all_blocks : (size_t)w->count * streamed;
+  b->bytes = (size_t)w->count * streamed;
   b->block = (size_t)w->count * size;
   b->type = w->type;
   b->shrink = !widened ? 0 : size == 1 ? 2 : 1;
@@ -63,7 +62,7 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   return SEAM_OK;
 }
 
-seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole) {
+seam_status works_bind(work_list *list, const team *t, const collective_arguments *a) {
   list->remembered = false;
   REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but collectives have no flags",
           a->call->flags);
@@ -73,6 +72,7 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
   REQUIRE(a->works || a->nworks == 0, "works is NULL, but nworks is %d", a->nworks);
   TRY(buffer_reserve(&list->memory, (size_t)a->nworks * sizeof(bound_work)));
   list->at = list->end = list->memory.data;
+  list->kind = a->kind;
   list->bytes = 0;
   list->widened = list->crossed = list->invariant = false;
   list->signature = (call_signature){.digest = a->kind << 8 | a->op,
@@ -80,7 +80,7 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
                                      .kind = (uint8_t)a->kind,
                                      .op = (uint8_t)a->op,
                                      .type = a->nworks ? (uint8_t)a->works[0].type : 0};
-  for (int i = 0; i < a->nworks; i++) TRY(append(list, t, a, i, whole));
+  for (int i = 0; i < a->nworks; i++) TRY(append(list, t, a, i));
   return SEAM_OK;
 }
 
@@ -130,4 +130,23 @@ const bound_work *works_find(const work_list *list, size_t offset) {
       high = middle;
   }
   return low;
+}
+
+seam_status scratch_reserve(scratch *s, size_t bytes) {
+  s->needed = GREATER(s->needed, bytes);
+  if (bytes <= s->capacity) return SEAM_OK;
+  void *data = allocate(bytes, 1);
+  if (!data) return SEAM_ERR_MEMORY;
+  free(s->data);
+  *s = (scratch){data, bytes, s->needed};
+  return SEAM_OK;
+}
+
+void scratch_trim(scratch *s) {
+  scratch smaller = {0};
+  if (s->capacity / 2 > s->needed && scratch_reserve(&smaller, s->needed) == SEAM_OK) {
+    free(s->data);
+    *s = smaller;
+  }
+  s->needed = 0;
 }

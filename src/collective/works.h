@@ -5,7 +5,7 @@
 #ifndef SEAM_COLLECTIVE_WORKS_H
 #define SEAM_COLLECTIVE_WORKS_H
 
-#include "collective/board.h"
+#include "collective/leaders.h"
 #include "device/collective.h"
 #include "kernel/arrays.h"
 
@@ -17,6 +17,18 @@ enum { GRAIN = 16, FEW_WORKS = 8 };
 
 /* No array is this large, and below it no offset overflows. */
 #define MOST_STREAM_BYTES ((uint64_t)1 << 56)
+
+/* A buffer that is trimmed now and then to what recent calls have needed. */
+typedef struct {
+  void *data;
+  size_t capacity, needed;
+} scratch;
+
+/* Keeps the old memory on failure, but not its contents on success. */
+seam_status scratch_reserve(scratch *s, size_t bytes);
+
+/* Shrinks it to what was reserved since the last time, and loses its contents. */
+void scratch_trim(scratch *s);
 
 typedef struct {
   const char *in;
@@ -32,6 +44,7 @@ typedef struct {
 /* Works with no values are left out. */
 typedef struct {
   isa_id isa;
+  collective_kind kind;
   buffer memory;
   bound_work *at, *end;
   size_t bytes;
@@ -51,8 +64,8 @@ typedef struct {
   const seam_call *call;
 } collective_arguments;
 
-/* Checks all but the arrays. With `whole`, a reduce-scatter's stream holds all ranks' blocks. */
-seam_status works_bind(work_list *list, const team *t, const collective_arguments *a, bool whole);
+/* Checks all but the arrays. */
+seam_status works_bind(work_list *list, const team *t, const collective_arguments *a);
 
 /* Checks how the arrays overlap. */
 seam_status works_check_arrays(work_list *list, const team *t);
@@ -74,16 +87,12 @@ static inline bool works_repeat(const work_list *list, const collective_argument
 }
 
 static inline size_t work_in_bytes(const work_list *list, const bound_work *w, const team *t) {
-  return list->signature.kind == REDUCE_SCATTER ? w->block * (size_t)t->size : w->block;
+  return list->kind == REDUCE_SCATTER ? w->block * (size_t)t->size : w->block;
 }
 
 static inline size_t work_out_bytes(const work_list *list, const bound_work *w, const team *t) {
-  return list->signature.kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
+  return list->kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
 }
-
-typedef struct {
-  size_t from, to;
-} span;
 
 /* What one work has in a span of the stream. */
 typedef struct {

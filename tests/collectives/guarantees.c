@@ -56,12 +56,12 @@ static void bad_arguments(const layout *l) {
   }
 }
 
-TEST(a_bad_argument_fails_the_call_everywhere_and_writes_nothing) {
+TEST_ON(1, 11, a_bad_argument_fails_the_call_everywhere_and_writes_nothing) {
   for_each_layout(bad_arguments);
 }
 
 static void mismatches(const layout *l) {
-  for (int way = 0; way < 6; way++) {
+  for (int way = 0; way < 7; way++) {
     batch b = f64_batch(ALLREDUCE, 4, 1);
     b.works[b.nworks++] = (seam_work){.count = 2, .type = SEAM_F64};
     if (world_rank == way % world_size) {
@@ -70,6 +70,7 @@ static void mismatches(const layout *l) {
       if (way == 2) b.works[1].type = SEAM_I64;
       if (way == 3) b.works[0].count = 50000;
       if (way == 4) b.nworks = 0;
+      if (way == 6) b.op = SEAM_SUM_INVARIANT;
       if (way == 5) b.works[0].count = 2, b.works[1].count = 4;
     }
     prepare(&b, l);
@@ -80,7 +81,7 @@ static void mismatches(const layout *l) {
   works_again(l);
 }
 
-TEST_ON(2, 8, ranks_that_disagree_all_get_an_error) { for_each_layout(mismatches); }
+TEST_ON(2, 11, ranks_that_disagree_all_get_an_error) { for_each_layout(mismatches); }
 
 /* Each rank begins everything before the next begins anything, and waits in its own order. */
 static void in_flight(const layout *l) {
@@ -111,7 +112,7 @@ static void in_flight(const layout *l) {
   }
 }
 
-TEST(begin_waits_for_nobody_and_waits_come_in_any_order) { for_each_layout(in_flight); }
+TEST_ON(1, 11, begin_waits_for_nobody_and_waits_come_in_any_order) { for_each_layout(in_flight); }
 
 static void beside_an_exchange(const layout *l) {
   seam_gs *gs = NULL;
@@ -191,7 +192,8 @@ static void out_of_memory(const layout *l) {
   for (int allowed = 0, failed = 1; failed; allowed++) {
     layout fresh = *l;
     open_layout(&fresh);
-    batch b = f64_batch(ALLREDUCE, 3000, 1);
+    batch b = f64_batch(REDUCE_SCATTER, 9000, 1);
+    if (l->run % 2) b.op = SEAM_SUM_INVARIANT;
     prepare(&b, &fresh);
     if (world_rank == 0) fail_allocation_after(allowed);
     const seam_status status = batch_call(&b, fresh.ctx, NULL);

@@ -16,7 +16,7 @@ typedef struct {
   int run;         /* ranks_per_node, or 0 */
   int interleaved; /* deal the ranks round this many machines, or 0 */
   seam_ctx *ctx;
-  int nodes[32];
+  int nodes[64];
 } layout;
 
 /* Calls `body` for one node, for several, and on the host for both without shared memory. */

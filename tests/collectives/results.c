@@ -2,6 +2,7 @@
 #include "layout.h"
 #include "watch.h"
 
+#include <math.h>
 #include <sys/resource.h>
 
 static void whole_table(const layout *l) {
@@ -15,7 +16,7 @@ static void whole_table(const layout *l) {
     }
 }
 
-TEST(every_type_and_operation_gives_the_oracles_bits) { for_each_layout(whole_table); }
+TEST_ON(1, 11, every_type_and_operation_gives_the_oracles_bits) { for_each_layout(whole_table); }
 
 static void random_batches(const layout *l) {
   for (uint64_t seed = 0; seed < 60; seed++) {
@@ -26,11 +27,11 @@ static void random_batches(const layout *l) {
   }
 }
 
-TEST(works_may_end_anywhere) { for_each_layout(random_batches); }
+TEST_ON(1, 11, works_may_end_anywhere) { for_each_layout(random_batches); }
 
 /* The first work ends at each byte around where the stream is cut, and a wider one follows. */
 static void ends_at_a_cut(const layout *l) {
-  for (int64_t count = (1 << 17) - 64 - 18; count < (1 << 17) - 64 + 3; count++) {
+  for (int64_t count = (126 << 10) - 64 - 18; count < (126 << 10) - 64 + 3; count++) {
     batch b = {ALLREDUCE, SEAM_SUM, (uint64_t)count, .nworks = 3,
                .works = {{.count = count, .type = SEAM_U8},
                          {.count = 3, .type = count % 2 ? SEAM_COMPLEX_F64 : SEAM_F16},
@@ -47,7 +48,7 @@ static void nothing(const layout *l) {
   assert_ok(seam_reduce_scatter(l->ctx, SEAM_MAX, 1, &(seam_work){.type = SEAM_I8}, NULL));
 }
 
-TEST(a_call_may_have_nothing_to_do) { for_each_layout(nothing); }
+TEST_ON(1, 11, a_call_may_have_nothing_to_do) { for_each_layout(nothing); }
 
 /* A context's epoch wraps at its 41st step. Each rank in turn is late around there. */
 static void late_across_the_wrap(const layout *l) {
@@ -58,15 +59,19 @@ static void late_across_the_wrap(const layout *l) {
   }
 }
 
-TEST(a_rank_may_be_late_as_the_epoch_wraps) { for_each_layout(late_across_the_wrap); }
+TEST_ON(1, 11, a_rank_may_be_late_as_the_epoch_wraps) { for_each_layout(late_across_the_wrap); }
 
 enum { INVARIANT_VALUES = 500 };
 static double by_gather_scatter[INVARIANT_VALUES];
 
+/* The first values are zeros, tiny, huge or infinite, with a different one on the last rank. */
 static void fill_invariant(double *values) {
   for (int i = 0; i < INVARIANT_VALUES; i++)
     oracle_generate(F64(NULL), SEAM_SUM, false, oracle_mix((uint64_t)i, (uint64_t)world_rank),
                     &values[i]);
+  const double pairs[][2] = {{-0.0, -0.0},   {-0.0, 0},      {5e-324, -0.0},  {1e308, 1e308},
+                             {-1, INFINITY}, {1, -INFINITY}, {1e-310, 1e-300}};
+  for (int i = 0; i < COUNT(pairs); i++) values[i] = pairs[i][world_rank == world_size - 1];
 }
 
 static void invariant(const layout *l) {
@@ -75,6 +80,11 @@ static void invariant(const layout *l) {
   const seam_work work = {.in = values, .out = values, .count = INVARIANT_VALUES, .type = SEAM_F64};
   assert_ok(seam_allreduce(l->ctx, SEAM_SUM_INVARIANT, 1, &work, NULL));
   assert_memory_equal(values, by_gather_scatter, sizeof values);
+  double odd[] = {world_rank == 0 ? NAN : 1, world_rank == world_size - 1 ? -INFINITY : INFINITY};
+  assert_ok(seam_allreduce(l->ctx, SEAM_SUM_INVARIANT, 1,
+                           &(seam_work){.in = odd, .out = odd, .count = 2, .type = SEAM_F64},
+                           NULL));
+  assert_true(isnan(odd[0]) && (isnan(odd[1]) || world_size == 1));
 }
 
 TEST_ON(1, 11, an_invariant_sum_has_a_gather_scatters_bits_on_any_nodes) {
@@ -98,6 +108,16 @@ static void long_gather(const layout *l) {
 }
 
 TEST_ON(5, 11, a_long_all_gather_arrives_whole) { for_each_layout(long_gather); }
+
+/* Each needs several segments between the leaders. */
+static void many_segments(const layout *l) {
+  for (kind k = 0; k < KINDS && (l->run || l->interleaved); k++) {
+    batch b = f64_batch(k, k == ALLREDUCE ? 300001 : 33001, 7);
+    check(&b, l, false);
+  }
+}
+
+TEST_ON(3, 5, a_call_may_be_longer_than_a_leaders_buffer) { for_each_layout(many_segments); }
 
 static void in_windows(const layout *l) {
   void *small = NULL, *window = NULL;

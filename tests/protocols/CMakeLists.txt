@@ -15,7 +15,8 @@ endfunction()
 
 set(common base/error.c base/memory.c base/options.c comm/arena.c comm/lanes.c comm/progress.c
   comm/team.c transport/errand.c transport/mpi.c transport/one_sided_setup.c transport/pairwise.c
-  transport/stream.c transport/transport.c base/types.c collective/phases.c collective/resident.c
+  transport/stream.c transport/transport.c base/types.c collective/across.c collective/board_open.c
+  collective/leaders.c collective/phases.c collective/resident.c
   collective/window.c collective/within.c collective/works.c)
 list(TRANSFORM common PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(protocol_common OBJECT ${common})

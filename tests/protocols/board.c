@@ -37,6 +37,11 @@ void fold_convert(size_t count, seam_type from_type, const char *from, seam_type
   abort();
 }
 
+seam_status open_on_gpu(collectives *c, collective_call *k) {
+  (void)c, (void)k;
+  abort();
+}
+
 /* Mostly beside the flag; else enough to be written back or to stay in windows, or several steps.
  */
 static size_t count_of(uint64_t key) {
@@ -52,7 +57,8 @@ static uint64_t result(collective_kind kind, uint64_t key, size_t count, size_t 
 
 static void run_phases(collectives *c, collective_call *k) {
   k->span = (span){0, 0};
-  for (call_phase *now = open_within_node; now; now = k->next) {
+  for (call_phase *now = c->through_leaders ? open_through_leaders : open_within_node; now;
+       now = k->next) {
     k->next = NULL;
     dawdle();
     MUST(now(c, k));
@@ -70,7 +76,7 @@ static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t
   const seam_work work = {.in = in, .out = out, .count = (int64_t)count, .type = SEAM_U64};
   const collective_arguments a = {kind, kind == ALLGATHER ? SEAM_REPLACE : SEAM_SUM, 1, &work,
                                   NULL};
-  MUST(works_bind(&k->works, c->team, &a, false));
+  MUST(works_bind(&k->works, c->team, &a));
   MUST(works_check_arrays(&k->works, c->team));
   run_phases(c, k);
   for (size_t at = 0; at < count * (kind == ALLGATHER ? RANKS : 1); at = after(at))
@@ -80,18 +86,24 @@ static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t
 void drive_board(team *t, uint64_t rounds) {
   const char *sources[RANKS];
   const options o = options_preset();
-  collectives c = {.team = t, .terms = sources};
+  collectives c = {.team = t, .terms = sources, .leaders = {.count = 1, .widest = RANKS}};
   collective_call k = {0};
   void *window = NULL;
   uint64_t *private = NULL;
   MUST(board_open(&c.board, t, &o, ALLOCATE(private, 2 * ARRAY)));
   expect(c.board.shared, "sharing the board");
   MUST(windows_allocate(&c.windows, &c.board, SEAM_OK, sizeof *private * 2 * ARRAY, &window));
+  MUST(reserve_leader(&c, 0));
   for (uint64_t round = 1; round <= rounds; round++) {
     const uint64_t key = scramble(round);
+    /* The second half runs as on a large node, in a tree whose every rank has one child. */
+    c.through_leaders = round > rounds / 2;
+    if (c.through_leaders) c.board.most_polled = 1;
     call_once(&c, &k, key, key >> 40 & 1 && draw(8) ? window : private);
   }
   free(private);
+  free(c.values.data);
+  free(c.incoming.data);
   free(k.works.memory.data);
   windows_close(&c.windows);
   board_close(&c.board);

@@ -100,6 +100,12 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
   return MPI_SUCCESS;
 }
 
+int MPI_Testall(int count, MPI_Request requests[], int *done, MPI_Status statuses[]) {
+  *done = true;
+  for (int i = 0; i < count && *done; i++) MPI_Test(&requests[i], done, &statuses[i]);
+  return MPI_SUCCESS;
+}
+
 int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *found, MPI_Status *status) {
   (void)comm, (void)status;
   deliver();

@@ -104,8 +104,7 @@ seam_status batch_call(const batch *b, seam_ctx *ctx, seam_request **request) {
   }
 }
 
-/* The ranks in the order of the fold. To the oracle a node is what a rank is in a gather-scatter:
- * its terms are folded first. */
+/* The ranks in the order of the fold. */
 typedef struct {
   int count, *ranks, *nodes;
   char *terms;
@@ -126,7 +125,7 @@ static void expect(const batch *b, const fold_order *o, int work, int64_t index,
   const seam_field field = field_of(&b->works[work]);
   for (int i = 0; i < o->count; i++)
     generate(b, work, o->ranks[i], index, o->terms + (size_t)i * oracle_size(&field));
-  oracle_fold(&field, b->op, o->count, o->nodes, o->terms, low, high);
+  oracle_fold_nodes(&field, b->op, o->count, o->nodes, o->terms, low, high);
 }
 
 static bool block_is_right(const batch *b, const fold_order *o, int work, int block) {

@@ -2,6 +2,7 @@
 #include "types.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static seam_type scalar_of(seam_type type) {
@@ -91,16 +92,35 @@ static number identity(seam_type type, seam_op op) {
   }
 }
 
+/* Folds the first neighbours in pairs until a power of two is left, and then all in pairs. */
+static number fold_tree(seam_type type, seam_op op, int64_t count, number *partials) {
+  while (count > 1) {
+    int64_t left = 1;
+    while (2 * left < count) left *= 2;
+    for (int64_t i = 0, pairs = count - left; i < left; i++)
+      partials[i] =
+          i < pairs ? combine(type, op, partials[2 * i], partials[2 * i + 1]) : partials[pairs + i];
+    count = left;
+  }
+  return partials[0];
+}
+
 static number fold_in_order(seam_type type, seam_op op, int64_t count, const int *ranks,
-                            const char *terms) {
+                            const char *terms, bool in_a_tree) {
   size_t size = oracle_facts(type)->bytes;
-  number total = {0};
+  number total = {0}, *partials = in_a_tree ? oracle_alloc(count, sizeof(number)) : NULL;
+  int64_t npartials = 0;
   for (int64_t first = 0, i = 0; first < count; first = i) {
     number partial = oracle_load(type, terms + (size_t)first * size);
     for (i = first + 1; i < count && ranks[i] == ranks[first]; i++)
       partial = combine(type, op, partial, oracle_load(type, terms + (size_t)i * size));
-    total = first == 0 ? partial : combine(type, op, total, partial);
+    if (in_a_tree)
+      partials[npartials++] = partial;
+    else
+      total = first == 0 ? partial : combine(type, op, total, partial);
   }
+  if (in_a_tree) total = fold_tree(type, op, npartials, partials);
+  free(partials);
   if (op == SEAM_MEAN) {
     total.re = rounded(type, total.re / rounded(type, (double)count));
     total.im = rounded(type, total.im / rounded(type, (double)count));
@@ -124,8 +144,8 @@ static void bound_sum(seam_type type, int64_t count, const char *terms, size_t s
   oracle_store_real(type, rounded(type, (double)(exact ? sum : sum + slack)), high);
 }
 
-void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *ranks,
-                 const void *terms, void *low, void *high) {
+static void fold(const seam_field *field, seam_op op, int64_t count, const int *ranks,
+                 const void *terms, bool in_a_tree, void *low, void *high) {
   seam_type type = field->type, scalar = scalar_of(type);
   size_t size = oracle_size(field);
   if (op == SEAM_REPLACE) {
@@ -138,7 +158,17 @@ void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *
       bound_sum(scalar, count, (const char *)terms + at, size, (char *)low + at, (char *)high + at);
     return;
   } else {
-    oracle_store(type, fold_in_order(type, op, count, ranks, terms), low);
+    oracle_store(type, fold_in_order(type, op, count, ranks, terms, in_a_tree), low);
   }
   memmove(high, low, size);
+}
+
+void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *ranks,
+                 const void *terms, void *low, void *high) {
+  fold(field, op, count, ranks, terms, false, low, high);
+}
+
+void oracle_fold_nodes(const seam_field *field, seam_op op, int64_t count, const int *nodes,
+                       const void *terms, void *low, void *high) {
+  fold(field, op, count, nodes, terms, true, low, high);
 }

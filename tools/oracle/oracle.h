@@ -53,6 +53,9 @@ void *oracle_alloc(int64_t count, size_t size);
  * differ only for SEAM_SUM_INVARIANT on floats, as that has no prescribed order. */
 void oracle_fold(const seam_field *field, seam_op op, int64_t count, const int *ranks,
                  const void *terms, void *low, void *high);
+/* The same for a collective: each node's terms in order, and then the nodes in a tree. */
+void oracle_fold_nodes(const seam_field *field, seam_op op, int64_t count, const int *nodes,
+                       const void *terms, void *low, void *high);
 bool oracle_between(const seam_field *field, const void *low, const void *value, const void *high);
 
 /* ---- Graphs. Both constructors are collective, and take what Seam's take. -------------------- */

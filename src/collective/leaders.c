@@ -1,0 +1,123 @@
+#include "collective/leaders.h"
+
+#include "comm/progress.h"
+
+static bool is_second(const leaders *l) { return l->pair.ranks && l->pair.index < l->index; }
+
+seam_status leaders_start(leaders *l, const void *send, size_t bytes, void *receive, size_t room) {
+  const int peer = l->now->partner->index;
+  l->requests[0] = l->requests[1] = MPI_REQUEST_NULL;
+  l->waiting = true;
+  if (receive) TRY_MPI(MPI_Irecv(receive, (int)room, MPI_BYTE, peer, 0, l->comm, l->requests));
+  if (send) TRY_MPI(MPI_Isend(send, (int)bytes, MPI_BYTE, peer, 0, l->comm, l->requests + 1));
+  return SEAM_OK;
+}
+
+seam_status leaders_test(leaders *l, bool *arrived) {
+  MPI_Status statuses[2];
+  int done = 0;
+  TRY_MPI(MPI_Testall(2, l->requests, &done, statuses));
+  *arrived = done;
+  l->waiting = !done;
+  return SEAM_OK;
+}
+
+/* ---- The patterns ---- */
+
+/* Cuts what this node has kept so far into what it keeps at a level, and what it gives away. */
+static span cut(const leaders *l, int level, bool by_ranks, span *kept) {
+  const partner *p = &l->partners[level];
+  const size_t theirs = (size_t)p->ranks;
+  const bool lower = l->index < p->index;
+  const span all = *kept;
+  const size_t middle = !by_ranks ? (all.from + all.to) / 2
+                        : lower   ? all.to - theirs
+                                  : all.from + theirs;
+  const span halves[] = {{all.from, middle}, {middle, all.to}};
+  *kept = halves[!lower];
+  return halves[lower];
+}
+
+/* Within a pair, the second node sends first and receives last. */
+static void add_pair_step(leaders *l, bool outward, span cells, bool folds) {
+  if (!l->pair.ranks) return;
+  *l->end = (butterfly_step){.partner = &l->pair, .folds = folds};
+  *(outward == is_second(l) ? &l->end->send : &l->end->receive) = cells;
+  l->end++;
+}
+
+void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells) {
+  const bool gathers = pattern == DOUBLE_FROM_RANKS, scatters = pattern == HALVE_TO_RANKS;
+  const int levels = is_second(l) ? 0 : l->levels;
+  const span all = {0, ncells};
+  const span second = is_second(l) ? l->own : (span){l->own.to, l->own.to + (size_t)l->pair.ranks};
+  span kept[MOST_LEVELS + 1] = {all}, given[MOST_LEVELS];
+  l->now = l->end = l->steps;
+  add_pair_step(l, true, gathers ? second : all, !gathers);
+  for (int i = 0; i < levels; i++) {
+    kept[i + 1] = kept[i];
+    given[i] = pattern == EXCHANGE_WHOLE ? all : cut(l, i, gathers || scatters, &kept[i + 1]);
+    if (!gathers)
+      *l->end++ = (butterfly_step){&l->partners[i], given[i], kept[i + 1], true, i + 1 == levels};
+  }
+  for (int i = levels - 1; i >= 0 && (gathers || pattern == HALVE_AND_DOUBLE); i--)
+    *l->end++ = (butterfly_step){&l->partners[i], kept[i + 1], given[i], false, false};
+  add_pair_step(l, false, scatters ? second : all, false);
+}
+
+/* ---- Set-up ---- */
+
+/* Trades ranks and counts with the leader `index`. */
+static seam_status meet(leaders *l, const team *t, int index, int ranks, partner *p) {
+  const partner self = {l->index, t->rank, ranks};
+  l->now = l->steps;
+  l->now->partner = &(partner){.index = index};
+  TRY(leaders_start(l, &self, sizeof self, p, sizeof *p));
+  l->waiting = false;
+  TRY(progress_wait(t, l->requests));
+  return progress_wait(t, l->requests + 1);
+}
+
+static seam_status find_partners(leaders *l, const board *b) {
+  const team *t = b->team;
+  const int pairs = l->count - (1 << l->levels);
+  MPI_Comm_rank(l->comm, &l->index);
+  const bool paired = l->index < 2 * pairs;
+  if (paired) TRY(meet(l, t, l->index ^ 1, b->size, &l->pair));
+  const int place = paired ? l->index / 2 : l->index - pairs;
+  int ranks = b->size + l->pair.ranks, first = 0;
+  for (int i = is_second(l) ? -1 : l->levels - 1; i >= 0; i--) {
+    const int other = place ^ 1 << i;
+    TRY(meet(l, t, other + LESSER(other, pairs), ranks, &l->partners[i]));
+    ranks += l->partners[i].ranks;
+    if (other < place) first += l->partners[i].ranks;
+  }
+  partner told = {0};
+  if (paired) TRY(meet(l, t, l->index ^ 1, first + b->size, &told));
+  if (is_second(l)) first = told.ranks;
+  l->own = (span){(size_t)first, (size_t)(first + b->size)};
+  return SEAM_OK;
+}
+
+seam_status leaders_open(leaders *l, const board *b) {
+  const team *t = b->team;
+  l->count = 1;
+  l->widest = b->size;
+  if (b->size == t->size) return SEAM_OK;
+  const bool leads = b->index == 0;
+  int64_t count = leads, widest = b->size;
+  TRY(team_reduce(t, &count, 1, MPI_SUM));
+  TRY(team_reduce(t, &widest, 1, MPI_MAX));
+  l->count = (int)count;
+  l->widest = (int)widest;
+  l->levels = 63 - __builtin_clzll((uint64_t)count);
+  const seam_status split =
+      MPI_STATUS_OF(MPI_Comm_split(t->comm, leads ? 0 : MPI_UNDEFINED, t->rank, &l->comm));
+  if (split != SEAM_OK) l->comm = MPI_COMM_NULL;
+  TRY(team_agree(t, split));
+  return team_agree(t, leads ? find_partners(l, b) : SEAM_OK);
+}
+
+void leaders_close(leaders *l) {
+  if (l->comm != MPI_COMM_NULL && !mpi_has_ended) MPI_Comm_free(&l->comm);
+}

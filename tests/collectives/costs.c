@@ -1,0 +1,93 @@
+/* What a collective sends and holds, as the ranks grow in number. */
+#include "layout.h"
+#include "watch.h"
+
+static int64_t over_ranks(int64_t value, MPI_Op op) {
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, op, MPI_COMM_WORLD);
+  return value;
+}
+
+static int log2_up(int n) {
+  int steps = 0;
+  while (1 << steps < n) steps++;
+  return steps;
+}
+
+/* What this rank sends in the second of two like calls. */
+static traffic traffic_of(const layout *l, kind k, seam_op op, int64_t count) {
+  batch b = f64_batch(k, count, 1);
+  b.op = k == ALLGATHER ? SEAM_REPLACE : op;
+  prepare(&b, l);
+  assert_ok(batch_call(&b, l->ctx, NULL));
+  seam_traffic();
+  assert_ok(batch_call(&b, l->ctx, NULL));
+  const traffic used = seam_traffic();
+  assert_int_equal(used.collectives, 0); /* whose messages could not be counted */
+  verify(&b, l);
+  return used;
+}
+
+TEST_ON(2, 64, short_calls_take_log_steps) {
+  layout all[] = {{.run = 1}, {.options = "transport=mpi"}};
+  const int steps = log2_up(world_size);
+  for (layout *l = all; l < all + COUNT(all); l++) {
+    open_layout(l);
+    const traffic one = traffic_of(l, ALLREDUCE, SEAM_SUM, 1);
+    assert_in_range(one.sends, 1, steps);
+    if (l->run) assert_in_range(one.bytes, 1, 40 * steps);
+    assert_in_range(traffic_of(l, ALLGATHER, SEAM_SUM, 1).sends, 1, 2 * steps);
+    assert_in_range(traffic_of(l, REDUCE_SCATTER, SEAM_SUM, 1).sends, 1, 2 * steps);
+    assert_in_range(traffic_of(l, ALLREDUCE, SEAM_SUM_INVARIANT, 1).sends, 1, 2 * steps);
+    assert_ok(seam_ctx_destroy(&l->ctx));
+  }
+}
+
+/* No algorithm sends less than (P - 1) / P of the longer array from each rank, and an all-reduce
+ * twice that. Beyond a power of two, some ranks send it once more. */
+TEST_ON(2, 64, long_calls_send_about_the_least_possible) {
+  layout l = {.run = 1};
+  open_layout(&l);
+  const int64_t block = 40000 / world_size, count = block * world_size, bytes = 8 * count;
+  const int64_t extra = (world_size & (world_size - 1) ? bytes : 0) + bytes / 20;
+  assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM, count).bytes, 1, 2 * bytes + extra);
+  assert_in_range(traffic_of(&l, ALLGATHER, SEAM_SUM, block).bytes, 1, bytes + extra);
+  assert_in_range(traffic_of(&l, REDUCE_SCATTER, SEAM_SUM, block).bytes, 1, bytes + extra);
+  /* An invariant sum reduces 20 bytes for each value, or gathers at most 8 terms. */
+  assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM_INVARIANT, count).bytes, 1,
+                  (world_size > 8 ? 5 : 2 * world_size) * bytes + 3 * extra);
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}
+
+TEST_ON(2, 64, a_leaders_memory_does_not_grow_with_the_nodes) {
+  const int64_t before = seam_memory().bytes;
+  layout l = {.run = 1};
+  open_layout(&l);
+  traffic_of(&l, ALLREDUCE, SEAM_SUM_INVARIANT, 100);
+  assert_in_range(over_ranks(seam_memory().bytes - before, MPI_MAX), 1, 400 << 10);
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}
+
+static void short_calls(const layout *l, int count) {
+  for (int64_t i = 0, one = 1; i < count; i++, one = 1)
+    assert_ok(seam_allreduce(l->ctx, SEAM_SUM, 1,
+                             &(seam_work){.in = &one, .out = &one, .count = 1, .type = SEAM_I64},
+                             NULL));
+}
+
+static void burst(const layout *l) {
+  enum { IN_FLIGHT = 100 };
+  short_calls(l, 1);
+  const int64_t before = seam_memory().bytes;
+  seam_request *requests[IN_FLIGHT];
+  for (int i = 0; i < IN_FLIGHT; i++)
+    assert_ok(seam_allreduce_begin(l->ctx, SEAM_SUM, 0, NULL, NULL, &requests[i]));
+  for (int i = 0; i < IN_FLIGHT; i++) assert_ok(seam_wait(&requests[i]));
+  batch b = f64_batch(ALLREDUCE, 100000, 1);
+  b.op = SEAM_SUM_INVARIANT;
+  check(&b, l, false);
+  assert_true(seam_memory().bytes > before + 50000);
+  short_calls(l, 200);
+  assert_in_range(seam_memory().bytes, 1, before + 4096);
+}
+
+TEST_ON(1, 3, memory_returns_after_a_burst) { for_each_layout(burst); }
