@@ -19,7 +19,8 @@ static const struct {
 typedef struct {
   const char *options;
   double budget;
-  bool fresh;
+  bool fresh, apart; /* each rank is a node */
+  int least_bytes;
 } settings;
 
 typedef struct {
@@ -101,14 +102,15 @@ static void verify(const contender *c) {
 }
 
 static void compare(const settings *s, task plain, task window) {
-  const double mean = kinds[plain.kind].mean_target, worst = kinds[plain.kind].worst_target;
+  double mean = kinds[plain.kind].mean_target, worst = kinds[plain.kind].worst_target;
+  if (s->apart) mean = plain.kind == ALLREDUCE, worst = 0.95 * mean;
   report r = {
       .size_name = "bytes",
       .scores = {
           {"apart", "seam", {"MPI"}, .mean_target = mean, .worst_target = worst},
           {"in place", "seam same", {"MPI same"}, .mean_target = mean, .worst_target = worst},
           {"window", "seam window", {"MPI"}, .mean_target = mean, .worst_target = worst}}};
-  for (int bytes = 8; bytes <= MOST_BYTES; bytes *= 2) {
+  for (int bytes = s->least_bytes; bytes <= MOST_BYTES; bytes *= 2) {
     plain.count = window.count = bytes / (int)sizeof(double);
     task same = plain;
     same.in_place = true;
@@ -132,6 +134,8 @@ static _Noreturn void help(void) {
             "Times each from 8 bytes to 16 MiB in a rank's block: on arrays apart, in place\n"
             "('same'), and on arrays from seam_window_allocate.\n\n"
             "  --options STRING   Seam's options\n"
+            "  --nodes            make each rank a node; run it with MPI's TCP alone\n"
+            "  --from BYTES       the first size (8)\n"
             "  --fresh            write the input before each call, inside the timing\n"
             "  --time SECONDS     of timing for each size (0.25)\n");
   job_exit(0);
@@ -139,14 +143,18 @@ static _Noreturn void help(void) {
 
 static settings parse_options(int argc, char **argv) {
   static const struct option options[] = {{"options", required_argument, NULL, 'o'},
+                                          {"nodes", no_argument, NULL, 'n'},
+                                          {"from", required_argument, NULL, 'b'},
                                           {"fresh", no_argument, NULL, 'f'},
                                           {"time", required_argument, NULL, 't'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-  settings s = {.budget = 0.25};
+  settings s = {.budget = 0.25, .least_bytes = 8};
   for (int option; (option = job_next_option(argc, argv, options)) != -1;) {
     switch (option) {
     case 'o': s.options = optarg; break;
+    case 'n': s.apart = true; break;
+    case 'b': s.least_bytes = (int)job_parse_real("--from", optarg, 8, MOST_BYTES); break;
     case 'f': s.fresh = true; break;
     case 't': s.budget = job_parse_real("--time", optarg, 0.001, 3600); break;
     default: help();
@@ -179,7 +187,10 @@ int main(int argc, char **argv) {
 
   const int64_t bytes = (int64_t)MOST_BYTES * job_size();
   task plain = {.fresh = s.fresh, .in = job_allocate(bytes, 1), .out = job_allocate(bytes, 1)};
-  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, s.options, &plain.ctx));
+  char options[1024];
+  (void)snprintf(options, sizeof options, "%s %s", s.apart ? "ranks_per_node=1" : "",
+                 s.options ? s.options : "");
+  job_require_seam(seam_ctx_create(MPI_COMM_WORLD, options, &plain.ctx));
   task window = plain;
   job_require_seam(seam_window_allocate(plain.ctx, bytes, (void **)&window.in));
   job_require_seam(seam_window_allocate(plain.ctx, bytes, (void **)&window.out));

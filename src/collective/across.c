@@ -6,19 +6,20 @@
 #include "collective/phases.h"
 
 enum {
-  SHORT_BYTES = 32 << 10,  /* up to here, fewer steps are worth more than fewer bytes */
+  SHORT_BYTES = 32 << 10, /* up to here, fewer steps are worth more than fewer bytes */
+  SHORT_BYTES_OF_TWO = 1 << 20,
   LEADER_BYTES = 64 << 10, /* that a leader folds alone, rather than with its node */
   CELL_BYTES_OF_ALLREDUCE = 2048,
-  SEGMENT_BYTES_PER_NODE = 256 << 10,
   SEGMENT_BYTES = 4 << 20,
-  HEADROOM = 64 /* for a heading, before each of the leader's buffers */
+  HEADROOM = 2 * sizeof(heading) /* for a heading, before each of the leader's buffers */
 };
 
 static bool leads(const collectives *c) { return c->board.index == 0; }
 static char *values_of(const collectives *c) { return (char *)c->values.data + HEADROOM; }
 static char *incoming_of(const collectives *c) { return (char *)c->incoming.data + HEADROOM; }
+static heading *heading_of(const scratch *s) { return (heading *)s->data + 1; }
 
-/* The longest all-reduce that the opening completes. Between two nodes, halving saves nothing. */
+/* The longest all-reduce that the opening completes. */
 static size_t most_carried(const collectives *c) {
   const size_t between = c->leaders.levels > 1 ? SHORT_BYTES : PAYLOAD_BYTES;
   const size_t others = (size_t)c->leaders.widest - 1;
@@ -41,14 +42,14 @@ seam_status reserve_leader(collectives *c, size_t bytes) {
  */
 
 static size_t segment_limit(const collectives *c, const collective_call *k) {
-  if (k->works.kind == ALLREDUCE)
-    return LESSER((size_t)SEGMENT_BYTES_PER_NODE << c->leaders.levels, (size_t)SEGMENT_BYTES);
+  if (k->works.kind == ALLREDUCE) return SEGMENT_BYTES;
   const int share = LESSER(SEGMENT_BYTES / c->team->size, PAYLOAD_BYTES / c->leaders.widest);
   return (size_t)GREATER(share / GRAIN, 1) * GRAIN;
 }
 
 static void cut_segment(const collectives *c, collective_call *k, size_t bytes) {
   const bool cut = k->works.kind == ALLREDUCE;
+  k->unfolded = k->cells_at = leads(c) ? values_of(c) : NULL;
   k->cell_bytes = cut ? LESSER(bytes, (size_t)CELL_BYTES_OF_ALLREDUCE) : bytes;
   k->ncells = cut ? (bytes + k->cell_bytes - 1) / k->cell_bytes : (size_t)c->team->size;
 }
@@ -78,15 +79,15 @@ static size_t offset_in(const collective_call *k, span cells, size_t cell) {
 
 /* ---- Round the butterfly ---- */
 
-static void fold_received(const collectives *c, const collective_call *k, span s, char *own,
-                          const char *received) {
+static void fold_received(const collectives *c, const collective_call *k, span s, const char *own,
+                          const char *received, char *to) {
   const butterfly_step *t = c->leaders.now;
   const bool lower = c->leaders.index < t->partner->index;
   FOR_EACH_PIECE(p, &k->works, s) {
     const size_t at = p.at - s.from;
     const char *both[] = {(lower ? own : received) + at, (lower ? received : own) + at};
     fold_terms(&p.work->kernel, &(array_terms){.count = 2, .listed = both}, p.bytes,
-               t->completes ? c->team->size : 1, own + at);
+               t->completes ? c->team->size : 1, to + at);
   }
 }
 
@@ -94,22 +95,42 @@ static call_phase start_step;
 
 static seam_status finish_step(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
-  for (size_t i = t->receive.from; t->folds && i < t->receive.to; i++)
-    fold_received(c, k, cell_span(k, i), values_of(c) + i * k->cell_bytes,
-                  incoming_of(c) + offset_in(k, t->receive, i));
+  if (t->folds) {
+    /* An all-reduce's cells are one span. */
+    const size_t together = k->works.kind == ALLREDUCE ? span_bytes(t->receive) : 1;
+    for (size_t i = t->receive.from; i < t->receive.to; i += together) {
+      const span s = {cell_span(k, i).from, cell_span(k, i + together - 1).to};
+      fold_received(c, k, s, k->unfolded + i * k->cell_bytes,
+                    incoming_of(c) + offset_in(k, t->receive, i), k->cells_at + i * k->cell_bytes);
+    }
+    k->unfolded = k->cells_at;
+  }
   c->leaders.now++;
   return start_step(c, k);
+}
+
+/* An all-reduce's last cell may be short. */
+static size_t bytes_in(const collective_call *k, span cells) {
+  const size_t end = k->works.kind == ALLREDUCE ? span_bytes(k->span) : SIZE_MAX;
+  return LESSER(cells.to * k->cell_bytes, end) - LESSER(cells.from * k->cell_bytes, end);
 }
 
 /* The ranks agree on the call by now, so each knows the length of what it receives. */
 static seam_status start_step(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
   if (t == c->leaders.end) return k->after_butterfly(c, k);
-  const size_t unit = k->cell_bytes, sent = span_bytes(t->send), got = span_bytes(t->receive);
-  char *to = t->folds ? incoming_of(c) : values_of(c) + t->receive.from * unit;
+  const size_t sent = bytes_in(k, t->send), received = bytes_in(k, t->receive);
+  char *to = t->folds ? incoming_of(c) : k->cells_at + t->receive.from * k->cell_bytes;
   k->next = finish_step;
-  return leaders_start(&c->leaders, sent ? values_of(c) + t->send.from * unit : NULL, sent * unit,
-                       got ? to : NULL, got * unit);
+  return leaders_start(&c->leaders, sent ? k->unfolded + t->send.from * k->cell_bytes : NULL, sent,
+                       received ? to : NULL, received);
+}
+
+/* Between two nodes halving saves no bytes, only folding. */
+static butterfly_pattern pattern_of(const collectives *c, const collective_call *k) {
+  if (k->works.kind == REDUCE_SCATTER) return HALVE_TO_RANKS;
+  const size_t most = c->leaders.levels == 1 ? SHORT_BYTES_OF_TWO : SHORT_BYTES;
+  return span_bytes(k->span) <= most ? EXCHANGE_WHOLE : HALVE_AND_DOUBLE;
 }
 
 static seam_status run_butterfly(collectives *c, collective_call *k, butterfly_pattern pattern,
@@ -188,9 +209,8 @@ static seam_status post_inputs(collectives *c, collective_call *k) {
                  alone ? cell_at(c, k, i) : draft + offset_in(k, k->cells, i));
     if (!alone) return post(c, k, span_bytes(k->cells) * k->cell_bytes, OFFER_NOTHING, post_share);
   }
-  if (k->works.kind == REDUCE_SCATTER) return run_butterfly(c, k, HALVE_TO_RANKS, post_blocks);
-  const bool is_short = span_bytes(k->span) <= SHORT_BYTES;
-  return run_butterfly(c, k, is_short ? EXCHANGE_WHOLE : HALVE_AND_DOUBLE, post_results);
+  return run_butterfly(c, k, pattern_of(c, k),
+                       k->works.kind == ALLREDUCE ? post_results : post_blocks);
 }
 
 static seam_status take_blocks(collectives *c, collective_call *k) {
@@ -204,6 +224,14 @@ static seam_status next_segment(collectives *c, collective_call *k) {
   if (!next_span(k, segment_limit(c, k))) return SEAM_OK;
   cut_segment(c, k, span_bytes(k->span));
   k->cells = (span){0, 0};
+  const bound_work *w = works_find(&k->works, k->span.from);
+  if (k->works.kind == ALLREDUCE && c->board.size == 1 && !w->shrink && w->start <= k->span.from &&
+      k->span.to <= w->start + w->bytes) {
+    /* A rank that is a node by itself sends straight from one work's arrays. */
+    k->unfolded = w->in + (k->span.from - w->start);
+    k->cells_at = w->out + (k->span.from - w->start);
+    return run_butterfly(c, k, pattern_of(c, k), next_segment);
+  }
   if (k->works.kind != ALLGATHER) return post_inputs(c, k);
   works_pack(&k->works, k->span, 0, board_draft(&c->board)->payload);
   return post(c, k, k->cell_bytes, OFFER_NOTHING, take_blocks);
@@ -261,14 +289,13 @@ static call_phase send_opening;
 
 static seam_status take_opening(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
-  const heading *own = (heading *)(void *)values_of(c) - 1;
-  const heading *other = (heading *)(void *)incoming_of(c) - 1;
+  const heading *own = heading_of(&c->values), *other = heading_of(&c->incoming);
   if (t->receive.to) {
     const bool lower = c->leaders.index < t->partner->index;
     if (other->author.failed) blame(k, incoming_of(c));
     if (k->status == SEAM_OK) compare_calls(k, lower ? own : other, lower ? other : own);
     if (k->status == SEAM_OK && t->folds)
-      fold_received(c, k, k->span, values_of(c), incoming_of(c));
+      fold_received(c, k, k->span, values_of(c), incoming_of(c), values_of(c));
     if (k->status == SEAM_OK && !t->folds) memcpy(values_of(c), incoming_of(c), k->span.to);
   }
   c->leaders.now++;
@@ -278,12 +305,11 @@ static seam_status take_opening(collectives *c, collective_call *k) {
 static seam_status send_opening(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
   if (t == c->leaders.end) return post_verdict(c, k, OFFER_NOTHING);
-  heading *own = (heading *)(void *)values_of(c) - 1;
+  heading *own = heading_of(&c->values), *other = heading_of(&c->incoming);
   own->length = (uint32_t)(sizeof *own + write_heading(c, k, own, k->span.to, OFFER_NOTHING));
   k->next = take_opening;
-  return leaders_start(&c->leaders, t->send.to ? own : NULL, own->length,
-                       t->receive.to ? incoming_of(c) - sizeof *own : NULL,
-                       sizeof *own + most_carried(c));
+  return leaders_start_opening(&c->leaders, t->send.to ? own : NULL, t->receive.to ? other : NULL,
+                               sizeof *own + most_carried(c));
 }
 
 static seam_status lead_opening(collectives *c, collective_call *k) {

@@ -28,6 +28,8 @@ struct collective_call {
   /* Through the leaders */
   size_t cell_bytes, ncells; /* of the span */
   span cells;                /* in this step */
+  char *cells_at;            /* a leader's buffer, or the output itself */
+  const char *unfolded;      /* where the leader's own cells are until its first fold */
   call_phase *after_butterfly;
   /* A call that is made of several */
   call_phase *then; /* runs when the present one has ended */

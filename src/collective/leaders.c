@@ -4,19 +4,50 @@
 
 static bool is_second(const leaders *l) { return l->pair.ranks && l->pair.index < l->index; }
 
-seam_status leaders_start(leaders *l, const void *send, size_t bytes, void *receive, size_t room) {
-  const int peer = l->now->partner->index;
-  l->requests[0] = l->requests[1] = MPI_REQUEST_NULL;
+/* A longer opening travels as two messages. Over TCP each then leaves without a handshake. */
+enum { FIRST_PART_BYTES = NOTICE_BYTES / 2 };
+
+static seam_status receive(leaders *l, void *data, size_t bytes) {
+  return MPI_STATUS_OF(
+      MPI_Irecv(data, (int)bytes, MPI_BYTE, l->now->partner->index, 0, l->comm, l->requests));
+}
+
+static seam_status send(leaders *l, const void *data, size_t bytes, MPI_Request *request) {
+  return MPI_STATUS_OF(
+      MPI_Isend(data, (int)bytes, MPI_BYTE, l->now->partner->index, 0, l->comm, request));
+}
+
+seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, size_t room) {
+  l->requests[0] = l->requests[1] = l->requests[2] = MPI_REQUEST_NULL;
   l->waiting = true;
-  if (receive) TRY_MPI(MPI_Irecv(receive, (int)room, MPI_BYTE, peer, 0, l->comm, l->requests));
-  if (send) TRY_MPI(MPI_Isend(send, (int)bytes, MPI_BYTE, peer, 0, l->comm, l->requests + 1));
-  return SEAM_OK;
+  if (from) TRY(send(l, from, bytes, l->requests + 1));
+  return to ? receive(l, to, room) : SEAM_OK;
+}
+
+seam_status leaders_start_opening(leaders *l, const heading *from, heading *to, size_t room) {
+  const size_t first = from ? LESSER(from->length, FIRST_PART_BYTES) : 0;
+  TRY(leaders_start(l, from, first, to, LESSER(room, FIRST_PART_BYTES)));
+  l->receiving = to;
+  if (!from || from->length == first) return SEAM_OK;
+  return send(l, (const char *)from + first, from->length - first, l->requests + 2);
+}
+
+static seam_status test_first_part(leaders *l) {
+  heading *h = l->receiving;
+  int done = 0;
+  TRY_MPI(MPI_Test(l->requests, &done, MPI_STATUS_IGNORE));
+  if (done) l->receiving = NULL;
+  if (!done || h->length <= FIRST_PART_BYTES) return SEAM_OK;
+  return receive(l, (char *)h + FIRST_PART_BYTES, h->length - FIRST_PART_BYTES);
 }
 
 seam_status leaders_test(leaders *l, bool *arrived) {
-  MPI_Status statuses[2];
+  *arrived = false;
+  if (l->receiving) TRY(test_first_part(l));
+  if (l->receiving) return SEAM_OK;
+  MPI_Status statuses[3];
   int done = 0;
-  TRY_MPI(MPI_Testall(2, l->requests, &done, statuses));
+  TRY_MPI(MPI_Testall(3, l->requests, &done, statuses));
   *arrived = done;
   l->waiting = !done;
   return SEAM_OK;

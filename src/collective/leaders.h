@@ -44,8 +44,9 @@ typedef struct {
   partner partners[MOST_LEVELS];
   span own; /* the cells of this node's ranks. They are adjacent, and ascend. */
   butterfly_step steps[2 * MOST_LEVELS + 2], *now, *end;
-  MPI_Request requests[2];
-  bool waiting; /* for those */
+  MPI_Request requests[3]; /* a receive, and two sends */
+  bool waiting;            /* for those */
+  heading *receiving;      /* an opening whose length is not known yet */
 } leaders;
 
 /* Collective, and ends with an agreement. */
@@ -56,7 +57,10 @@ void leaders_close(leaders *l);
 void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells);
 
 /* Starts those messages with the present partner whose buffers are not NULL. */
-seam_status leaders_start(leaders *l, const void *send, size_t bytes, void *receive, size_t room);
+seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, size_t room);
+
+/* The same for a call's opening, whose heading gives its length. */
+seam_status leaders_start_opening(leaders *l, const heading *from, heading *to, size_t room);
 seam_status leaders_test(leaders *l, bool *arrived);
 
 #endif

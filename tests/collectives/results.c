@@ -112,7 +112,7 @@ TEST_ON(5, 11, a_long_all_gather_arrives_whole) { for_each_layout(long_gather); 
 /* Each needs several segments between the leaders. */
 static void many_segments(const layout *l) {
   for (kind k = 0; k < KINDS && (l->run || l->interleaved); k++) {
-    batch b = f64_batch(k, k == ALLREDUCE ? 300001 : 33001, 7);
+    batch b = f64_batch(k, k == ALLREDUCE ? 600001 : 33001, 7);
     check(&b, l, false);
   }
 }
