@@ -69,7 +69,7 @@ typedef struct {
   MPI_Request requests[2];
 } board;
 
-/* Collective, and ends with an agreement that includes `mine`. `b` starts zeroed. */
+/* Collective; fails on all ranks or none, `mine` included. `b` starts zeroed. */
 seam_status board_open(board *b, team *t, const options *o, seam_status mine);
 void board_close(board *b);
 

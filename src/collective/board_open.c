@@ -75,7 +75,7 @@ static seam_status share(board *b) {
 seam_status board_open(board *b, team *t, const options *o, seam_status mine) {
   b->team = t;
   TRY(lane_open(t, mine == SEAM_OK ? allocate_board(b, o) : mine, &b->lane));
-  return o->value[OPTION_TRANSPORT] == TRANSPORT_MPI ? SEAM_OK : team_agree(t, share(b));
+  return o->value[OPTION_TRANSPORT] == TRANSPORT_MPI ? SEAM_OK : share(b);
 }
 
 void board_close(board *b) {

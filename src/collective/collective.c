@@ -15,9 +15,10 @@ seam_status collectives_open(collectives *c, team *t, device *d, const options *
   c->chore = (chore){.run = run_chore, .owner = c};
   c->reserve.done = true;
   TRY(board_open(&c->board, t, o, ALLOCATE(c->terms, node_members(t, o, NULL))));
-  TRY(leaders_open(&c->leaders, &c->board));
+  const seam_status mine = leaders_open(&c->leaders, &c->board);
   c->through_leaders = !on_one_node(c) || (c->board.shared && c->board.size > c->board.most_polled);
-  if (c->through_leaders) TRY(team_agree(t, reserve_leader(c, 0)));
+  if (c->through_leaders) TRY(team_agree(t, mine == SEAM_OK ? reserve_leader(c, 0) : mine));
+  TRY(mine);
   gpu_path_open(c, d, o);
   return SEAM_OK;
 }

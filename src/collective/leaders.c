@@ -146,7 +146,7 @@ seam_status leaders_open(leaders *l, const board *b) {
       MPI_STATUS_OF(MPI_Comm_split(t->comm, leads ? 0 : MPI_UNDEFINED, t->rank, &l->comm));
   if (split != SEAM_OK) l->comm = MPI_COMM_NULL;
   TRY(team_agree(t, split));
-  return team_agree(t, leads ? find_partners(l, b) : SEAM_OK);
+  return leads ? find_partners(l, b) : SEAM_OK;
 }
 
 void leaders_close(leaders *l) {

@@ -49,7 +49,7 @@ typedef struct {
   heading *receiving;      /* an opening whose length is not known yet */
 } leaders;
 
-/* Collective, and ends with an agreement. */
+/* Collective. Follow it with an agreement. */
 seam_status leaders_open(leaders *l, const board *b);
 void leaders_close(leaders *l);
 

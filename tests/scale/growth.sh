@@ -22,7 +22,8 @@ done | awk -v jobs=$# '
   {
     printf format, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
     if (!(($2, 1) in first)) for (i = 1; i <= NF; i++) first[$2, i] = $i
-    limit(3, "set-up messages", stages($1) / stages(first[$2, 1]))
+    # A context also takes a step for each doubling of the nodes, which are fewer than the ranks.
+    limit(3, "set-up messages", ($2 == "context" ? 1.05 : 1) * stages($1) / stages(first[$2, 1]))
     limit(10, "set-up bytes", 1.05 * log($1) / log(first[$2, 1]))
     if ($4 > 2 * $10) complain("set-up bytes on one rank") # a hash spreads them, not quite evenly
     limit(5, "collective calls", 1)
