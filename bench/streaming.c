@@ -1,4 +1,4 @@
-/* What an exchange adds to an element operator: streamed through Seam, or run after it. */
+/* What an exchange adds to an element operator: folded incrementally, or run after it. */
 #include "petsc_peer.h"
 #include "suite.h"
 
@@ -29,7 +29,7 @@ static const char *run_alone(void *state) {
   return NULL;
 }
 
-static const char *run_streamed(void *state) {
+static const char *run_incremental(void *state) {
   const operator_on_mesh *o = state;
   const int64_t count = o->problem->points.nelements;
   for (int64_t e = 0; e < count; e++)
@@ -100,8 +100,8 @@ static void visit(const suite *s, problem *p, const char *label, int order) {
   sequence after[] = {{&o, {.run = gs_call_blocking, .state = &call}},
                       {&o, {.run = petsc_reduce_then_bcast, .state = petsc}},
                       {&o, {.run = gslib_sum, .state = &gs}}};
-  enum { STREAMED, BLOCKING, PETSC, GSLIB, ALONE, CONTENDERS };
-  const contender all[CONTENDERS] = {{"streamed", run_streamed, &o, NULL},
+  enum { INCREMENTAL, BLOCKING, PETSC, GSLIB, ALONE, CONTENDERS };
+  const contender all[CONTENDERS] = {{"incremental", run_incremental, &o, NULL},
                                      {"blocking", run_sequence, &after[0], NULL},
                                      {"petsc", run_sequence, &after[1], NULL},
                                      {"gslib", gs.library ? run_sequence : NULL, &after[2], NULL},
@@ -110,8 +110,8 @@ static void visit(const suite *s, problem *p, const char *label, int order) {
   double seconds[CONTENDERS];
   time_contenders(&(workload){0}, CONTENDERS, all, s->settings->budget, seconds);
   const double peer = fmin(seconds[PETSC], seconds[GSLIB]) - seconds[ALONE];
-  const double share = (seconds[STREAMED] - seconds[ALONE]) / peer;
-  job_print("%-32s operator %6.2f ms; adds: faster peer %6.2f, blocking %6.2f, streamed %6.2f = "
+  const double share = (seconds[INCREMENTAL] - seconds[ALONE]) / peer;
+  job_print("%-32s operator %6.2f ms; adds: faster peer %6.2f, blocking %6.2f, incremental %6.2f = "
             "%.2f of the peer (target 0.25: %s)\n",
             label, 1e3 * seconds[ALONE], 1e3 * peer, 1e3 * (seconds[BLOCKING] - seconds[ALONE]),
             1e3 * share * peer, share, verdict(share <= 0.25));

@@ -14,7 +14,7 @@
 #pragma clang diagnostic ignored "-Wpass-failed" /* some loops have no constant length */
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 24")
 #endif
 #define OWN /* the address space of a function's variables */
 
@@ -84,6 +84,7 @@ typedef uint8_t u8;
 #define LAST_INDEX INT32_MAX
 #include "kernel/pair.inc"
 #define LANE i32_i32
+#define ONE_WORD
 #define LOWEST INT32_MIN
 #define LARGEST INT32_MAX
 #define LAST_INDEX INT32_MAX

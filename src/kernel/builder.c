@@ -25,10 +25,7 @@ static fold_form find_form(fold_mode mode, const fold_step *step) {
     if (shapes[form].kind == step->kind && shapes[form].mode == mode &&
         shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
       return form;
-  if (step->kind > STEP_MANY) return FORM_GENERAL;
-  if (step->nsources == 0) return mode == FOLD_MERGE ? FORM_MANY_MERGE_0_ANY : FORM_GENERAL;
-  if (mode == FOLD_CHAIN) return FORM_GENERAL;
-  return mode == FOLD_ASSIGN ? FORM_MANY_ASSIGN_ANY_ANY : FORM_MANY_MERGE_ANY_ANY;
+  return mode == FOLD_CHAIN ? FORM_GENERAL : form_for_many(mode, step);
 }
 
 static fold_step *step_at(const fold_builder *b, size_t word) {

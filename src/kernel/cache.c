@@ -49,8 +49,8 @@ void cache_divide_among(int ranks) {
     if (text[0] >= '2') last = share_of(cache, ranks);
   }
   if (second == 0) return;
-  /* Prefetching pays only once most accesses miss the second level. The last level also has to
-   * hold the fold map and the solver's other arrays. */
+  /* Most accesses miss the second level only once an array is some times as large. The last level
+   * also has to hold the fold map and the solver's other arrays. */
   cache_holds.own = 3 * second;
-  cache_holds.last = GREATER(last / 2, 3 * second);
+  cache_holds.last = GREATER(last / 4 * 3, 3 * second);
 }

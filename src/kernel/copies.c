@@ -4,14 +4,13 @@
 
 #include "base/sort.h"
 #include "kernel/builder.h"
+#include "kernel/cache.h"
 
 enum {
   FEWEST_POINTS = 4, /* along an element */
   MOST_POINTS = 32,
   MAX_PATCHES = 18,
   SAMPLES = 32,
-  FAR = 1 << 15,         /* entries swept, after which a line may have left the second level */
-  FAR_MATTERS = 1 << 20, /* entries */
   VISITS = 1 << 15,
   WALKS = 512,
   LINE = 8 /* entries, if they are f64 */
@@ -159,6 +158,9 @@ static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder 
   }
 }
 
+/* Entries swept, after which a line may have left the second-level cache. */
+static uint32_t far_distance(void) { return (uint32_t)(cache_holds.own / 4 / sizeof(double)); }
+
 /* When a line was last gone back to. Only recent visits matter, so lines share these. */
 typedef struct {
   uint32_t line, time;
@@ -173,14 +175,15 @@ typedef struct {
  * that many are under way at once. */
 static uint32_t step_back(const chains *c, walk *walks, uint32_t count, visit *visits, words *far) {
   if (!words_grow(far, count)) return 0;
+  const uint32_t distance = far_distance();
   uint32_t going = 0;
   for (uint32_t i = 0; i < count; i++) {
     const walk w = {walks[i].last, c->previous[walks[i].entry], walks[i].left - 1};
     __builtin_prefetch(&c->previous[w.left > 1 ? w.entry : w.last]);
-    const uint32_t is_far = w.last - w.entry >= FAR, line = w.entry / LINE;
+    const uint32_t is_far = w.last - w.entry >= distance, line = w.entry / LINE;
     visit *v = &visits[(line % VISITS + 1) & -is_far];
     far->at[far->count] = w.entry;
-    far->count += is_far & ((v->line != line) | ((int32_t)(w.last - v->time) >= FAR));
+    far->count += is_far & ((v->line != line) | ((int32_t)(w.last - v->time) >= (int32_t)distance));
     *v = (visit){line, w.last};
     walks[going] = w;
     going += w.left > 1;
@@ -191,12 +194,13 @@ static uint32_t step_back(const chains *c, walk *walks, uint32_t count, visit *v
 /* Lists the lines that a tile goes back to after a long time. */
 static void list_far_entries(const chains *c, uint32_t first, uint32_t end, visit *visits,
                              words *far) {
+  const uint32_t distance = far_distance();
   for (; first < end; first += WALKS) {
     const uint32_t span = LESSER(end - first, WALKS);
     const uint32_t *copies = c->copies + first, *previous = c->previous + first;
     uint32_t may_go_far[WALKS], ends[WALKS], count = 0;
     for (uint32_t i = 0; i < span; i++)
-      may_go_far[i] = copies[i] > 1U + (first + i - previous[i] < FAR);
+      may_go_far[i] = copies[i] > 1U + (first + i - previous[i] < distance);
     for (uint32_t i = 0; i < span; count += may_go_far[i++]) ends[count] = first + i;
     walk walks[WALKS];
     for (uint32_t i = 0; i < count; i++) walks[i] = (walk){ends[i], ends[i], c->copies[ends[i]]};
@@ -208,7 +212,8 @@ seam_status fold_compile_copies(chains *c, fold_map *map) {
   const element e = guess_element(c);
   const uint32_t tile = GREATER(SWEEP_TILE / e.size, 1) * e.size;
   visit *visits = NULL;
-  if (c->n > FAR_MATTERS) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
+  /* The fields are not known yet, so reckon with two f64 in an entry. */
+  if (outgrows_last_cache(2 * sizeof(double) * c->n)) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
   fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {

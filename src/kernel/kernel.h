@@ -81,6 +81,7 @@ typedef struct {
   uint8_t lane_size;
   uint8_t lane, op; /* a lane_type and its operation, by which a device finds its own kernel */
   bool commutes;
+  bool quiet; /* its steps run between the calls of quiet.h */
 } kernel;
 
 /* For a legal pair, and values of `size` bytes. */

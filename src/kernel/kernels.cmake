@@ -7,6 +7,8 @@ function(seam_internal_target target)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   # Equal bits everywhere: nothing may be fused or reordered, whatever flags the user adds.
   target_compile_options(${target} PRIVATE ${SEAM_WARNINGS} -fno-fast-math -ffp-contract=off)
+  # An operation without its arithmetic must not get as far as a library.
+  target_compile_options(${target} PRIVATE -Werror=implicit-function-declaration)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 endfunction()
 
@@ -42,10 +44,11 @@ function(seam_add_kernels target)
       add_library(seam_${isa} OBJECT ${here}/tuned.c)
       seam_internal_target(seam_${isa})
       target_compile_definitions(seam_${isa} PRIVATE TABLE=tuned_${isa})
-      # Vectors are explicit, and only loops of constant length gain from unrolling. -O3 and
-      # variable tracking only add build time.
+      # Vectors are explicit, and only loops of constant length gain from unrolling. -O3,
+      # variable tracking and the other passes named here only add build time.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
-                             $<$<C_COMPILER_ID:GNU>:-fpeel-loops> ${flags_${isa}})
+        ${flags_${isa}}
+        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()

@@ -73,6 +73,13 @@ typedef struct {
   bool scattered; /* a list whose entries the hardware would not prefetch */
 } fold_step;
 
+/* The form that takes a list of groups of any size, or FORM_GENERAL if there is none. */
+static inline fold_form form_for_many(fold_mode mode, const fold_step *step) {
+  if (step->kind > STEP_MANY) return FORM_GENERAL;
+  if (step->nsources == 0) return mode == FOLD_ASSIGN ? FORM_GENERAL : FORM_MANY_MERGE_0_ANY;
+  return mode == FOLD_ASSIGN ? FORM_MANY_ASSIGN_ANY_ANY : FORM_MANY_MERGE_ANY_ANY;
+}
+
 /* The prefetches that go with storing this many entries of a face or an edge. */
 static inline int prefetches_for(int stores) { return (stores + 3) / 4; }
 

@@ -3,7 +3,6 @@
  * Minima and maxima compare the bits as integers. A floating-point comparison would raise
  * FE_INVALID on a quiet NaN, and would take all subnormals for equal under denormals-are-zero. */
 
-typedef BITS OF_LANE(word);
 typedef union {
   LANE value;
   BITS bits;
@@ -23,20 +22,14 @@ INLINE SIGNED OF_LANE(ordinal)(LANE x) {
   return bits ^ (SIGNED)((BITS)(bits >> (8 * sizeof bits - 1)) >> 1);
 }
 
-/* Any NaN gives the same one, so that the bits do not depend on the order. */
-INLINE LANE OF_LANE(pick)(bool first, LANE a, LANE b) {
-  return OF_LANE(from_bits)(OF_LANE(to_bits)(first ? a : b) |
-                            (isnan(a) || isnan(b) ? ~(BITS)0 : 0));
-}
-
+/* A NaN joins the bits of both, which gives a NaN that does not depend on their order. */
 INLINE LANE OF_LANE(combine_min)(LANE a, LANE b) {
-  return OF_LANE(pick)(OF_LANE(ordinal)(a) < OF_LANE(ordinal)(b), a, b);
+  const BITS x = OF_LANE(to_bits)(a), y = OF_LANE(to_bits)(b);
+  const BITS least = OF_LANE(ordinal)(a) < OF_LANE(ordinal)(b) ? x : y;
+  return OF_LANE(from_bits)(isnan(a) || isnan(b) ? x | y : least);
 }
 
-INLINE LANE OF_LANE(combine_max)(LANE a, LANE b) {
-  return OF_LANE(pick)(OF_LANE(ordinal)(a) > OF_LANE(ordinal)(b), a, b);
-}
-
+INLINE LANE OF_LANE(combine_max)(LANE a, LANE b) { return -OF_LANE(combine_min)(-a, -b); }
 INLINE LANE OF_LANE(combine_sum)(LANE a, LANE b) { return a + b; }
 INLINE LANE OF_LANE(combine_prod)(LANE a, LANE b) { return a * b; }
 /* group.inc divides the mean, and orders an invariant sum of more than two terms. */
@@ -56,12 +49,19 @@ INLINE void OF_LANE(order)(OWN LANE *low, OWN LANE *high) {
 
 /* Sorts the terms and adds them up. The first two commute, so they may stay out of order. */
 INLINE LANE OF_LANE(sorted_sum)(OWN LANE *terms, int count) {
-  UNROLL for (int j = 0; count > 2 && j < count; j += 2) {
+  if (count <= 2) return count == 2 ? terms[0] + terms[1] : terms[0];
+  UNROLL for (int j = 0; j < count; j += 2) {
     if (isnan(terms[j]) || isnan(terms[LESSER(j + 1, count - 1)]))
       return OF_LANE(from_bits)(~(BITS)0); /* sorting a NaN would raise FE_INVALID */
   }
-  UNROLL for (int end = count - 1; end > 1; end--) {
-    UNROLL for (int j = 0; j < end; j++) OF_LANE(order)(&terms[j], &terms[j + 1]);
+  if (count == 8) { /* Batcher's network takes 19 swaps, where bubbling takes 27 */
+    const int low[] = {0, 2, 4, 6, 0, 1, 4, 5, 1, 5, 0, 1, 2, 3, 2, 3, 1, 3, 5};
+    const int high[] = {1, 3, 5, 7, 2, 3, 6, 7, 2, 6, 4, 5, 6, 7, 4, 5, 2, 4, 6};
+    UNROLL for (int j = 0; j < 19; j++) OF_LANE(order)(&terms[low[j]], &terms[high[j]]);
+  } else {
+    UNROLL for (int end = count - 1; end > 1; end--) {
+      UNROLL for (int j = 0; j < end; j++) OF_LANE(order)(&terms[j], &terms[j + 1]);
+    }
   }
   LANE sum = terms[0];
   UNROLL for (int j = 1; j < count; j++) sum += terms[j];

@@ -5,9 +5,6 @@
 
 #define WITH_LANES(name, lanes) JOIN(name, JOIN(LANE, lanes))
 
-/* A message's fields may start anywhere. */
-typedef LANE OF_LANE(stored) __attribute__((may_alias, aligned(1)));
-
 #define LANES 1
 #include "kernel/vectors.inc"
 #if WIDEST > 1
@@ -23,9 +20,28 @@ typedef LANE OF_LANE(stored) __attribute__((may_alias, aligned(1)));
 #include "kernel/vectors.inc"
 #endif
 
+/* Whether the arithmetic costs more than gathering two scattered groups into a vector. */
+INLINE bool OF_LANE(is_costly)(shape s) {
+#ifdef REAL
+  return s.op == SEAM_MIN || s.op == SEAM_MAX;
+#else
+  return (void)s, false;
+#endif
+}
+
 /* Folds two groups; the second's columns follow the first's. */
 INLINE void OF_LANE(fold_two)(shape s, char *const *at, uint32_t divisor) {
   const int ncolumns = s.nsources + s.nentries;
+#ifdef REAL
+  if (OF_LANE(is_costly)(s)) {
+    ptrdiff_t gaps[MAX_COLUMNS];
+    char *first[MAX_COLUMNS];
+    UNROLL for (int j = 0; j < ncolumns; j++) first[j] = at[j], gaps[j] = at[ncolumns + j] - at[j];
+    s.kind = STEP_LIST;
+    WITH_LANES(fold_next, 2)(s, first, gaps, divisor);
+    return;
+  }
+#endif
   const LANE first = WITH_LANES(fold_terms, 1)(s, at, NO_GAPS, divisor),
              second = WITH_LANES(fold_terms, 1)(s, at + ncolumns, NO_GAPS, divisor);
   UNROLL for (int j = s.nsources; j < ncolumns; j++) {
@@ -77,7 +93,8 @@ INLINE void OF_LANE(fold_adjacent)(shape s, size_t count, char *const *starts, u
 /* An array_loop. */
 INLINE void OF_LANE(fold_arrays)(int op, const char *a, const char *b, char *to, char *also,
                                  size_t bytes) {
-  const shape s = {.op = op, .mode = FOLD_ASSIGN, .nsources = 2, .nentries = 1};
+  const bool adds = op == SEAM_MEAN || op == SEAM_SUM_INVARIANT;
+  const shape s = {.op = adds ? SEAM_SUM : op, .mode = FOLD_ASSIGN, .nsources = 2, .nentries = 1};
   char *const at[] = {(char *)a, (char *)b, to, also};
   shape twice = s;
   twice.nentries = 2;

@@ -19,13 +19,13 @@ INLINE size_t bytes_reached(const fold_map *map, const fold_operands *o) {
   return map->reach * GREATER(o->sources.step, o->entries.step);
 }
 
-/* As a step_kernel. */
-const uint32_t *run_on_reference(const kernel *k, const fold_map *map, const fold_step *step,
-                                 const uint32_t *at, const fold_operands *o);
+/* As a step_kernel, for a step that has none in `by_form`. */
+const uint32_t *run_untuned(const kernel *k, step_kernel *const *by_form, const fold_map *map,
+                            const fold_step *step, const uint32_t *at, const fold_operands *o);
 
 /* As kernel_run, for a whole map on arrays without gaps. */
 INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (outgrows_own_cache(bytes_reached(map, o))) {
+  if (k->quiet || outgrows_own_cache(bytes_reached(map, o))) {
     kernel_run(k, map, 0, map->nsections, 1, o);
     return;
   }
@@ -33,7 +33,7 @@ INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_o
   const uint32_t *at = map->words;
   for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {
     step_kernel *run = by_form[step->form];
-    at = run ? run(step, at, o, false) : run_on_reference(k, map, step, at, o);
+    at = run ? run(step, at, o, false) : run_untuned(k, by_form, map, step, at, o);
   }
 }
 

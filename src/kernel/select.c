@@ -1,5 +1,6 @@
 /* Chooses the instruction set, and the kernel for a type and an operation. */
 #include "kernel/kernel.h"
+#include "kernel/quiet.h"
 
 extern tuned_kernels tuned_generic, tuned_avx2, tuned_avx512, tuned_neon;
 
@@ -59,5 +60,6 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {
                   .lane = (uint8_t)lane,
                   .op = (uint8_t)lane_op,
                   .lane_size = lane_table[lane].size,
-                  .commutes = op != SEAM_REPLACE};
+                  .commutes = op != SEAM_REPLACE,
+                  .quiet = needs_quiet(lane, op)};
 }

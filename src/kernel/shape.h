@@ -8,7 +8,7 @@
 
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define SIZE ((ptrdiff_t)sizeof(LANE))
-#define AT(address) (*(OF_LANE(stored) *)(address))
+#define AT(address) (((JOIN(stored, JOIN(LANE, 1)) *)(address))->lanes)
 #define NO_GAPS ((const ptrdiff_t[MAX_COLUMNS]){0})
 
 /* What is constant in a kernel, so that every loop over it unrolls. */
@@ -94,24 +94,33 @@ INLINE char *locate(const layout *l, bool source, ptrdiff_t index) {
   return source ? l->sources + index * l->source_step : l->entries + index * l->entry_step;
 }
 
+/* The j-th of `count` indices. They load in pairs, to spare the load ports. */
+INLINE uint32_t index_among(const uint32_t *w, int j, int count) {
+  if (j % 2 == 0 && j + 1 == count) return w[j];
+  uint64_t both = 0;
+  memcpy(&both, w + j - j % 2, sizeof both);
+  return (uint32_t)(j % 2 == BIG_ENDIAN_WORDS ? both : both >> 32);
+}
+
 /* Finds the columns of the group listed at `w`, and returns the next. Column `counting` is not
  * listed; its index is `next`. */
 INLINE const uint32_t *locate_group(shape s, const layout *l, const uint32_t *w, int counting,
                                     ptrdiff_t next, char **at) {
-  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) {
-    at[j] = locate(l, j < s.nsources, j == counting ? next : *w++);
+  const int ncolumns = s.nsources + s.nentries;
+  UNROLL for (int j = 0; j < ncolumns; j++) {
+    at[j] = locate(l, j < s.nsources,
+                   j == counting  ? next
+                   : counting < 0 ? index_among(w, j, ncolumns)
+                                  : w[j - (j > counting)]);
   }
-  return w;
+  return w + ncolumns - (counting >= 0);
 }
 
-/* The same for two groups in a list. Indices load in pairs, to spare the load ports. */
+/* The same for two groups in a list. */
 INLINE void locate_two(shape s, const layout *l, const uint32_t *w, char **at) {
   const int ncolumns = s.nsources + s.nentries;
   UNROLL for (int j = 0; j < 2 * ncolumns; j++) {
-    uint64_t both = 0;
-    memcpy(&both, w + j - j % 2, sizeof both);
-    const uint32_t index = (uint32_t)(j % 2 == BIG_ENDIAN_WORDS ? both : both >> 32);
-    at[j] = locate(l, j % ncolumns < s.nsources, index);
+    at[j] = locate(l, j % ncolumns < s.nsources, index_among(w, j, 2 * ncolumns));
   }
 }
 

@@ -79,8 +79,12 @@ INLINE const uint32_t *BODY(fold_swept)(shape s, const layout *l, const fold_ste
   uint32_t left = step->count;
   char *at[2 * MAX_COLUMNS];
 #if UNIT
-  for (; ncolumns <= SMALL_GROUP && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
-    if (l->prefetching) prefetch_entries(l, &ahead, 1), prefetch_words(w);
+  const bool small = ncolumns <= SMALL_GROUP;
+  for (; (small || OF_LANE(is_costly)(s)) && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
+    if (l->prefetching) {
+      prefetch_entries(l, &ahead, small ? 1 : 2 * prefetches_for_group(ncolumns));
+      prefetch_words(w);
+    }
     locate_two(s, l, w, at);
     OF_LANE(fold_two)(s, at, divisor);
   }

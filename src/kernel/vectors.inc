@@ -11,34 +11,38 @@ typedef LANE VECTOR __attribute__((vector_size(LANES * sizeof(LANE))));
 #define LANE_AT(vector, i) (vector)[i]
 #endif
 
-#if defined(REAL) && defined(__AVX2__)
-/* The bits of combine_min and combine_max, in half the instructions that compilers find: compare
- * as integers, reverse that if both are negative, pick one, and set all bits for a NaN. */
-INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
-#define EXTREME(integers, reals, compared)                                                         \
-  __asm__("vpcmpgt" integers " %3, %2, %0; vpand %3, %2, %1; vpxor %1, %0, %0;"                    \
-          "vcmpunord" compared " %3, %2, %1; vblendv" reals " %0, %4, %5, %0; vpor %1, %0, %0"     \
-          : "=&x"(result), "=&x"(spare)                                                            \
-          : "x"(a), "x"(b), "x"(op == SEAM_MIN ? b : a), "x"(op == SEAM_MIN ? a : b))
-  VECTOR result, spare;
-  if (sizeof(LANE) == 8 && LANES == 1) EXTREME("q", "pd", "sd");
-  if (sizeof(LANE) == 8 && LANES > 1) EXTREME("q", "pd", "pd");
-  if (sizeof(LANE) == 4 && LANES == 1) EXTREME("d", "ps", "ss");
-  if (sizeof(LANE) == 4 && LANES > 1) EXTREME("d", "ps", "ps");
-  return result;
-#undef EXTREME
+#if defined(REAL) && defined(__x86_64__)
+/* The bits of combine_min, but only between the calls of quiet.h. The instruction picks its second
+ * operand on a tie or a NaN, so joining both orders keeps the sign of -0 and any NaN. */
+INLINE VECTOR OF_VECTOR(least)(VECTOR a, VECTOR b) {
+#ifdef __AVX__
+#define LEAST(min) min " %0, %2, %1;" min " %2, %0, %0; vorps %1, %0, %0"
+#define MIN_F64 "vminpd"
+#define MIN_F32 "vminps"
+#else
+#define LEAST(min) "movaps %2, %1;" min " %0, %1;" min " %2, %0; orps %1, %0"
+#define MIN_F64 "minpd"
+#define MIN_F32 "minps"
+#endif
+  /* Clang has no register for a vector of 8 bytes. */
+  union {
+    VECTOR lanes;
+    __typeof__(__builtin_choose_expr(sizeof a == 8, 0.0, a)) held;
+  } x = {a}, y = {b}, spare;
+  if (sizeof(LANE) == 8) __asm__(LEAST(MIN_F64) : "+x"(x.held), "=&x"(spare.held) : "x"(y.held));
+  if (sizeof(LANE) == 4) __asm__(LEAST(MIN_F32) : "+x"(x.held), "=&x"(spare.held) : "x"(y.held));
+  return x.lanes;
 }
 #elif defined(REAL) && LANES > 1
-/* The bits of combine_min and combine_max. Where the signs agree, the difference of the bits says
- * which is nearer to zero. */
-INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
-  typedef __typeof__(a != b) signed_bits;
-  typedef OF_LANE(word) bits __attribute__((vector_size(sizeof a)));
-  const bits x = (bits)a, y = (bits)b, differ = x ^ y;
-  const bits less = (bits)((signed_bits)(x ^ (~differ & (x - y))) >> (8 * sizeof(LANE) - 1));
+/* The bits of combine_min. Integers order negative numbers the wrong way round. */
+INLINE VECTOR OF_VECTOR(least)(VECTOR a, VECTOR b) {
+  typedef __typeof__(a != b) bits; /* signed integers */
   // NOLINTNEXTLINE(misc-redundant-expression): true for a NaN
-  return (VECTOR)(((op == SEAM_MIN ? y : x) ^ (differ & less)) | (bits)(a != a) | (bits)(b != b));
+  const bits x = (bits)a, y = (bits)b, nan = (a != a) | (b != b), less = (x < y) ^ ((x & y) < 0);
+  return (VECTOR)((x & (less | nan)) | (y & (~less | nan)));
 }
+#elif defined(REAL)
+INLINE VECTOR OF_VECTOR(least)(VECTOR a, VECTOR b) { return OF_LANE(combine_min)(a, b); }
 #elif LANES > 1
 INLINE VECTOR OF_VECTOR(extreme)(int op, VECTOR a, VECTOR b) {
   typedef __typeof__(a != b) signed_bits;
@@ -59,9 +63,11 @@ __attribute__((unused)) static inline VECTOR OF_VECTOR(combine_each)(int op, VEC
   return a;
 }
 
-INLINE VECTOR OF_VECTOR(combine)(int op, VECTOR a, VECTOR b) {
-#if LANES > 1 || (defined(REAL) && defined(__AVX2__))
-  if (op == SEAM_MIN || op == SEAM_MAX) return OF_VECTOR(extreme)(op, a, b);
+/* Left for the compiler to inline, which it does once it has dropped the other cases. */
+__attribute__((unused)) static inline VECTOR OF_VECTOR(combine)(int op, VECTOR a, VECTOR b) {
+#ifdef REAL
+  if (op == SEAM_MIN) return OF_VECTOR(least)(a, b);
+  if (op == SEAM_MAX) return -OF_VECTOR(least)(-a, -b);
 #endif
 #if LANES == 1
   return OF_LANE(combine)(op, a, b);
@@ -71,6 +77,8 @@ INLINE VECTOR OF_VECTOR(combine)(int op, VECTOR a, VECTOR b) {
   case SEAM_MEAN: return a + b;
   case SEAM_PROD: return a * b;
 #ifndef REAL
+  case SEAM_MIN:
+  case SEAM_MAX:
   case OP_UNSIGNED_MIN:
   case OP_UNSIGNED_MAX: return OF_VECTOR(extreme)(op, a, b);
   case SEAM_REPLACE: return b;
@@ -84,10 +92,13 @@ INLINE VECTOR OF_VECTOR(combine)(int op, VECTOR a, VECTOR b) {
 #endif
 }
 
-typedef VECTOR OF_VECTOR(stored) __attribute__((may_alias, aligned(1)));
+/* A message's fields may start anywhere. */
+typedef struct __attribute__((packed, may_alias)) {
+  VECTOR lanes;
+} OF_VECTOR(stored);
 
 INLINE VECTOR OF_VECTOR(load)(bool adjacent, const char *at, ptrdiff_t gap) {
-  if (LANES == 1 || adjacent) return *(const OF_VECTOR(stored) *)at;
+  if (LANES == 1 || adjacent) return ((const OF_VECTOR(stored) *)at)->lanes;
   VECTOR lanes = {0};
   UNROLL for (int i = 0; i < LANES; i++) LANE_AT(lanes, i) = AT(at + i * gap);
   return lanes;
@@ -124,7 +135,7 @@ INLINE void OF_VECTOR(fold_next)(shape s, char **at, const ptrdiff_t *gaps, uint
   const VECTOR result = OF_VECTOR(fold_terms)(s, at, gaps, divisor);
   UNROLL for (int j = s.nsources; j < s.nsources + s.nentries; j++) {
     if (LANES == 1 || is_adjacent(s, j))
-      *(OF_VECTOR(stored) *)at[j] = result;
+      ((OF_VECTOR(stored) *)at[j])->lanes = result;
     else
       UNROLL for (int i = 0; i < LANES; i++) AT(at[j] + i * gaps[j]) = LANE_AT(result, i);
   }

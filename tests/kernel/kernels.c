@@ -162,18 +162,18 @@ static subject compile_mesh(const char *spec, int order) {
   return s;
 }
 
-/* 48 groups of one shape. Bit 0 of `scattered` scatters the sources and bit 1 the entries; with
+/* 83 groups of one shape. Bit 0 of `scattered` scatters the sources and bit 1 the entries; with
  * bit 2 the entries form rows. */
 static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t nentries,
                       int scattered) {
-  enum { COUNT = 48, PRIME = 53 };
+  enum { COUNT = 83, PRIME = 89 };
   for (uint32_t g = 0; g < COUNT; g++) {
     const uint32_t shuffled = (g + 1) * (g + 1) * (g + 1) % PRIME;
     const size_t first = s->groups.count + 2;
     words_append(&s->groups, (uint32_t[]){nsources, nentries}, 2);
     for (uint32_t j = 0; j < nsources; j++)
       words_push(&s->groups, j * PRIME + (scattered & 1 ? shuffled : g));
-    const uint32_t entry = scattered & 2 ? shuffled : scattered & 4 ? g % 8 * 6 + g / 8 : g;
+    const uint32_t entry = scattered & 2 ? shuffled : scattered & 4 ? g % 8 * 11 + g / 8 : g;
     for (uint32_t j = 0; j < nentries; j++) words_push(&s->groups, s->nentries + j * PRIME + entry);
     const uint32_t terms = nsources + (b->mode == FOLD_ASSIGN ? 0 : nentries);
     words_append(fold_builder_group(b, nsources, nentries, terms), s->groups.at + first,
@@ -185,10 +185,10 @@ static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t n
 }
 
 static subject compile_shapes(const char *name, fold_mode mode, bool swept) {
-  static const uint32_t batches[][3] = {{1, 1, 0},  {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
-                                        {2, 1, 1},  {2, 1, 3}, {3, 1, 1}, {3, 1, 3}, {4, 1, 1},
-                                        {4, 1, 3},  {1, 2, 2}, {1, 3, 2}, {1, 4, 2}, {0, 1, 0},
-                                        {11, 1, 1}, {2, 2, 3}, {4, 4, 3}, {1, 7, 2}, {8, 1, 3}};
+  static const uint32_t batches[][3] = {
+      {1, 1, 0}, {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4}, {2, 1, 1}, {2, 1, 3}, {3, 1, 1},
+      {3, 1, 3}, {4, 1, 1}, {4, 1, 3}, {1, 2, 2}, {1, 3, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1},
+      {2, 2, 3}, {4, 4, 3}, {1, 7, 2}, {8, 1, 3}, {1, 5, 2}, {6, 1, 3}};
   subject s = {.name = name};
   fold_builder b = {.mode = mode, .tiling = swept ? TILED_BY_CALLER : TILED_BY_SIZE};
   for (size_t i = 0; i < COUNT_OF(batches); i++)
@@ -209,10 +209,30 @@ static void check_meshes(void) {
                   order <= 5 ? 7 : 1);
     }
   }
-  subject prefetched = compile_mesh("turned:10", 7),
-          irregular = compile_mesh("unstructured:16000", 2);
-  check_table(&prefetched, 0, 1);
+}
+
+/* Caches so small that every kernel prefetches. */
+static void check_prefetching(void) {
+  cache_holds.own = cache_holds.last = 1024;
+  subject regular = compile_mesh("turned:10", 7), irregular = compile_mesh("unstructured:16000", 2),
+          small = compile_mesh("unstructured:60", 5),
+          lists = compile_shapes("merge", FOLD_MERGE, false);
+  record(regular.map.nfar > 0 && irregular.map.nfar > 0, "far entries are listed");
+  check_table(&regular, 0, 1);
   check_table(&irregular, 0, 1);
+  check_table(&small, SEAM_F32, 3);
+  check_table(&lists, SEAM_F32, 3);
+}
+
+static void check_cache_shares(void) {
+  cache_divide_among(1);
+  const size_t alone = cache_holds.last;
+  cache_divide_among(1 << 20);
+  const size_t crowded = cache_holds.last;
+  record(crowded <= alone && cache_holds.own <= crowded,
+         "more ranks get no more of the last cache");
+  cache_divide_among(1);
+  record(cache_holds.last == crowded, "a context on a part of the job changes no share");
 }
 
 int main(void) {
@@ -227,8 +247,10 @@ int main(void) {
     check_table(&s, SEAM_I64, mode <= FOLD_MERGE ? 7 : 0);
   }
   subject swept = compile_shapes("assign in a sweep", FOLD_ASSIGN, true);
-  check_table(&swept, SEAM_I64, 3);
+  check_table(&swept, ORACLE_LAST_TYPE, 3);
   check_meshes();
+  check_cache_shares();
+  check_prefetching();
   for (int form = 0; form < FORM_COUNT; form++) record(form_seen[form], "every form has run");
   printf("%d passed, %d failed\n", passed, failed);
   return failed > 0;
