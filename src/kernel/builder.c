@@ -117,6 +117,10 @@ static void emit_list(fold_builder *b, fold_step shape, const column *columns, s
   b->words.count += (end - first) * listed;
 }
 
+void fold_builder_reserve(fold_builder *b, size_t indices) {
+  words_grow(&b->words, indices + indices / SECTION_GROUPS + 1);
+}
+
 static void emit_columns(fold_builder *b, fold_step shape, const column *columns, size_t first,
                          size_t end) {
   for (; first < end; first += SECTION_GROUPS)
@@ -199,6 +203,8 @@ static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, 
     listed = at += size;
     misses = 0;
   }
+  if (count - listed > SECTION_GROUPS)
+    fold_builder_reserve(b, (count - listed) * (columns[0].at && columns[1].at ? 2 : 1));
   emit_columns(b, shape, columns, listed, count);
 }
 
@@ -206,6 +212,26 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
                         const uint32_t *entries) {
   emit_pairs(b, (fold_step){.nsources = 1, .nentries = 1, .divisor = 1},
              (column[]){{sources, 1}, {entries, 1}}, count);
+}
+
+void fold_builder_fans(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
+                       const uint32_t *entries) {
+  const fold_step shape = {.nsources = size, .nentries = 1, .divisor = 1};
+  if (size == 1) {
+    fold_builder_pairs(b, count, sources, entries);
+  } else if (size < MAX_COLUMNS) {
+    column columns[MAX_COLUMNS] = {{0}};
+    for (size_t j = 0; j < size; j++) columns[j] = (column){sources + j, size};
+    columns[size] = (column){entries, 1};
+    emit_columns(b, shape, columns, 0, count);
+  } else {
+    for (size_t g = 0; g < count; g++) {
+      if (g % SECTION_GROUPS == 0)
+        emit_step(b, shape, STEP_LIST, LESSER(count - g, SECTION_GROUPS));
+      words_append(&b->words, sources + g * size, size);
+      words_push(&b->words, entries[g]);
+    }
+  }
 }
 
 static void emit_bucket(fold_builder *b, const bucket *k) {

@@ -40,6 +40,14 @@ words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries,
 void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
                         const uint32_t *entries);
 
+/* Adds groups of `size` sources, which are listed group by group, and one entry. */
+void fold_builder_fans(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
+                       const uint32_t *entries);
+
+/* Makes room for about this many more indices at once, which spares copying them as the map grows.
+ */
+void fold_builder_reserve(fold_builder *b, size_t indices);
+
 /* Adds a face or an edge. */
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
                         const fold_column *columns);

@@ -38,12 +38,17 @@ typedef struct {
   bool repeats;                     /* some leaf position is listed twice */
   int self;                         /* this rank's place among the links */
   sf_link *links;                   /* by ascending rank: the peers and this rank */
-  uint32_t *listed;                 /* for each of the links' `mine` edges, the leaf's number */
+  uint32_t *listed;                 /* see sf_leaf_of */
   uint32_t *my_edges, *their_edges; /* own the links' arrays */
-  size_t their_words;
+  size_t my_words, their_words;
   sf_gathering gathering;                                       /* made on first use */
   enum { SHARING_UNKNOWN, SHARING_NONE, SHARING_SOME } sharing; /* of an index by root and leaf */
 } sf_pattern;
+
+/* Which leaf, as they were listed, the e-th of the links' `mine` edges is. */
+static inline uint32_t sf_leaf_of(const sf_pattern *p, size_t e) {
+  return p->listed ? p->listed[e] : (uint32_t)e;
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `l` is declared
 #define FOR_EACH_LINK(l, p)                                                                        \
@@ -58,6 +63,10 @@ typedef struct {
 
 /* The counts, and that `roots` is there if it has to be. */
 seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots);
+
+/* Checks the graph, and fills in this rank's edges, by ascending rank of their roots. Appends each
+ * such rank and its number of edges to `tallies`. */
+seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *tallies);
 
 /* Collective, on a zeroed pattern; fails on all ranks or none. */
 seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p);

@@ -1,5 +1,5 @@
-/* Graphs that are worked out from another forest. Each is made in three steps: one end of every edge
- * writes two numbers, they travel to the other end, and that end lists the new graph. */
+/* Graphs that are worked out from another forest. Each is made in three steps: one end of every
+ * edge writes two numbers, they travel to the other end, and that end lists the new graph. */
 #include "plan/sf.h"
 
 #include "base/sort.h"
@@ -73,8 +73,8 @@ static seam_status list_kept_leaves(const derivation *d) {
   sf_derived *g = d->graph;
   TRY(allocate_graph(g, d->upper ? d->upper->nroots : p->nroots, (size_t)p->nleaves));
   sf_read_graph(p, g->leaves, NULL);
-  for (int64_t e = 0; e < p->nleaves; e++)
-    g->roots[p->listed[e]] =
+  for (size_t e = 0; e < (size_t)p->nleaves; e++)
+    g->roots[sf_leaf_of(p, e)] =
         (seam_remote){(int32_t)d->at_leaves.first[e] - 1, d->at_leaves.second[e]};
   for (int64_t i = 0; i < p->nleaves; i++) {
     if (g->roots[i].rank < 0 || (d->leaves && !d->leaves[g->leaves[i]])) continue;
@@ -91,7 +91,7 @@ static seam_status index_by_position(const sf_pattern *p, edge_values roots) {
       REQUIRE(!roots.first[position],
               "leaf %u of the first forest is at position %u, as another is, so that position has "
               "no one root; list it once",
-              p->listed[l->first_mine + e], position);
+              sf_leaf_of(p, l->first_mine + e), position);
       roots.first[position] = (uint32_t)l->rank + 1;
       roots.second[position] = l->mine.roots[e];
     }
@@ -212,14 +212,15 @@ static seam_status list_values(const derivation *d) {
   int64_t *offsets = d->leaf_offsets;
   if (!offsets) return SEAM_OK;
   offsets[0] = 0;
-  for (int64_t e = 0; e < p->nleaves; e++) offsets[p->listed[e] + 1] = ends[e] - begins[e];
+  for (size_t e = 0; e < (size_t)p->nleaves; e++)
+    offsets[sf_leaf_of(p, e) + 1] = ends[e] - begins[e];
   for (int64_t i = 0; i < p->nleaves; i++) offsets[i + 1] += offsets[i];
   d->graph->nleaves = offsets[p->nleaves];
   TRY(sf_check_sizes(0, d->graph->nleaves, offsets));
   TRY(ALLOCATE(d->graph->roots, d->graph->nleaves));
   FOR_EACH_LINK(l, p) {
     for (size_t e = l->first_mine; e < l->first_mine + l->mine.count; e++) {
-      seam_remote *next = d->graph->roots + offsets[p->listed[e]];
+      seam_remote *next = d->graph->roots + offsets[sf_leaf_of(p, e)];
       for (uint32_t value = begins[e]; value < ends[e]; value++)
         *next++ = (seam_remote){l->rank, value};
     }

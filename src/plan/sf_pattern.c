@@ -1,6 +1,6 @@
+/* Sets up a forest: each rank tells the owners of its leaves' roots which roots those are. */
 #include "plan/sf.h"
 
-#include "base/sort.h"
 #include "comm/router.h"
 
 #include <inttypes.h>
@@ -12,72 +12,16 @@ typedef struct {
 
 enum { NOTICE_WORDS = sizeof(notice) / sizeof(uint32_t) };
 
-seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots) {
-  REQUIRE(nroots >= 0 && nroots <= SEAM_MAX_ENTRIES,
-          "nroots is %" PRId64 ", but a rank holds from 0 to %d roots", nroots, SEAM_MAX_ENTRIES);
-  REQUIRE(nleaves >= 0 && nleaves <= SEAM_MAX_ENTRIES,
-          "nleaves is %" PRId64 ", but a rank holds from 0 to %d leaves", nleaves,
-          SEAM_MAX_ENTRIES);
-  REQUIRE(roots || nleaves == 0, "the leaves' roots are NULL, but nleaves is %" PRId64, nleaves);
-  return SEAM_OK;
-}
-
-static int64_t position_of(const sf_graph *g, int64_t i) { return g->leaves ? g->leaves[i] : i; }
-
-static seam_status read_leaves(const team *t, const sf_graph *g, uint32_t *ranks,
-                               index_range *range) {
-  int64_t first = g->nleaves ? SEAM_MAX_ENTRIES : 0, end = 0;
-  for (int64_t i = 0; i < g->nleaves; i++) {
-    const int64_t position = position_of(g, i);
-    REQUIRE(g->roots[i].rank >= 0 && g->roots[i].rank < t->size,
-            "leaf %" PRId64 " names rank %d, but the ranks run from 0 to %d", i, g->roots[i].rank,
-            t->size - 1);
-    REQUIRE(position >= 0 && position < SEAM_MAX_ENTRIES,
-            "leaf %" PRId64 " is at position %" PRId64 ", but positions run from 0 to %d", i,
-            position, SEAM_MAX_ENTRIES - 1);
-    ranks[i] = (uint32_t)g->roots[i].rank;
-    first = LESSER(first, position);
-    end = GREATER(end, position + 1);
-  }
-  *range = (index_range){first, end};
-  return SEAM_OK;
-}
-
-static seam_status find_repeats(const sf_graph *g, index_range range, bool *repeats) {
-  int64_t ascending = 1;
-  while (g->leaves && ascending < g->nleaves && g->leaves[ascending - 1] < g->leaves[ascending])
-    ascending++;
-  if (!g->leaves || ascending >= g->nleaves) return SEAM_OK;
-  bitset seen;
-  TRY(bitset_create(&seen, (size_t)(range.end - range.first)));
-  for (int64_t i = 0; i < g->nleaves && !*repeats; i++)
-    *repeats = bitset_add(seen, (size_t)(g->leaves[i] - range.first));
-  free(seen);
-  return SEAM_OK;
-}
-
 /* Sorts the leaves by their roots' rank, with a notice for each such rank. */
 static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *notices) {
-  TRY(sf_check_sizes(g->nroots, g->nleaves, g->roots));
-  p->nroots = g->nroots;
-  p->nleaves = g->nleaves;
-  const size_t n = (size_t)g->nleaves;
-  TRY(ALLOCATE(p->my_edges, 2 * n));
-  uint32_t *roots = p->my_edges, *leaves = roots + n, *ranks = leaves;
-  TRY(read_leaves(t, g, ranks, &p->leaf_range));
-  TRY(find_repeats(g, p->leaf_range, &p->repeats));
-  TRY(sorted_order(n, ranks, &p->listed));
-  for (size_t first = 0, end = 0; first < n; first = end) {
-    const int32_t rank = g->roots[p->listed[first]].rank;
-    for (; end < n && g->roots[p->listed[end]].rank == rank; end++) {
-      /* An index out of range stays out of range, and is reported once the sizes are known. */
-      roots[end] = (uint32_t)LESSER((uint64_t)g->roots[p->listed[end]].index, UINT32_MAX);
-      leaves[end] = (uint32_t)position_of(g, p->listed[end]);
-    }
-    const notice note = {(uint32_t)rank, (uint32_t)t->rank, (uint32_t)(end - first), p->repeats};
+  words tallies = {0};
+  const seam_status status = sf_sort_leaves(t->size, g, p, &tallies);
+  for (size_t i = 0; status == SEAM_OK && i < tallies.count; i += 2) {
+    const notice note = {tallies.at[i], (uint32_t)t->rank, tallies.at[i + 1], p->repeats};
     words_append(notices, &note, NOTICE_WORDS);
   }
-  return words_status(notices);
+  words_free(&tallies);
+  return status == SEAM_OK ? words_status(notices) : status;
 }
 
 static int by_leaf_rank(const void *a, const void *b) {
@@ -143,12 +87,21 @@ static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_
   uint32_t strays = 0;
   for (uint32_t e = 0; e < l->mine.count; e++) strays |= l->mine.roots[e] >= nroots;
   for (uint32_t e = 0; strays && e < l->mine.count; e++) {
-    const uint32_t leaf = p->listed[l->first_mine + e];
+    const uint32_t leaf = sf_leaf_of(p, l->first_mine + e);
     REQUIRE(l->mine.roots[e] < nroots,
             "leaf %u names root %" PRId64 " on rank %d, which has %u roots", leaf,
             g->roots[leaf].index, l->rank, nroots);
   }
   return SEAM_OK;
+}
+
+static void widen(index_range *range, size_t count, const uint32_t *indices) {
+  int32_t lowest = INT32_MAX, highest = -1;
+  for (size_t i = 0; i < count; i++) {
+    lowest = LESSER(lowest, (int32_t)indices[i]);
+    highest = GREATER(highest, (int32_t)indices[i]);
+  }
+  *range = (index_range){LESSER(range->first, lowest), GREATER(range->end, (int64_t)highest + 1)};
 }
 
 /* `nroots` is this rank's, in memory that outlives the messages. */
@@ -162,7 +115,7 @@ static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *
     TRY(team_post(t, l->rank, l->mine.leaves, l->mine.repeats ? l->mine.count : 0));
   }
   seam_status status = SEAM_OK;
-  uint32_t lowest = UINT32_MAX, highest = 0;
+  if (p->ngathered > 0) p->root_range.first = INT32_MAX;
   for (const sf_link *l = p->links; l < end; l++) {
     uint32_t their_nroots = *nroots;
     if (l->rank != t->rank) {
@@ -171,12 +124,8 @@ static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *
       TRY(team_collect(t, l->rank, l->theirs.leaves, l->theirs.repeats ? l->theirs.count : 0));
     }
     if (status == SEAM_OK) status = check_roots(g, p, l, their_nroots);
-    for (uint32_t e = 0; e < l->theirs.count; e++) {
-      lowest = LESSER(lowest, l->theirs.roots[e]);
-      highest = GREATER(highest, l->theirs.roots[e]);
-    }
+    widen(&p->root_range, l->theirs.count, l->theirs.roots);
   }
-  if (p->ngathered > 0) p->root_range = (index_range){lowest, (int64_t)highest + 1};
   return status;
 }
 
@@ -202,14 +151,13 @@ seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *
 void sf_pattern_free(sf_pattern *p) {
   peer_layout_free(&p->peers);
   free(p->links);
-  free(p->listed);
   free(p->my_edges);
   free(p->their_edges);
   free(p->gathering.places);
 }
 
 size_t sf_pattern_bytes(const sf_pattern *p) {
-  return (3 * (size_t)p->nleaves + p->their_words) * sizeof(uint32_t) +
+  return (p->my_words + p->their_words) * sizeof(uint32_t) +
          (size_t)(p->peers.count + 1) * sizeof(sf_link) +
          (p->gathering.places ? p->ngathered * (3 * sizeof(uint32_t) + sizeof(bool)) : 0);
 }

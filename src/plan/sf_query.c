@@ -6,7 +6,7 @@
 void sf_read_graph(const sf_pattern *p, int64_t *leaves, seam_remote *roots) {
   FOR_EACH_LINK(l, p) {
     for (uint32_t e = 0; e < l->mine.count; e++) {
-      const uint32_t leaf = p->listed[l->first_mine + e];
+      const uint32_t leaf = sf_leaf_of(p, l->first_mine + e);
       if (leaves) leaves[leaf] = l->mine.leaves[e];
       if (roots) roots[leaf] = (seam_remote){l->rank, l->mine.roots[e]};
     }

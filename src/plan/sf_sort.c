@@ -1,0 +1,172 @@
+/* Checks a rank's leaves and sorts them by their roots' rank. Many forests serve only a few calls,
+ * so this reads the graph as few times as it can. */
+#include "plan/sf.h"
+
+#include "base/sort.h"
+
+#include <inttypes.h>
+
+enum { BLOCK = 64 }; /* leaves that are handled at once if they name one rank */
+
+seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots) {
+  REQUIRE(nroots >= 0 && nroots <= SEAM_MAX_ENTRIES,
+          "nroots is %" PRId64 ", but a rank holds from 0 to %d roots", nroots, SEAM_MAX_ENTRIES);
+  REQUIRE(nleaves >= 0 && nleaves <= SEAM_MAX_ENTRIES,
+          "nleaves is %" PRId64 ", but a rank holds from 0 to %d leaves", nleaves,
+          SEAM_MAX_ENTRIES);
+  REQUIRE(roots || nleaves == 0, "the leaves' roots are NULL, but nleaves is %" PRId64, nleaves);
+  return SEAM_OK;
+}
+
+/* Names the first bad leaf. */
+static seam_status check_leaves(int nranks, const sf_graph *g) {
+  for (int64_t i = 0; i < g->nleaves; i++) {
+    REQUIRE(g->roots[i].rank >= 0 && g->roots[i].rank < nranks,
+            "leaf %" PRId64 " names rank %d, but the ranks run from 0 to %d", i, g->roots[i].rank,
+            nranks - 1);
+    REQUIRE(!g->leaves || (g->leaves[i] >= 0 && g->leaves[i] < SEAM_MAX_ENTRIES),
+            "leaf %" PRId64 " is at position %" PRId64 ", but positions run from 0 to %d", i,
+            g->leaves[i], SEAM_MAX_ENTRIES - 1);
+  }
+  return SEAM_OK;
+}
+
+static seam_status read_positions(int nranks, const sf_graph *g, sf_pattern *p) {
+  const int64_t *at = g->leaves, n = g->nleaves;
+  p->leaf_range = (index_range){0, n};
+  if (!at || n == 0) return SEAM_OK;
+  int64_t ascending = 1;
+  while (ascending < n && at[ascending - 1] < at[ascending]) ascending++;
+  int64_t lowest = at[0], highest = at[ascending - 1];
+  for (int64_t i = ascending; i < n; i++) {
+    lowest = LESSER(lowest, at[i]);
+    highest = GREATER(highest, at[i]);
+  }
+  if (lowest < 0 || highest >= SEAM_MAX_ENTRIES) return check_leaves(nranks, g);
+  p->leaf_range = (index_range){lowest, highest + 1};
+  if (ascending == n) return SEAM_OK;
+  bitset seen;
+  TRY(bitset_create(&seen, (size_t)(highest - lowest)));
+  int64_t distinct = 0;
+  while (distinct < n && !bitset_add(seen, (size_t)(at[distinct] - lowest))) distinct++;
+  p->repeats = distinct < n;
+  free(seen);
+  return SEAM_OK;
+}
+
+/* An index out of range stays out of range, and is reported once the ranks' sizes are known. */
+static inline uint32_t index_of(seam_remote root) {
+  return (uint32_t)LESSER((uint64_t)root.index, UINT32_MAX);
+}
+
+static inline bool names_one_rank(const seam_remote *roots, size_t count) {
+  int32_t differences = roots[0].rank ^ roots[count - 1].rank;
+  if (differences) return false;
+  for (size_t i = 0; i < count; i++) differences |= roots[i].rank ^ roots[0].rank;
+  return !differences;
+}
+
+/* Where the leaves go. `listed` is `positions` if the graph has none. */
+typedef struct {
+  uint32_t *roots, *positions, *listed;
+} columns;
+
+static seam_status allocate_columns(const sf_graph *g, bool reordered, sf_pattern *p, columns *c) {
+  const size_t n = (size_t)g->nleaves;
+  p->my_words = (reordered && g->leaves ? 3 : 2) * n;
+  TRY(ALLOCATE(p->my_edges, p->my_words));
+  *c = (columns){p->my_edges, p->my_edges + n, p->my_edges + p->my_words - n};
+  p->listed = reordered ? c->listed : NULL;
+  return SEAM_OK;
+}
+
+/* Moves the leaves from `first` to `end` to the places from `to` on. */
+static inline void move_leaves(const sf_graph *g, size_t first, size_t end, columns c, size_t to) {
+  for (size_t i = first; i < end; i++) c.roots[to + i - first] = index_of(g->roots[i]);
+  if (!g->leaves || c.listed != c.positions)
+    for (uint32_t i = 0; i < (uint32_t)(end - first); i++) c.listed[to + i] = (uint32_t)first + i;
+  for (size_t i = first; g->leaves && i < end; i++)
+    c.positions[to + i - first] = (uint32_t)g->leaves[i];
+}
+
+/* Sets *reordered unless the ranks are sure to ascend. False if one is out of range. */
+static bool count_ranks(uint32_t nranks, const sf_graph *g, uint32_t *counts, bool *reordered) {
+  uint32_t previous = 0, descents = 0;
+  for (size_t first = 0, n = (size_t)g->nleaves; first < n; first += BLOCK) {
+    const seam_remote *roots = g->roots + first;
+    const size_t count = LESSER(n - first, BLOCK), step = names_one_rank(roots, count) ? count : 1;
+    for (size_t i = 0; i < count; i += step) {
+      const uint32_t rank = (uint32_t)roots[i].rank;
+      if (rank >= nranks) return false;
+      counts[rank] += (uint32_t)step;
+      descents |= rank < previous;
+      previous = rank;
+    }
+  }
+  *reordered = descents;
+  return true;
+}
+
+static void deal_leaves(const sf_graph g, uint32_t *next, columns c) {
+  for (size_t first = 0, n = (size_t)g.nleaves; first < n; first += BLOCK) {
+    const size_t end = LESSER(first + BLOCK, n);
+    if (names_one_rank(g.roots + first, end - first)) {
+      move_leaves(&g, first, end, c, next[g.roots[first].rank]);
+      next[g.roots[first].rank] += (uint32_t)(end - first);
+      continue;
+    }
+    for (size_t i = first; i < end; i++) move_leaves(&g, i, i + 1, c, next[g.roots[i].rank]++);
+  }
+}
+
+/* With a counter for each rank of the job. */
+static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p, words *tallies,
+                                    uint32_t **counts) {
+  TRY(ALLOCATE_ZEROED(*counts, nranks));
+  bool reordered = false;
+  if (!count_ranks((uint32_t)nranks, g, *counts, &reordered)) return check_leaves(nranks, g);
+  for (uint32_t rank = 0, next = 0; rank < (uint32_t)nranks; rank++) {
+    const uint32_t count = (*counts)[rank];
+    if (count > 0) words_append(tallies, (uint32_t[]){rank, count}, 2);
+    (*counts)[rank] = next;
+    next += count;
+  }
+  columns c;
+  TRY(allocate_columns(g, reordered, p, &c));
+  if (reordered)
+    deal_leaves(*g, *counts, c);
+  else
+    move_leaves(&(sf_graph){.leaves = g->leaves, .roots = g->roots}, 0, (size_t)g->nleaves, c, 0);
+  return SEAM_OK;
+}
+
+/* For a job with more ranks than there are leaves here. */
+static seam_status sort_by_radix(int nranks, const sf_graph *g, sf_pattern *p, words *tallies,
+                                 uint32_t **order) {
+  const size_t n = (size_t)g->nleaves;
+  columns c;
+  TRY(check_leaves(nranks, g));
+  TRY(allocate_columns(g, true, p, &c));
+  for (size_t i = 0; i < n; i++) c.roots[i] = (uint32_t)g->roots[i].rank;
+  TRY(sorted_order(n, c.roots, order));
+  for (size_t first = 0, end = 0; first < n; first = end) {
+    const int32_t rank = g->roots[(*order)[first]].rank;
+    for (; end < n && g->roots[(*order)[end]].rank == rank; end++)
+      move_leaves(g, (*order)[end], (size_t)(*order)[end] + 1, c, end);
+    words_append(tallies, (uint32_t[]){(uint32_t)rank, (uint32_t)(end - first)}, 2);
+  }
+  return SEAM_OK;
+}
+
+seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *tallies) {
+  TRY(sf_check_sizes(g->nroots, g->nleaves, g->roots));
+  p->nroots = g->nroots;
+  p->nleaves = g->nleaves;
+  TRY(read_positions(nranks, g, p));
+  uint32_t *scratch = NULL;
+  const seam_status status = nranks <= g->nleaves
+                                 ? sort_by_counting(nranks, g, p, tallies, &scratch)
+                                 : sort_by_radix(nranks, g, p, tallies, &scratch);
+  free(scratch);
+  return status == SEAM_OK ? words_status(tallies) : status;
+}
