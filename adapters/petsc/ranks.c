@@ -7,11 +7,34 @@ static int candidate(const seam_plan_info *info, int self, int i) {
   return i == 0 ? self : info->peers[i - 1];
 }
 
+/* Copies each leaf to the place `next` of its root's rank, and a run on one rank all at once. */
+static void deal_leaves(PetscSF sf, PetscInt *next) {
+  enum { RUN = 64 };
+  const PetscInt n = sf->nleaves, *positions = sf->mine;
+  const PetscSFNode *roots = sf->remote;
+  PetscInt *restrict mine = sf->rmine, *restrict remote = sf->rremote;
+  for (PetscInt first = 0, end = 0; first < n; first = end) {
+    end = first + PetscMin(n - first, RUN);
+    const PetscInt rank = roots[first].rank, shift = next[rank] - first;
+    PetscInt others = 0;
+    for (PetscInt i = first; i < end; i++) others |= roots[i].rank ^ rank;
+    for (PetscInt i = first; !others && i < end; i++) {
+      mine[i + shift] = positions ? positions[i] : i;
+      remote[i + shift] = roots[i].index;
+    }
+    if (!others) next[rank] += end - first;
+    for (PetscInt i = first; others && i < end; i++) {
+      const PetscInt at = next[roots[i].rank]++;
+      mine[at] = positions ? positions[i] : i;
+      remote[at] = roots[i].index;
+    }
+  }
+}
+
 /* PETSc reads these lists directly, so they cannot wait for their first use. PetscSFSetUpRanks
  * would hash and search for each leaf; here the plan has found the ranks already. */
 PetscErrorCode forest_list_root_ranks(PetscSF sf, const seam_plan_info *info) {
-  const PetscInt n = sf->nleaves, *positions = sf->mine;
-  const PetscSFNode *roots = sf->remote;
+  const PetscInt n = sf->nleaves;
   const int npeers = info->npeers;
   PetscMPIInt self = 0;
   PetscInt *next = NULL; /* by rank; only the candidates' items are touched */
@@ -20,8 +43,11 @@ PetscErrorCode forest_list_root_ranks(PetscSF sf, const seam_plan_info *info) {
   PetscCall(PetscMalloc1(PetscMax(self, candidate(info, self, npeers)) + 1, &next));
   PetscCall(PetscMalloc4(npeers + 1, &sf->ranks, npeers + 2, &sf->roffset, n, &sf->rmine, n,
                          &sf->rremote));
-  for (int i = 0; i <= npeers; i++) next[candidate(info, self, i)] = 0;
-  for (PetscInt i = 0; i < n; i++) next[roots[i].rank]++;
+  next[self] = n;
+  for (int i = 0; i < npeers; i++) {
+    next[info->peers[i]] = (PetscInt)info->received[i];
+    next[self] -= (PetscInt)info->received[i];
+  }
   sf->ndranks = next[self] > 0;
   sf->nranks = sf->roffset[0] = 0;
   for (int i = 0; i <= npeers; i++) {
@@ -31,11 +57,7 @@ PetscErrorCode forest_list_root_ranks(PetscSF sf, const seam_plan_info *info) {
     sf->roffset[sf->nranks + 1] = sf->roffset[sf->nranks] + next[rank];
     next[rank] = sf->roffset[sf->nranks++];
   }
-  for (PetscInt i = 0; i < n; i++) {
-    const PetscInt at = next[roots[i].rank]++;
-    sf->rmine[at] = positions ? positions[i] : i;
-    sf->rremote[at] = roots[i].index;
-  }
+  deal_leaves(sf, next);
   PetscCall(PetscFree(next));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -61,10 +61,29 @@ static inline uint32_t index_in(column c, size_t group) {
   return c.at ? c.at[group * c.step] : (uint32_t)group;
 }
 
+static inline int32_t distance(column c, size_t from, size_t to) {
+  return (int32_t)(index_in(c, to) - index_in(c, from));
+}
+
+/* The first group from `at` on whose index is not that of `lag` groups before it, plus `move`. */
+static size_t follow_column(column c, size_t at, size_t end, size_t lag, int32_t move) {
+  enum { SHORT = 16, STRIDE = 128 };
+  if (!c.at) return move == (int32_t)lag ? end : at;
+  for (const size_t start = at; at < end && distance(c, at - lag, at) == move; at++)
+    /* Once a run has lasted, whole vectors at a time. */
+    for (size_t span = 0; c.step == 1 && at - start >= SHORT && (at - start) % SHORT == 0;
+         at += span) {
+      span = LESSER(LESSER(at - start, STRIDE), (end - at - 1) / SHORT * SHORT);
+      uint32_t differs = span == 0;
+      for (size_t i = at + 1; i <= at + span; i++)
+        differs |= c.at[i] - c.at[i - lag] - (uint32_t)move;
+      if (differs) break;
+    }
+  return at;
+}
+
 static bool counts_up(column c, size_t first, size_t end) {
-  for (size_t g = first + 1; c.at && g < end; g++)
-    if (index_in(c, g) != index_in(c, g - 1) + 1) return false;
-  return true;
+  return follow_column(c, first + 1, end, 1, 1) == end;
 }
 
 static step_kind choose_list(const fold_builder *b, fold_step shape, const column *columns,
@@ -93,6 +112,23 @@ static bool is_scattered(const column *columns, size_t ncolumns, size_t first, s
   return opened > SAMPLE * 3 / 4;
 }
 
+/* Writes `count` groups from the `first` on, each with an index from every column. */
+static void interleave(const column *c, size_t ncolumns, size_t first, size_t count,
+                       uint32_t *restrict out) {
+  bool already = c[0].at != NULL;
+  for (size_t j = 0; already && j < ncolumns; j++)
+    already = c[j].at == c[0].at + j && c[j].step == ncolumns;
+  if (already) {
+    memcpy(out, c[0].at + first * ncolumns, count * ncolumns * sizeof *out);
+  } else if (ncolumns == 2 && c[0].at && c[1].at && c[0].step == 1 && c[1].step == 1) {
+    for (size_t g = 0; g < count; g++)
+      out[2 * g] = c[0].at[first + g], out[2 * g + 1] = c[1].at[first + g];
+  } else {
+    for (size_t j = 0; j < ncolumns; j++)
+      for (size_t g = 0; g < count; g++) out[g * ncolumns + j] = index_in(c[j], first + g);
+  }
+}
+
 /* For groups with sources, and at most MAX_COLUMNS indices. */
 static void emit_list(fold_builder *b, fold_step shape, const column *columns, size_t first,
                       size_t end) {
@@ -105,13 +141,7 @@ static void emit_list(fold_builder *b, fold_step shape, const column *columns, s
     words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
   if (!words_grow(&b->words, (end - first) * listed)) return;
   uint32_t *out = b->words.at + b->words.count;
-  for (size_t j = 0; j < listed; j++) {
-    const column c = columns[j + (kind == STEP_NEXT_SOURCE)];
-    if (listed == 1 && c.at && c.step == 1)
-      memcpy(out, c.at + first, (end - first) * sizeof *out);
-    else
-      for (size_t g = first; g < end; g++) out[(g - first) * listed + j] = index_in(c, g);
-  }
+  interleave(columns + (kind == STEP_NEXT_SOURCE), listed, first, end - first, out);
   /* A sample will do: it only decides on prefetching. */
   for (size_t i = 0; i < (end - first) * listed; i += 61) b->highest = GREATER(b->highest, out[i]);
   b->words.count += (end - first) * listed;
@@ -127,26 +157,8 @@ static void emit_columns(fold_builder *b, fold_step shape, const column *columns
     emit_list(b, shape, columns, first, LESSER(first + SECTION_GROUPS, end));
 }
 
-static inline int32_t distance(column c, size_t from, size_t to) {
-  return (int32_t)(index_in(c, to) - index_in(c, from));
-}
-
-/* The first group from `at` on whose index is not that of `lag` groups before it, plus `move`. */
-static size_t follow_column(column c, size_t at, size_t end, size_t lag, int32_t move) {
-  enum { STRIDE = 32 };
-  if (!c.at) return move == (int32_t)lag ? end : at;
-  for (const size_t start = at; at < end && distance(c, at - lag, at) == move; at++)
-    /* Once a run has lasted, whole vectors at a time. */
-    for (; c.step == 1 && at - start > STRIDE && at + STRIDE + 1 < end; at += STRIDE) {
-      uint32_t differs = 0;
-      for (size_t i = at + 1; i <= at + STRIDE; i++)
-        differs |= c.at[i] - c.at[i - lag] - (uint32_t)move;
-      if (differs) break;
-    }
-  return at;
-}
-
-/* The same for both columns. They take turns, so that neither runs far past the other's end. */
+/* As follow_column, for both columns. They take turns, so that neither runs far past the other's
+ * end. */
 static size_t follow(const column *c, size_t at, size_t end, size_t lag, int32_t source,
                      int32_t entry) {
   for (size_t reach = 8; at < end; reach *= 2) {

@@ -24,6 +24,9 @@ typedef struct {
   int64_t first, end;
 } index_range;
 
+/* The least range that holds the indices, each at most INT32_MAX. With none, its end is 0. */
+index_range range_of(size_t count, const uint32_t *indices);
+
 /* What gather, scatter and fetch-and-op need: the edges in order of root. */
 typedef struct {
   uint32_t *places; /* for each of the links' `theirs` edges, its gathered entry */

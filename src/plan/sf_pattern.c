@@ -84,24 +84,14 @@ static seam_status make_links(int rank, const words *sent, words *received, sf_p
 
 static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_link *l,
                                uint32_t nroots) {
-  uint32_t strays = 0;
-  for (uint32_t e = 0; e < l->mine.count; e++) strays |= l->mine.roots[e] >= nroots;
-  for (uint32_t e = 0; strays && e < l->mine.count; e++) {
+  if (range_of(l->mine.count, l->mine.roots).end <= nroots) return SEAM_OK;
+  for (uint32_t e = 0; e < l->mine.count; e++) {
     const uint32_t leaf = sf_leaf_of(p, l->first_mine + e);
     REQUIRE(l->mine.roots[e] < nroots,
             "leaf %u names root %" PRId64 " on rank %d, which has %u roots", leaf,
             g->roots[leaf].index, l->rank, nroots);
   }
   return SEAM_OK;
-}
-
-static void widen(index_range *range, size_t count, const uint32_t *indices) {
-  int32_t lowest = INT32_MAX, highest = -1;
-  for (size_t i = 0; i < count; i++) {
-    lowest = LESSER(lowest, (int32_t)indices[i]);
-    highest = GREATER(highest, (int32_t)indices[i]);
-  }
-  *range = (index_range){LESSER(range->first, lowest), GREATER(range->end, (int64_t)highest + 1)};
 }
 
 /* `nroots` is this rank's, in memory that outlives the messages. */
@@ -124,7 +114,9 @@ static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *
       TRY(team_collect(t, l->rank, l->theirs.leaves, l->theirs.repeats ? l->theirs.count : 0));
     }
     if (status == SEAM_OK) status = check_roots(g, p, l, their_nroots);
-    widen(&p->root_range, l->theirs.count, l->theirs.roots);
+    const index_range used = range_of(l->theirs.count, l->theirs.roots);
+    p->root_range = (index_range){LESSER(p->root_range.first, used.first),
+                                  GREATER(p->root_range.end, used.end)};
   }
   return status;
 }

@@ -3,6 +3,15 @@
 
 #include "base/sort.h"
 
+index_range range_of(size_t count, const uint32_t *indices) {
+  int32_t lowest = INT32_MAX, highest = -1; /* SSE2 compares only signed numbers */
+  for (size_t i = 0; i < count; i++) {
+    lowest = LESSER(lowest, (int32_t)indices[i]);
+    highest = GREATER(highest, (int32_t)indices[i]);
+  }
+  return (index_range){lowest, (int64_t)highest + 1};
+}
+
 void sf_read_graph(const sf_pattern *p, int64_t *leaves, seam_remote *roots) {
   FOR_EACH_LINK(l, p) {
     for (uint32_t e = 0; e < l->mine.count; e++) {

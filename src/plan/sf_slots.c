@@ -2,11 +2,12 @@
  * together, so that the kernels' loops have constant bounds. */
 #include "plan/sf_slots.h"
 
-#include "kernel/map.h"
+#include "plan/sf.h"
 
 enum {
   TILE = 4096,
   SIZES = MAX_COLUMNS, /* slots of this size and above come together */
+  MOST_BYTES = 16,     /* for each edge, to find repeats */
   SPARSE = 4           /* destinations in the range for each edge, above which they get numbers */
 };
 
@@ -30,21 +31,20 @@ static bool ascends(uint32_t count, const uint32_t *keys) {
   return true;
 }
 
-static seam_status find_repeats(edge_keys *k, bool *repeats) {
-  const uint32_t *keys = k->keys;
-  const size_t count = k->count;
-  /* Indices fit 31 bits, and every instruction set compares signed vectors. */
-  int32_t lowest = INT32_MAX, highest = 0;
-  for (size_t e = 0; e < count; e++) {
-    lowest = LESSER(lowest, (int32_t)keys[e]);
-    highest = GREATER(highest, (int32_t)keys[e]);
-  }
-  k->lowest = (uint32_t)lowest;
-  k->range = (uint32_t)(highest - lowest) + 1;
-  TRY(bitset_create(&k->used, k->range));
-  size_t e = 0;
-  while (e < count && !bitset_add(k->used, keys[e] - (uint32_t)lowest)) e++;
+/* Neighbouring bits of a set wait for each other's stores, so dense keys get a byte each. */
+static seam_status find_repeats(const edge_keys *k, bool *repeats) {
+  const uint32_t *const keys = k->keys, count = k->count, lowest = k->lowest;
+  const bool bytes = k->range / MOST_BYTES < count;
+  bitset seen;
+  TRY(bitset_create(&seen, (size_t)k->range * (bytes ? 8 : 1)));
+  uint8_t *const marks = (uint8_t *)seen;
+  uint32_t e = 0;
+  if (bytes)
+    for (; e < count && !marks[keys[e] - lowest]; e++) marks[keys[e] - lowest] = 1;
+  else
+    while (e < count && !bitset_add(seen, keys[e] - lowest)) e++;
   *repeats = e < count;
+  free(seen);
   return SEAM_OK;
 }
 
@@ -61,6 +61,7 @@ static seam_status number_keys(edge_keys *k) {
   TRY(ALLOCATE(k->numbered, 2 * (size_t)k->count + nwords));
   k->originals = k->numbered + k->count;
   uint32_t *below = k->originals + k->count, distinct = 0;
+  TRY(bitset_create(&k->used, k->range));
   for (uint32_t e = 0; e < k->count; e++) bitset_add(k->used, k->keys[e] - k->lowest);
   for (size_t w = 0; w < nwords; w++) {
     if (!k->used[w]) continue;
@@ -92,7 +93,16 @@ static uint32_t sort_tile(uint32_t *keys, uint32_t count, uint32_t *table, uint3
                           uint32_t next, slots *s) {
   uint32_t *ends[SIZES];
   for (size_t i = 0; i < SIZES; i++) ends[i] = lists + i * count;
-  for (uint32_t i = 0; i < count; i++) *ends[LESSER(table[keys[i]], SIZES) - 1]++ = keys[i];
+  /* The commonest size goes first, with its cursor in a register. */
+  uint32_t nsingles = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const uint32_t key = keys[i];
+    lists[nsingles] = keys[i - nsingles] = key;
+    nsingles += table[key] == 1;
+  }
+  ends[0] += nsingles;
+  for (uint32_t i = 0; i < count - nsingles; i++)
+    *ends[LESSER(table[keys[i]], SIZES) - 1]++ = keys[i];
   for (uint32_t size = 1; size <= SIZES; size++, lists += count) {
     const uint32_t length = (uint32_t)(ends[size - 1] - lists);
     if (size < SIZES && length > 0) add_batch(s, length, size);
@@ -114,7 +124,10 @@ static seam_status sort_edges(edge_keys *k, const uint32_t *sources, slots *s) {
   uint32_t *const table = memset(k->table, 0, range * sizeof *table), *const used = s->destinations;
   for (uint32_t e = 0; e < count; e++) table[keys[e] - lowest]++;
   uint32_t nused = 0;
-  for (uint32_t key = 0; key<range; nused += table[key++]> 0) used[nused] = key;
+  for (uint32_t key = 0; key < range; key++) {
+    used[nused] = key;
+    nused += (0 - table[key]) >> 31; /* 1 unless it is 0, in one cycle */
+  }
   for (uint32_t first = 0, next = 0; first < nused; first += TILE)
     next = sort_tile(used + first, LESSER(nused - first, TILE), table, table + range, next, s);
   for (uint32_t i = 0; i < nused; i++)
@@ -130,7 +143,11 @@ seam_status slots_find(uint32_t nedges, const uint32_t *destinations, const uint
                        slots *s) {
   *s = (slots){.count = nedges, .nedges = nedges};
   if (ascends(nedges, destinations)) return SEAM_OK;
-  edge_keys k = {.count = nedges, .keys = destinations};
+  const index_range range = range_of(nedges, destinations);
+  edge_keys k = {.count = nedges,
+                 .keys = destinations,
+                 .lowest = (uint32_t)range.first,
+                 .range = (uint32_t)(range.end - range.first)};
   bool repeats = false;
   seam_status status = find_repeats(&k, &repeats);
   if (repeats && k.range / SPARSE > nedges) status = number_keys(&k);

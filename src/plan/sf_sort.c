@@ -6,7 +6,10 @@
 
 #include <inttypes.h>
 
-enum { BLOCK = 64 }; /* leaves that are handled at once if they name one rank */
+enum {
+  BLOCK = 64,  /* leaves that are handled at once if they name one rank */
+  COUNTERS = 4 /* for each rank, so that one count need not wait for the last */
+};
 
 seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots) {
   REQUIRE(nroots >= 0 && nroots <= SEAM_MAX_ENTRIES,
@@ -56,7 +59,7 @@ static seam_status read_positions(int nranks, const sf_graph *g, sf_pattern *p) 
 
 /* An index out of range stays out of range, and is reported once the ranks' sizes are known. */
 static inline uint32_t index_of(seam_remote root) {
-  return (uint32_t)LESSER((uint64_t)root.index, UINT32_MAX);
+  return (uint32_t)LESSER((uint64_t)root.index, INT32_MAX);
 }
 
 static inline bool names_one_rank(const seam_remote *roots, size_t count) {
@@ -89,8 +92,9 @@ static inline void move_leaves(const sf_graph *g, size_t first, size_t end, colu
     c.positions[to + i - first] = (uint32_t)g->leaves[i];
 }
 
-/* Sets *reordered unless the ranks are sure to ascend. False if one is out of range. */
-static bool count_ranks(uint32_t nranks, const sf_graph *g, uint32_t *counts, bool *reordered) {
+/* Sets *reordered unless the ranks ascend. False if one is out of range. */
+static bool count_ranks(uint32_t nranks, const sf_graph *g, uint32_t (*counts)[COUNTERS],
+                        bool *reordered) {
   uint32_t previous = 0, descents = 0;
   for (size_t first = 0, n = (size_t)g->nleaves; first < n; first += BLOCK) {
     const seam_remote *roots = g->roots + first;
@@ -98,7 +102,7 @@ static bool count_ranks(uint32_t nranks, const sf_graph *g, uint32_t *counts, bo
     for (size_t i = 0; i < count; i += step) {
       const uint32_t rank = (uint32_t)roots[i].rank;
       if (rank >= nranks) return false;
-      counts[rank] += (uint32_t)step;
+      counts[rank][i % COUNTERS] += (uint32_t)step;
       descents |= rank < previous;
       previous = rank;
     }
@@ -122,11 +126,13 @@ static void deal_leaves(const sf_graph g, uint32_t *next, columns c) {
 /* With a counter for each rank of the job. */
 static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p, words *tallies,
                                     uint32_t **counts) {
-  TRY(ALLOCATE_ZEROED(*counts, nranks));
+  TRY(ALLOCATE_ZEROED(*counts, COUNTERS * (size_t)nranks));
+  uint32_t(*parts)[COUNTERS] = (void *)*counts;
   bool reordered = false;
-  if (!count_ranks((uint32_t)nranks, g, *counts, &reordered)) return check_leaves(nranks, g);
+  if (!count_ranks((uint32_t)nranks, g, parts, &reordered)) return check_leaves(nranks, g);
   for (uint32_t rank = 0, next = 0; rank < (uint32_t)nranks; rank++) {
-    const uint32_t count = (*counts)[rank];
+    uint32_t count = 0;
+    for (int j = 0; j < COUNTERS; j++) count += parts[rank][j];
     if (count > 0) words_append(tallies, (uint32_t[]){rank, count}, 2);
     (*counts)[rank] = next;
     next += count;
