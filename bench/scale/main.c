@@ -85,9 +85,11 @@ static const pattern *find_pattern(const char *name) {
 }
 
 /* Counts and times `count` runs, without the messages that the measuring itself needs. */
-static cost measure(const char *(*run)(void *), void *state, int count, double *seconds) {
+static cost measure(const char *(*run)(void *), void *state, int count, meter_timing timing,
+                    double *seconds) {
   const char *failure = NULL;
   MPI_Barrier(MPI_COMM_WORLD);
+  meter_set_timing(timing);
   meter_read();
   const double start = MPI_Wtime();
   for (int i = 0; run && i < count; i++) {
@@ -96,6 +98,7 @@ static cost measure(const char *(*run)(void *), void *state, int count, double *
   }
   const double elapsed = MPI_Wtime() - start;
   const cost spent = meter_read();
+  meter_set_timing(METER_UNTIMED);
   job_require(!failure, "%s", failure ? failure : "");
   *seconds = job_max(elapsed) / count;
   return spent;
@@ -104,13 +107,12 @@ static cost measure(const char *(*run)(void *), void *state, int count, double *
 static void count_row(const settings *s, row *r) {
   plan *p = &r->plan;
   problem *data = &p->share->problem;
-  r->set_up = measure(p->method->create, p, 1, &r->set_up_seconds);
-  const cost first = measure(p->method->run, p, 1, &r->seconds); /* it may allocate buffers */
+  r->set_up = measure(p->method->create, p, 1, METER_COARSE, &r->set_up_seconds);
+  const cost first =
+      measure(p->method->run, p, 1, METER_COARSE, &r->seconds); /* it may allocate buffers */
   problem_verify(data, &(contender){r->name, p->method->run, p, NULL}, 1, FIELDS_APART);
   fill_small_values(data->values, data->points.n);
-  meter_time_closely(true);
-  r->calls = measure(p->method->run, p, s->calls, &r->seconds);
-  meter_time_closely(false);
+  r->calls = measure(p->method->run, p, s->calls, METER_FINE, &r->seconds);
   r->memory = r->set_up.kept + r->set_up.shared + first.kept + first.shared + r->calls.kept +
               r->calls.shared;
 }
@@ -209,7 +211,7 @@ static void create_contexts(settings *s) {
     row r = {0};
     (void)snprintf(r.name, sizeof r.name, "seam#%d", v + 1);
     r.set_up = measure(create_context, &(context_call){s->options[v], &s->contexts[v]}, 1,
-                       &r.set_up_seconds);
+                       METER_COARSE, &r.set_up_seconds);
     r.memory = r.set_up.kept + r.set_up.shared;
     print_row("context", &r, 1);
   }
@@ -226,6 +228,7 @@ static const gslib *find_gslib(const char *path) {
 int main(int argc, char **argv) {
   job_start("seam-scale", &argc, &argv);
   meter_start();
+  meter_set_timing(METER_UNTIMED);
   settings s = {.peers = "",
                 .gslib_path = getenv("GSLIB"),
                 .calls = meter_is_simulated ? 3 : 16,

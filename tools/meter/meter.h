@@ -24,7 +24,13 @@ void meter_start(void);
 /* What this thread spent since it last asked. */
 cost meter_read(void);
 
-/* In the simulation, waits end within 0.1 microseconds from now on. That takes longer to run. */
-void meter_time_closely(bool closely);
+/* How well the simulation keeps time from now on; the finer, the longer it runs. All ranks change
+ * it between the same two collective calls. */
+typedef enum {
+  METER_COARSE, /* the default: a wait may end 2 microseconds late, or an eighth of a long one */
+  METER_FINE,   /* 0.1 microseconds */
+  METER_UNTIMED /* as coarse, and MPI_Allreduce is neither counted nor timed */
+} meter_timing;
+void meter_set_timing(meter_timing wanted);
 
 #endif

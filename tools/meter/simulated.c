@@ -12,13 +12,14 @@
 
 /* Nanoseconds that a message takes of its sender's time, and again of its receiver's. */
 enum { OVERHEAD_BETWEEN_NODES = 1000, OVERHEAD_WITHIN_NODE = 100 };
-enum { CLOSE_POLL = 100, COARSE_POLL = 2000 }; /* nanoseconds between polls */
+enum { FINE_POLL = 100, COARSE_POLL = 2000 }; /* nanoseconds between polls */
 
 const bool meter_is_simulated = true;
 
 static cost spent;
 static int world_rank, ranks_per_node;
-static int64_t poll_interval = COARSE_POLL, last_activity;
+static meter_timing timing;
+static int64_t last_activity;
 
 static int64_t now(void) { return llround(PMPI_Wtime() * 1e9); }
 
@@ -36,14 +37,14 @@ void meter_start(void) {
   meter_read();
 }
 
-void meter_time_closely(bool closely) { poll_interval = closely ? CLOSE_POLL : COARSE_POLL; }
+void meter_set_timing(meter_timing wanted) { timing = wanted; }
 
 /* Simulated time stands still while a rank polls, unless it sleeps. Ranks that wake together are
  * quicker to simulate, as are fewer polls in a long wait. */
 int __wrap_sched_yield(void) {
   const int64_t time = now();
-  int64_t interval = poll_interval;
-  while (interval * (poll_interval == CLOSE_POLL ? 256 : 8) < time - last_activity) interval *= 2;
+  int64_t interval = timing == METER_FINE ? FINE_POLL : COARSE_POLL;
+  while (interval * (timing == METER_FINE ? 256 : 8) < time - last_activity) interval *= 2;
   pass_time(interval - time % interval);
   return 0;
 }
@@ -235,7 +236,13 @@ static int completed(int code, MPI_Request *request) {
 
 #define REDUCTION const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm
 
+/* Messages take most of a simulation's time, so an untimed one goes up and down a tree. */
 int __wrap_MPI_Allreduce(REDUCTION) {
+  if (timing == METER_UNTIMED && comm == MPI_COMM_WORLD && in == MPI_IN_PLACE) {
+    const int code =
+        PMPI_Reduce(world_rank ? out : in, world_rank ? NULL : out, count, type, op, 0, comm);
+    return code == MPI_SUCCESS ? PMPI_Bcast(out, count, type, 0, comm) : code;
+  }
   charge_collective(comm, bytes_of(count, type), false);
   return PMPI_Allreduce(in, out, count, type, op, comm);
 }

@@ -42,4 +42,4 @@ cost meter_read(void) {
   return result;
 }
 
-void meter_time_closely(bool closely) { (void)closely; }
+void meter_set_timing(meter_timing wanted) { (void)wanted; }
