@@ -8,29 +8,37 @@ static seam_status run(seam_ctx *ctx, const collective_arguments *a) {
   return collective_run(&ctx->collectives, ctx->device, a, false, NULL);
 }
 
+static seam_status test(seam_request *request, bool *ready) {
+  collective_call *k = (collective_call *)request;
+  return collective_test(&k->ctx->collectives, k, ready);
+}
+
+static void await(seam_request *request) {
+  collective_call *k = (collective_call *)request;
+  collective_await(&k->ctx->collectives, k);
+}
+
+static seam_status finish(seam_request *request, seam_status unused) {
+  (void)unused;
+  collective_call *k = (collective_call *)request;
+  seam_ctx *ctx = k->ctx;
+  const seam_status status = collective_wait(&ctx->collectives, k);
+  context_release(ctx);
+  return status;
+}
+
 static seam_status begin(seam_ctx *ctx, const collective_arguments *a, seam_request **request) {
   if (request) *request = NULL;
   TRY(context_usable(ctx));
   collective_call *k = NULL;
   TRY(collective_run(&ctx->collectives, ctx->device, a, true, request ? &k : NULL));
   if (!k) return SEAM_OK;
+  static const request_kind kind = {.test = test, .overlap = await, .finish = finish};
+  k->request = (seam_request){&kind, .queue = &ctx->collectives.queue};
   k->ctx = ctx;
   ctx->users++;
   *request = &k->request;
   return SEAM_OK;
-}
-
-seam_status context_test(seam_request *request, bool *ready) {
-  collective_call *k = (collective_call *)request;
-  return collective_test(&k->ctx->collectives, k, ready);
-}
-
-seam_status context_wait(seam_request *request) {
-  collective_call *k = (collective_call *)request;
-  seam_ctx *ctx = k->ctx;
-  const seam_status status = collective_wait(&ctx->collectives, k);
-  context_release(ctx);
-  return status;
 }
 
 seam_status seam_allreduce(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,

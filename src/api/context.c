@@ -18,12 +18,11 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   c->options = options_preset();
   TRY(context_open_creation(c, CALL_CREATE_CONTEXT, mine, text, &c->options));
   c->team.limits = &c->options;
-  TRY(node_discover(&c->team, SEAM_OK));
+  TRY(machine_discover(&c->team));
   const int id = (int)c->options.value[OPTION_DEVICE];
   if (id != DEVICE_NONE) TRY(team_agree(&c->team, device_create(id, &c->device)));
-  c->team.device = c->device;
-  cache_divide_among(node_size(&c->team));
-  if (c->device) c->device->place = node_position(&c->team);
+  cache_divide_among(machine_size(&c->team));
+  if (c->device) c->device->place = machine_position(&c->team);
   TRY(collectives_open(&c->collectives, &c->team, c->device, &c->options));
   return transport_check(&c->team, &c->options);
 }

@@ -3,6 +3,7 @@
 #define SEAM_API_CONTEXT_H
 
 #include "collective/collective.h"
+#include "transport/gpu/context.h"
 #include "tune/tune.h"
 
 /* Heads a seam_gs or a seam_sf. */
@@ -26,9 +27,14 @@ typedef struct {
 } plan_table;
 
 struct seam_ctx {
-  team team;
+  union {
+    device_team with_device;
+    struct {
+      team team;
+      device *device; /* or NULL */
+    };
+  };
   options options;
-  device *device;      /* or NULL */
   atomic_size_t users; /* the user's handle, split collectives, and plans that are not released */
   plan_table plans;
   struct feature_lists *features;
@@ -97,10 +103,6 @@ seam_status plans_free_released(seam_ctx *ctx, bool alike);
 seam_status context_ready_device(seam_ctx *ctx, void *stream);
 
 void context_release(seam_ctx *ctx);
-
-/* For the request of a collective. */
-seam_status context_test(seam_request *request, bool *ready);
-seam_status context_wait(seam_request *request);
 
 /* Refuses flags that this version does not know. */
 static inline seam_status check_call(const seam_call *call) {

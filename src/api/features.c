@@ -16,10 +16,11 @@ static void list_features(const seam_ctx *ctx, struct feature_lists *f) {
                                      .selected = chosen[key] != option_table[key].preset ||
                                                  (key == OPTION_NAME && ctx->options.name[0])};
   for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
-    f->transports[id] = (seam_feature){.name = transport_name(id),
-                                       .help = transport_find(id)->help,
-                                       .reason = transport_obstacle(&ctx->team, &ctx->options, id),
-                                       .selected = chosen[OPTION_TRANSPORT] == id};
+    f->transports[id] =
+        (seam_feature){.name = transport_name(id),
+                       .help = transport_find(id)->help,
+                       .reason = transport_unavailable_reason(&ctx->team, &ctx->options, id),
+                       .selected = chosen[OPTION_TRANSPORT] == id};
   for (isa_id isa = ISA_AUTO + 1; isa < ISA_COUNT; isa++)
     f->isas[isa] = (seam_feature){.name = option_table[OPTION_ISA].words[isa],
                                   .help = "",

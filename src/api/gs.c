@@ -1,5 +1,6 @@
 #include "plan/gs.h"
 #include "api/context.h"
+#include "exchange/exchange.h"
 
 struct seam_gs {
   plan_handle base;
@@ -26,6 +27,7 @@ static seam_status build(seam_ctx *ctx, seam_gs *gs, int64_t n, const int64_t *i
   TRY(gs_pattern_create(t, n, ids, &gs->base.plan.options, &gs->pattern, &local));
   if (local == SEAM_OK) local = gs_route(&gs->pattern, t->rank, false, false, &gs->routes[0][0]);
   TRY(team_agree(t, local));
+  gs->base.plan.tally[TALLY_ENTRIES] = n;
   const traffic what = traffic_of(gs);
   return tune_plan(&ctx->tuner, &gs->base.plan, &what, TUNING_GS, &gs->base.tuning);
 }
@@ -58,55 +60,51 @@ typedef struct {
   const seam_call *call;
 } gs_call;
 
-static seam_status prepare(const void *arguments, seam_request *request) {
+INLINE seam_status bind(const void *arguments, exchange *e) {
   const gs_call *c = arguments;
-  seam_gs *gs = (seam_gs *)request->plan;
-  exchange_round *r = &request->round;
+  seam_gs *gs = (seam_gs *)e->plan;
+  exchange_round *r = &e->round;
   TRY(check_call(c->call));
   r->fields.call = c->call;
   const field_list fields = {c->fields, "fields", gs->pattern.n};
-  TRY(fields_bind(&r->fields, gs->base.plan.isa, c->op, c->nfields, &fields, &fields,
+  TRY(fields_bind(&r->fields, e->plan->isa, c->op, c->nfields, &fields, &fields,
                   &r->transfer.signature));
-  const bool asked = c->call && c->call->flags & SEAM_TRANSPOSE;
+  const bool asked = e->pool == &e->plan->requests[POOL_REVERSE];
   const bool transposed = asked && !gs->pattern.symmetric, raw = c->op == SEAM_SUM_INVARIANT;
-  r->transfer.signature.kind = asked ? CALL_GS_TRANSPOSED : CALL_GS;
+  r->transfer.signature.kind = asked ? KIND_GS_TRANSPOSED : KIND_GS;
   route **way = &gs->routes[transposed][raw];
-  if (!*way) TRY(gs_route(&gs->pattern, gs->base.plan.team->rank, transposed, raw, way));
-  r->route = *way;
-  return SEAM_OK;
+  if (!*way) TRY(gs_route(&gs->pattern, e->plan->team->rank, transposed, raw, way));
+  return round_bind(r, e->plan->channels[CHANNEL_MAIN], *way);
 }
 
-/* Whether a blocking call differs from the last in its arrays alone, which it then binds. */
-static inline bool repeats(seam_gs *gs, gs_call c) {
-  exchange_round *r = plan_next_round(&gs->base.plan);
-  const unsigned flags = c.call ? c.call->flags : 0;
-  if (!r || flags != (r->transfer.signature.kind == CALL_GS ? 0 : SEAM_TRANSPOSE)) return false;
-  return fields_rebind(&r->fields, c.op, c.nfields, 1, c.fields, c.fields);
+INLINE seam_status run(seam_gs *gs, gs_call c, bool split, seam_request **request) {
+  if (request) *request = NULL;
+  REQUIRE_PLAN(gs);
+  const request_pool pool = c.call && c.call->flags & SEAM_TRANSPOSE ? POOL_REVERSE : POOL_FORWARD;
+  return exchange_call(&gs->base.plan, &one_round, pool, bind, &c, split, request);
 }
 
 seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call) {
-  REQUIRE_PLAN(gs);
-  if (repeats(gs, (gs_call){op, nfields, fields, call})) return plan_repeat(&gs->base.plan);
-  return plan_call(&gs->base.plan, prepare, &(gs_call){op, nfields, fields, call}, false, NULL);
+  return run(gs, (gs_call){op, nfields, fields, call}, false, NULL);
 }
 
 seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                           const seam_call *call, seam_request **request) {
-  if (request) *request = NULL;
-  REQUIRE_PLAN(gs);
-  return plan_call(&gs->base.plan, prepare, &(gs_call){op, nfields, fields, call}, true, request);
+  return run(gs, (gs_call){op, nfields, fields, call}, true, request);
 }
 
 seam_status seam_gs_advance(seam_request *request, int64_t end) {
   REQUIRE(request, "request is NULL");
-  if (!request->plan)
+  if (!request->queue)
     return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
-  REQUIRE(request->round.transfer.signature.kind >= CALL_GS,
+  exchange *e = (exchange *)request;
+  REQUIRE(request->kind->describe == exchange_describe && !e->plan->is_forest,
           "the request is not from seam_gs_begin");
-  const uint32_t n = ((seam_gs *)request->plan)->pattern.n;
+  const uint32_t n = ((seam_gs *)e->plan)->pattern.n;
   REQUIRE(end >= 0 && end <= n, "end is %lld, but the plan has %u entries", (long long)end, n);
-  round_stream(&request->round, end);
+  round_advance(&e->round, end);
+  exchange_move_messages(e, end);
   return SEAM_OK;
 }
 

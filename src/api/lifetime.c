@@ -5,10 +5,9 @@
 #include "api/context.h"
 
 #include "base/sort.h"
-#include "comm/lanes.h"
 #include "comm/node.h"
+#include "comm/tags.h"
 #include "exchange/staging.h"
-#include "transport/gpu/face.h"
 
 enum { WORD_BITS = 64 };
 
@@ -28,7 +27,6 @@ static seam_status make_room(plan_table *table) {
 
 seam_status handle_begin(seam_ctx *ctx, context_call call, const char *text, const char *result,
                          size_t size, plan_handle **made) {
-  static atomic_int plans_made;
   *made = NULL;
   TRY(context_usable(ctx));
   seam_status mine = result ? FAIL(SEAM_ERR_ARGUMENT, "%s is NULL", result) : SEAM_OK;
@@ -39,9 +37,7 @@ seam_status handle_begin(seam_ctx *ctx, context_call call, const char *text, con
   TRY(context_open_creation(ctx, call, mine, text, &o));
   if (!h) return mine;
   h->ctx = ctx;
-  h->plan.team = &ctx->team;
-  h->plan.options = o;
-  h->plan.number = ++plans_made;
+  plan_init(&h->plan, &ctx->team, &o, call != CALL_CREATE_GS);
   if (o.value[OPTION_DEVICE] != DEVICE_NONE)
     TRY(team_agree(&ctx->team, device_plan_create(ctx->device, &ctx->team, &h->plan.device)));
   return transport_check(&ctx->team, &o);
@@ -58,7 +54,11 @@ static seam_status free_handle(plan_handle *h) {
 /* All ranks create and free plans in one order, so they pick the same slot. */
 seam_status handle_finish(plan_handle *h, seam_status status) {
   if (status != SEAM_OK) {
-    if (h) free_handle(h);
+    if (h) plan_name_failure(&h->plan, status);
+    if (h && h->ctx)
+      free_handle(h);
+    else
+      free(h);
     return status;
   }
   plan_table *table = &h->ctx->plans;
@@ -127,10 +127,10 @@ static void free_context(seam_ctx *ctx) {
   if (table->nreleased > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
   collectives_close(&ctx->collectives);
-  gpu_commons_free(&ctx->team);
+  gpu_commons_free(&ctx->with_device);
   device_destroy(ctx->device);
-  lanes_free(&ctx->team);
-  node_free(&ctx->team);
+  tags_free(&ctx->team);
+  machine_free(&ctx->team);
   team_leave(&ctx->team);
   free(table->handles.data);
   free(table->vacant.data);

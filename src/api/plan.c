@@ -2,21 +2,6 @@
 #include "api/context.h"
 #include "exchange/staging.h"
 
-seam_status seam_test(seam_request *request, bool *ready) {
-  REQUIRE(ready, "ready is NULL");
-  *ready = true;
-  if (request && request->collective) return context_test(request, ready);
-  return request ? request_test(request, ready) : SEAM_OK;
-}
-
-seam_status seam_wait(seam_request **request) {
-  REQUIRE(request, "request is NULL; pass the address of the request");
-  seam_request *r = *request;
-  *request = NULL;
-  if (r && r->collective) return context_wait(r);
-  return r ? request_wait(r) : SEAM_OK;
-}
-
 seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info) {
   REQUIRE(info, "info is NULL");
   *info = (seam_plan_info){.entries = entries,
@@ -30,13 +15,13 @@ seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_pla
   return SEAM_OK;
 }
 
-seam_status query_status(const plan *p) {
-  plan_lock(p);
+seam_status query_status(const plan *constant) {
+  plan *p = (plan *)constant;
+  hook_lock(&p->queue.hook);
   seam_status status = plan_status(p);
-  if (status == SEAM_OK && (status = device_plan_health(p->device, p->channel)) != SEAM_OK &&
-      !mpi_has_ended)
-    plan_fail((plan *)p, status, NULL);
-  plan_unlock(p);
+  if (status == SEAM_OK) status = device_plan_health(p->device, p->channels[CHANNEL_MAIN]);
+  if (status != SEAM_OK) plan_fail(p, status, NULL);
+  hook_unlock(&p->queue.hook);
   return status;
 }
 
@@ -72,10 +57,8 @@ static seam_status measure_fields(const plan *p, int nfields, const seam_field *
 }
 
 static seam_status check_at_rest(const plan *p) {
-  for (const seam_request *r = p->requests; r; r = r->next)
-    if (r->in_flight)
-      return FAIL(SEAM_ERR_STATE,
-                  "the plan has a call in flight; end it with seam_wait, then tune");
+  if (list_first(&p->in_flight))
+    return FAIL(SEAM_ERR_STATE, "the plan has a call in flight; end it with seam_wait, then tune");
   return plan_status(p);
 }
 

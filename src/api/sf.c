@@ -22,6 +22,7 @@ static seam_status add_flows(seam_sf *sf, traffic *what) {
 static seam_status build(seam_ctx *ctx, seam_sf *sf, const sf_graph *graph) {
   sf->base.free_pattern = free_pattern;
   TRY(sf_pattern_create(&ctx->team, graph, &sf->pattern));
+  sf->base.plan.tally[TALLY_ENTRIES] = graph->nleaves;
   traffic what = {.peers = &sf->pattern.peers, .entry_bytes = sizeof(double)};
   if (tuning_wanted(&sf->base.plan.options, TUNING_FOREST))
     TRY(team_agree(&ctx->team, add_flows(sf, &what)));

@@ -32,6 +32,11 @@ void *allocate_zeroed(size_t count, size_t size) {
   return on_huge_pages(checked(calloc(GREATER(count, 1), size), count, size), count * size);
 }
 
+void *allocate_pages(size_t bytes) {
+  void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return on_huge_pages(checked(pages == MAP_FAILED ? NULL : pages, bytes, 1), bytes);
+}
+
 seam_status buffer_resize(buffer *b, size_t bytes) {
   void *data = checked(realloc(b->data, GREATER(bytes, 1)), bytes, 1);
   if (!data) return SEAM_ERR_MEMORY;

@@ -17,6 +17,9 @@ static inline size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / u
 void *allocate(size_t count, size_t size);
 void *allocate_zeroed(size_t count, size_t size);
 
+/* Zeroed pages, outside the heap. Release with munmap(). */
+void *allocate_pages(size_t bytes);
+
 #define ALLOCATE(pointer, count)                                                                   \
   (((pointer) = allocate((size_t)(count), sizeof *(pointer))) ? SEAM_OK : SEAM_ERR_MEMORY)
 #define ALLOCATE_ZEROED(pointer, count)                                                            \

@@ -6,12 +6,11 @@
 #include <stdio.h>
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define TRANSPORT_WORD(id, word, definition) word,
 
 const option_traits option_table[OPTION_COUNT] = {
     [OPTION_TRANSPORT] = {"transport", "how values move between ranks",
-                          WORDS("auto", "mpi", "shm", "neighbor", "rma", "crystal", "openshmem",
-                                "caf", "utofu", "device-mpi", "device-crystal", "nccl", "nvshmem",
-                                "ipc")},
+                          .words = (const char *const[]){"auto", TRANSPORTS(TRANSPORT_WORD) NULL}},
     [OPTION_TUNE] = {"tune", "whether creation times the transports, and which of them",
                      WORDS("auto", "on", "off")},
     [OPTION_TUNE_BUDGET] = {"tune_budget", "the time that tuning one plan may take (50ms)",

@@ -4,6 +4,7 @@
 
 #include "base/devices.h"
 #include "base/error.h"
+#include "base/transports.h"
 
 typedef enum {
   OPTION_TRANSPORT,
@@ -30,23 +31,6 @@ typedef enum {
 } option_key;
 
 /* A named value is its position among its option's words. */
-typedef enum {
-  TRANSPORT_AUTO,
-  TRANSPORT_MPI,
-  TRANSPORT_SHM,
-  TRANSPORT_NEIGHBOR,
-  TRANSPORT_RMA,
-  TRANSPORT_CRYSTAL,
-  TRANSPORT_OPENSHMEM,
-  TRANSPORT_CAF,
-  TRANSPORT_UTOFU,
-  TRANSPORT_DEVICE_MPI,
-  TRANSPORT_DEVICE_CRYSTAL,
-  TRANSPORT_NCCL,
-  TRANSPORT_NVSHMEM,
-  TRANSPORT_IPC,
-  TRANSPORT_COUNT
-} transport_id;
 typedef enum { ISA_AUTO, ISA_GENERIC, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } isa_id;
 enum { SWITCH_OFF, SWITCH_ON };
 enum { CAF_SIGNAL_AUTO, CAF_SIGNAL_ATOMICS, CAF_SIGNAL_EVENTS, CAF_SIGNAL_SYNC };

@@ -19,10 +19,10 @@ static seam_status start_exchange(board *b) {
   const int count = next_count(b);
   const char *own = (const char *)board_read(b, b->index);
   TRY_MPI(MPI_Irecv(end_of(b, b->awaited), count * NOTICE_BYTES, MPI_BYTE,
-                    b->ranks[index_after(b, b->awaited)], b->lane.tag, b->lane.comm, b->requests));
+                    b->ranks[index_after(b, b->awaited)], b->tags.tag, b->tags.comm, b->requests));
   return MPI_STATUS_OF(MPI_Isend(own, (int)(end_of(b, count) - own), MPI_BYTE,
-                                 b->ranks[index_after(b, b->size - b->awaited)], b->lane.tag,
-                                 b->lane.comm, b->requests + 1));
+                                 b->ranks[index_after(b, b->size - b->awaited)], b->tags.tag,
+                                 b->tags.comm, b->requests + 1));
 }
 
 static seam_status test_messages(board *b) {

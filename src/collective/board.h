@@ -6,7 +6,7 @@
 #ifndef SEAM_COLLECTIVE_BOARD_H
 #define SEAM_COLLECTIVE_BOARD_H
 
-#include "comm/lanes.h"
+#include "comm/tags.h"
 
 /* What all ranks of a call must agree on. */
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
   int then_end;    /* once it has, it waits for the indices below this */
   /* In messages */
   notice *gathered; /* room for all ranks' notices, twice */
-  lane lane;
+  tag_pair tags;
   MPI_Request requests[2];
 } board;
 

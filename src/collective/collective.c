@@ -6,13 +6,13 @@
 
 enum { TRIM_PERIOD = 64 };
 
-static void run_chore(void *owner);
+static void run_hook(void *owner);
 
 seam_status collectives_open(collectives *c, team *t, device *d, const options *o) {
   c->team = t;
   c->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   c->leaders.comm = MPI_COMM_NULL;
-  c->chore = (chore){.run = run_chore, .owner = c};
+  c->queue = (request_queue){t, o, .hook = {run_hook, c}};
   c->reserve.done = true;
   TRY(board_open(&c->board, t, o, ALLOCATE(c->terms, node_members(t, o, NULL))));
   const seam_status mine = leaders_open(&c->leaders, &c->board);
@@ -20,6 +20,7 @@ seam_status collectives_open(collectives *c, team *t, device *d, const options *
   if (c->through_leaders) TRY(team_agree(t, mine == SEAM_OK ? reserve_leader(c, 0) : mine));
   TRY(mine);
   gpu_path_open(c, d, o);
+  c->gpu.windows.hook = &c->queue.hook;
   return SEAM_OK;
 }
 
@@ -62,13 +63,9 @@ RARE static void trim(collectives *c) {
   *idle = NULL;
 }
 
-static void lock(const collectives *c) {
-  if (c->nsplit > 0) chores_lock();
-}
+static void lock(const collectives *c) { hook_lock((progress_hook *)&c->queue.hook); }
 
-static void unlock(const collectives *c) {
-  if (c->nsplit > 0) chores_unlock();
-}
+static void unlock(const collectives *c) { hook_unlock((progress_hook *)&c->queue.hook); }
 
 static void retire(collectives *c, collective_call *k) {
   if (k == &c->reserve) return;
@@ -128,7 +125,7 @@ INLINE void advance(collectives *c) {
   if (status != SEAM_OK) break_down(c, status);
 }
 
-static void run_chore(void *owner) {
+static void run_hook(void *owner) {
   collectives *c = owner;
   if (!mpi_has_ended) advance(c);
 }
@@ -206,7 +203,6 @@ static collective_call *take_call(collectives *c) {
   if (k) c->idle = k->behind;
   unlock(c);
   if (!k && ALLOCATE_ZEROED(k, 1) != SEAM_OK) return &c->reserve;
-  k->request.collective = true;
   k->works.isa = c->isa;
   return k;
 }
@@ -287,10 +283,11 @@ INLINE seam_status admit(collectives *c, collective_call *k, device *d,
  * a rank offers a call to the kernel once it tests or waits, not as it leaves for other work. */
 static void begin_call(collectives *c, collective_call *k, bool held) {
   c->nheld += k->held = held;
-  chores_lock();
-  if (c->nsplit++ == 0) chore_add(&c->chore);
+  c->nsplit++;
+  hook_enable(&c->queue.hook);
+  lock(c);
   if (c->nheld == 0) advance(c);
-  chores_unlock();
+  unlock(c);
 }
 
 seam_status collective_run(collectives *c, device *d, const collective_arguments *a, bool split,
@@ -313,19 +310,18 @@ seam_status collective_run(collectives *c, device *d, const collective_arguments
 }
 
 seam_status collective_test(collectives *c, collective_call *k, bool *ready) {
-  TRY(mpi_running());
-  *ready = poll_once(c, k, is_done, &(waiter){0});
-  if (!*ready) progress_once(c->team);
+  advance(c);
+  *ready = is_done(c, k);
   return SEAM_OK;
 }
 
+void collective_await(collectives *c, collective_call *k) { await(c, k, is_done); }
+
 seam_status collective_wait(collectives *c, collective_call *k) {
   const seam_status running = mpi_running();
-  if (running == SEAM_OK) await(c, k, is_done);
   c->nheld -= k->held;
-  chores_lock();
-  if (--c->nsplit == 0) chore_remove(&c->chore);
-  chores_unlock();
+  c->nsplit--;
+  hook_disable(&c->queue.hook);
   return running == SEAM_OK || k->done ? conclude(c, k) : running;
 }
 

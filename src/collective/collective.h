@@ -5,7 +5,7 @@
 #include "collective/device_window.h"
 #include "collective/staging.h"
 #include "collective/window.h"
-#include "exchange/plan.h"
+#include "exchange/request.h"
 
 typedef struct collectives collectives;
 typedef struct collective_call collective_call;
@@ -15,7 +15,7 @@ typedef struct collective_call collective_call;
 typedef seam_status call_phase(collectives *c, collective_call *k);
 
 struct collective_call {
-  seam_request request; /* first, and only its mark is used */
+  seam_request request; /* first */
   seam_ctx *ctx;
   work_list works;
   device_staging staging;
@@ -72,11 +72,11 @@ struct collectives {
   const char **terms; /* one for each rank of the node */
   collective_call *first, *last, *idle;
   collective_call reserve; /* tells the peers that there was no memory for a call */
-  /* While split calls are in flight any thread's wait may move them, so the chores' lock guards
+  /* While split calls are in flight any thread's wait may move them, so the hook's lock guards
    * everything. Only the calling thread changes the count. */
   size_t nsplit;
   size_t nheld; /* those of them that `begin` must not open */
-  chore chore;
+  request_queue queue;
   seam_status status; /* a failure that left the ranks out of step */
   char cause[ERROR_TEXT_SIZE];
   gpu_path gpu;
@@ -96,7 +96,9 @@ seam_status collectives_status(const collectives *c);
  * `d` is the context's device, or NULL. */
 seam_status collective_run(collectives *c, device *d, const collective_arguments *a, bool split,
                            collective_call **begun);
+/* The steps of a request_kind. */
 seam_status collective_test(collectives *c, collective_call *k, bool *ready);
+void collective_await(collectives *c, collective_call *k);
 seam_status collective_wait(collectives *c, collective_call *k);
 
 #endif

@@ -79,11 +79,11 @@ seam_status device_windows_allocate(device_windows *all, seam_status mine, bool 
     return status;
   }
   if (shareable) status = map_everywhere(all, w);
-  chores_lock();
+  hook_lock(all->hook);
   w->number = ++all->made;
   w->next = all->first;
   all->first = w;
-  chores_unlock();
+  hook_unlock(all->hook);
   if (status == SEAM_OK) *memory = w->memory;
   return status;
 }
@@ -115,9 +115,9 @@ seam_status device_windows_free(device_windows *all, void *memory) {
   device_window *w = *link;
   unmap(all, w);
   TRY(team_agree(all->team, SEAM_OK));
-  chores_lock();
+  hook_lock(all->hook);
   *link = w->next;
-  chores_unlock();
+  hook_unlock(all->hook);
   release(all, w);
   free(w);
   return SEAM_OK;

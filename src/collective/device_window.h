@@ -3,7 +3,7 @@
 #ifndef SEAM_COLLECTIVE_DEVICE_WINDOW_H
 #define SEAM_COLLECTIVE_DEVICE_WINDOW_H
 
-#include "comm/team.h"
+#include "comm/progress.h"
 #include "device/collective.h"
 
 typedef struct device_window {
@@ -19,7 +19,8 @@ typedef struct device_window {
 typedef struct {
   team *team;
   device *device;
-  device_window *first; /* changes under the chores' lock */
+  progress_hook *hook;
+  device_window *first; /* changes under the hook's lock */
   int64_t made;
   bool exported; /* a peer may be mapping one of them; equal on all ranks */
 } device_windows;

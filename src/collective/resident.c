@@ -14,7 +14,7 @@ bool draft_addresses(collectives *c, const collective_call *k, size_t *bytes) {
   const work_list *list = &k->works;
   *bytes = (size_t)(list->end - list->at) * sizeof(work_address);
   if (list->bytes < LEAST_RESIDENT_BYTES || list->widened || list->crossed ||
-      *bytes > PAYLOAD_BYTES || !c->windows.arenas)
+      *bytes > PAYLOAD_BYTES || !c->windows.shared)
     return false;
   char *payload = board_draft(&c->board)->payload;
   for (const bound_work *w = list->at; w < list->end; w++, payload += sizeof(work_address)) {
@@ -34,7 +34,7 @@ static char *find(const collectives *c, const collective_call *k, const piece *p
   memcpy(address,
          board_read(&c->board, index)->payload + (size_t)(p->work - k->works.at) * sizeof address,
          sizeof address);
-  return (char *)arena_find(c->windows.arenas[index], address[side]) + p->offset;
+  return windows_find(&c->windows, index, address[side]) + p->offset;
 }
 
 static void fold_piece(collectives *c, collective_call *k, const piece *p, int block) {

@@ -4,77 +4,65 @@
 
 #include <unistd.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, OFFSET_BITS = 44 };
 
-static arena_block *block_at(const windows *w, size_t i) {
-  return (arena_block *)w->blocks.data + i;
-}
-
-static seam_status open_arenas(windows *w, const board *b) {
-  if (w->arenas) return SEAM_OK;
-  arena **all = allocate((size_t)b->size, sizeof(arena *));
-  if (!all) return SEAM_ERR_MEMORY;
-  for (int i = 0; i < b->size; i++) all[i] = node_arena(b->team, b->ranks[i]);
-  w->arenas = all;
-  w->own = all[b->index];
-  return SEAM_OK;
+static shared_block *block_at(const windows *w, size_t i, int index) {
+  return (shared_block *)w->blocks.data + i * (size_t)w->size + (size_t)index;
 }
 
 /* Peers use windows only where one node's shared memory holds all ranks. */
-static seam_status take_block(windows *w, const board *b, size_t bytes, arena_block *block) {
-  TRY(buffer_grow(&w->blocks, (w->count + 1) * sizeof *block));
-  const bool shared = b->shared && b->size == b->team->size;
-  if (shared) TRY(open_arenas(w, b));
+static seam_status take_block(windows *w, const board *b, size_t bytes) {
+  w->shared = b->shared && b->size == b->team->size;
+  w->size = w->shared ? b->size : 1;
+  w->index = w->shared ? b->index : 0;
+  const size_t row = (size_t)w->size * sizeof(shared_block);
+  TRY(buffer_grow(&w->blocks, (w->count + 1) * row));
+  memset(block_at(w, w->count++, 0), 0, row);
+  shared_block *block = block_at(w, w->count - 1, w->index);
   if (bytes == 0) return SEAM_OK;
   /* An arena is sparse, and would grant any size. */
   if (bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES))
     return FAIL(SEAM_ERR_MEMORY, "out of memory: a window of %zu bytes is more than this node has",
                 bytes);
-  if (shared) return arena_allocate(w->own, bytes, block);
-  void *data = NULL;
-  if (posix_memalign(&data, ALIGNMENT, bytes) != 0)
-    return FAIL(SEAM_ERR_MEMORY, "out of memory: a window of %zu bytes", bytes);
-  *block = (arena_block){data, 0, bytes};
-  return SEAM_OK;
+  if (w->shared) return shared_allocate(b->team, b->team->rank, bytes, block);
+  if (posix_memalign((void **)&block->data, ALIGNMENT, bytes) == 0) return SEAM_OK;
+  return FAIL(SEAM_ERR_MEMORY, "out of memory: a window of %zu bytes", bytes);
 }
 
-static void release(windows *w, arena_block *block) {
-  if (block->offset)
-    arena_free(w->own, block);
-  else
-    free(block->data);
+static void release(windows *w, size_t i) {
+  for (shared_block *block = block_at(w, i, 0); block < block_at(w, i, w->size); block++) {
+    if (!w->shared) free(block->data);
+    shared_release(block);
+    block->data = NULL;
+  }
 }
 
-/* Maps, in every arena, the segments that hold any rank's block. */
-static seam_status map_segments(windows *w, const board *b, const arena_block *block) {
-  int64_t segments = block->offset ? INT64_C(1) << (63 - __builtin_clzll(block->offset)) : 0;
-  TRY(team_reduce(b->team, &segments, 1, MPI_BOR));
-  for (; segments; segments &= segments - 1)
-    for (int i = 0; i < b->size; i++)
-      if (!arena_find(w->arenas[i], (uint64_t)(segments & -segments))) return SEAM_ERR_MEMORY;
-  return SEAM_OK;
+static seam_status map_blocks(windows *w, const board *b) {
+  seam_status status = SEAM_OK;
+  for (int i = 0; w->shared && i < w->size; i++) {
+    shared_block *block = block_at(w, w->count - 1, i);
+    shared_address address = block->extent ? shared_address_of(block) : (shared_address){0};
+    TRY(team_reduce(b->team, (int64_t *)&address, 3, MPI_BOR));
+    if (i != w->index && address.extent_size && status == SEAM_OK)
+      status = shared_map(b->team, b->ranks[i], address, block);
+  }
+  return status;
 }
 
 seam_status windows_allocate(windows *w, const board *b, seam_status mine, size_t bytes,
                              void **memory) {
-  arena_block block = {0};
-  seam_status status =
-      team_agree(b->team, mine == SEAM_OK ? take_block(w, b, bytes, &block) : mine);
-  if (status == SEAM_OK) status = team_agree(b->team, map_segments(w, b, &block));
-  if (status != SEAM_OK) {
-    release(w, &block);
-    return status;
-  }
-  if (block.data) *block_at(w, w->count++) = block;
-  *memory = block.data;
-  return SEAM_OK;
+  const size_t before = w->count;
+  seam_status status = team_agree(b->team, mine == SEAM_OK ? take_block(w, b, bytes) : mine);
+  if (status == SEAM_OK) status = team_agree(b->team, map_blocks(w, b));
+  if (status == SEAM_OK) *memory = block_at(w, before, w->index)->data;
+  if (status != SEAM_OK && w->count > before) release(w, --w->count);
+  return status;
 }
 
 seam_status windows_free(windows *w, void *memory) {
   for (size_t i = 0; i < w->count; i++) {
-    if (block_at(w, i)->data != memory) continue;
-    release(w, block_at(w, i));
-    *block_at(w, i) = *block_at(w, --w->count);
+    if (block_at(w, i, w->index)->data != memory) continue;
+    release(w, i);
     return SEAM_OK;
   }
   return FAIL(SEAM_ERR_ARGUMENT, "%p did not come from seam_window_allocate on this context",
@@ -82,16 +70,19 @@ seam_status windows_free(windows *w, void *memory) {
 }
 
 void windows_close(windows *w) {
-  for (size_t i = 0; i < w->count; i++) release(w, block_at(w, i));
+  for (size_t i = 0; i < w->count; i++) release(w, i);
   free(w->blocks.data);
-  free(w->arenas);
 }
 
 uint64_t windows_locate(const windows *w, const void *array, size_t bytes) {
   for (size_t i = 0; i < w->count; i++) {
-    const arena_block *block = block_at(w, i);
+    const shared_block *block = block_at(w, i, w->index);
     const size_t at = (uintptr_t)array - (uintptr_t)block->data;
-    if (block->offset && at < block->size && bytes <= block->size - at) return block->offset + at;
+    if (at < block->size && bytes <= block->size - at) return (i + 1) << OFFSET_BITS | at;
   }
   return 0;
+}
+
+char *windows_find(const windows *w, int index, uint64_t name) {
+  return block_at(w, (name >> OFFSET_BITS) - 1, index)->data + name % (UINT64_C(1) << OFFSET_BITS);
 }

@@ -6,10 +6,10 @@
 #include "comm/arena.h"
 
 typedef struct {
-  buffer blocks; /* arena_block; an offset of 0 marks private memory */
+  buffer blocks; /* for each window, a shared_block for each rank; no extent marks private memory */
   size_t count;
-  arena **arenas; /* of the board's ranks, once they have windows in shared memory */
-  arena *own;
+  int size, index; /* of the ranks that map each other's */
+  bool shared;
 } windows;
 
 /* Collective; fails on all ranks or none, `mine` included. */
@@ -18,7 +18,10 @@ seam_status windows_allocate(windows *w, const board *b, seam_status mine, size_
 seam_status windows_free(windows *w, void *memory);
 void windows_close(windows *w);
 
-/* The offset in this rank's arena of an array that lies within one window, or else 0. */
+/* Names an array that lies within one window, or else returns 0. */
 uint64_t windows_locate(const windows *w, const void *array, size_t bytes);
+
+/* An array that the board's rank `index` has named. */
+char *windows_find(const windows *w, int index, uint64_t name);
 
 #endif

@@ -1,172 +1,294 @@
+/* The file is mapped in extents, each of which holds blocks of one size. An extent that falls idle
+ * stays mapped, with its pages, until newer ones push it out. */
 #include "comm/arena.h"
 
+#include "base/list.h"
+#include "base/sort.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-  FIRST_SEGMENT = 18,
-  FIRST_OFFSET = 1 << FIRST_SEGMENT,
-  SMALLEST_CLASS = 7,
-  RETURNED_SIZE = 1 << 18,
-  POPULATED_SIZE = 1 << 20,
-  MOST_KEPT = 16 << 20 /* bytes of large blocks that keep their pages, for the next plan */
+  LEAST_BLOCK = 512,
+  LEAST_EXTENT = 64 << 10, /* a multiple of any page size */
+  MOST_SHARED_EXTENT = 4 << 20,
+  MOST_IDLE = 15 << 20, /* bytes of idle extents, own and others' together */
+  FILE_BITS = 48,
+  BUCKETS = 64
 };
 
-/* The start of a block that is free. */
-typedef struct {
-  uint64_t next;
-  bool has_pages;
-} free_block;
+typedef struct extent {
+  arena *arena;
+  const arena_file *file;
+  uint64_t offset;
+  size_t size, users;
+  char *data;
+  list in_table; /* or, once it is unmapped, among the unused offsets */
+  list in_queue; /* among the idle ones, or those with room */
+  /* Of this rank's own: */
+  int reader;
+  size_t block_size, fresh; /* no block from `fresh` on has been handed out */
+  char *free_blocks;        /* linked through their first bytes */
+} extent;
 
-/* Maps a later part of the file that `first` begins, which needs no descriptor. */
-static char *map_beyond(char *first, size_t skipped, size_t bytes) {
+struct arena {
+  arena_file own;
+  pthread_mutex_t lock;
+  uint64_t end, limit;
+  size_t idle_bytes;
+  list idle, table[BUCKETS], unused[BUCKETS];
+  list with_room[BUCKETS];    /* by reader */
+  size_t live_bytes[BUCKETS]; /* likewise */
+};
+
 #ifdef __linux__
-  char *all = mremap(first, 0, skipped + bytes, MREMAP_MAYMOVE);
-  if (all == MAP_FAILED) return NULL;
-  if (skipped) munmap(all, skipped);
-  return all + skipped;
+static void *map_again(void *page, size_t bytes) { return mremap(page, 0, bytes, MREMAP_MAYMOVE); }
+static void drop_pages(void *data, size_t bytes) { madvise(data, bytes, MADV_REMOVE); }
+static int create_file(void) { return memfd_create("seam", MFD_CLOEXEC); }
 #else
-  (void)first, (void)skipped, (void)bytes;
-  return NULL;
+static void *map_again(void *page, size_t bytes) { return (void)page, (void)bytes, MAP_FAILED; }
+static void drop_pages(void *data, size_t bytes) { (void)data, (void)bytes; }
+static int create_file(void) { return errno = ENOSYS, -1; }
 #endif
+
+/* Without a descriptor, a file can only be mapped onwards from a page that is mapped already. So
+ * this goes to the offset in steps, which are short where address space is. */
+static char *map_range(const arena_file *file, uint64_t offset, size_t bytes) {
+  char *page = file->first_page;
+  for (size_t step = 32 << 20;;) {
+    const size_t skipped = LESSER(offset, step);
+    char *all = map_again(page, skipped + (skipped == offset ? bytes : 1));
+    if (all == MAP_FAILED && step > LEAST_EXTENT) {
+      step /= 2;
+      continue;
+    }
+    if (all == MAP_FAILED)
+      error_describe("cannot map %zu bytes of shared memory: %s", bytes, strerror(errno));
+    if (page != file->first_page) munmap(page, 1);
+    if (all == MAP_FAILED) return NULL;
+    if (skipped) munmap(all, skipped);
+    page = all + skipped;
+    if ((offset -= skipped) == 0) return page;
+  }
 }
 
-/* The first segment is mapped as the later ones will be, in case that is not allowed here. */
-static seam_status adopt(arena *a, int descriptor, uint64_t size) {
-  char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, FIRST_OFFSET);
-  char *first = page == MAP_FAILED ? NULL : map_beyond(page, 0, FIRST_OFFSET);
-  const int cause = errno;
-  if (page != MAP_FAILED) munmap(page, 1);
-  if (!first) return FAIL(SEAM_ERR_UNAVAILABLE, "cannot map shared memory: %s", strerror(cause));
-  *a = (arena){.open = true, .segments[FIRST_SEGMENT] = first, .used = FIRST_OFFSET, .size = size};
+/* The page is mapped as all later ones will be, in case that is not allowed here. */
+seam_status arena_file_open(arena_file *file, int descriptor) {
+  char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (page == MAP_FAILED)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "cannot map shared memory: %s", strerror(errno));
+  file->first_page = map_range(&(arena_file){page}, 0, 1);
+  munmap(page, 1);
+  return file->first_page ? SEAM_OK : SEAM_ERR_UNAVAILABLE;
+}
+
+void arena_file_close(arena_file *file) {
+  if (file->first_page) munmap(file->first_page, 1);
+}
+
+seam_status arena_create(arena **made, int *descriptor) {
+  TRY(ALLOCATE_ZEROED(*made, 1));
+  arena *a = *made;
   pthread_mutex_init(&a->lock, NULL);
-  return SEAM_OK;
-}
-
-seam_status arena_create(arena *a, arena_address *address) {
-#ifdef __linux__
-  const int descriptor = memfd_create("seam", MFD_CLOEXEC);
-  if (descriptor < 0) return FAIL(SEAM_ERR_UNAVAILABLE, "memfd_create: %s", strerror(errno));
   /* Only the pages that are touched take memory. Passing the limit would raise a fatal signal. */
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_FSIZE, &limit);
-  const uint64_t size = LESSER((uint64_t)1 << ARENA_SEGMENTS, (uint64_t)limit.rlim_cur);
-  struct stat file = {0};
-  const seam_status status =
-      ftruncate(descriptor, (off_t)size) == 0 && fstat(descriptor, &file) == 0
-          ? adopt(a, descriptor, size)
-          : FAIL(SEAM_ERR_UNAVAILABLE, "cannot size shared memory: %s", strerror(errno));
-  if (status == SEAM_OK)
-    *address = (arena_address){getpid(), descriptor, (int64_t)file.st_ino, (int64_t)file.st_dev};
-  else
-    close(descriptor);
-  return status;
-#else
-  (void)a, (void)address;
-  return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory needs Linux");
-#endif
+  a->limit = LESSER((uint64_t)1 << FILE_BITS, (uint64_t)limit.rlim_cur);
+  a->end = LEAST_EXTENT;
+  if (a->limit < 8 * LEAST_EXTENT)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "the file size limit (ulimit -f) leaves no shared memory");
+  if ((*descriptor = create_file()) < 0 || ftruncate(*descriptor, (off_t)a->limit) != 0)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "cannot create shared memory: %s", strerror(errno));
+  return arena_file_open(&a->own, *descriptor);
 }
 
-void arena_withdraw(const arena_address *address) {
-  if (address->process) close((int)address->descriptor);
-}
-
-seam_status arena_open(arena *a, const arena_address *address) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%" PRId64 "/fd/%" PRId64, address->process,
-           address->descriptor);
-  /* In another PID namespace the path may name a stranger's file, which must not be opened. */
-  struct stat file;
-  if (stat(path, &file) == 0 &&
-      ((int64_t)file.st_ino != address->inode || (int64_t)file.st_dev != address->device))
-    return FAIL(SEAM_ERR_UNAVAILABLE, "the ranks of this node are in different PID namespaces");
-  const int descriptor = open(path, O_RDWR | O_CLOEXEC);
-  if (descriptor < 0)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "cannot open a peer's memory at %s: %s", path,
-                strerror(errno));
-  const seam_status status = adopt(a, descriptor, 0);
-  close(descriptor);
-  return status;
-}
-
-void arena_close(arena *a) {
-  if (!a->open) return;
-  for (int k = 0; k < ARENA_SEGMENTS; k++)
-    if (a->segments[k]) munmap(a->segments[k], (size_t)1 << k);
-  pthread_mutex_destroy(&a->lock);
-  a->open = false;
-}
-
-char *arena_map_segment(arena *a, int segment) {
-  const size_t size = (size_t)1 << segment;
-  char *base = map_beyond(a->segments[FIRST_SEGMENT], size - FIRST_OFFSET, size);
-  if (!base) {
-    error_describe("cannot map %zu bytes of shared memory: %s", size, strerror(errno));
-    return NULL;
+static void free_extents(list *l) {
+  for (list *node = NULL; (node = list_first(l));) {
+    extent *e = ITEM_OF(node, extent, in_table);
+    list_remove(node);
+    if (e->data) munmap(e->data, e->size);
+    free(e);
   }
-  char *earlier = NULL;
-  if (atomic_compare_exchange_strong(&a->segments[segment], &earlier, base)) return base;
-  munmap(base, size);
-  return earlier;
 }
 
-/* Sizes are powers of two, and a block aligned to its size never spans two segments. */
-static seam_status take_block(arena *a, int size_class, arena_block *block, bool *has_pages) {
-  const uint64_t size = (uint64_t)1 << size_class, reused = a->free_blocks[size_class];
-  const uint64_t offset = reused ? reused : (a->used + size - 1) & ~(size - 1);
-  if (offset >> ARENA_SEGMENTS) return FAIL(SEAM_ERR_MEMORY, "shared memory is exhausted");
-  if (offset + size > a->size)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory would pass the file size limit (ulimit -f); "
-                                      "raise it, or use transport=mpi");
-  char *data = arena_find(a, offset);
-  if (!data) return SEAM_ERR_MEMORY;
-  free_block was = {0};
-  if (reused)
-    memcpy(&was, data, sizeof was);
+void arena_destroy(arena *a) {
+  if (!a) return;
+  for (int i = 0; i < BUCKETS; i++) {
+    free_extents(&a->table[i]);
+    free_extents(&a->unused[i]);
+  }
+  arena_file_close(&a->own);
+  pthread_mutex_destroy(&a->lock);
+  free(a);
+}
+
+static size_t bucket_of(uint64_t key) { return scramble(key) % BUCKETS; }
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `e` is declared
+#define FOR_EACH_EXTENT(e, l, member)                                                              \
+  for (extent *e = ITEM_OF(list_first(l) ? (l)->next : (l), extent, member); &e->member != (l);    \
+       e = ITEM_OF(e->member.next, extent, member))
+// NOLINTEND(bugprone-macro-parentheses)
+
+static void unmap(arena *a, extent *e) {
+  list_remove(&e->in_table);
+  if (e->file == &a->own) drop_pages(e->data, e->size);
+  munmap(e->data, e->size);
+  e->data = NULL;
+  if (e->file == &a->own)
+    list_append(&a->unused[bucket_of(e->size)], &e->in_table);
   else
-    a->used = offset + size;
-  a->free_blocks[size_class] = was.next;
-  a->kept -= was.has_pages ? size : 0;
-  *has_pages = was.has_pages;
-  *block = (arena_block){data, offset, size};
+    free(e);
+}
+
+static extent *wake(arena *a, extent *e) {
+  list_remove(&e->in_queue);
+  a->idle_bytes -= e->size;
+  return e;
+}
+
+static void retire(arena *a, extent *e) {
+  list_remove(&e->in_queue);
+  if (e->size > MOST_IDLE) {
+    unmap(a, e);
+    return;
+  }
+  list_append(&a->idle, &e->in_queue);
+  for (a->idle_bytes += e->size; a->idle_bytes > MOST_IDLE;)
+    unmap(a, wake(a, ITEM_OF(list_first(&a->idle), extent, in_queue)));
+}
+
+static seam_status map_extent(arena *a, extent *e) {
+  if (!(e->data = map_range(e->file, e->offset, e->size))) return SEAM_ERR_MEMORY;
+  list_remove(&e->in_table);
+  list_append(&a->table[bucket_of(e->offset + (uintptr_t)e->file)], &e->in_table);
   return SEAM_OK;
 }
 
-seam_status arena_allocate(arena *a, size_t bytes, arena_block *block) {
-  int size_class = SMALLEST_CLASS;
-  while (size_class < ARENA_SEGMENTS && (size_t)1 << size_class < bytes) size_class++;
-  if (size_class == ARENA_SEGMENTS)
-    return FAIL(SEAM_ERR_MEMORY, "out of memory: a message of %zu bytes", bytes);
-  bool has_pages = false;
+/* An idle one, one at an offset that was used before, or one at the end of the file. */
+static seam_status take_extent(arena *a, size_t size, extent **taken) {
+  FOR_EACH_EXTENT(e, &a->idle, in_queue) {
+    if (e->file != &a->own || e->size != size) continue;
+    *taken = wake(a, e);
+    return SEAM_OK;
+  }
+  list *unused = &a->unused[bucket_of(size)];
+  FOR_EACH_EXTENT(e, unused, in_table) {
+    if (e->size == size) return map_extent(a, *taken = e);
+  }
+  if (a->end + size > (uint64_t)1 << FILE_BITS)
+    return FAIL(SEAM_ERR_MEMORY, "out of memory: %zu bytes of shared memory", size);
+  if (a->end + size > a->limit)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory would pass the file size limit (ulimit -f); "
+                                      "raise it, or use transport=mpi");
+  TRY(ALLOCATE(*taken, 1));
+  **taken = (extent){a, &a->own, a->end, .size = size};
+  a->end += round_up(size, LEAST_EXTENT);
+  list_append(unused, &(*taken)->in_table);
+  return map_extent(a, *taken);
+}
+
+/* Few sizes, so that freed memory fits later needs: four to each doubling, or one for small blocks.
+ */
+static size_t block_size_for(size_t bytes) {
+  size_t size = LEAST_BLOCK;
+  while (size < bytes && size < (size_t)1 << FILE_BITS) size *= 2;
+  return size < 8 * LEAST_EXTENT ? size : round_up(bytes, size / 8);
+}
+
+/* Extents grow with what a reader holds, which bounds the number of mappings. */
+static seam_status find_room(arena *a, int reader, size_t block_size, extent **found) {
+  const size_t bucket = (size_t)reader % BUCKETS;
+  FOR_EACH_EXTENT(e, &a->with_room[bucket], in_queue) {
+    *found = e;
+    if (e->reader == reader && e->block_size == block_size) return SEAM_OK;
+  }
+  size_t size = GREATER(block_size, LEAST_EXTENT);
+  while (2 * size <= LESSER(a->live_bytes[bucket] / 8, MOST_SHARED_EXTENT)) size *= 2;
+  TRY(take_extent(a, size, found));
+  extent *e = *found;
+  e->reader = reader;
+  e->block_size = block_size;
+  e->fresh = 0;
+  e->free_blocks = NULL;
+  list_append(&a->with_room[bucket], &e->in_queue);
+  return SEAM_OK;
+}
+
+static seam_status take_block(arena *a, int reader, size_t size, shared_block *block) {
+  extent *e = NULL;
+  TRY(find_room(a, reader, size, &e));
+  *block = (shared_block){e->free_blocks ? e->free_blocks : e->data + e->fresh, size, e};
+  if (e->free_blocks)
+    memcpy(&e->free_blocks, block->data, sizeof e->free_blocks);
+  else
+    e->fresh += size;
+  if (!e->free_blocks && e->fresh == e->size) list_remove(&e->in_queue);
+  e->users++;
+  a->live_bytes[(size_t)reader % BUCKETS] += size;
+  return SEAM_OK;
+}
+
+seam_status arena_allocate(arena *a, int reader, size_t bytes, shared_block *block) {
   pthread_mutex_lock(&a->lock);
-  const seam_status status = take_block(a, size_class, block, &has_pages);
+  const seam_status status = take_block(a, reader, block_size_for(bytes), block);
   pthread_mutex_unlock(&a->lock);
-#ifdef MADV_POPULATE_WRITE
-  /* One call costs half as much as a fault on each page. */
-  if (status == SEAM_OK && block->size >= POPULATED_SIZE && !has_pages)
-    madvise(block->data, bytes, MADV_POPULATE_WRITE);
-#endif
   return status;
 }
 
-void arena_free(arena *a, arena_block *block) {
-  if (block->size == 0) return;
-  uint64_t *list = &a->free_blocks[__builtin_ctzll(block->size)];
+shared_address shared_address_of(const shared_block *block) {
+  const extent *e = block->extent;
+  return (shared_address){e->offset, e->size, (uint64_t)(block->data - e->data)};
+}
+
+static seam_status find_extent(arena *a, const arena_file *file, shared_address at,
+                               extent **found) {
+  FOR_EACH_EXTENT(e, &a->table[bucket_of(at.extent_offset + (uintptr_t)file)], in_table) {
+    if (e->file != file || e->offset != at.extent_offset) continue;
+    *found = e->users ? e : wake(a, e);
+    return SEAM_OK;
+  }
+  TRY(ALLOCATE(*found, 1));
+  **found = (extent){a, file, at.extent_offset, .size = at.extent_size};
+  const seam_status status = map_extent(a, *found);
+  if (status != SEAM_OK) free(*found);
+  return status;
+}
+
+seam_status arena_map(arena *a, const arena_file *file, shared_address address,
+                      shared_block *block) {
+  extent *e = NULL;
   pthread_mutex_lock(&a->lock);
-  const bool large = block->size >= RETURNED_SIZE;
-  const free_block now = {*list, large && a->kept + block->size <= MOST_KEPT};
-  a->kept += now.has_pages ? block->size : 0;
-#ifdef __linux__
-  if (large && !now.has_pages) madvise(block->data, block->size, MADV_REMOVE);
-#endif
-  memcpy(block->data, &now, sizeof now);
-  *list = block->offset;
+  const seam_status status = find_extent(a, file ? file : &a->own, address, &e);
+  if (status == SEAM_OK) {
+    e->users++;
+    *block = (shared_block){e->data + address.position, 0, e};
+  }
   pthread_mutex_unlock(&a->lock);
-  *block = (arena_block){0};
+  return status;
+}
+
+static void give_block(arena *a, extent *e, const shared_block *block) {
+  const size_t bucket = (size_t)e->reader % BUCKETS;
+  a->live_bytes[bucket] -= block->size;
+  if (e->users == 0) return;
+  if (block->size >= LEAST_EXTENT) drop_pages(block->data, block->size);
+  memcpy(block->data, &e->free_blocks, sizeof e->free_blocks);
+  e->free_blocks = block->data;
+  if (!is_listed(&e->in_queue)) list_append(&a->with_room[bucket], &e->in_queue);
+}
+
+void shared_release(shared_block *block) {
+  extent *e = block->extent;
+  if (!e) return;
+  arena *a = e->arena;
+  pthread_mutex_lock(&a->lock);
+  e->users--;
+  if (block->size) give_block(a, e, block);
+  if (e->users == 0) retire(a, e);
+  pthread_mutex_unlock(&a->lock);
+  *block = (shared_block){0};
 }

@@ -1,54 +1,48 @@
-/* A rank's shared memory: an anonymous file that its owner hands out alone, and that the other
- * ranks of the node map as they meet new offsets. It has no name, so it dies with the last process.
- * Once they have opened it, nobody holds a descriptor for it. */
+/* A rank's shared memory: a sparse, anonymous file from which it alone allocates, and of which the
+ * other ranks of its machine map the parts that they read. The file has no name, so it goes with
+ * the last process. Once all have opened it, nobody holds a descriptor for it. */
 #ifndef SEAM_COMM_ARENA_H
 #define SEAM_COMM_ARENA_H
 
 #include "base/memory.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
+typedef struct arena arena;
 
-/* Segment k holds the offsets from 2^k to 2^(k+1), and is mapped whole. */
-enum { ARENA_SEGMENTS = 48 };
-
-/* What another process needs to open the arena, and to know that it found the right file. */
+/* A rank's file as some process has opened it: a mapping of its first page. */
 typedef struct {
-  int64_t process, descriptor, inode, device;
-} arena_address;
+  char *first_page;
+} arena_file;
 
+/* A block, as its owner names it to other ranks. */
 typedef struct {
-  bool open;
-  _Atomic(char *) segments[ARENA_SEGMENTS];
-  pthread_mutex_t lock;
-  uint64_t used, size, kept;
-  uint64_t free_blocks[ARENA_SEGMENTS]; /* by size, each a list linked through the blocks */
-} arena;
+  uint64_t extent_offset, extent_size, position;
+} shared_address;
 
+/* A block, in the process that owns it or in one that has mapped it. Zeroed for none. */
 typedef struct {
   char *data;
-  uint64_t offset;
-  size_t size; /* 0 for no block */
-} arena_block;
+  size_t size; /* for the owner; at least what it asked for */
+  struct extent *extent;
+} shared_block;
 
-/* The address, which starts zeroed, can be opened until it is withdrawn. */
-seam_status arena_create(arena *a, arena_address *address);
-void arena_withdraw(const arena_address *address);
-seam_status arena_open(arena *a, const arena_address *address);
-void arena_close(arena *a);
+/* Sets *descriptor, which the caller closes once the others have opened the file. */
+seam_status arena_create(arena **made, int *descriptor);
+void arena_destroy(arena *a);
 
-/* For the owner; thread-safe. Blocks are aligned to cache lines, and hold anything at first. */
-seam_status arena_allocate(arena *a, size_t bytes, arena_block *block);
-void arena_free(arena *a, arena_block *block);
+seam_status arena_file_open(arena_file *file, int descriptor);
+void arena_file_close(arena_file *file);
 
-char *arena_map_segment(arena *a, int segment);
+/* The rest are thread-safe. Blocks are aligned to 512 bytes, and hold anything at first. Blocks
+ * with the same `reader`, which may be any number, lie together, so that a rank maps little else.
+ */
+seam_status arena_allocate(arena *a, int reader, size_t bytes, shared_block *block);
+shared_address shared_address_of(const shared_block *block);
 
-/* Where an offset is in this process; thread-safe. NULL, described, if it cannot be mapped. */
-static inline void *arena_find(arena *a, uint64_t offset) {
-  const int segment = 63 - __builtin_clzll(offset);
-  char *base = atomic_load_explicit(&a->segments[segment], memory_order_acquire);
-  if (!base) base = arena_map_segment(a, segment);
-  return base ? base + (offset - ((uint64_t)1 << segment)) : NULL;
-}
+/* Maps a block of another rank's or, with no `file`, of this one's. */
+seam_status arena_map(arena *a, const arena_file *file, shared_address address,
+                      shared_block *block);
+
+/* Frees or unmaps a block, and zeroes it. The owner frees one only when nobody uses it. */
+void shared_release(shared_block *block);
 
 #endif

@@ -49,7 +49,7 @@ seam_status team_join(MPI_Comm comm, team *t) {
   if (ended) mpi_has_ended = true;
   TRY(mpi_running());
   if (started && !atomic_flag_test_and_set(&watching)) watch_finalize();
-  *t = (team){.has_world = started, .crowded = true};
+  *t = (team){.has_world = started, .oversubscribed = true};
   REQUIRE(comm != MPI_COMM_NULL, "the communicator is MPI_COMM_NULL");
   TRY_MPI(MPI_Comm_test_inter(comm, &between_groups));
   REQUIRE(!between_groups, "the communicator is an intercommunicator; merge it first");
@@ -124,21 +124,15 @@ seam_status team_first_failure(const team *t, seam_status mine) {
   return culprit == t->size ? SEAM_OK : team_share_failure(t, culprit, mine);
 }
 
-seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work) {
+seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
   enum { FAILED, BUSY, DONE };
   for (waiter idle = {.team = t};; waiter_pause(&idle)) {
     bool done = false;
     seam_status mine = poll(work, &done);
     if (mine == SEAM_ERR_MEMORY) mine = poll(work, &done); /* a shortage may pass */
-    int64_t least[] = {mine != SEAM_OK ? FAILED
-                       : done          ? DONE
-                                       : BUSY,
-                       (int64_t)lane, -(int64_t)lane};
-    TRY(reduce(t, least, COUNT_OF(least), MPI_MIN, poll, work));
-    if (least[1] != -least[2])
-      return FAIL(SEAM_ERR_PEER, "the ranks are destroying different plans; all must destroy a "
-                                 "context's plans in one order");
-    if (least[0] != BUSY) return least[0] == DONE ? SEAM_OK : team_agree(t, mine);
+    int64_t least = mine != SEAM_OK ? FAILED : done ? DONE : BUSY;
+    TRY(reduce(t, &least, 1, MPI_MIN, poll, work));
+    if (least != BUSY) return least == DONE ? SEAM_OK : team_agree(t, mine);
   }
 }
 
@@ -179,4 +173,18 @@ seam_status team_collect(const team *t, int rank, uint32_t *data, size_t count) 
   MPI_Request request;
   TRY_MPI(MPI_Irecv(data, (int)count, MPI_UINT32_T, rank, TAG_SETUP, t->comm, &request));
   return progress_wait(t, &request);
+}
+
+static seam_status swap_items(const team *t, int count, const int32_t *ranks, const uint32_t *out,
+                              uint32_t *in, size_t words) {
+  for (int i = 0; i < count; i++)
+    if (ranks[i] >= 0) TRY(team_post(t, ranks[i], out + (size_t)i * words, words));
+  for (int i = 0; i < count; i++)
+    if (ranks[i] >= 0) TRY(team_collect(t, ranks[i], in + (size_t)i * words, words));
+  return SEAM_OK;
+}
+
+seam_status team_handshake(const team *t, int count, const int32_t *ranks, const void *out,
+                           void *in, size_t item_bytes) {
+  return team_agree(t, swap_items(t, count, ranks, out, in, item_bytes / sizeof(uint32_t)));
 }

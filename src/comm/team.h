@@ -10,22 +10,20 @@
 
 #include <stdatomic.h>
 
-enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_LANE };
+enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_PAIR };
 enum { MOST_OPENING_VALUES = 12 };
 
 typedef struct {
   MPI_Comm comm;
   int rank, size;
-  bool crowded;          /* this node has more ranks than cores */
+  bool oversubscribed;   /* this machine has more ranks than cores */
   bool has_world;        /* the program called MPI_Init, and does not only use MPI sessions */
   const options *limits; /* on waits: the context's options, once it has them */
   /* A collective call timed out. MPI may still write to `opening`, so the team is never freed. */
   bool abandoned;
   int64_t opening[MOST_OPENING_VALUES];
-  struct node *node;
-  struct lanes *lanes;
-  struct device *device; /* the context's, or NULL */
-  struct gpu_commons *commons;
+  struct machine *machine;
+  struct tag_table *tags;
 } team;
 
 __attribute__((cold)) void describe_mpi_error(int code, const char *call);
@@ -77,9 +75,8 @@ seam_status team_open_call(team *t, const options *limits, int64_t *values, int 
 /* Does what it can of some work, waits for nobody, and says whether all of it is done. */
 typedef seam_status team_poll(void *work, bool *done);
 
-/* Collective. Polls until every rank is done with a lane's channel. Fails on all ranks if one fails
- * or is at another lane, since it would keep the rest waiting. */
-seam_status team_settle(const team *t, size_t lane, team_poll *poll, void *work);
+/* Collective; fails on all ranks or none. Polls until every rank is done. */
+seam_status team_poll_until_done(const team *t, team_poll *poll, void *work);
 
 /* Collective, in place. */
 seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op);
@@ -93,5 +90,16 @@ seam_status team_sum_below(const team *t, int64_t value, int64_t *sum);
 /* Set-up messages, which need no memory. `data` must live until the next agreement. */
 seam_status team_post(const team *t, int rank, const uint32_t *data, size_t count);
 seam_status team_collect(const team *t, int rank, uint32_t *data, size_t count);
+
+/* Collective, and ends with an agreement. Sends each of these ranks its item of `out`, and gets its
+ * item of `in` from it; the ranks list each other. A negative rank is skipped. That also makes MPI
+ * connect to them now, rather than in the first exchange. */
+seam_status team_handshake(const team *t, int count, const int32_t *ranks, const void *out,
+                           void *in, size_t item_bytes);
+
+/* For qsort and bsearch, on items that start with an int32_t. */
+static inline int compare_ranks(const void *a, const void *b) {
+  return *(const int32_t *)a - *(const int32_t *)b;
+}
 
 #endif

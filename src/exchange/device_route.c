@@ -50,7 +50,7 @@ static seam_status merge(merger *m, phase when, const fold_pass *pass) {
   const size_t i = pass_to_join(m, wanted, &pass->map);
   TRY(m->status);
   if (i == r->count) r->passes[r->count++] = wanted;
-  if (when == PHASE_PACK && pass->to == PLACE_SCRATCH) r->parks_own = true;
+  if (when == PHASE_PACK && pass->to == PLACE_SCRATCH) r->fills_scratch = true;
   if (when == PHASE_OVERLAP && pass->to == PLACE_DESTINATION && !pass->borrowed)
     r->overlap_is_private = false;
   message_place message = {0};
@@ -78,11 +78,11 @@ static seam_status build(merger *m, device_pool *pool, const route *from) {
   TRY(ALLOCATE(m->out, 2 * from->npeers));
   m->in = m->out + from->npeers;
   for (int p = 0; p < from->npeers; p++) {
-    m->out[p] = (message_place){(uint32_t)r->sent, (uint32_t)from->legs[p].sent, (uint32_t)p};
+    m->out[p] = (message_place){(uint32_t)r->sent, (uint32_t)from->peers[p].sent, (uint32_t)p};
     m->in[p] =
-        (message_place){(uint32_t)r->received, (uint32_t)from->legs[p].received, (uint32_t)p};
-    r->sent += from->legs[p].sent;
-    r->received += from->legs[p].received;
+        (message_place){(uint32_t)r->received, (uint32_t)from->peers[p].received, (uint32_t)p};
+    r->sent += from->peers[p].sent;
+    r->received += from->peers[p].received;
   }
   REQUIRE(GREATER(r->sent, r->received) <= UINT32_MAX,
           "a device exchanges at most 2^32 entries in a call; use more ranks");

@@ -26,7 +26,7 @@ typedef struct device_route {
   struct device_route *next;
   const route *original;
   size_t sent, received;   /* entries, over all peers */
-  bool parks_own;          /* packing also fills the scratch */
+  bool fills_scratch;      /* packing also fills the scratch */
   bool overlap_is_private; /* its passes write only entries that no message needs */
   size_t count, nparts;
   device_part *parts;

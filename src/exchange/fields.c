@@ -9,20 +9,32 @@
 
 enum { COMPARED_FIELDS = 64 }; /* beyond which comparing every pair would cost too much */
 
-static seam_status explain_pair(const field_list *list, int i, seam_op op) {
-  const seam_type type = list->fields[i].type;
-  REQUIRE(type != 0, "%s[%d] has no type; set .type, for example to SEAM_F64", list->name, i);
-  REQUIRE(type_name(type), "%s[%d].type is %d, which is no seam_type", list->name, i, (int)type);
-  return FAIL(SEAM_ERR_ARGUMENT, "%s[%d]: the operation %s is not defined on the type %s",
-              list->name, i, op_name(op), type_name(type));
+seam_status check_operation(seam_op op, int count, const void *list, const char *name) {
+  REQUIRE(count >= 0, "the number of %s is negative: %d", name, count);
+  REQUIRE(count <= SEAM_MAX_FIELDS, "the number of %s is %d; the limit is %d", name, count,
+          SEAM_MAX_FIELDS);
+  REQUIRE(count == 0 || list, "%s is NULL, but their number is %d", name, count);
+  REQUIRE(op_name(op), "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
+  return SEAM_OK;
+}
+
+seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
+                         seam_space space) {
+  REQUIRE(type != 0, "%s[%d] has no type; set .type, for example to SEAM_F64", name, i);
+  REQUIRE(type_name(type), "%s[%d].type is %d, which is no seam_type", name, i, (int)type);
+  REQUIRE(type_allows(type, op), "%s[%d]: the operation %s is not defined on the type %s", name, i,
+          op_name(op), type_name(type));
+  REQUIRE(space == SEAM_HOST || space == SEAM_DEVICE, "%s[%d].space is %d, which is no seam_space",
+          name, i, (int)space);
+  REQUIRE(type != SEAM_OPAQUE || size > 0, "%s[%d] is opaque; set .size to a record's bytes", name,
+          i);
+  return SEAM_OK;
 }
 
 static inline seam_status check_field(const field_list *list, int i, seam_op op, bool has_device) {
   const seam_field *f = &list->fields[i];
   const char *name = list->name;
-  if (!type_allows(f->type, op)) return explain_pair(list, i, op);
-  REQUIRE(f->space == SEAM_HOST || f->space == SEAM_DEVICE,
-          "%s[%d].space is %d, which is no seam_space", name, i, (int)f->space);
+  TRY(check_values(name, i, op, f->type, f->size, f->space));
   REQUIRE(f->space == SEAM_HOST || has_device || list->entries == 0,
           "%s[%d] is not in host memory, and the context has no device; create it with an option "
           "such as device=cuda",
@@ -30,8 +42,6 @@ static inline seam_status check_field(const field_list *list, int i, seam_op op,
   REQUIRE((uint64_t)f->offset <= MOST_BYTES, "%s[%d].offset is out of range: %" PRId64, name, i,
           f->offset);
   REQUIRE(f->components >= 0, "%s[%d].components is negative: %d", name, i, f->components);
-  REQUIRE(f->type != SEAM_OPAQUE || f->size > 0, "%s[%d] is opaque; set .size to a record's bytes",
-          name, i);
   REQUIRE(f->data || list->entries == 0,
           "%s[%d].data is NULL, but the plan has %" PRId64 " entries there", name, i,
           list->entries);
@@ -83,6 +93,7 @@ static inline planes planes_of(const seam_field *f, size_t size, size_t componen
 /* The most aligned fields go first, so that all are aligned, as devices need. */
 static void order_on_wire(bound_fields *b) {
   size_t offset = 0;
+  int place = 0;
   b->alignment = 1;
   for (uint32_t alignment = 8; alignment > 0; alignment /= 2)
     for (int i = 0; i < b->count; i++) {
@@ -91,6 +102,7 @@ static void order_on_wire(bound_fields *b) {
       if ((size & -size) != alignment) continue;
       b->alignment = GREATER(b->alignment, alignment);
       f->wire_offset = offset;
+      bound_field_at(b, place++)->in_wire_order = i;
       offset += f->wire.array.step;
     }
 }
@@ -98,18 +110,13 @@ static void order_on_wire(bound_fields *b) {
 seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfields,
                              const field_list *sources, const field_list *destinations,
                              signature *s) {
-  REQUIRE(nfields >= 0, "nfields is negative: %d", nfields);
-  REQUIRE(nfields <= SEAM_MAX_FIELDS, "nfields is %d; the limit is %d", nfields, SEAM_MAX_FIELDS);
-  REQUIRE(nfields == 0 || (sources->fields && destinations->fields),
-          "%s is NULL, but nfields is %d", sources->fields ? destinations->name : sources->name,
-          nfields);
-  REQUIRE(op >= SEAM_SUM && (int)op < OP_COUNT,
-          "%d is no operation; pass SEAM_SUM or another seam_op", (int)op);
+  TRY(check_operation(op, nfields, destinations->fields, destinations->name));
+  TRY(check_operation(op, nfields, sources->fields, sources->name));
   TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
   b->count = 0;
   b->op = 0;
   b->widened = b->on_device = b->on_host = b->crosses = false;
-  b->simple = true;
+  b->changed = true;
   bool repeatable = !b->device && nfields > 0 && nfields <= FEW_FIELDS;
   uint64_t entry_bytes = 0, digest = 0;
   for (int i = 0; i < nfields; i++) {
@@ -134,7 +141,6 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
         strided ? components : 1;
     f->width = strided ? k.lanes : components * k.lanes;
     b->widened |= widened;
-    b->simple &= !strided;
     repeatable = repeatable && from->offset == 0 && to->offset == 0;
     if (b->device) TRY(fields_place(b, i, sources, destinations));
     entry_bytes += components * wire_size;
@@ -144,7 +150,6 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
           "the fields have %" PRIu64 " bytes in an entry; the limit is %d", entry_bytes,
           SEAM_MAX_ENTRY_BYTES);
   b->count = nfields;
-  b->simple &= !b->on_device;
   b->op = repeatable ? op : 0;
   order_on_wire(b);
   b->entries[0] = sources->entries;

@@ -3,6 +3,7 @@
 #define SEAM_EXCHANGE_FIELDS_H
 
 #include "device/device.h"
+#include "kernel/kernel.h"
 #include "transport/transport.h"
 
 #include <stddef.h>
@@ -35,6 +36,8 @@ typedef struct {
    * the field starts at `wire_offset` times the number of entries. */
   planes wire;
   size_t wire_offset;
+  int in_wire_order; /* the index of the field that has this one's index as its place in a message
+                      */
   uint32_t nplanes, width;
   uint32_t host_planes[SIDES]; /* 0 on a device */
   seam_field given[SIDES];     /* as they were checked */
@@ -47,7 +50,7 @@ typedef struct {
   const seam_call *call; /* while binding */
   buffer memory;
   int count;
-  bool simple;                      /* all are on the host, and none has strided components */
+  bool changed;                     /* in more than its arrays, since its round's tasks were made */
   bool widened;                     /* some narrow float travels as f32 */
   uint32_t alignment;               /* that a message needs for all its fields to be aligned */
   bool on_device, on_host, crosses; /* with a device: where arrays are, and if a field has both */
@@ -78,6 +81,11 @@ static inline int64_t field_values(const seam_field *f, int64_t entries) {
 static inline bool field_on_device(const bound_field *f, field_side side) {
   return f->given[side].space == SEAM_DEVICE;
 }
+
+/* The checks that fields and works share. `name` is that of their list. */
+seam_status check_operation(seam_op op, int count, const void *list, const char *name);
+seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
+                         seam_space space);
 
 /* With a device: checks that field i's arrays are where they are said to be, and notes where. */
 seam_status fields_place(bound_fields *b, int i, const field_list *sources,

@@ -8,8 +8,15 @@ static seam_status follow(const exchange_round *r, void *event) {
   return event ? d->ops->await(d, r->fields.stream.handle, event) : SEAM_OK;
 }
 
-seam_status on_device_pack(const exchange_round *r) {
-  device_stage *s = r->on_device;
+static seam_status prepare(const exchange_round *r) {
+  device_stage *s = stage_of(r);
+  s->face = (device_face){.caller = r->fields.stream};
+  s->overlapped = false;
+  return workspace_claim(&r->fields.device->pool, &s->space, r->fields.stream, s->end, 0);
+}
+
+static seam_status pack(const exchange_round *r) {
+  device_stage *s = stage_of(r);
   const device_route *route = s->route;
   if (s->face.in.apart) {
     TRY(buffer_reserve(&s->unpacked, (size_t)r->route->npeers * sizeof(bool)));
@@ -25,17 +32,22 @@ seam_status on_device_pack(const exchange_round *r) {
   return SEAM_OK;
 }
 
-bool staging_owes_graph(const exchange_round *r) {
-  const device_face *face = r->transfer.face;
-  return face && face->caller.capturing && !face->out.slots;
+/* A graph is one chain, so it must send in the same order on all ranks: that of the beginning. */
+static bool owes_graph(const exchange_round *r) {
+  return stage_of(r)->face.caller.capturing && !stage_of(r)->face.out.slots;
 }
 
 /* Whatever becomes of the call, what the caller queues after it follows the packing. */
-seam_status on_device_overlap(const exchange_round *r) {
-  void *packed = r->on_device->face.packed;
+static seam_status queue_overlap(const exchange_round *r) {
+  void *packed = stage_of(r)->face.packed;
   if (!overlaps_packing(r)) TRY(follow(r, packed));
   TRY(stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle));
   return overlaps_packing(r) ? follow(r, packed) : SEAM_OK;
+}
+
+static void overlap(const exchange_round *r) {
+  stage_of(r)->status = queue_overlap(r);
+  stage_of(r)->overlapped = true;
 }
 
 static seam_status fork_unpacking(const exchange_round *r, device_stage *s) {
@@ -47,36 +59,42 @@ static seam_status fork_unpacking(const exchange_round *r, device_stage *s) {
   return SEAM_OK;
 }
 
-seam_status staging_unpack_arrivals(const exchange_round *r) {
-  device_stage *s = r->on_device;
+/* The transport may unpack peer by peer: queues that for the messages that have come. */
+static seam_status unpack_arrivals(const exchange_round *r) {
+  device_stage *s = stage_of(r);
   if (!s->face.in.apart || !s->overlapped || s->status != SEAM_OK) return SEAM_OK;
   bool *unpacked = s->unpacked.data;
-  const parcel *parcels = r->transfer.parcels;
+  const message_pair *pairs = r->transfer.pairs;
   for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++) {
-    if (!p->pass->is_early || unpacked[p->peer] || !parcels[p->peer].done) continue;
+    if (!p->pass->is_early || unpacked[p->peer] || !pairs[p->peer].done) continue;
     if (!s->has_forked) TRY(fork_unpacking(r, s));
     TRY(stage_pass(r, p->pass, p, peer_stream(&s->face, p->peer)));
   }
-  for (int i = 0; i < r->route->npeers; i++) unpacked[i] = parcels[i].done;
+  for (int i = 0; i < r->route->npeers; i++) unpacked[i] = pairs[i].done;
   return SEAM_OK;
 }
 
-seam_status staging_join(const exchange_round *r) {
-  device_stage *s = r->on_device;
+/* Also when the call fails, the caller's stream waits for that. */
+static seam_status join_streams(const exchange_round *r) {
+  device_stage *s = stage_of(r);
   for (int i = 0; s->face.in.apart && s->has_forked && i < s->face.nstreams; i++)
     TRY(device_order(device_of(r), s->face.peer_streams[i], &s->arrived, r->fields.stream.handle));
   s->has_forked = false;
   return SEAM_OK;
 }
 
-seam_status on_device_unpack(const exchange_round *r) {
-  device_stage *s = r->on_device;
-  TRY(staging_unpack_arrivals(r));
-  TRY(staging_join(r));
+static seam_status unpack(const exchange_round *r) {
+  device_stage *s = stage_of(r);
+  TRY(s->status);
+  TRY(unpack_arrivals(r));
+  TRY(join_streams(r));
   TRY(follow(r, s->face.arrived));
   s->face.unpacked = true;
   for (const device_pass *p = s->route->passes; p < s->route->passes + s->route->count; p++)
     if (p->when == PHASE_UNPACK && !(p->is_early && s->face.in.apart))
       TRY(stage_pass(r, p, NULL, r->fields.stream.handle));
-  return SEAM_OK;
+  return stage_yield(r);
 }
+
+const pipeline on_device_pipeline = {prepare,         pack,         overlap,   unpack,
+                                     unpack_arrivals, join_streams, owes_graph};

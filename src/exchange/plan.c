@@ -1,104 +1,110 @@
-#include "exchange/plan.h"
+#include "exchange/exchange.h"
 
 #include "exchange/staging.h"
 #include "transport/check.h"
 
 #include <stdio.h>
 
-static void destroy_channels(plan *p) {
-  if (p->channel) p->channel->ops->destroy(p->channel);
-  if (p->replies) p->replies->ops->destroy(p->replies);
-  p->channel = p->replies = NULL;
+void plan_init(plan *p, team *t, const options *o, bool is_forest) {
+  static atomic_int plans_made;
+  p->team = t;
+  p->options = *o;
+  p->is_forest = is_forest;
+  p->number = ++plans_made;
+  p->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
+  p->timed = o->value[OPTION_REPORT];
+  p->lends_arrays = !o->value[OPTION_CHECK] && !o->value[OPTION_TIMEOUT];
+  request_queue_init(&p->queue, t, &p->options);
 }
 
-seam_status plan_reopen(plan *p, carrier chosen) {
+seam_status plan_connect(plan *p, const peer_layout *peers, channel_choice chosen) {
   if (p->options.value[OPTION_CHECK] && p->team->size > 1)
     TRY(channel_check(p->team, chosen.channel, &chosen.channel));
-  if (p->channel) channel_discard(p->channel);
-  p->channel = chosen.channel;
+  if (p->is_forest && !p->channels[CHANNEL_REPLIES]) {
+    transport_id id = chosen.split_transport == TRANSPORT_SHM ? TRANSPORT_SHM : TRANSPORT_MPI;
+    const seam_status status = channel_open(&(channel_setup){p->team, &p->options, .peers = peers},
+                                            &id, &p->channels[CHANNEL_REPLIES]);
+    if (status != SEAM_OK) channel_discard(chosen.channel);
+    TRY(status);
+  }
+  channel_discard(p->channels[CHANNEL_MAIN]);
+  p->channels[CHANNEL_MAIN] = chosen.channel;
+  p->peers = peers;
   p->transport = chosen.transport;
   p->split_transport = chosen.split_transport;
-  for (seam_request *r = p->requests; r; r = r->next) r->round.channel = p->channel;
   return SEAM_OK;
 }
 
-seam_status plan_open(plan *p, const peer_layout *peers, carrier chosen, bool with_replies) {
-  const int64_t *given = p->options.value;
-  p->peers = peers;
-  p->watched = given[OPTION_REPORT] || given[OPTION_CHECK] || given[OPTION_TIMEOUT];
-  p->isa = isa_resolve((isa_id)given[OPTION_ISA]);
-  p->unanswered_end = &p->unanswered;
-  p->chore = (chore){fetch_answer, p, NULL};
-  TRY(plan_reopen(p, chosen));
-  if (!with_replies) return SEAM_OK;
-  transport_id id = p->split_transport == TRANSPORT_SHM ? TRANSPORT_SHM : TRANSPORT_MPI;
-  const seam_status status = channel_open(p->team, &p->options, peers, &id, &p->replies);
-  if (status != SEAM_OK) {
-    channel_discard(p->channel);
-    p->channel = NULL;
-  }
-  return status;
+// NOLINTBEGIN(bugprone-macro-parentheses): `c` is declared
+#define FOR_EACH_CHANNEL(c, p)                                                                     \
+  for (channel *const *at = (p)->channels, *c = NULL; at < (p)->channels + PLAN_CHANNELS; at++)    \
+    if ((c = *at))
+// NOLINTEND(bugprone-macro-parentheses)
+
+void plan_trim(plan *p) {
+  for (int i = 0; i < REQUEST_POOLS; i++) pool_trim(&p->requests[i]);
+  pool_trim(&p->scratch);
+  FOR_EACH_CHANNEL(c, p) c->ops->trim(c);
 }
 
-static void close_channels(plan *p, const farewell *last) {
-  p->channel->ops->close(p->channel, last);
-  if (p->replies) p->replies->ops->close(p->replies, last);
+static void close_channels(const plan *p, const char *cause) {
+  if (!mpi_has_ended) FOR_EACH_CHANNEL(c, p) c->ops->close(c, cause);
 }
 
 seam_status plan_fail(plan *p, seam_status status, const transfer *x) {
   if (p->status != SEAM_OK) return status;
   p->status = status;
   snprintf(p->cause, sizeof p->cause, "%s", error_text());
-  farewell last = {""};
-  if (x && x->fault.found && x->fault.closed)
-    last = x->fault.farewell; /* passed on as it is, so that every rank learns the first cause */
-  else
-    snprintf(last.cause, sizeof last.cause, "rank %d failed: %.170s", p->team->rank, p->cause);
-  close_channels(p, &last);
+  char cause[CAUSE_SIZE];
+  snprintf(cause, sizeof cause, "rank %d failed: %.170s", p->team->rank, p->cause);
+  /* A peer's cause is passed on as it is, so that every rank learns the first. */
+  const bool passed_on = x && x->fault.found && is_close(&x->fault.message.header);
+  close_channels(p, passed_on ? x->fault.message.cause : cause);
   return status;
 }
 
-seam_status plan_status(const plan *p) {
-  return p->status == SEAM_OK ? SEAM_OK
-                              : FAIL(p->status, "an earlier call ended the plan: %s", p->cause);
+seam_status plan_name_failure(const plan *p, seam_status status) {
+  return status == SEAM_OK || !p->options.name[0]
+             ? status
+             : FAIL(status, "plan \"%s\": %s", p->options.name, error_text());
 }
 
-static void drop_requests(plan *p) {
-  for (seam_request *r = p->requests; r; r = r->next)
-    if (r->fetching) fetch_withdraw(r);
-  for (seam_request *r = p->requests, *next = NULL; r; r = next) {
-    next = r->next;
-    round_release(&r->round);
-    if (r->fetch) round_release(&r->fetch->reply);
-    r->plan = NULL;
-    if (!r->in_flight) request_free(r);
-  }
+seam_status plan_status(const plan *p) {
+  if (p->status == SEAM_OK) return SEAM_OK;
+  return plan_name_failure(p, FAIL(p->status, "an earlier call ended the plan: %s", p->cause));
 }
 
 void plan_stop(plan *p) {
-  drop_requests(p);
-  p->requests = p->idle_requests = NULL;
-  if (!p->channel || mpi_has_ended) return;
-  farewell last = {""};
-  snprintf(last.cause, sizeof last.cause, "rank %d destroyed the plan instead of making this call",
+  /* First all leave the queue, so that no other thread moves one. */
+  for (list *node = list_first(&p->in_flight); node && node != &p->in_flight; node = node->next)
+    request_withdraw(&ITEM_OF(node, exchange, in_flight)->request);
+  for (list *node = NULL; (node = list_first(&p->in_flight));) {
+    exchange *e = ITEM_OF(node, exchange, in_flight);
+    list_remove(node);
+    e->kind->release(e);
+    e->kind->free(e);
+    request_drop(&e->request);
+  }
+  char cause[CAUSE_SIZE];
+  snprintf(cause, sizeof cause, "rank %d destroyed the plan instead of making this call",
            p->team->rank);
-  close_channels(p, &last);
+  close_channels(p, cause);
 }
 
 static seam_status drain_channels(plan *p) {
   TRY(mpi_running());
   if (p->team->abandoned) return SEAM_ERR_TIMEOUT;
-  TRY(p->channel->ops->drain(p->channel));
-  if (p->replies) TRY(p->replies->ops->drain(p->replies));
-  return p->options.value[OPTION_REPORT] ? plan_report(p) : SEAM_OK;
+  FOR_EACH_CHANNEL(c, p) TRY(c->ops->drain(c));
+  return p->timed && p->channels[CHANNEL_MAIN] ? plan_report(p) : SEAM_OK;
 }
 
 seam_status plan_close(plan *p) {
   plan_stop(p);
+  for (int i = 0; i < REQUEST_POOLS; i++) pool_free(&p->requests[i]);
+  pool_free(&p->scratch);
   device_plan_free(p->device);
-  if (!p->channel) return SEAM_OK;
   const seam_status status = drain_channels(p);
   /* After a failure MPI may still write to the channels' buffers, so they have to stay. */
-  if (status == SEAM_OK || status == SEAM_ERR_STATE) destroy_channels(p);
+  if (status == SEAM_OK || status == SEAM_ERR_STATE) FOR_EACH_CHANNEL(c, p) c->ops->destroy(c);
   return status;
 }

@@ -1,33 +1,12 @@
-/* What plans of both front ends share: their channels, their calls in flight, and their end. */
+/* What gather-scatter plans and star forests share: their channels, their calls, and their end. */
 #ifndef SEAM_EXCHANGE_PLAN_H
 #define SEAM_EXCHANGE_PLAN_H
 
-#include "comm/progress.h"
 #include "exchange/round.h"
-
-typedef struct plan plan;
-
-/* The second half of a fetch-and-op: once the terms are gathered, scan them and send them back. */
-typedef struct {
-  exchange_round reply;
-  bound_fields scanned; /* from the terms to the roots */
-  const scan_plan *scan;
-  buffer terms, descriptors;
-  bool answered;
-  seam_request *next_unanswered;
-} fetch;
-
-struct seam_request {
-  plan *plan; /* NULL once the plan is destroyed */
-  exchange_round round;
-  fetch *fetch;
-  bool in_flight, fetching;
-  bool collective; /* it heads a collective_call, and has no other member set */
-  seam_request *next, *next_idle;
-};
 
 /* What report=on counts on each rank. Times are in nanoseconds. */
 enum {
+  TALLY_ENTRIES,
   TALLY_PEERS,
   TALLY_CALLS,
   TALLY_BYTES,
@@ -37,45 +16,47 @@ enum {
   TALLY_COUNT
 };
 
-struct plan {
+/* A request keeps its binding for the next call, so calls that tend to alternate have pools of
+ * their own. */
+typedef enum { POOL_FORWARD, POOL_REVERSE, POOL_FETCH, REQUEST_POOLS } request_pool;
+
+/* A forest's replies to a fetch-and-op start in a later order than its calls. */
+enum { CHANNEL_MAIN, CHANNEL_REPLIES, PLAN_CHANNELS };
+
+typedef struct {
+  request_queue queue;
+  seam_status status;
+  bool timed;          /* for the report */
+  bool lends_arrays;   /* a call never ends before its messages have */
+  bool call_has_ended; /* since the last began */
+  unsigned turns;      /* calls that began after another had ended */
+  channel *channels[PLAN_CHANNELS];
+  pool requests[REQUEST_POOLS], scratch;
+  list in_flight; /* the split calls */
   team *team;
-  bool watched; /* its calls take the longer path, for a report, a check or a timeout */
-  int number;   /* among its context's plans, from 1 */
-  options options;
   isa_id isa;
   transport_id transport, split_transport;
   const peer_layout *peers;
   device_plan *device; /* or NULL */
-  channel *channel;
-  channel *replies; /* of a forest: they start in a later order than the calls */
-  seam_status status;
-  char cause[ERROR_TEXT_SIZE];
-  seam_request *requests, *idle_requests;
-
-  /* While fetches are in flight any thread's wait may answer them, so the chores' lock guards the
-   * plan. Only the plan's own thread changes the count. */
-  size_t nfetches;
-  seam_request *unanswered, **unanswered_end;
-  chore chore;
-
+  bool is_forest;
+  int number; /* among the plans of this process, from 1 */
+  options options;
   int64_t tally[TALLY_COUNT];
-};
+  char cause[ERROR_TEXT_SIZE];
+} plan;
 
 /* An open channel, and the transports that serve its blocking and its split calls. */
 typedef struct {
   channel *channel;
   transport_id transport, split_transport;
-} carrier;
+} channel_choice;
 
-/* Collective, with `team` and `options` set; fails on all ranks or none. Takes the channel over,
- * also on failure. */
-seam_status plan_open(plan *p, const peer_layout *peers, carrier chosen, bool with_replies);
+/* Local. The plan starts zeroed, and must not move afterwards. */
+void plan_init(plan *p, team *t, const options *o, bool is_forest);
 
-/* The same for an open plan with no call in flight, which keeps its old channel on failure. */
-seam_status plan_reopen(plan *p, carrier chosen);
-
-/* Collective. Rank 0 prints the tally. */
-seam_status plan_report(plan *p);
+/* Collective; fails on all ranks or none. Gives the plan this channel, in place of any that it has;
+ * no call may be in flight. Takes the channel over, and keeps the old one on failure. */
+seam_status plan_connect(plan *p, const peer_layout *peers, channel_choice chosen);
 
 /* Local. Drops the calls in flight, and tells the peers that no more will come. */
 void plan_stop(plan *p);
@@ -83,47 +64,24 @@ void plan_stop(plan *p);
 /* Collective. Stops the plan, drains the channels and frees what the plan holds. */
 seam_status plan_close(plan *p);
 
-/* Ends the plan with this thread's last failure, tells the peers, and returns the status. `x` is
- * the transfer that failed, if any. */
+/* Under the lock. Ends the plan with this thread's last failure, tells the peers, and returns the
+ * status. `x` is the transfer that failed, if any. */
 seam_status plan_fail(plan *p, seam_status status, const transfer *x);
 
+/* SEAM_OK, or the failure that ended the plan. */
 seam_status plan_status(const plan *p);
 
-static inline void plan_lock(const plan *p) {
-  if (p->nfetches > 0) chores_lock();
-}
+/* Puts the plan's name, if it has one, before this thread's last failure. Returns the status. */
+seam_status plan_name_failure(const plan *p, seam_status status);
 
-static inline void plan_unlock(const plan *p) {
-  if (p->nfetches > 0) chores_unlock();
-}
+/* Under the lock. Returns the memory that no call has needed since the last time. */
+void plan_trim(plan *p);
 
-/* A front end's part of a call: binds the request's fields and picks its route. */
-typedef seam_status call_preparer(const void *arguments, seam_request *request);
+/* Collective. Rank 0 prints the tally. */
+seam_status plan_report(plan *p);
 
-/* Runs a call to its end or, if `split`, begins it. */
-seam_status plan_call(plan *p, call_preparer *prepare, const void *arguments, bool split,
-                      seam_request **request);
-
-/* The round that the next call gets, if it may run again as it is bound; else NULL. */
-static inline exchange_round *plan_next_round(const plan *p) {
-  return p->idle_requests && !p->watched ? &p->idle_requests->round : NULL;
-}
-
-/* Runs that round as a blocking gather-scatter. */
-seam_status plan_repeat(plan *p);
-
-seam_status request_test(seam_request *request, bool *ready);
-seam_status request_wait(seam_request *request);
-void request_free(seam_request *request);
-
-/* For a waiter: names the peers that a request is missing. */
-void request_describe_wait(const void *request, char *text, size_t size);
-
-/* A fetch is enlisted once it has begun, and withdrawn at its end, both with the plan unlocked. */
-void fetch_enlist(seam_request *request);
-void fetch_withdraw(seam_request *request);
-
-/* With the plan locked: answers, in order, the fetches whose terms have come. */
-void fetch_answer(void *owner);
+/* Names the peers whose messages a transfer lacks. */
+void plan_describe_wait(const plan *p, const peer_layout *peers, const transfer *x, char *text,
+                        size_t size);
 
 #endif

@@ -1,177 +1,203 @@
 #include "exchange/round.h"
 
-#include "exchange/staging.h"
 #include "exchange/threads.h"
-#include "kernel/run.h"
+#include "transport/link.h"
 
 #include <stdio.h>
 
 enum {
   SECTIONS_PER_THREAD = 4, /* less work does not pay for waking one */
+  SECTIONS_PER_PART = 16,  /* between two looks at the messages */
   /* Each fold interrupts the caller's run through memory, which the hardware is slow to resume. */
-  STREAMED_BYTES = 1 << 19
+  ADVANCED_BYTES = 1 << 19
 };
 
-/* A field's array at a place. A message is the outgoing one if it is `written`. */
-INLINE planes place_of(const exchange_round *r, const bound_field *f, int place, bool written) {
-  if (place == PLACE_SOURCE) return f->source;
-  if (place == PLACE_DESTINATION) return f->destination;
-  planes wire = f->wire;
-  if (place == PLACE_SCRATCH)
-    wire.array.base = (char *)r->scratch.data + r->route->scratch * f->wire_offset;
-  else if (written)
-    wire.array.base =
-        (char *)r->transfer.parcels[place].out + r->route->legs[place].sent * f->wire_offset;
-  else
-    wire.array.base =
-        (char *)r->transfer.parcels[place].in + r->route->legs[place].received * f->wire_offset;
-  return wire;
-}
-
-static inline const kernel *kernel_for(const bound_field *f, const fold_pass *pass) {
-  return pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
-}
-
-/* Whether the transport reads or writes the user's array itself. */
-static inline bool is_direct(const exchange_round *r, const fold_pass *pass) {
-  const parcel *parcels = r->transfer.parcels;
-  if (pass->to >= 0) return parcels[pass->to].out == parcels[pass->to].direct_out;
-  return pass->from >= 0 && parcels[pass->from].in == parcels[pass->from].direct_in;
-}
-
-static void run_sections(const exchange_round *r, const fold_pass *pass, size_t first, size_t end,
-                         size_t shares) {
-  for (int i = 0; i < r->fields.count; i++) {
-    const bound_field *f = bound_field_at(&r->fields, i);
-    const kernel *k = kernel_for(f, pass);
-    const planes from = place_of(r, f, pass->from, false), to = place_of(r, f, pass->to, true);
-    for (size_t plane = 0; plane < f->host_planes[side_of_pass(pass->from)]; plane++) {
-      const fold_operands operands = operands_of(f, &from, &to, plane);
-      kernel_run(k, &pass->map, first, end, shares, &operands);
-    }
-  }
-}
+/* ---- Binding ---- */
 
 typedef struct {
-  const exchange_round *round;
-  const fold_pass *pass;
+  char *const *base;
+  size_t offset;
+  planes planes;
+} operand;
+
+/* A field's array at a place. A message is the outgoing one if it is `written`. */
+static operand operand_at(const exchange_round *r, const bound_field *f, int place, bool written) {
+  if (place == PLACE_SOURCE) return (operand){&f->source.array.base, 0, f->source};
+  if (place == PLACE_DESTINATION) return (operand){&f->destination.array.base, 0, f->destination};
+  if (place == PLACE_SCRATCH)
+    return (operand){&r->scratch, r->route->scratch * f->wire_offset, f->wire};
+  const message_pair *p = &r->transfer.pairs[place];
+  const route_peer *peer = &r->route->peers[place];
+  return written ? (operand){&p->out, peer->sent * f->wire_offset, f->wire}
+                 : (operand){&p->in, peer->received * f->wire_offset, f->wire};
+}
+
+static bool has_large_message(const exchange_round *r, const fold_pass *pass) {
+  const size_t entries = pass->to >= 0     ? r->route->peers[pass->to].sent
+                         : pass->from >= 0 ? r->route->peers[pass->from].received
+                                           : 0;
+  return entries * r->transfer.signature.entry_bytes > BULK_BYTES;
+}
+
+static task *add_tasks(exchange_round *r, const fold_pass *pass, task *t) {
+  const bool large = has_large_message(r, pass);
+  r->large |= large;
+  for (int i = 0; i < r->fields.count; i++) {
+    const bound_field *f = bound_field_at(&r->fields, bound_field_at(&r->fields, i)->in_wire_order);
+    const uint32_t nplanes = f->host_planes[side_of_pass(pass->from)];
+    if (nplanes == 0) continue;
+    const operand from = operand_at(r, f, pass->from, false), to = operand_at(r, f, pass->to, true);
+    *t++ = (task){.from = from.base,
+                  .to = to.base,
+                  .from_offset = from.offset,
+                  .to_offset = to.offset,
+                  .plain = nplanes == 1 && r->threads <= 1 && !large,
+                  .kernel = pass->to == PLACE_DESTINATION ? &f->final : &f->partial,
+                  .pass = pass,
+                  .operands = {from.planes.array, to.planes.array, f->width},
+                  .nplanes = nplanes,
+                  .from_plane = from.planes.plane,
+                  .to_plane = to.planes.plane};
+  }
+  return t;
+}
+
+seam_status round_bind_anew(exchange_round *r, const route *way) {
+  r->route = NULL;
+  size_t npasses = 0;
+  for (phase when = 0; when < PHASE_COUNT; when++) npasses += way->phases[when].count;
+  TRY(buffer_reserve(&r->tasks, npasses * (size_t)r->fields.count * sizeof(task)));
+  TRY(buffer_reserve(&r->pairs, (size_t)way->npeers * sizeof(message_pair)));
+  r->transfer.pairs = r->pairs.data;
+  r->transfer.npairs = way->npeers;
+  r->transfer.resident = NULL;
+  r->route = way;
+  r->pipeline = NULL;
+  r->fields.changed = r->large = false;
+  task *t = r->phase_starts[0] = r->tasks.data;
+  for (phase when = 0; when < PHASE_COUNT; when++) {
+    const fold_pass *passes = way->phases[when].passes.data;
+    for (size_t i = 0; i < way->phases[when].count; i++) t = add_tasks(r, &passes[i], t);
+    r->phase_starts[when + 1] = t;
+  }
+  return r->fields.on_device ? pipeline_choose(r) : SEAM_OK;
+}
+
+void round_free(exchange_round *r) {
+  if (r->pipeline_state) pipeline_free(r);
+  free(r->fields.memory.data);
+  free(r->tasks.data);
+  free(r->pairs.data);
+}
+
+/* ---- Tasks with strided components, threads or large messages ---- */
+
+typedef struct {
+  const task *task;
   size_t first, end, shares;
-} shared_pass;
+} shared_sections;
 
 /* Every call gives a thread the same share, which then stays in its core's cache. */
 static void run_share(const void *work, size_t i) {
-  const shared_pass *s = work;
-  const size_t first = fold_map_cut(&s->pass->map, s->first, s->end, i, s->shares),
-               end = fold_map_cut(&s->pass->map, s->first, s->end, i + 1, s->shares);
-  if (first < end) run_sections(s->round, s->pass, first, end, s->shares);
+  const shared_sections *s = work;
+  const task *t = s->task;
+  const fold_map *map = &t->pass->map;
+  const bool whole = s->shares == 1;
+  const size_t first = whole ? s->first : fold_map_cut(map, s->first, s->end, i, s->shares),
+               end = whole ? s->end : fold_map_cut(map, s->first, s->end, i + 1, s->shares);
+  fold_operands operands = t->operands;
+  for (uint32_t plane = 0; plane < t->nplanes && first < end; plane++) {
+    kernel_run(t->kernel, map, first, end, s->shares, &operands);
+    operands.sources.base += t->from_plane;
+    operands.entries.base += t->to_plane;
+  }
 }
 
-/* A route has at most one: the fold among a rank's own copies. */
-static inline bool is_streamable(const fold_pass *pass) {
-  return pass->map.sweep && pass->map.mode == FOLD_MERGE;
-}
-
-__attribute__((noinline)) static void run_pass(const exchange_round *r, const fold_pass *pass,
-                                               size_t end) {
-  const size_t first = is_streamable(pass) ? r->streamed : 0;
-  const size_t shares = LESSER(r->threads, (end - first) / SECTIONS_PER_THREAD);
+static void run_until(const exchange_round *r, task *t, size_t end) {
+  const size_t shares = LESSER(r->threads, (end - t->first_section) / SECTIONS_PER_THREAD);
+  const shared_sections work = {t, t->first_section, end, GREATER(shares, 1)};
   if (shares > 1)
-    threads_share(shares, run_share, &(shared_pass){r, pass, first, end, shares});
-  else if (first < end)
-    run_sections(r, pass, first, end, 1);
+    threads_share(shares, run_share, &work);
+  else
+    run_share(&work, 0);
+  t->first_section = end;
 }
 
-/* The same for a whole pass over simple fields on one thread, in half the instructions. */
-INLINE void run_simply(const exchange_round *r, const fold_pass *pass, phase when) {
-  const int origin = when == PHASE_UNPACK ? pass->from : PLACE_SOURCE;
-  for (const bound_field *f = r->fields.memory.data, *end = f + r->fields.count; f < end; f++) {
-    const kernel *k = kernel_for(f, pass);
-    const planes from = place_of(r, f, origin, false), to = place_of(r, f, pass->to, true);
-    const fold_operands operands = operands_of(f, &from, &to, 0);
-    kernel_run_packed(k, &pass->map, &operands);
+/* Whether the transport reads or writes the user's array itself. */
+static bool is_direct(const exchange_round *r, const fold_pass *pass) {
+  const message_pair *pairs = r->transfer.pairs;
+  if (pass->to >= 0)
+    return pairs[pass->to].direct_out && pairs[pass->to].out == pairs[pass->to].direct_out;
+  return pass->from >= 0 && pairs[pass->from].direct_in &&
+         pairs[pass->from].in == pairs[pass->from].direct_in;
+}
+
+/* A failure to send does not stop the packing: what has begun to leave must be whole. */
+seam_status task_run_in_parts(const exchange_round *r, task *t, seam_request *request) {
+  const fold_pass *pass = t->pass;
+  if (is_direct(r, pass)) return SEAM_OK;
+  message_pair *p = pass->to >= 0 && !r->pipeline ? &r->transfer.pairs[pass->to] : NULL;
+  const uint32_t *written = p && p->in_pieces ? pass_written_entries(pass) : NULL;
+  const size_t all = pass->map.nsections;
+  const size_t part = (written || request) && r->threads <= 1 ? SECTIONS_PER_PART : all;
+  seam_status status = SEAM_OK;
+  for (bool ready = false; t->first_section < all;) {
+    if (request && !ready) request_poll(request->kind, request, &ready);
+    run_until(r, t, LESSER(t->first_section + part, all));
+    if (!written || t->first_section == all || status != SEAM_OK) continue;
+    const size_t bytes = t->to_offset + written[t->first_section - 1] * t->operands.entries.step;
+    status = r->channel->ops->send_part(r->channel, p, bytes);
+  }
+  t->first_section = 0;
+  return status;
+}
+
+void round_advance(const exchange_round *r, int64_t end) {
+  const size_t size = r->transfer.signature.entry_bytes;
+  for (task *t = r->phase_starts[PHASE_OVERLAP]; t < r->phase_starts[PHASE_OVERLAP + 1]; t++) {
+    const fold_map *map = &t->pass->map;
+    if (!map->sweep || map->mode != FOLD_MERGE)
+      continue; /* not the fold among a rank's own copies */
+    size_t ready = t->first_section;
+    const int64_t fresh = end - (ready ? map->sections[ready - 1].swept : 0);
+    if (outgrows_own_cache(map->sweep * size) && fresh * (int64_t)size < ADVANCED_BYTES) return;
+    while (ready < map->nsections && map->sections[ready].swept <= end) ready++;
+    t->operands.sources.base = *t->from;
+    t->operands.entries.base = *t->to;
+    run_until(r, t, ready);
   }
 }
 
-INLINE void run_phase(const exchange_round *r, phase when) {
-  const fold_pass *pass = r->route->phases[when].passes.data;
-  for (size_t left = r->route->phases[when].count; left > 0; left--, pass++) {
-    if (when != PHASE_OVERLAP && r->route->has_ranges && is_direct(r, pass)) continue;
-    if (r->fields.simple && r->threads <= 1 && r->streamed == 0)
-      run_simply(r, pass, when);
-    else
-      run_pass(r, pass, pass->map.nsections);
-  }
-}
+/* ---- Messages ---- */
 
-static void offer_ranges(exchange_round *r) {
+static void offer_ranges(const exchange_round *r) {
   const signature *s = &r->transfer.signature;
   const bound_field *f = bound_field_at(&r->fields, 0);
-  if (s->split || !r->isolated || r->fields.count != 1 || r->fields.widened || r->fields.on_device)
-    return;
   for (int i = 0; i < r->route->npeers; i++) {
-    const leg *l = &r->route->legs[i];
-    parcel *p = &r->transfer.parcels[i];
-    if (l->first_sent >= 0 && f->source.array.step == s->entry_bytes)
-      p->direct_out = f->source.array.base + (size_t)l->first_sent * s->entry_bytes;
-    if (l->first_received >= 0 && s->op == SEAM_REPLACE &&
+    const route_peer *peer = &r->route->peers[i];
+    message_pair *p = &r->transfer.pairs[i];
+    if (peer->first_sent >= 0 && f->source.array.step == s->entry_bytes)
+      p->direct_out = f->source.array.base + (size_t)peer->first_sent * s->entry_bytes;
+    if (peer->first_received >= 0 && s->op == SEAM_REPLACE &&
         f->destination.array.step == s->entry_bytes)
-      p->direct_in = f->destination.array.base + (size_t)l->first_received * s->entry_bytes;
+      p->direct_in = f->destination.array.base + (size_t)peer->first_received * s->entry_bytes;
   }
 }
 
-static seam_status acquire(exchange_round *r) {
+seam_status round_acquire(exchange_round *r) {
   transfer *x = &r->transfer;
-  if (!x->parcels) TRY(ALLOCATE(x->parcels, r->route->npeers));
-  for (int i = 0; i < r->route->npeers; i++)
-    x->parcels[i] = (parcel){.out_bytes = r->route->legs[i].sent * x->signature.entry_bytes,
-                             .in_bytes = r->route->legs[i].received * x->signature.entry_bytes};
-  if (r->route->has_ranges) offer_ranges(r);
-  r->stage = ROUND_TRAVELLING;
+  const size_t size = x->signature.entry_bytes;
+  for (int i = 0; i < x->npairs; i++)
+    x->pairs[i] = (message_pair){.peer = i,
+                                 .out_bytes = r->route->peers[i].sent * size,
+                                 .in_bytes = r->route->peers[i].received * size};
+  x->blocking = !x->signature.split;
+  x->may_lend = x->blocking && x->signature.op == SEAM_REPLACE;
+  x->owes_peers = x->fault.found = false;
+  if (r->route->has_ranges && x->blocking && r->isolated && r->fields.count == 1 &&
+      !r->fields.widened && !r->pipeline)
+    offer_ranges(r);
   return r->channel->ops->acquire(r->channel, x);
-}
-
-INLINE seam_status start(exchange_round *r, bool with_device) {
-  if (with_device) TRY(staging_pack(r));
-  TRY(buffer_reserve(&r->scratch, r->route->scratch * r->transfer.signature.entry_bytes));
-  r->transfer.fault.found = false;
-  r->streamed = 0;
-  if (r->channel->idle)
-    r->stage = ROUND_ARRIVED;
-  else
-    TRY(acquire(r));
-  run_phase(r, PHASE_PACK);
-  if (with_device) TRY(staging_send(r));
-  return r->channel->idle ? SEAM_OK : r->channel->ops->start(r->channel, &r->transfer);
-}
-
-seam_status round_start(exchange_round *r) {
-  return r->fields.on_device ? start(r, true) : start(r, false);
-}
-
-void round_stream(exchange_round *r, int64_t end) {
-  const fold_pass *pass = r->route->phases[PHASE_OVERLAP].passes.data;
-  for (size_t left = r->route->phases[PHASE_OVERLAP].count; left > 0; left--, pass++) {
-    if (!is_streamable(pass)) continue;
-    size_t ready = r->streamed;
-    const int64_t fresh = end - (ready ? pass->map.sections[ready - 1].swept : 0);
-    const int64_t size = r->transfer.signature.entry_bytes;
-    if (outgrows_own_cache(pass->map.sweep * (size_t)size) && fresh * size < STREAMED_BYTES) return;
-    while (ready < pass->map.nsections && pass->map.sections[ready].swept <= end) ready++;
-    run_pass(r, pass, ready);
-    r->streamed = ready;
-  }
-}
-
-void round_overlap(const exchange_round *r) {
-  if (r->fields.on_device) staging_overlap(r);
-  run_phase(r, PHASE_OVERLAP);
-}
-
-seam_status round_test(exchange_round *r) {
-  bool done = r->stage == ROUND_ARRIVED;
-  if (!done) TRY(r->channel->ops->test(r->channel, &r->transfer, &done));
-  if (done) r->stage = ROUND_ARRIVED;
-  return !done && r->transfer.face ? staging_unpack_arrivals(r) : SEAM_OK;
 }
 
 static const char *describe(const signature *s, char *text, size_t size) {
@@ -188,32 +214,17 @@ static const char *describe(const signature *s, char *text, size_t size) {
   return text;
 }
 
-static seam_status report_fault(const transfer *x) {
-  if (x->fault.closed) return FAIL(SEAM_ERR_PEER, "%s", x->fault.farewell.cause);
+seam_status transfer_failure(const transfer *x) {
+  const close_message *m = &x->fault.message;
+  if (is_close(&m->header)) return FAIL(SEAM_ERR_PEER, "%s", m->cause);
   char mine[128], theirs[128];
   describe(&x->signature, mine, sizeof mine);
-  describe(&x->fault.signature, theirs, sizeof theirs);
+  describe(&m->header.signature, theirs, sizeof theirs);
+  if (signatures_match(&x->signature, &m->header.signature))
+    return FAIL(SEAM_ERR_PEER, "rank %d made other calls than this one before %s", x->fault.rank,
+                mine);
   if (strcmp(mine, theirs) == 0)
     return FAIL(SEAM_ERR_PEER, "rank %d passed fields of other types or widths to %s",
                 x->fault.rank, mine);
   return FAIL(SEAM_ERR_PEER, "%s met %s from rank %d", mine, theirs, x->fault.rank);
-}
-
-seam_status round_unpack(const exchange_round *r) {
-  if (r->transfer.fault.found) return report_fault(&r->transfer);
-  if (r->fields.on_device) TRY(staging_unpack(r));
-  run_phase(r, PHASE_UNPACK);
-  return SEAM_OK;
-}
-
-void round_release(exchange_round *r) {
-  if (r->stage != ROUND_IDLE && !r->channel->idle)
-    r->channel->ops->release(r->channel, &r->transfer);
-  r->stage = ROUND_IDLE;
-}
-
-void round_free(exchange_round *r) {
-  free(r->fields.memory.data);
-  free(r->transfer.parcels);
-  free(r->scratch.data);
 }

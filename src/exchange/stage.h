@@ -9,8 +9,8 @@
 
 /* The workspace, and the mirror of that, hold what is sent, the scratch and what is received, in
  * this order, so that one copy serves each direction. A device transport holds its own messages. */
-struct device_stage {
-  device_stage *next;
+typedef struct device_stage {
+  struct device_stage *next, *next_spare;
   workspace space, terms;
   void *side; /* the stream that packs and copies beside the caller's */
   void *forked, *packed, *arrived;
@@ -24,13 +24,15 @@ struct device_stage {
   device_face face;
   buffer unpacked; /* for each peer, whether its early passes are queued */
   bool has_forked; /* to the peers' streams, for unpacking */
-};
+} device_stage;
+
+static inline device_stage *stage_of(const exchange_round *r) { return r->pipeline_state; }
 
 struct device_plan {
   device_pool pool;
   const team *team;
   device_route *routes;
-  device_stage *stages;
+  device_stage *stages, *spare_stages;
   device_map scan;
 };
 
@@ -41,17 +43,14 @@ seam_status stage_phase(const exchange_round *r, phase when, void *stream);
 
 /* Whether the rank-local fold may run while packing does. */
 static inline bool overlaps_packing(const exchange_round *r) {
-  return r->isolated || r->on_device->route->overlap_is_private;
+  return r->isolated || stage_of(r)->route->overlap_is_private;
 }
 
-/* The steps of staging.h, by way of the host. */
-seam_status through_host_pack(const exchange_round *r);
-void through_host_send(const exchange_round *r);
-seam_status through_host_unpack(const exchange_round *r);
+/* The last step of both pipelines: what the caller queues next may follow the call. */
+seam_status stage_yield(const exchange_round *r);
 
-/* The same, over a device transport. */
-seam_status on_device_pack(const exchange_round *r);
-seam_status on_device_overlap(const exchange_round *r);
-seam_status on_device_unpack(const exchange_round *r);
+/* The messages stay on the device if all fields are there and the transport can take them, and
+ * otherwise go through the host. */
+extern const pipeline through_host_pipeline, on_device_pipeline;
 
 #endif

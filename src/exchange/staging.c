@@ -37,16 +37,28 @@ size_t device_plan_bytes(const device_plan *p) {
 }
 
 seam_status device_plan_health(const device_plan *p, const channel *c) {
-  TRY(gpu_channel_health(c->on_device[0]));
+  TRY(gpu_channel_health(gpu_channel_of(c, false)));
   return p && p->stages ? p->pool.device->ops->health(p->pool.device) : SEAM_OK;
 }
 
 static seam_status find_stage(exchange_round *r) {
-  if (r->on_device) return SEAM_OK;
-  TRY(ALLOCATE_ZEROED(r->on_device, 1));
-  r->on_device->next = r->fields.device->stages;
-  r->fields.device->stages = r->on_device;
+  device_plan *p = r->fields.device;
+  if (stage_of(r)) return SEAM_OK;
+  device_stage *s = p->spare_stages;
+  if (s) {
+    p->spare_stages = s->next_spare;
+  } else {
+    TRY(ALLOCATE_ZEROED(s, 1));
+    s->next = p->stages;
+    p->stages = s;
+  }
+  r->pipeline_state = s;
   return SEAM_OK;
+}
+
+void pipeline_free(exchange_round *r) {
+  stage_of(r)->next_spare = r->fields.device->spare_stages;
+  r->fields.device->spare_stages = stage_of(r);
 }
 
 static seam_status find_route(device_plan *p, const route *original, const device_route **found) {
@@ -73,11 +85,11 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
                              bool written) {
   if (place == PLACE_SOURCE) return user_array(f, SIDE_SOURCE);
   if (place == PLACE_DESTINATION) return user_array(f, SIDE_DESTINATION);
-  const device_stage *s = r->on_device;
+  const device_stage *s = stage_of(r);
   size_t offset = written ? 0 : s->received;
   if (place == PLACE_SCRATCH) offset = s->scratch + r->route->scratch * f->wire_offset;
   void *memory = s->space.handle;
-  if (place == PLACE_MESSAGES && r->transfer.face) {
+  if (place == PLACE_MESSAGES && r->transfer.resident) {
     memory = written ? s->face.out.memory : s->face.in.memory;
     offset = 0;
   }
@@ -88,7 +100,7 @@ seam_status stage_pass(const exchange_round *r, const device_pass *pass, const d
                        void *stream) {
   int messages = pass->to == PLACE_MESSAGES ? MESSAGES_WRITTEN : MESSAGES_NEITHER;
   if (pass->from == PLACE_MESSAGES) messages = MESSAGES_READ;
-  const device_face *face = &r->on_device->face;
+  const device_face *face = &stage_of(r)->face;
   void *const slots[] = {[MESSAGES_READ] = face->in.slots, [MESSAGES_WRITTEN] = face->out.slots};
   const device_map map =
       part ? (device_map){pass->map.memory, part->first, part->nslices, 0} : pass->map;
@@ -99,32 +111,31 @@ seam_status stage_pass(const exchange_round *r, const device_pass *pass, const d
     TRY(device_run(r->fields.device->pool.device, stream, &map,
                    &(device_fold){k->lane, k->op, array_at(r, f, pass->from, false),
                                   array_at(r, f, pass->to, true), f->width, f->nplanes, messages,
-                                  r->on_device->entry_bytes, f->wire_offset, false,
+                                  stage_of(r)->entry_bytes, f->wire_offset, false,
                                   slots[messages]}));
   }
   return SEAM_OK;
 }
 
 seam_status stage_phase(const exchange_round *r, phase when, void *stream) {
-  const device_route *route = r->on_device->route;
+  const device_route *route = stage_of(r)->route;
   for (size_t i = 0; i < route->count; i++)
     if (route->passes[i].when == when) TRY(stage_pass(r, &route->passes[i], NULL, stream));
   return SEAM_OK;
 }
 
-/* ---- The steps of a round ---- */
+/* ---- Choosing the pipeline ---- */
 
 static void lay_out(const exchange_round *r, device_stage *s) {
   enum { LINE = 256 };
   const size_t entry_bytes = r->transfer.signature.entry_bytes;
   s->entry_bytes =
-      round_up(entry_bytes, r->transfer.face ? MESSAGE_ALIGNMENT : r->fields.alignment);
-  const size_t staged = r->transfer.face ? 0 : s->entry_bytes;
+      round_up(entry_bytes, r->transfer.resident ? MESSAGE_ALIGNMENT : r->fields.alignment);
+  const size_t staged = r->transfer.resident ? 0 : s->entry_bytes;
   s->scratch = round_up(s->route->sent * staged, LINE);
   s->received = s->scratch + round_up(r->route->scratch * entry_bytes, LINE);
   s->end = s->received + round_up(s->route->received * staged, LINE);
-  s->crossing = r->fields.crosses && s->route->parks_own;
-  s->overlapped = false;
+  s->crossing = r->fields.crosses && s->route->fills_scratch;
 }
 
 static seam_status check_capture(const exchange_round *r, const gpu_channel *carrier) {
@@ -136,42 +147,24 @@ static seam_status check_capture(const exchange_round *r, const gpu_channel *car
   return SEAM_OK;
 }
 
-seam_status staging_pack(exchange_round *r) {
+seam_status pipeline_choose(exchange_round *r) {
   device_plan *p = r->fields.device;
-  const gpu_channel *carrier = r->channel->on_device[r->transfer.signature.split];
+  const gpu_channel *carrier = gpu_channel_of(r->channel, r->transfer.signature.split);
   if (r->fields.stream.capturing)
-    TRY(check_capture(r, r->transfer.signature.kind == CALL_FETCH ? NULL : carrier));
+    TRY(check_capture(r, r->transfer.signature.kind == KIND_FETCH ? NULL : carrier));
   TRY(find_stage(r));
-  device_stage *s = r->on_device;
+  device_stage *s = stage_of(r);
   TRY(find_route(p, r->route, &s->route));
-  s->face = (device_face){.caller = r->fields.stream};
-  r->transfer.face = carrier && !r->fields.on_host && r->route->npeers > 0 ? &s->face : NULL;
+  r->transfer.resident = carrier && !r->fields.on_host && r->route->npeers > 0 ? &s->face : NULL;
   lay_out(r, s);
-  return r->transfer.face ? workspace_claim(&p->pool, &s->space, r->fields.stream, s->end, 0)
-                          : through_host_pack(r);
-}
-
-seam_status staging_send(const exchange_round *r) {
-  if (r->transfer.face) return on_device_pack(r);
-  through_host_send(r);
+  r->pipeline = r->transfer.resident ? &on_device_pipeline : &through_host_pipeline;
   return SEAM_OK;
 }
 
-void staging_overlap(const exchange_round *r) {
-  device_stage *s = r->on_device;
-  if (s->overlapped) return;
-  s->status = r->transfer.face ? on_device_overlap(r)
-                               : stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle);
-  s->overlapped = true;
-}
-
-seam_status staging_unpack(const exchange_round *r) {
+seam_status stage_yield(const exchange_round *r) {
   device *d = r->fields.device->pool.device;
-  device_stage *s = r->on_device;
-  TRY(s->status);
-  TRY(r->transfer.face ? on_device_unpack(r) : through_host_unpack(r));
-  TRY(workspace_yield(d, &s->space, r->fields.stream));
-  return workspace_yield(d, &s->terms, r->fields.stream);
+  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.stream));
+  return workspace_yield(d, &stage_of(r)->terms, r->fields.stream);
 }
 
 /* ---- Fetch-and-op ---- */
@@ -179,8 +172,8 @@ seam_status staging_unpack(const exchange_round *r) {
 seam_status staging_terms(exchange_round *reply, device_stream stream, size_t bytes,
                           void **handle) {
   TRY(find_stage(reply));
-  TRY(workspace_claim(&reply->fields.device->pool, &reply->on_device->terms, stream, bytes, 0));
-  *handle = reply->on_device->terms.handle;
+  TRY(workspace_claim(&reply->fields.device->pool, &stage_of(reply)->terms, stream, bytes, 0));
+  *handle = stage_of(reply)->terms.handle;
   return SEAM_OK;
 }
 

@@ -9,14 +9,20 @@ static bool is_staged(const device_stage *s) {
 }
 
 static void *side_stream(const exchange_round *r) {
-  return r->on_device->side ? r->on_device->side : r->fields.stream.handle;
+  return stage_of(r)->side ? stage_of(r)->side : r->fields.stream.handle;
 }
 
 static seam_status queue_copy(const exchange_round *r, size_t first, size_t end, bool to_device) {
   device *d = r->fields.device->pool.device;
-  const workspace *w = &r->on_device->space;
+  const workspace *w = &stage_of(r)->space;
   const device_copy c = {w->handle, first, w->mirror, first, end - first, to_device};
   return first < end ? d->ops->copy(d, side_stream(r), &c) : SEAM_OK;
+}
+
+static void overlap(const exchange_round *r) {
+  device_stage *s = stage_of(r);
+  if (!s->overlapped) s->status = stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle);
+  s->overlapped = true;
 }
 
 /* A rank that only receives waits too: the last call's upload may still be reading the mirror. */
@@ -26,7 +32,7 @@ static seam_status pack_for_host(const exchange_round *r, device *d, device_stag
   TRY(stage_phase(r, PHASE_PACK, side_stream(r)));
   TRY(queue_copy(r, 0, s->crossing ? s->received : s->scratch, false));
   TRY(d->ops->record(d, side_stream(r), &s->packed));
-  if (!r->transfer.signature.split && (!s->side || overlaps_packing(r))) staging_overlap(r);
+  if (!r->transfer.signature.split && (!s->side || overlaps_packing(r))) overlap(r);
   for (waiter idle = {.team = r->fields.device->team};; waiter_pause(&idle)) {
     bool done = false;
     TRY(d->ops->query(d, s->packed, &done));
@@ -34,10 +40,12 @@ static seam_status pack_for_host(const exchange_round *r, device *d, device_stag
   }
 }
 
-seam_status through_host_pack(const exchange_round *r) {
+/* Packs what has to reach the host, and waits for that, and so for the caller's stream. */
+static seam_status prepare(const exchange_round *r) {
   device_plan *p = r->fields.device;
-  device_stage *s = r->on_device;
+  device_stage *s = stage_of(r);
   const device_stream stream = r->fields.stream;
+  s->overlapped = false;
   TRY(workspace_claim(&p->pool, &s->space, stream, s->end, is_staged(s) ? s->end : 0));
   return is_staged(s) ? pack_for_host(r, p->pool.device, s)
                       : stage_phase(r, PHASE_PACK, stream.handle);
@@ -50,48 +58,53 @@ static void copy_part(const bound_field *f, void *to, const void *from, size_t e
 }
 
 static void cross_scratch(const exchange_round *r, const bound_field *f) {
-  char *mirrored = r->on_device->space.mirror.host + r->on_device->scratch;
+  char *mirrored = stage_of(r)->space.mirror.host + stage_of(r)->scratch;
   if (field_on_device(f, SIDE_SOURCE))
-    copy_part(f, r->scratch.data, mirrored, r->route->scratch);
+    copy_part(f, r->scratch, mirrored, r->route->scratch);
   else
-    copy_part(f, mirrored, r->scratch.data, r->route->scratch);
+    copy_part(f, mirrored, r->scratch, r->route->scratch);
 }
 
 /* Moves one side's messages between the mirror and the transport. */
 static void cross_messages(const exchange_round *r, field_side side) {
-  const device_stage *s = r->on_device;
+  const device_stage *s = stage_of(r);
   char *mirrored = s->space.mirror.host + (side == SIDE_SOURCE ? 0 : s->received);
   for (int p = 0; p < r->route->npeers; p++) {
     const size_t entries =
-        side == SIDE_SOURCE ? r->route->legs[p].sent : r->route->legs[p].received;
+        side == SIDE_SOURCE ? r->route->peers[p].sent : r->route->peers[p].received;
     for (int i = 0; i < r->fields.count && entries > 0; i++) {
       const bound_field *f = bound_field_at(&r->fields, i);
       if (!field_on_device(f, side)) continue;
       if (side == SIDE_SOURCE)
-        copy_part(f, r->transfer.parcels[p].out, mirrored, entries);
+        copy_part(f, r->transfer.pairs[p].out, mirrored, entries);
       else
-        copy_part(f, mirrored, r->transfer.parcels[p].in, entries);
+        copy_part(f, mirrored, r->transfer.pairs[p].in, entries);
     }
     mirrored += entries * s->entry_bytes;
   }
 }
 
-void through_host_send(const exchange_round *r) {
-  if (!is_staged(r->on_device)) return;
+static seam_status complete_messages(const exchange_round *r) {
+  if (!is_staged(stage_of(r))) return SEAM_OK;
   cross_messages(r, SIDE_SOURCE);
-  for (int i = 0; i < r->fields.count && r->on_device->crossing; i++) {
+  for (int i = 0; i < r->fields.count && stage_of(r)->crossing; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
     if (f->given[SIDE_SOURCE].space != f->given[SIDE_DESTINATION].space) cross_scratch(r, f);
   }
+  return SEAM_OK;
 }
 
-seam_status through_host_unpack(const exchange_round *r) {
-  device_stage *s = r->on_device;
+static seam_status unpack(const exchange_round *r) {
+  device_stage *s = stage_of(r);
   void *stream = r->fields.stream.handle;
+  TRY(s->status);
   if (is_staged(s)) {
     cross_messages(r, SIDE_DESTINATION);
     TRY(queue_copy(r, s->crossing ? s->scratch : s->received, s->end, true));
     TRY(device_order(r->fields.device->pool.device, side_stream(r), &s->arrived, stream));
   }
-  return stage_phase(r, PHASE_UNPACK, stream);
+  TRY(stage_phase(r, PHASE_UNPACK, stream));
+  return stage_yield(r);
 }
+
+const pipeline through_host_pipeline = {prepare, complete_messages, overlap, .unpack = unpack};

@@ -60,7 +60,7 @@ static void pack_group(gs_router *r, uint32_t group, fold_builder *maps, size_t 
       words_push(w, p->entries[j] & ~FLAGGED);
       taken++;
     }
-    words_push(w, sent ? (uint32_t)(*sent)++ : route_park(&r->route, group, each));
+    words_push(w, sent ? (uint32_t)(*sent)++ : route_add_partial(&r->route, group, each));
   }
 }
 
@@ -71,7 +71,7 @@ static void add_packing(gs_router *r, int peer) {
   for (const gs_slot *s = p->slots + p->slot_starts[peer]; s < p->slots + p->slot_starts[peer + 1];
        s++)
     if (!r->transposed || s->unflagged > 0)
-      pack_group(r, s->group, &maps, &r->route.route->legs[peer].sent);
+      pack_group(r, s->group, &maps, &r->route.route->peers[peer].sent);
   route_add(&r->route, PHASE_PACK, PLACE_SOURCE, peer, &maps);
 }
 
@@ -90,7 +90,7 @@ static void add_unpacking(gs_router *r, int peer, bool lower) {
       for (uint32_t i = 0; i < values; i++) {
         words *w = fold_builder_group(&parked, 1, 1, 1);
         words_push(w, at++);
-        words_push(w, route_park(&r->route, s->group, terms / values));
+        words_push(w, route_add_partial(&r->route, s->group, terms / values));
       }
     } else {
       words *w =
@@ -99,7 +99,7 @@ static void add_unpacking(gs_router *r, int peer, bool lower) {
       append_destinations(r, s->group, w);
     }
   }
-  r->route.route->legs[peer].received = at;
+  r->route.route->peers[peer].received = at;
   route_add(&r->route, PHASE_UNPACK, peer, PLACE_DESTINATION, &merged);
   route_add(&r->route, PHASE_UNPACK, peer, PLACE_DESTINATION, &assigned);
   route_add(&r->route, PHASE_UNPACK, peer, PLACE_SCRATCH, &parked);

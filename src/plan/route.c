@@ -18,8 +18,10 @@ void route_free(route *r) {
   if (!r) return;
   for (int when = 0; when < PHASE_COUNT; when++) {
     fold_pass *passes = r->phases[when].passes.data;
-    for (size_t i = 0; i < r->phases[when].count; i++)
+    for (size_t i = 0; i < r->phases[when].count; i++) {
       if (!passes[i].borrowed) fold_map_free(&passes[i].map);
+      free(passes[i].written);
+    }
     free(passes);
   }
   free(r);
@@ -27,7 +29,7 @@ void route_free(route *r) {
 
 size_t route_bytes(const route *r) {
   if (!r) return 0;
-  size_t bytes = sizeof *r + (size_t)r->npeers * sizeof(leg);
+  size_t bytes = sizeof *r + (size_t)r->npeers * sizeof(route_peer);
   for (int when = 0; when < PHASE_COUNT; when++) {
     const fold_pass *passes = r->phases[when].passes.data;
     bytes += r->phases[when].passes.capacity;
@@ -37,23 +39,45 @@ size_t route_bytes(const route *r) {
   return bytes;
 }
 
+static void find_lowest_entry(const fold_list *l, const void *context) {
+  uint32_t *lowest = (uint32_t *)context;
+  const size_t size = (size_t)l->nsources + l->nentries;
+  for (size_t g = 0; g < l->count; g++)
+    *lowest = LESSER(*lowest, l->indices[g * size + l->nsources]);
+}
+
+const uint32_t *pass_written_entries(const fold_pass *pass) {
+  const fold_map *map = &pass->map;
+  uint32_t **written = (uint32_t **)&pass->written;
+  if (*written || ALLOCATE_ZEROED(*written, map->nsections) != SEAM_OK) return *written;
+  uint32_t lowest = UINT32_MAX; /* of the entries that later sections write */
+  for (size_t s = map->nsections - 1; s > 0; s--) {
+    const uint32_t *at = map->words + map->sections[s - 1].word;
+    for (size_t step = map->sections[s - 1].step; step < map->sections[s].step; step++)
+      at = fold_step_visit(map, &map->steps[step], at, find_lowest_entry, &lowest);
+    (*written)[s - 1] = lowest == UINT32_MAX ? 0 : lowest;
+  }
+  return *written;
+}
+
 seam_status route_begin(route_builder *b, int npeers) {
-  *b = (route_builder){.route = allocate_zeroed(1, sizeof(route) + (size_t)npeers * sizeof(leg))};
+  *b = (route_builder){.route =
+                           allocate_zeroed(1, sizeof(route) + (size_t)npeers * sizeof(route_peer))};
   if (!b->route) return SEAM_ERR_MEMORY;
   b->route->npeers = npeers;
   for (int p = 0; p < npeers; p++)
-    b->route->legs[p] = (leg){.first_sent = -1, .first_received = -1};
+    b->route->peers[p] = (route_peer){.first_sent = -1, .first_received = -1};
   return SEAM_OK;
 }
 
 static void note_range(route *r, const fold_pass *pass) {
   const fold_run *run = fold_map_contiguous(&pass->map);
   if (!run) return;
-  if (pass->to >= 0 && run->length == r->legs[pass->to].sent)
-    r->legs[pass->to].first_sent = run->source.first;
+  if (pass->to >= 0 && run->length == r->peers[pass->to].sent)
+    r->peers[pass->to].first_sent = run->source.first;
   else if (pass->from >= 0 && pass->to == PLACE_DESTINATION &&
-           run->length == r->legs[pass->from].received)
-    r->legs[pass->from].first_received = run->entry.first;
+           run->length == r->peers[pass->from].received)
+    r->peers[pass->from].first_received = run->entry.first;
   else
     return;
   r->has_ranges = true;
@@ -80,10 +104,10 @@ void route_add(route_builder *b, phase when, int from, int to, fold_builder *map
 }
 
 void route_borrow(route_builder *b, phase when, int from, int to, const fold_map *map) {
-  add_pass(b, when, (fold_pass){*map, from, to, true});
+  add_pass(b, when, (fold_pass){*map, from, to, true, NULL});
 }
 
-uint32_t route_park(route_builder *b, uint32_t target, uint32_t terms) {
+uint32_t route_add_partial(route_builder *b, uint32_t target, uint32_t terms) {
   words_push(&b->targets, target);
   words_push(&b->terms, terms);
   return (uint32_t)b->route->scratch++;

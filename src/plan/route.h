@@ -37,14 +37,19 @@ typedef enum {
 typedef struct {
   fold_map map;
   int from, to;
-  bool borrowed; /* the map belongs to the pattern */
+  bool borrowed;     /* the map belongs to the pattern */
+  uint32_t *written; /* made by pass_written_entries */
 } fold_pass;
+
+/* For a pass to a message: how many of its leading entries are final after each section. NULL if
+ * there is no memory to work that out. */
+const uint32_t *pass_written_entries(const fold_pass *pass);
 
 typedef struct {
   size_t sent, received; /* entries */
   /* Where the message is a plain copy of consecutive entries of the field, the first; else -1. */
   int64_t first_sent, first_received;
-} leg;
+} route_peer;
 
 typedef struct {
   struct {
@@ -52,9 +57,9 @@ typedef struct {
     size_t count;
   } phases[PHASE_COUNT];
   size_t scratch;  /* entries */
-  bool has_ranges; /* some leg has a first entry */
+  bool has_ranges; /* some peer has a first entry */
   int npeers;
-  leg legs[];
+  route_peer peers[];
 } route;
 
 void route_free(route *r);
@@ -73,11 +78,11 @@ seam_status route_begin(route_builder *b, int npeers);
 void route_add(route_builder *b, phase when, int from, int to, fold_builder *maps);
 void route_borrow(route_builder *b, phase when, int from, int to, const fold_map *map);
 
-/* Where several ranks' partial results meet, they are parked in the scratch, in ascending order of
+/* Where several ranks' partial results meet, they are put in the scratch, in ascending order of
  * rank, and then joined. Returns the scratch entry for one that has `terms` terms. */
-uint32_t route_park(route_builder *b, uint32_t target, uint32_t terms);
+uint32_t route_add_partial(route_builder *b, uint32_t target, uint32_t terms);
 
-/* Adds the pass that folds what was parked into each target's entries, which `append` lists. */
+/* Adds the pass that folds those into each target's entries, which `append` lists. */
 typedef void entry_lister(const void *context, uint32_t target, words *entries);
 void route_join(route_builder *b, fold_mode mode, entry_lister *append, const void *context);
 

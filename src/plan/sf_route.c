@@ -27,7 +27,7 @@ static void place_slots(route_builder *b, slots *s, int to) {
   for (uint32_t slot = 0; to >= 0 && slot < s->count; slot++) entries[slot] = slot;
   FOR_EACH_BATCH(batch, s) {
     for (uint32_t i = 0; to == PLACE_SCRATCH && i < batch->count; i++, entries++)
-      *entries = route_park(b, *entries, batch->size);
+      *entries = route_add_partial(b, *entries, batch->size);
   }
 }
 
@@ -52,7 +52,7 @@ static seam_status add_edges(route_builder *b, const flow *f, int from, int to,
   uint32_t *parked = NULL;
   if (to == PLACE_SCRATCH) TRY(ALLOCATE(parked, f->count));
   for (uint32_t e = 0; parked && e < f->count; e++)
-    parked[e] = route_park(b, f->destinations[e], 1);
+    parked[e] = route_add_partial(b, f->destinations[e], 1);
   fold_builder_pairs(maps, f->count, from == PLACE_SOURCE ? f->sources : NULL,
                      to == PLACE_DESTINATION ? f->destinations : parked);
   free(parked);
@@ -71,8 +71,8 @@ static void add_slots(route_builder *b, const flow *f, phase when, int from, int
   else if (status == SEAM_OK)
     status = add_edges(b, f, from, to, &maps);
   if (status != SEAM_OK) b->status = status;
-  if (to >= 0) b->route->legs[to].sent = s.count;
-  if (from >= 0) b->route->legs[from].received = s.count;
+  if (to >= 0) b->route->peers[to].sent = s.count;
+  if (from >= 0) b->route->peers[from].received = s.count;
   slots_free(&s);
   route_add(b, when, from, to, &maps);
 }
@@ -101,7 +101,7 @@ seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, r
     const int peer = i - (i > p->self);
     add_slots(&b, &out, PHASE_PACK, PLACE_SOURCE, peer);
     add_slots(&b, &in, PHASE_UNPACK, peer, landing);
-    if (!exclusive) b.route->legs[peer].first_received = -1;
+    if (!exclusive) b.route->peers[peer].first_received = -1;
     lower_ranks_send = lower_ranks_send || in.count > 0;
   }
   route_join(&b, FOLD_CHAIN, append_self, NULL);

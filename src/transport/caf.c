@@ -41,7 +41,7 @@ static struct {
   caf_window *windows;
 } pool;
 
-static const char *obstacle(const team *t, const options *o) {
+static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   static const char *const not_started = "the program has not started OpenCoarrays";
   if (!program_symbol("_gfortran_caf_init")) return not_started;
@@ -153,7 +153,7 @@ static seam_status create(window *w, const options *o, const window_request *req
   static const window_ops sync = {.signal = store_and_set,
                                   .signalled = is_set,
                                   .store = store,
-                                  .meet = sync_images,
+                                  .sync = sync_images,
                                   .destroy = destroy};
   const int64_t mode = o->value[OPTION_CAF_SIGNAL];
   w->ops = mode == CAF_SIGNAL_SYNC ? &sync : mode == CAF_SIGNAL_EVENTS ? &events : &atomics;
@@ -163,12 +163,13 @@ static seam_status create(window *w, const options *o, const window_request *req
   return status;
 }
 
-static seam_status open_caf(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_caf(const channel_setup *setup, shortcut **s) {
   static const window_kind kind = {TRANSPORT_CAF, sizeof(caf_window), room, create};
-  return one_sided_open(&kind, t, o, peers, c);
+  return one_sided_open(&kind, setup, s);
 }
 
 const transport caf_transport = {.help = "Fortran coarrays, on OpenCoarrays",
-                                 .obstacle = obstacle,
-                                 .open = open_caf,
+                                 .unavailable_reason = unavailable_reason,
+                                 .open_shortcut = open_caf,
+                                 .slow_to_open = true,
                                  .variant_option = OPTION_CAF_SIGNAL};

@@ -1,266 +1,224 @@
 /* The crystal transport: a rank sends one message a stage, whatever the number of its peers.
  *
- * Every item carries its own size and signature, so ranks that forward need not agree on anything.
- * Where a rank on the way has closed, its farewell travels on in place of the payload. */
+ * That message holds whole messages of the plan's, with their headers, so ranks that forward need
+ * not agree on anything. The stages have a channel of their own. Where one of them meets a close
+ * message, the transfer fails, and the cause goes on along all wires. */
 #include "transport/crystal.h"
 
-#include "transport/errand.h"
-#include "transport/stream.h"
+#include "base/pool.h"
+#include "comm/node.h"
 
-/* Comes before each item's payload. */
+/* One transfer's way through the stages. */
 typedef struct {
-  signature signature;
-  bool lost; /* the payload is a farewell */
-  _Alignas(PAYLOAD_ALIGNMENT) uint64_t bytes;
-} label;
-
-typedef struct {
-  packet *out, *in;
-  size_t own_bytes;
-  struct {
-    label label;
-    farewell farewell;
-  } loss;
-} wire_state;
-
-typedef struct call {
-  uint64_t number;
-  wire_set unsent, missing;
-  bool moving, released;
-  const label **items; /* once they have come */
-  struct call *next, *next_made;
-  wire_state wires[];
-} call;
+  int stage;
+  bool begun; /* that stage's transfer */
+  transfer *stages;
+  message_pair *wires;
+  const message_header **items;
+  char *own; /* this rank's messages that leave after the first stage */
+} passage;
 
 typedef struct {
-  channel base;
-  errand errand;
+  shortcut base;
   relay relay;
-  stream_set streams;
-  uint64_t started;
-  call *made, *spare, *moving, **moving_end;
+  peer_layout wire_ranks;
+  channel *wires;
+  pool passages, own_messages;
+  transfer failed; /* holds the first fault on the wires */
 } crystal;
 
-static size_t item_size(size_t payload) {
-  return sizeof(label) + round_up(payload, PAYLOAD_ALIGNMENT);
+static message_pair *pair_of(const crystal *r, transfer *x, uint32_t item) {
+  return &x->pairs[r->relay.items[item].peer];
 }
 
-static seam_status take_call(crystal *r, call **taken) {
-  if (!r->spare) {
-    const size_t head = sizeof(call) + (size_t)r->relay.nwires * sizeof(wire_state);
-    call *k = allocate_zeroed(1, head + r->relay.nitems * sizeof(label *));
-    if (!k) return SEAM_ERR_MEMORY;
-    k->items = (const label **)(void *)((char *)k + head);
-    k->next_made = r->made;
-    r->made = r->spare = k;
+static size_t own_bytes(const crystal *r, transfer *x, int wire) {
+  const relay_wire *w = &r->relay.wires[wire];
+  size_t bytes = 0;
+  for (size_t i = 0; i < w->own; i++)
+    bytes += message_size(pair_of(r, x, w->leaving.at[i])->out_bytes);
+  return bytes;
+}
+
+/* Lays this rank's messages for a wire end to end, and returns where they end. */
+static char *place_own(const crystal *r, transfer *x, int wire, char *at) {
+  const relay_wire *w = &r->relay.wires[wire];
+  for (size_t i = 0; i < w->own; i++) {
+    message_pair *p = pair_of(r, x, w->leaving.at[i]);
+    ((passage *)x->state)->items[w->leaving.at[i]] = p->outgoing = (message_header *)(void *)at;
+    at += message_size(p->out_bytes);
   }
-  *taken = r->spare;
-  r->spare = r->spare->next;
-  (*taken)->released = false;
+  return at;
+}
+
+static seam_status acquire_stage(const crystal *r, transfer *x, passage *k) {
+  const int first = r->relay.stage_starts[k->stage], end = r->relay.stage_starts[k->stage + 1];
+  for (int w = first; w < end; w++) {
+    const words *leaving = &r->relay.wires[w].leaving;
+    size_t bytes = k->stage == 0 ? own_bytes(r, x, w) : 0;
+    for (size_t i = 0; k->stage > 0 && i < leaving->count; i++)
+      bytes += message_size(k->items[leaving->at[i]]->bytes);
+    k->wires[w].peer = w;
+    k->wires[w].out_bytes = bytes;
+  }
+  transfer *stage = &k->stages[k->stage];
+  stage->signature = (signature){0};
+  stage->npairs = end - first;
+  stage->pairs = k->wires + first;
+  stage->blocking = x->blocking;
+  stage->may_lend = false;
+  k->begun = true;
+  return channel_acquire(r->wires, stage);
+}
+
+/* What leaves in the first stage is packed where it leaves from. */
+static seam_status acquire(shortcut *s, transfer *x) {
+  crystal *r = (crystal *)s;
+  const relay *relay = &r->relay;
+  const size_t stages = (size_t)relay->nstages * sizeof(transfer),
+               rest = (size_t)relay->nwires * sizeof(message_pair) + relay->nitems * sizeof(void *);
+  passage *k = x->state = pool_take(&r->passages, sizeof *k + stages + rest);
+  if (!k) return SEAM_ERR_MEMORY;
+  *k = (passage){.stages = (transfer *)(k + 1)};
+  k->wires = memset(k->stages + relay->nstages, 0, rest);
+  k->items = (const message_header **)(k->wires + relay->nwires);
+  if (r->failed.fault.found) return FAIL(SEAM_ERR_PEER, "%s", r->failed.fault.message.cause);
+  size_t bytes = 0;
+  for (int w = relay->stage_starts[1]; w < relay->nwires; w++) bytes += own_bytes(r, x, w);
+  char *at = k->own = bytes ? pool_take(&r->own_messages, bytes) : NULL;
+  if (bytes && !at) return SEAM_ERR_MEMORY;
+  TRY(acquire_stage(r, x, k));
+  for (int w = 0; w < relay->nwires; w++)
+    if (w < relay->stage_starts[1])
+      place_own(r, x, w, k->wires[w].out);
+    else
+      at = place_own(r, x, w, at);
   return SEAM_OK;
 }
 
-static void recycle(crystal *r, call *k) {
-  for (int w = 0; w < r->relay.nwires; w++) {
-    stream_discard(&r->streams.at[w], &k->wires[w].out);
-    stream_return(&r->streams.at[w], &k->wires[w].in);
-  }
-  k->next = r->spare;
-  r->spare = k;
+static seam_status start(shortcut *s, transfer *x) {
+  x->owes_peers = true;
+  return channel_start(((crystal *)s)->wires, ((passage *)x->state)->stages);
 }
 
-/* The rank's own items are packed where they leave from. */
-static seam_status compose(crystal *r, int w, transfer *x, wire_state *state) {
-  const relay_wire *wire = &r->relay.wires[w];
-  state->own_bytes = 0;
-  for (size_t i = 0; i < wire->own; i++)
-    state->own_bytes += item_size(x->parcels[r->relay.items[wire->leaving.at[i]].peer].out_bytes);
-  TRY(stream_compose(&r->streams.at[w], state->own_bytes, &state->out));
-  char *at = packet_data(state->out);
-  for (size_t i = 0; i < wire->own; i++) {
-    parcel *p = &x->parcels[r->relay.items[wire->leaving.at[i]].peer];
-    *(label *)(void *)at = (label){x->signature, false, p->out_bytes};
-    p->out = at + sizeof(label);
-    at += item_size(p->out_bytes);
-  }
-  return SEAM_OK;
-}
-
-static seam_status acquire(channel *c, transfer *x) {
-  crystal *r = (crystal *)c;
-  call *k = x->state = NULL;
-  TRY(take_call(r, &k));
-  x->state = k;
-  for (int w = 0; w < r->relay.nwires; w++) TRY(compose(r, w, x, &k->wires[w]));
-  return SEAM_OK;
-}
-
-static seam_status add_forwarded(crystal *r, call *k, int w) {
-  const relay_wire *wire = &r->relay.wires[w];
-  size_t at = k->wires[w].own_bytes, end = at;
-  for (size_t i = wire->own; i < wire->leaving.count; i++)
-    end += item_size(k->items[wire->leaving.at[i]]->bytes);
-  TRY(packet_resize(&r->streams.at[w], k->wires[w].out, end));
-  for (size_t i = wire->own; i < wire->leaving.count; i++) {
-    const label *item = k->items[wire->leaving.at[i]];
-    memcpy((char *)packet_data(k->wires[w].out) + at, item, sizeof *item + item->bytes);
-    at += item_size(item->bytes);
-  }
-  return SEAM_OK;
-}
-
-static seam_status send_ready(crystal *r, call *k) {
-  if (r->streams.closed) k->unsent = 0;
-  for (wire_set left = k->unsent; left; left &= left - 1) {
-    const int w = __builtin_ctzll(left);
-    const wire_set needs = r->relay.wires[w].needs;
-    if (needs & k->missing) continue;
-    if (needs) TRY(add_forwarded(r, k, w));
-    k->unsent &= ~((wire_set)1 << w);
-    TRY(stream_send(&r->streams.at[w], &k->wires[w].out, k->number));
-  }
-  return SEAM_OK;
-}
-
-static void sort_arrivals(const crystal *r, call *k, int w) {
-  const words *arriving = &r->relay.wires[w].arriving;
-  wire_state *state = &k->wires[w];
-  const char *at = state->in ? packet_data(state->in) : NULL;
-  if (!at) {
-    state->loss.label = (label){.lost = true, .bytes = sizeof(farewell)};
-    state->loss.farewell = r->streams.at[w].peer_farewell;
-  }
-  for (size_t i = 0; i < arriving->count; i++) {
-    const label *item = k->items[arriving->at[i]] = at ? (const void *)at : &state->loss.label;
-    if (at) at += item_size(item->bytes);
-  }
-  k->missing &= ~((wire_set)1 << w);
-}
-
-/* Oldest first: a wire that an earlier call still waits on has nothing for a later one. */
-static seam_status advance(crystal *r) {
-  wire_set awaited = 0;
-  for (call **at = &r->moving, *k = NULL; (k = *at);) {
-    for (wire_set left = k->missing & ~awaited; left; left &= left - 1) {
-      const int w = __builtin_ctzll(left);
-      stream *s = &r->streams.at[w];
-      TRY(stream_receive(s, k->number, &k->wires[w].in));
-      if (k->wires[w].in || s->peer_closed) sort_arrivals(r, k, w);
+static seam_status start_stage(const crystal *r, transfer *x, passage *k) {
+  TRY(acquire_stage(r, x, k));
+  transfer *stage = &k->stages[k->stage];
+  for (const message_pair *p = stage->pairs; p < stage->pairs + stage->npairs; p++) {
+    const words *leaving = &r->relay.wires[p->peer].leaving;
+    char *at = p->out;
+    for (const uint32_t *i = leaving->at; i < leaving->at + leaving->count; i++) {
+      memcpy(at, k->items[*i], sizeof(message_header) + k->items[*i]->bytes);
+      at += message_size(k->items[*i]->bytes);
     }
-    TRY(send_ready(r, k));
-    awaited |= k->missing;
-    if (k->missing) {
-      at = &k->next;
-      continue;
-    }
-    *at = k->next;
-    if (!*at) r->moving_end = at;
-    k->moving = false;
-    if (k->released) recycle(r, k);
   }
+  return channel_start(r->wires, stage);
+}
+
+static void sort_arrivals(const crystal *r, transfer *x, passage *k, const message_pair *wire) {
+  const words *arriving = &r->relay.wires[wire->peer].arriving;
+  const char *at = wire->in;
+  for (const uint32_t *i = arriving->at; at && i < arriving->at + arriving->count; i++) {
+    k->items[*i] = (const message_header *)(const void *)at;
+    at += message_size(k->items[*i]->bytes);
+    if (r->relay.items[*i].to == NO_WIRE) pair_of(r, x, *i)->incoming = k->items[*i];
+  }
+}
+
+static seam_status test(shortcut *s, transfer *x) {
+  crystal *r = (crystal *)s;
+  passage *k = x->state;
+  if (!x->owes_peers) return SEAM_OK;
+  for (; k->stage < r->relay.nstages && !r->failed.fault.found; k->stage++, k->begun = false) {
+    transfer *stage = &k->stages[k->stage];
+    bool done = false;
+    if (!k->begun) TRY(start_stage(r, x, k));
+    if (k->stage == r->relay.nstages - 1) s->delivered = x->number;
+    TRY(channel_test(r->wires, stage, &done));
+    if (!done) return SEAM_OK;
+    for (int i = 0; i < stage->npairs; i++) sort_arrivals(r, x, k, &stage->pairs[i]);
+    if (!stage->fault.found) continue;
+    r->failed.fault = stage->fault;
+    r->wires->ops->close(r->wires, stage->fault.message.cause);
+  }
+  if (r->failed.fault.found)
+    transfer_blame(x, r->failed.fault.rank, &r->failed.fault.message.header);
+  x->owes_peers = false;
   return SEAM_OK;
 }
 
-static bool keep_forwarding(channel *c) {
-  crystal *r = (crystal *)c;
-  advance(r);
-  return r->moving;
-}
-
-static seam_status start(channel *c, transfer *x) {
-  crystal *r = (crystal *)c;
-  call *k = x->state;
-  k->number = ++r->started;
-  k->unsent = k->missing = ((wire_set)1 << r->relay.nwires) - 1;
-  k->moving = true;
-  k->next = NULL;
-  *r->moving_end = k;
-  r->moving_end = &k->next;
-  return send_ready(r, k);
-}
-
-static void deliver(const crystal *r, const call *k, transfer *x) {
-  for (size_t i = 0; i < r->relay.nitems; i++) {
-    const relay_item *item = &r->relay.items[i];
-    if (item->to != NO_WIRE || k->missing >> item->from & 1) continue;
-    const label *l = k->items[i];
-    parcel *p = &x->parcels[item->peer];
-    p->in = l + 1;
-    p->done = true;
-    if (l->lost || !signatures_match(&l->signature, &x->signature))
-      transfer_blame(x, item->rank, &l->signature, l->lost ? p->in : NULL);
-  }
-}
-
-static seam_status test(channel *c, transfer *x, bool *done) {
-  crystal *r = (crystal *)c;
-  const call *k = x->state;
-  if (k->moving) TRY(advance(r));
-  deliver(r, k, x);
-  *done = !k->moving;
-  return x->signature.split ? SEAM_OK : streams_delivered(&r->streams, done);
-}
-
-static void release(channel *c, transfer *x) {
-  call *k = x->state;
+static void release(shortcut *s, transfer *x) {
+  crystal *r = (crystal *)s;
+  passage *k = x->state;
   if (!k) return;
-  k->released = true;
-  if (!k->moving) recycle((crystal *)c, k);
+  for (int i = 0; i < k->stage + k->begun; i++) channel_release(r->wires, &k->stages[i]);
+  pool_give(&r->own_messages, k->own);
+  pool_give(&r->passages, k);
 }
 
-static void close_wires(channel *c, const farewell *last) {
-  crystal *r = (crystal *)c;
-  streams_close(&r->streams, last, r->started);
+static void close_wires(shortcut *s, const char *cause) {
+  channel *wires = ((crystal *)s)->wires;
+  wires->ops->close(wires, cause);
 }
 
-static seam_status drain(channel *c) { return streams_drain(&((crystal *)c)->streams); }
+static void trim(shortcut *s) {
+  crystal *r = (crystal *)s;
+  pool_trim(&r->passages);
+  pool_trim(&r->own_messages);
+  r->wires->ops->trim(r->wires);
+}
 
-static void destroy(channel *c) {
-  crystal *r = (crystal *)c;
-  for (call *k = r->made, *next = NULL; k; k = next) {
-    next = k->next_made;
-    free(k);
-  }
-  streams_free(&r->streams);
+static seam_status drain(shortcut *s) {
+  channel *wires = ((crystal *)s)->wires;
+  return wires->ops->drain(wires);
+}
+
+static void destroy(shortcut *s) {
+  crystal *r = (crystal *)s;
+  if (r->wires) r->wires->ops->destroy(r->wires);
+  pool_free(&r->passages);
+  pool_free(&r->own_messages);
   relay_free(&r->relay);
   free(r);
 }
 
+const relay *crystal_relay(const shortcut *s) { return &((const crystal *)s)->relay; }
+
 const void *crystal_item(const transfer *x, uint32_t item) {
-  const label *l = ((const call *)x->state)->items[item];
-  return l->lost ? NULL : l + 1;
+  const message_header *h = ((const passage *)x->state)->items[item];
+  return h ? payload_of(h) : NULL;
 }
 
-bool crystal_heard(const transfer *x, int wire) { return ((const call *)x->state)->wires[wire].in; }
+bool crystal_heard(const transfer *x, int wire) {
+  return ((const passage *)x->state)->wires[wire].in;
+}
 
-seam_status crystal_open(team *t, const options *o, const peer_layout *peers, channel **c,
-                         const relay **stages) {
-  static const channel_ops ops = {acquire, start, test, release, close_wires, drain, destroy};
+static seam_status open_wires(crystal *r, const channel_setup *setup) {
+  team *t = setup->team;
+  TRY(team_agree(t, relay_build(t, SEAM_OK, setup->peers, &r->relay)));
+  r->base.forwards = r->relay.nwires > 0;
+  r->wire_ranks = (peer_layout){.count = r->relay.nwires, .ranks = r->relay.ranks};
+  /* Within one node, the router is only of use without shared memory. */
+  transport_id id = team_is_one_node(t, setup->options) ? TRANSPORT_MPI : TRANSPORT_AUTO;
+  return channel_open(&(channel_setup){t, setup->options, &r->wire_ranks, .two_way = true}, &id,
+                      &r->wires);
+}
+
+seam_status crystal_open(const channel_setup *setup, shortcut **s) {
+  static const shortcut_ops ops = {acquire,     start, test,  release,
+                                   close_wires, trim,  drain, destroy};
   crystal *r = NULL;
-  seam_status status = ALLOCATE_ZEROED(r, 1);
-  if (status != SEAM_OK) return lane_open(t, relay_build(t, status, peers, NULL), NULL);
-  r->moving_end = &r->moving;
-  status = relay_build(t, SEAM_OK, peers, &r->relay);
+  seam_status status = team_agree(setup->team, ALLOCATE_ZEROED(r, 1));
+  if (!r) return status;
+  r->base.ops = &ops;
+  if (status == SEAM_OK) status = open_wires(r, setup);
   if (status == SEAM_OK)
-    status = streams_create(&r->streams, t, o, r->relay.nwires, r->relay.ranks);
-  status = lane_open(t, status, &r->streams.lane);
-  if (status == SEAM_OK) status = streams_connect(&r->streams);
-  if (status != SEAM_OK) {
+    *s = &r->base;
+  else
     destroy(&r->base);
-    return status;
-  }
-  r->base = (channel){.ops = &ops, .idle = r->relay.nwires == 0};
-  const bool forwards = r->relay.nitems > 2 * (size_t)peers->count;
-  *c = forwards ? errand_wrap(&r->errand, t, &r->base, keep_forwarding) : &r->base;
-  *stages = &r->relay;
-  return SEAM_OK;
-}
-
-static seam_status open_crystal(team *t, const options *o, const peer_layout *peers, channel **c) {
-  return crystal_open(t, o, peers, c, &(const relay *){NULL});
+  return status;
 }
 
 const transport crystal_transport = {
     .help = "the crystal router: about log2(ranks) messages a call, forwarded by other ranks",
-    .open = open_crystal,
+    .open_shortcut = crystal_open,
     .by_default = true};

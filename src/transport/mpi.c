@@ -1,271 +1,363 @@
-/* The mpi transport: point-to-point messages, each a header and its payload.
+/* The mpi transport, whose links send point-to-point messages.
  *
- * A receive must never be too short, even when the peer makes a different call. So each end's
- * receives only grow, and a payload joins its header only up to a size that the peer has shown it
- * expects. Anything larger follows on a second tag, and is received once the header has told its
- * size. */
-#include "transport/pairwise.h"
-#include "transport/pieces.h"
+ * A receive must never be too short, whatever call the peer makes. So each message announces the
+ * room that the receiver is to make for the next, and receives are posted for one message at a
+ * time. What does not fit follows once the header has told its size. Both parts go in pieces, so
+ * that a large payload can start to travel while its end is being packed. */
+#include "base/pool.h"
+#include "transport/link.h"
+#include "transport/transport.h"
 
 enum {
-  ALWAYS_JOINED = 4000, /* with its header, within the usual eager limit */
-  BULK = 1 << 17        /* above this a second message costs less than the copy that it may save */
+  LEAST_ROOM = 256,  /* holds a close message */
+  FIRST_ROOM = 4000, /* with its header, within the usual eager limit */
+  PIECE = 512 << 10,
+  MOST_ROOM_PIECES = 64
 };
 
 typedef struct {
-  signature signature;
-  bool last;      /* the payload is a farewell */
-  bool separate;  /* the payload follows */
-  bool held_back; /* it follows only if the signatures match */
-  _Alignas(16) uint64_t bytes;
-} header;
+  uint32_t next_room : 31;
+  uint32_t apart : 1; /* the whole payload follows, so that it can go from array to array */
+  uint32_t receiving; /* the sender has posted the receives for this many messages */
+  message_header header;
+} frame;
 
-/* One call's messages to and from the peer. It outlives the call if a send is still under way. */
-typedef struct swap {
-  buffer out, in;
-  MPI_Request send, receive;
-  pieces sending, receiving;
-  parcel *parcel; /* NULL once released */
-  enum { EXPECTED, ARRIVED, MISSING } answer;
-  bool matched, held_back;
-  struct swap *next, *next_unanswered;
-} swap;
+typedef struct outgoing {
+  list queued;
+  uint32_t index; /* among the link's messages */
+  const char *payload;
+  size_t bytes, room, joined; /* `joined` of the bytes go in the room */
+  size_t in_room, beyond;     /* where the next piece of each part starts */
+  bool held;                  /* the payload is the user's array, and has not been asked for */
+  bool lent, empty; /* it is the user's array; it is not wanted, so its pieces are empty */
+  MPI_Request *requests;
+  int nrequests;
+  frame frame;
+} outgoing;
 
 typedef struct {
   peer_link base;
-  const lane *lane;
-  size_t piece_limit;
-  size_t receivable; /* payload bytes that every receive from now on has room for */
-  size_t sendable;   /* the same at the peer, as far as this end knows */
-  swap *swaps, *unanswered, **unanswered_end;
-  bool peer_closed;
-  farewell peer_farewell;
+  const tag_pair *tags;
+  int rank;
+  size_t limit, piece;
+
+  pool out_pool;
+  outgoing *composed;
+  list sent;
+  uint32_t nsent, peer_receiving;
+  size_t out_room, last_bytes, largest[2]; /* payloads since the last trim, and before it */
+  message_header last_read;
   MPI_Request closing;
   struct {
-    header header;
-    farewell farewell;
+    frame frame;
+    char cause[CAUSE_SIZE];
   } last;
+
+  pool in_pool;
+  frame *incoming; /* being received */
+  bool has_header;
+  size_t in_room, missing;
+  uint32_t nreceiving;
+  buffer requests;
+  int nrequests;
 } mpi_link;
 
-static char *payload_of(const buffer *b) { return (char *)b->data + sizeof(header); }
+static size_t count_pieces(size_t bytes, size_t piece) { return (bytes + piece - 1) / piece; }
 
-static bool may_join(const mpi_link *l, const transfer *x, size_t bytes) {
-  return bytes <= l->piece_limit && (x->signature.split || bytes <= BULK);
+static size_t piece_beyond(const mpi_link *l, const frame *f) {
+  return f->apart ? l->limit : l->piece;
 }
 
-static seam_status move_pieces(const mpi_link *l, pieces *p, char *data, size_t bytes, bool out) {
-  return pieces_move(p, l->lane, l->base.rank, data, bytes, l->piece_limit, out);
+/* ---- Sending ---- */
+
+static outgoing *oldest_sent(const mpi_link *l) {
+  list *node = list_first(&l->sent);
+  return node ? ITEM_OF(node, outgoing, queued) : NULL;
 }
 
-static seam_status test_request(MPI_Request *request, bool *done) {
-  int complete = 1;
-  if (*request != MPI_REQUEST_NULL) TRY_MPI(MPI_Test(request, &complete, MPI_STATUS_IGNORE));
-  *done = *done && complete;
-  return SEAM_OK;
+static seam_status send_piece(const mpi_link *l, outgoing *m, const void *data, size_t bytes) {
+  return MPI_STATUS_OF(MPI_Isend(data, (int)bytes, MPI_BYTE, l->rank, l->tags->tag, l->tags->comm,
+                                 &m->requests[m->nrequests++]));
 }
 
-static seam_status test_each_piece(pieces *p, bool *done) {
-  for (bool complete = true; p->count > 0; p->count--) {
-    TRY(test_request((MPI_Request *)p->requests.data + p->count - 1, &complete));
-    if (!complete) break;
+static seam_status send_pieces(const mpi_link *l, outgoing *m, size_t ready) {
+  for (; m->in_room < m->room; m->in_room += l->piece) {
+    const size_t end = LESSER(m->in_room + l->piece, m->joined);
+    if (end > ready) return SEAM_OK;
+    if (m->in_room == 0)
+      TRY(send_piece(l, m, &m->frame, sizeof m->frame + end));
+    else
+      TRY(send_piece(l, m, m->payload + LESSER(m->in_room, end), end - LESSER(m->in_room, end)));
   }
-  *done = *done && p->count == 0;
-  return SEAM_OK;
-}
-
-static inline seam_status test_pieces(pieces *p, bool *done) {
-  return p->count > 0 ? test_each_piece(p, done) : SEAM_OK;
-}
-
-static seam_status test_idle(swap *s, bool *idle) {
-  *idle = !s->parcel && s->answer != EXPECTED;
-  if (!*idle) return SEAM_OK;
-  TRY(test_request(&s->send, idle));
-  TRY(test_pieces(&s->sending, idle));
-  return test_pieces(&s->receiving, idle);
-}
-
-static seam_status idle_swap(mpi_link *l, swap **found) {
-  for (swap *s = *found = l->swaps; s; s = *found = s->next) {
-    bool idle = false;
-    TRY(test_idle(s, &idle));
-    if (idle) return SEAM_OK;
+  while (m->beyond < m->bytes && !m->held) {
+    const size_t end = LESSER(m->beyond + piece_beyond(l, &m->frame), m->bytes);
+    if (end > ready) break;
+    TRY(send_piece(l, m, m->payload + m->beyond, m->empty ? 0 : end - m->beyond));
+    m->beyond = end;
   }
-  TRY(ALLOCATE(*found, 1));
-  **found = (swap){
-      .send = MPI_REQUEST_NULL, .receive = MPI_REQUEST_NULL, .answer = MISSING, .next = l->swaps};
-  l->swaps = *found;
   return SEAM_OK;
 }
 
-static seam_status expect_answer(mpi_link *l, swap *s) {
-  s->answer = MISSING;
-  s->matched = s->held_back = false;
-  if (l->peer_closed) return SEAM_OK;
-  const size_t room = sizeof(header) + l->receivable;
-  TRY(buffer_reserve(&s->in, room));
-  TRY_MPI(MPI_Irecv(s->in.data, (int)room, MPI_BYTE, l->base.rank, l->lane->tag, l->lane->comm,
-                    &s->receive));
-  s->answer = EXPECTED;
-  s->next_unanswered = NULL;
-  *l->unanswered_end = s;
-  l->unanswered_end = &s->next_unanswered;
+/* The user's array is lent to MPI only once the peer is known to make the same call, as a send
+ * cannot be cancelled. Only a blocking call holds one, so it is the newest. */
+static seam_status answer_held(mpi_link *l, const message_header *theirs) {
+  outgoing *m = oldest_sent(l) ? ITEM_OF(l->sent.previous, outgoing, queued) : NULL;
+  if (!m || !m->held) return SEAM_OK;
+  const message_header *mine = &m->frame.header;
+  if (!is_close(theirs) && is_later(mine->number, theirs->number)) return SEAM_OK;
+  m->held = false;
+  m->empty =
+      mine->number != theirs->number || !signatures_match(&mine->signature, &theirs->signature);
+  m->lent = !m->empty;
+  return send_pieces(l, m, m->bytes);
+}
+
+/* Takes back the oldest messages, as far as they have left. */
+static seam_status reclaim(mpi_link *l) {
+  for (outgoing *m = NULL; (m = oldest_sent(l));) {
+    for (int complete = 0; m->nrequests > 0; m->nrequests--, m->requests++) {
+      TRY_MPI(MPI_Test(m->requests, &complete, MPI_STATUS_IGNORE));
+      if (!complete) return SEAM_OK;
+    }
+    if (m->in_room < m->room || m->beyond < m->bytes) break;
+    list_remove(&m->queued);
+    pool_give(&l->out_pool, m);
+  }
   return SEAM_OK;
 }
 
-static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
+/* Several pieces are announced only while the size is steady, as the unused ones are sent empty. */
+static uint32_t next_room(mpi_link *l, size_t bytes) {
+  const size_t steady = LESSER(bytes, l->last_bytes);
+  l->last_bytes = bytes;
+  l->largest[0] = GREATER(l->largest[0], bytes);
+  if (steady > l->piece) return (uint32_t)LESSER(steady, MOST_ROOM_PIECES * l->piece);
+  return (uint32_t)LESSER(GREATER(l->largest[0], l->largest[1]), l->piece);
+}
+
+static seam_status compose(peer_link *link, message_pair *p) {
   mpi_link *l = (mpi_link *)link;
-  swap *s = NULL;
-  TRY(idle_swap(l, &s));
-  const bool direct = p->direct_out && p->out_bytes > BULK;
-  TRY(buffer_reserve(&s->out, sizeof(header) + (direct ? 0 : p->out_bytes)));
-  const bool separate = p->out_bytes > l->sendable || !may_join(l, x, p->out_bytes);
-  if (separate) TRY(pieces_reserve(&s->sending, p->out_bytes, l->piece_limit));
-  *(header *)s->out.data = (header){x->signature, false, separate, direct, p->out_bytes};
-  if (may_join(l, x, p->in_bytes)) l->receivable = GREATER(l->receivable, p->in_bytes);
-  /* Running out of memory is harmless now, and would strand the peer later. */
-  TRY(pieces_reserve(&s->receiving, p->in_bytes, l->piece_limit));
-  if (!p->direct_in) TRY(buffer_reserve(&s->in, sizeof(header) + p->in_bytes));
-  TRY(expect_answer(l, s));
-  /* The user's array is lent to MPI only once the peer is known to be receiving it. */
-  s->held_back = direct;
-  s->parcel = p;
-  p->state = s;
-  p->out = direct ? p->direct_out : payload_of(&s->out);
+  pool_give(&l->out_pool, l->composed);
+  l->composed = NULL;
+  TRY(reclaim(l));
+  const size_t bytes = p->out_bytes, room = l->out_room;
+  const bool direct = p->direct_out && bytes > BULK_BYTES;
+  const bool apart = direct || (p->transfer->may_lend && bytes > BULK_BYTES);
+  const size_t npieces = room <= l->piece && bytes <= l->piece
+                             ? 2
+                             : count_pieces(room, l->piece) + count_pieces(bytes, l->piece);
+  REQUIRE(npieces < INT32_MAX, "a message of %zu bytes needs a larger message_limit", bytes);
+  const size_t size = sizeof(outgoing) + (direct ? 0 : round_up(bytes, sizeof(uint64_t)));
+  outgoing *m = l->composed = pool_take_of_two(&l->out_pool, size + npieces * sizeof(MPI_Request));
+  if (!m) return SEAM_ERR_MEMORY;
+  p->outgoing = &m->frame.header;
+  p->out = direct ? p->direct_out : payload_of(p->outgoing);
+  p->in_pieces = bytes > l->piece && !apart;
+  const size_t joined = apart ? 0 : LESSER(bytes, room);
+  *m = (outgoing){.payload = p->out,
+                  .bytes = bytes,
+                  .room = room,
+                  .joined = joined,
+                  .beyond = joined,
+                  .held = direct,
+                  .requests = (MPI_Request *)(void *)((char *)m + size),
+                  .frame.apart = apart};
   return SEAM_OK;
 }
 
-static seam_status start(peer_link *link, transfer *x, parcel *p) {
-  (void)x;
-  const mpi_link *l = (mpi_link *)link;
-  swap *s = p->state;
-  const bool separate = ((header *)s->out.data)->separate;
-  TRY_MPI(MPI_Isend(s->out.data, (int)(sizeof(header) + (separate ? 0 : p->out_bytes)), MPI_BYTE,
-                    link->rank, l->lane->tag, l->lane->comm, &s->send));
-  return separate && !s->held_back ? move_pieces(l, &s->sending, p->out, p->out_bytes, true)
-                                   : SEAM_OK;
-}
-
-static seam_status accept_farewell(mpi_link *l) {
-  memcpy(&l->peer_farewell, payload_of(&l->unanswered->in), sizeof l->peer_farewell);
-  l->peer_closed = true;
-  for (swap *s = l->unanswered; s; s = l->unanswered = s->next_unanswered) {
-    s->answer = MISSING;
-    if (s->receive == MPI_REQUEST_NULL) continue;
-    TRY_MPI(MPI_Cancel(&s->receive));
-    TRY_MPI(MPI_Wait(&s->receive, MPI_STATUS_IGNORE));
-  }
-  return SEAM_OK;
-}
-
-/* Headers are read oldest first, since separate payloads match their receives in that order. */
-static seam_status read_next(mpi_link *l, bool *found) {
-  swap *s = l->unanswered;
-  *found = true;
-  TRY(test_request(&s->receive, found));
-  if (!*found) return SEAM_OK;
-  const header h = *(header *)s->in.data;
-  if (h.last) return accept_farewell(l);
-  s->matched = s->parcel && signatures_match(&h.signature, s->out.data);
-  char *place = s->matched && h.separate ? s->parcel->direct_in : NULL;
-  if (!place) {
-    TRY(buffer_reserve(&s->in, sizeof h + h.bytes));
-    place = payload_of(&s->in);
-  }
-  if (s->matched) s->parcel->in = place;
-  if (h.separate && (s->matched || !h.held_back)) {
-    TRY(pieces_reserve(&s->receiving, h.bytes, l->piece_limit));
-    TRY(move_pieces(l, &s->receiving, place, h.bytes, false));
-  }
-  s->answer = ARRIVED;
-  l->unanswered = s->next_unanswered;
-  if (!l->unanswered) l->unanswered_end = &l->unanswered;
-  return SEAM_OK;
-}
-
-static seam_status test(peer_link *link, transfer *x, parcel *p) {
+static seam_status send_message(peer_link *link, const message_pair *p, size_t ready) {
   mpi_link *l = (mpi_link *)link;
-  swap *s = p->state;
-  while (s->answer == EXPECTED) {
-    bool found = false;
-    TRY(read_next(l, &found));
-    if (!found) return SEAM_OK;
+  outgoing *m = ITEM_OF(p->outgoing, outgoing, frame.header);
+  if (m == l->composed) {
+    l->composed = NULL;
+    l->out_room = GREATER(next_room(l, m->frame.apart ? 0 : m->bytes), LEAST_ROOM);
+    m->frame.next_room = l->out_room & INT32_MAX;
+    m->frame.receiving = l->nreceiving;
+    m->index = ++l->nsent;
+    list_append(&l->sent, &m->queued);
   }
-  p->done = true;
-  if (!s->matched) {
-    transfer_blame(x, link->rank, s->in.data, s->answer == MISSING ? &l->peer_farewell : NULL);
+  TRY(send_pieces(l, m, ready));
+  if (m->held) return answer_held(l, &l->last_read);
+  return ready < m->bytes ? reclaim(l) : SEAM_OK;
+}
+
+static seam_status test_sends(peer_link *link, bool receiving, send_state *state) {
+  mpi_link *l = (mpi_link *)link;
+  TRY(reclaim(l));
+  const outgoing *m = oldest_sent(l);
+  if (!m) {
+    int closed = 1;
+    if (l->closing != MPI_REQUEST_NULL) TRY_MPI(MPI_Test(&l->closing, &closed, MPI_STATUS_IGNORE));
+    *state = closed ? SENDS_DONE : SENDS_UNDER_WAY;
     return SEAM_OK;
   }
-  if (may_join(l, x, p->out_bytes)) l->sendable = GREATER(l->sendable, p->out_bytes);
-  if (s->held_back) TRY(move_pieces(l, &s->sending, p->out, p->out_bytes, true));
-  s->held_back = false;
-  TRY(test_request(&s->send, &p->done));
-  /* A split call cannot wait for a separate send: the peer receives it only in its own wait. */
-  if (!x->signature.split) TRY(test_pieces(&s->sending, &p->done));
-  return test_pieces(&s->receiving, &p->done);
+  const outgoing *newest = ITEM_OF(l->sent.previous, outgoing, queued);
+  const bool awaited =
+      receiving || (m->joined == m->bytes && !is_later(m->index, l->peer_receiving));
+  *state = newest->lent ? SENDS_LENT : awaited ? SENDS_UNDER_WAY : SENDS_DONE;
+  return SEAM_OK;
 }
 
-static void release(peer_link *link, parcel *p) {
-  (void)link;
-  ((swap *)p->state)->parcel = NULL;
-}
-
-static void close_link(peer_link *link, const farewell *last) {
+static void close_link(peer_link *link, const close_message *last) {
   mpi_link *l = (mpi_link *)link;
-  l->last.header.last = true;
-  l->last.farewell = *last;
-  MPI_Isend(&l->last, sizeof l->last, MPI_BYTE, link->rank, l->lane->tag, l->lane->comm,
-            &l->closing);
-}
-
-static seam_status drain(peer_link *link, bool *drained) {
-  mpi_link *l = (mpi_link *)link;
-  for (bool found = true; found && !l->peer_closed;) {
-    swap *s = NULL;
-    if (!l->unanswered) {
-      TRY(idle_swap(l, &s));
-      TRY(expect_answer(l, s));
-    }
-    TRY(read_next(l, &found));
+  answer_held(l, &last->header);
+  if (oldest_sent(l)) send_pieces(l, ITEM_OF(l->sent.previous, outgoing, queued), SIZE_MAX);
+  l->last.frame.header = last->header;
+  memcpy(l->last.cause, last->cause, CAUSE_SIZE);
+  MPI_Isend(&l->last, sizeof l->last, MPI_BYTE, l->rank, l->tags->tag, l->tags->comm, &l->closing);
+  for (size_t at = l->piece; at < l->out_room; at += l->piece) {
+    MPI_Request request;
+    if (MPI_Isend(NULL, 0, MPI_BYTE, l->rank, l->tags->tag, l->tags->comm, &request) == MPI_SUCCESS)
+      MPI_Request_free(&request);
   }
-  *drained = l->peer_closed;
-  for (swap *s = l->swaps; s && *drained; s = s->next) TRY(test_idle(s, drained));
-  return test_request(&l->closing, drained);
+}
+
+/* ---- Receiving ---- */
+
+static seam_status reserve_requests(mpi_link *l, size_t bytes) {
+  const size_t npieces = bytes <= l->piece ? 1 : count_pieces(bytes, l->piece);
+  return buffer_reserve(&l->requests, npieces * sizeof(MPI_Request));
+}
+
+/* The first piece also takes the `before` bytes ahead of `data`. */
+static seam_status receive_pieces(mpi_link *l, char *data, size_t before, size_t bytes,
+                                  size_t piece) {
+  for (size_t at = 0; at < bytes; at += piece, before = 0, l->nrequests++)
+    TRY_MPI(MPI_Irecv(data + at - before, (int)(before + LESSER(bytes - at, piece)), MPI_BYTE,
+                      l->rank, l->tags->tag, l->tags->comm,
+                      (MPI_Request *)l->requests.data + l->nrequests));
+  return SEAM_OK;
+}
+
+/* Running out of memory is harmless here. Later it would strand a peer that has lent its array. */
+static seam_status expect(peer_link *link, const message_pair *p) {
+  mpi_link *l = (mpi_link *)link;
+  const size_t bytes = p ? p->in_bytes : 0,
+               kept = p && p->direct_in && bytes > BULK_BYTES ? 0 : bytes;
+  if (l->incoming && bytes <= BULK_BYTES) return SEAM_OK;
+  TRY(reserve_requests(l, GREATER(l->in_room, bytes)));
+  frame *f = pool_take_of_two(&l->in_pool, sizeof *f + GREATER(l->in_room, kept));
+  if (!f) return SEAM_ERR_MEMORY;
+  if (l->incoming) {
+    pool_give(&l->in_pool, f);
+    return SEAM_OK;
+  }
+  l->incoming = f;
+  l->nreceiving++;
+  return receive_pieces(l, payload_of(&f->header), sizeof *f, l->in_room, l->piece);
+}
+
+static seam_status test_receives(mpi_link *l) {
+  for (int complete = 0, bytes = 0; l->nrequests > 0; l->nrequests--) {
+    MPI_Status status;
+    TRY_MPI(MPI_Test((MPI_Request *)l->requests.data + l->nrequests - 1, &complete, &status));
+    if (!complete) break;
+    if (l->missing == 0) continue;
+    TRY_MPI(MPI_Get_count(&status, MPI_BYTE, &bytes));
+    l->missing -= (size_t)bytes;
+  }
+  return SEAM_OK;
+}
+
+static bool belongs_to(const message_header *h, const message_pair *p) {
+  return p && p->number == h->number && signatures_match(&h->signature, &p->transfer->signature);
+}
+
+/* Receives what did not fit the room. It may be tried again after a failure. */
+static seam_status read_header(mpi_link *l, message_pair *p) {
+  frame *f = l->incoming;
+  const size_t bytes = f->header.bytes, joined = f->apart ? 0 : LESSER(bytes, l->in_room);
+  l->last_read = f->header;
+  l->peer_receiving = f->receiving;
+  TRY(answer_held(l, &f->header));
+  if (joined < bytes) {
+    TRY(reserve_requests(l, bytes - joined));
+    char *direct = f->apart && belongs_to(&f->header, p) ? p->direct_in : NULL;
+    if (!direct && pool_capacity(f) < sizeof *f + bytes) {
+      frame *larger = pool_take_of_two(&l->in_pool, sizeof *f + bytes);
+      if (!larger) return SEAM_ERR_MEMORY;
+      l->incoming = memcpy(larger, f, sizeof *f + joined);
+      pool_give(&l->in_pool, f);
+      f = larger;
+    }
+    if (direct) p->in = direct;
+    l->missing = bytes - joined;
+    TRY(receive_pieces(l, direct ? direct : payload_of(&f->header) + joined, 0, bytes - joined,
+                       piece_beyond(l, f)));
+  }
+  l->has_header = true;
+  l->in_room = f->next_room;
+  return SEAM_OK;
+}
+
+static seam_status receive(peer_link *link, message_pair *p, bool sure, const message_header **h) {
+  mpi_link *l = (mpi_link *)link;
+  int found = l->incoming || sure;
+  if (!found) TRY_MPI(MPI_Iprobe(l->rank, l->tags->tag, l->tags->comm, &found, MPI_STATUS_IGNORE));
+  if (!found) return SEAM_OK;
+  if (!l->incoming) TRY(expect(link, p));
+  TRY(test_receives(l));
+  if (l->nrequests == 0 && !l->has_header) TRY(read_header(l, p));
+  if (l->nrequests > 0) return SEAM_OK;
+  /* Empty pieces mean that the sender makes another call, or that it failed and closes next. */
+  message_header *header = &l->incoming->header;
+  if (l->missing > 0 && belongs_to(header, p)) {
+    p->in = NULL;
+    pool_give(&l->in_pool, l->incoming);
+  } else {
+    if (l->missing > 0) header->signature.digest++;
+    *h = header;
+  }
+  l->incoming = NULL;
+  l->has_header = false;
+  l->missing = 0;
+  return SEAM_OK;
+}
+
+static void release(peer_link *link, const message_header *h) {
+  pool_give(&((mpi_link *)link)->in_pool, ITEM_OF(h, frame, header));
+}
+
+static void trim(peer_link *link) {
+  mpi_link *l = (mpi_link *)link;
+  reclaim(l);
+  l->largest[1] = l->largest[0];
+  l->largest[0] = 0;
+  pool_trim(&l->out_pool);
+  pool_trim(&l->in_pool);
 }
 
 static void destroy(peer_link *link) {
   mpi_link *l = (mpi_link *)link;
-  for (swap *s = l->swaps, *next = NULL; s; s = next) {
-    next = s->next;
-    free(s->out.data);
-    free(s->in.data);
-    free(s->sending.requests.data);
-    free(s->receiving.requests.data);
-    free(s);
-  }
+  for (outgoing *m = NULL; (m = oldest_sent(l)); pool_give(&l->out_pool, m))
+    list_remove(&m->queued);
+  pool_give(&l->out_pool, l->composed);
+  pool_give(&l->in_pool, l->incoming);
+  pool_free(&l->out_pool);
+  pool_free(&l->in_pool);
+  free(l->requests.data);
   free(l);
 }
 
-seam_status mpi_link_create(const link_setting *setting, int rank, peer_link **made) {
-  static const link_ops ops = {NULL, acquire, start, test, release, close_link, drain, destroy};
+seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, peer_link **made) {
+  static const link_ops ops = {compose,    send_message, expect, receive, release,
+                               test_sends, close_link,   trim,   destroy};
   mpi_link *l = NULL;
   TRY(ALLOCATE(l, 1));
-  *l = (mpi_link){.base = {.ops = &ops, .rank = rank},
-                  .lane = setting->lane,
-                  .piece_limit = (size_t)setting->options->value[OPTION_MESSAGE_LIMIT],
-                  .receivable = ALWAYS_JOINED,
-                  .sendable = ALWAYS_JOINED,
-                  .unanswered_end = &l->unanswered,
-                  .closing = MPI_REQUEST_NULL};
+  const size_t limit = GREATER((size_t)o->value[OPTION_MESSAGE_LIMIT], (size_t)LEAST_ROOM);
+  const size_t room = LESSER(limit, (size_t)FIRST_ROOM);
+  *l = (mpi_link){.base.ops = &ops,
+                  .tags = tags,
+                  .rank = rank,
+                  .limit = limit,
+                  .piece = LESSER(limit, (size_t)PIECE),
+                  .out_room = room,
+                  .largest = {room},
+                  .closing = MPI_REQUEST_NULL,
+                  .in_room = room};
   *made = &l->base;
   return SEAM_OK;
 }
 
-static seam_status open_mpi(team *t, const options *o, const peer_layout *peers, channel **c) {
-  return pairwise_open(t, o, peers, mpi_link_create, c);
-}
-
-const transport mpi_transport = {.help = "MPI point-to-point messages",
-                                 .open = open_mpi,
-                                 .by_default = true,
-                                 .split_progress = true};
+const transport mpi_transport = {
+    .help = "MPI point-to-point messages", .by_default = true, .split_progress = true};

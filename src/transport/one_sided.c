@@ -1,52 +1,83 @@
-/* The protocol of the one-sided transports.
+/* The shortcut of the one-sided transports.
  *
- * Message n to a peer goes into slot n mod SLOTS of its region for this rank, and is then
- * signalled. Every message also says which of the peer's own its sender has finished with, so slots
- * are freed without acknowledgements. A message that is too wide for its slot, or finds it still in
- * use, goes by stream instead, as does a farewell. The receiver watches both. */
-#include "transport/one_sided.h"
+ * Transfer n puts its message into slot n mod SLOTS of the peer's region for this rank, and then
+ * signals it. Each header's note says which slots its sender's earlier transfers still hold, so
+ * slots are freed without further messages. A message that is too wide for its slot, or finds it in
+ * use, takes its link. */
+#include "comm/node.h"
+#include "comm/progress.h"
+#include "transport/window.h"
 
-enum { POLLS_PER_PROBE = 16 };
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
-/* In the number of a message for a meeting. If that goes by stream, the number is also stored
- * behind the region's flags. */
-#define FOR_MEETING (UINT64_C(1) << 63)
-enum { KNOCKER = SLOTS * sizeof(uint64_t) };
+enum {
+  LINE = 256, /* the longest cache line, on A64FX; a region's flags take one */
+  SYNC_OFFSET =
+      SLOTS * sizeof(uint64_t), /* behind them: the last transfer that the peer syncs for */
+  SLOT_BYTES_AN_ENTRY = 32,
+  LEAST_SLOT = LEAST_REGION / SLOTS,
+  LARGEST_SLOT = 1 << 19
+};
 
-static int slot_of(uint64_t number) { return (int)(number % SLOTS); }
+typedef struct {
+  region region;
+  uint64_t slot_bytes;
+} handshake;
 
-static bool fits(size_t payload, size_t slot_bytes) {
-  return sizeof(header) + payload <= slot_bytes;
+typedef struct {
+  handshake theirs;
+  size_t offset, slot_bytes; /* of this rank's region for the peer, and of its slots */
+  delivery deliveries[SLOTS];
+  uint32_t sent[SLOTS], arrived[SLOTS]; /* the transfer whose message each slot holds */
+  uint64_t signals_seen[SLOTS];
+  unsigned in_use, unsignalled, unread; /* a bit for each slot */
+  uint32_t synced;                      /* the last transfer that the two have synced for */
+} peer_slots;
+
+typedef struct {
+  shortcut base;
+  const window_kind *kind;
+  const int32_t *ranks;
+  window *window;
+  window_request request;
+  bool counted, created, unsignalled, closed;
+  uint64_t transfers;
+  size_t unreleased[SLOTS]; /* transfers */
+  progress_hook hook;       /* frees the peers that sync with this rank once it has closed */
+  int *processes;
+  handshake *handshakes; /* for each peer, and then from each */
+  int npeers;
+  peer_slots peers[];
+} one_sided;
+
+static int slot_of(const one_sided *s, const transfer *x) {
+  return (int)((const size_t *)x->state - s->unreleased);
 }
 
-static bool is_free(const peer_end *l, int slot) {
-  return l->occupant[slot] <= l->peer_read && !(l->peer_held >> slot & 1);
+static const message_header *slot_header(const one_sided *s, const peer_slots *p, int slot) {
+  return (const void *)(s->window->base + p->offset + LINE + (size_t)slot * p->slot_bytes);
 }
 
-static bool meets(const one_sided *s, const transfer *x) {
-  return s->window->ops->meet && !x->signature.split;
+static bool syncs(const one_sided *s, const transfer *x) {
+  return s->window->ops->sync && x->blocking;
 }
 
-static seam_status compose(const one_sided *s, peer_end *l, const transfer *x, parcel *p) {
-  const uint64_t number = s->started + 1;
-  if (!l->spare) TRY(ALLOCATE_ZEROED(l->spare, 1));
-  swap *w = l->spare;
-  l->spare = w->next;
-  *w = (swap){0};
-  p->state = w;
-  header *h = staged_header(l, slot_of(number));
-  if (!fits(p->out_bytes, l->theirs.slot_bytes) || !is_free(l, slot_of(number))) {
-    TRY(stream_compose(l->stream, sizeof *h + p->out_bytes, &w->out));
-    h = packet_data(w->out);
+static seam_status acquire(shortcut *base, transfer *x) {
+  one_sided *s = (one_sided *)base;
+  const int slot = (int)(s->transfers++ % SLOTS);
+  for (int k = 0; k < SLOTS; k++) x->note |= (uint8_t)((s->unreleased[k] > 0) << k);
+  x->state = &s->unreleased[slot];
+  s->unreleased[slot]++;
+  for (int i = 0; i < s->npeers; i++) {
+    const peer_slots *p = &s->peers[i];
+    if (message_size(x->pairs[i].out_bytes) <= p->theirs.slot_bytes && !(p->in_use >> slot & 1))
+      x->pairs[i].outgoing = (message_header *)p->deliveries[slot].data;
   }
-  *h = (header){meets(s, x) ? FOR_MEETING | number : number, l->read, l->held, x->signature};
-  p->out = h->payload;
-  return SEAM_OK;
-}
-
-static seam_status acquire(channel *c, transfer *x) {
-  one_sided *s = (one_sided *)c;
-  for (int i = 0; i < s->count; i++) TRY(compose(s, &s->links[i], x, &x->parcels[i]));
   return SEAM_OK;
 }
 
@@ -54,207 +85,269 @@ static seam_status send_signals(one_sided *s) {
   if (!s->unsignalled) return SEAM_OK;
   window *w = s->window;
   if (w->ops->order) TRY(w->ops->order(w));
-  for (peer_end *l = s->links; l < s->links + s->count; l++)
-    for (; l->unsignalled; l->unsignalled &= l->unsignalled - 1)
-      TRY(w->ops->signal(w, &l->deliveries[__builtin_ctz(l->unsignalled)]));
+  for (peer_slots *p = s->peers; p < s->peers + s->npeers; p++)
+    for (; p->unsignalled; p->unsignalled &= p->unsignalled - 1)
+      TRY(w->ops->signal(w, &p->deliveries[__builtin_ctz(p->unsignalled)]));
   if (w->ops->finish) TRY(w->ops->finish(w));
   s->unsignalled = false;
   return SEAM_OK;
 }
 
-static seam_status knock(const one_sided *s, const peer_end *l) {
-  const uint64_t number = FOR_MEETING | s->started;
-  return s->window->ops->store(s->window, &(delivery){l->theirs.region, .data = &number,
-                                                      .offset = KNOCKER, .bytes = sizeof number});
-}
-
-static seam_status dispatch(one_sided *s, peer_end *l, const parcel *p, bool meeting) {
-  swap *w = p->state;
-  w->number = s->started;
-  *l->unanswered_end = w;
-  l->unanswered_end = &w->next;
-  if (w->out && meeting) TRY(knock(s, l));
-  if (w->out) return stream_send(l->stream, &w->out, w->number);
-  const int slot = slot_of(w->number);
-  delivery *d = &l->deliveries[slot];
-  d->bytes = sizeof(header) + p->out_bytes;
-  l->occupant[slot] = w->number;
-  if (meeting) return s->window->ops->store(s->window, d);
-  d->count++;
-  l->unsignalled |= 1U << slot;
-  s->unsignalled = true;
-  return s->window->ops->put ? s->window->ops->put(s->window, d) : SEAM_OK;
-}
-
-static seam_status dispatch_all(one_sided *s, const transfer *x) {
-  s->started++;
-  for (int i = 0; i < s->count; i++) TRY(dispatch(s, &s->links[i], &x->parcels[i], meets(s, x)));
-  return SEAM_OK;
-}
-
-/* A message for a meeting tells a peer that has closed to come, so it leaves only once this rank is
- * sure to. */
-static seam_status start(channel *c, transfer *x) {
-  one_sided *s = (one_sided *)c;
-  s->meeting_due = meets(s, x);
-  if (!s->meeting_due) TRY(dispatch_all(s, x));
-  return x->signature.split && s->window->signal_waits ? SEAM_OK : send_signals(s);
-}
-
-/* After the meeting, a message is in its slot unless it went by stream. */
-static seam_status meet_for_call(one_sided *s, const transfer *x) {
-  s->meeting_due = false;
-  TRY(dispatch_all(s, x));
-  TRY(s->window->ops->meet(s->window, s->count, s->processes));
-  const int slot = slot_of(s->started);
-  for (peer_end *l = s->links; l < s->links + s->count; l++) {
-    l->met = s->started;
-    if (slot_header(s, l, slot)->number == (FOR_MEETING | s->started)) l->stored[slot] = s->started;
-  }
-  return SEAM_OK;
-}
-
-/* Looks in its slot for the message after those that were read. */
-static seam_status check_slot(const one_sided *s, peer_end *l, const header **found) {
-  const uint64_t number = l->read + 1;
-  const int slot = slot_of(number);
-  if (l->stored[slot] < number) {
-    bool reached = false;
-    TRY(s->window->ops->signalled(s->window, l->offset, slot, l->signals_seen[slot] + 1, &reached));
-    if (!reached) return SEAM_OK;
-    l->signals_seen[slot]++;
-    l->stored[slot] = slot_header(s, l, slot)->number;
-  }
-  /* The slot may hold a later message, if this one went by stream. */
-  if (l->stored[slot] == number) *found = slot_header(s, l, slot);
-  return SEAM_OK;
-}
-
-static void retire(peer_end *l, swap *w) {
-  if (w->answer && !w->in) l->held &= ~(1U << slot_of(w->number));
-  stream_discard(l->stream, &w->out);
-  stream_return(l->stream, &w->in);
-  w->next = l->spare;
-  l->spare = w;
-}
-
-static seam_status read_next(const one_sided *s, peer_end *l, bool probe, bool *found) {
-  swap *w = l->unanswered;
-  TRY(check_slot(s, l, &w->answer));
-  if (!w->answer && (probe || ++l->polls % POLLS_PER_PROBE == 0)) {
-    TRY(stream_probe(l->stream, w->number, &w->in));
-    if (w->in) w->answer = packet_data(w->in);
-  }
-  *found = w->answer != NULL;
-  if (!*found) return SEAM_OK;
-  l->read++;
-  l->peer_read = w->answer->read;
-  l->peer_held = w->answer->held;
-  if (!w->in) l->held |= 1U << slot_of(w->number);
-  l->unanswered = w->next;
-  if (!l->unanswered) l->unanswered_end = &l->unanswered;
-  if (w->released) retire(l, w);
-  return SEAM_OK;
-}
-
-static seam_status test_link(const one_sided *s, peer_end *l, transfer *x, parcel *p) {
-  const swap *w = p->state;
-  const bool probe = !fits(p->in_bytes, l->slot_bytes) || s->started > l->read + 1 || l->held ||
-                     s->streams.team->crowded;
-  for (bool found = true; found && !w->answer;) TRY(read_next(s, l, probe, &found));
-  if (w->answer) {
-    p->in = w->answer->payload;
-    if (!signatures_match(&w->answer->signature, &x->signature))
-      transfer_blame(x, l->stream->rank, &w->answer->signature, NULL);
-  } else if (stream_ended(l->stream, w->number)) {
-    transfer_blame(x, l->stream->rank, NULL, &l->stream->peer_farewell);
-  } else {
-    return SEAM_OK;
-  }
-  p->done = true;
-  return SEAM_OK;
-}
-
-static seam_status test(channel *c, transfer *x, bool *done) {
-  one_sided *s = (one_sided *)c;
-  TRY(send_signals(s));
-  if (meets(s, x) && s->meeting_due) TRY(meet_for_call(s, x));
-  *done = true;
-  for (int i = 0; i < s->count; i++) {
-    if (!x->parcels[i].done) TRY(test_link(s, &s->links[i], x, &x->parcels[i]));
-    *done = *done && x->parcels[i].done;
-  }
-  return x->signature.split ? SEAM_OK : streams_delivered(&s->streams, done);
-}
-
-static void release(channel *c, transfer *x) {
-  one_sided *s = (one_sided *)c;
-  for (int i = 0; i < s->count; i++) {
-    peer_end *l = &s->links[i];
-    swap *w = x->parcels[i].state;
-    x->parcels[i].state = NULL;
-    if (!w) continue;
-    w->released = true;
-    if (w->answer || !w->number) retire(l, w);
-  }
-}
-
-static void close_links(channel *c, const farewell *last) {
-  one_sided *s = (one_sided *)c;
-  send_signals(s);
-  streams_close(&s->streams, last, s->started);
-}
-
-/* Waits for the signals still to come, since a put may be slower than the farewell after it. A
- * message is in a slot unless the stream brings it. */
-static seam_status skip_messages(const one_sided *s, peer_end *l, bool *all) {
-  while (!stream_ended(l->stream, l->read + 1)) {
-    const header *h = NULL;
-    packet *p = NULL;
-    TRY(check_slot(s, l, &h));
-    if (!h) TRY(stream_probe(l->stream, l->read + 1, &p));
-    if (!h && !p) {
-      *all = false;
-      break;
+static seam_status put_messages(one_sided *s, const transfer *x) {
+  window *w = s->window;
+  const int slot = slot_of(s, x);
+  for (int i = 0; i < s->npeers; i++) {
+    peer_slots *p = &s->peers[i];
+    if (x->pairs[i].out_on_link) continue;
+    delivery *d = &p->deliveries[slot];
+    d->bytes = sizeof(message_header) + x->pairs[i].out_bytes;
+    p->sent[slot] = x->number;
+    p->in_use |= 1U << slot;
+    if (syncs(s, x)) {
+      TRY(w->ops->store(w, d));
+      continue;
     }
-    stream_return(l->stream, &p);
-    l->read++;
+    d->count++;
+    p->unsignalled |= 1U << slot;
+    s->unsignalled = true;
+    if (w->ops->put) TRY(w->ops->put(w, d));
+  }
+  s->base.delivered = x->number;
+  return SEAM_OK;
+}
+
+/* A transfer that syncs sends at its first test, when this rank is sure to take part. */
+static seam_status start(shortcut *base, transfer *x) {
+  one_sided *s = (one_sided *)base;
+  if (syncs(s, x)) return SEAM_OK;
+  TRY(put_messages(s, x));
+  x->owes_peers = !x->blocking && s->window->signal_waits;
+  return x->owes_peers ? SEAM_OK : send_signals(s);
+}
+
+static seam_status sync_with_peers(one_sided *s, const transfer *x) {
+  window *w = s->window;
+  const int slot = slot_of(s, x);
+  TRY(put_messages(s, x));
+  for (const peer_slots *p = s->peers; p < s->peers + s->npeers; p++)
+    TRY(w->ops->store(w, &(delivery){p->theirs.region, .data = &x->number, .offset = SYNC_OFFSET,
+                                     .bytes = sizeof x->number}));
+  TRY(w->ops->sync(w, s->npeers, s->processes));
+  for (peer_slots *p = s->peers; p < s->peers + s->npeers; p++) {
+    p->synced = x->number;
+    if (slot_header(s, p, slot)->number != x->number) continue;
+    p->arrived[slot] = x->number;
+    p->unread |= 1U << slot;
   }
   return SEAM_OK;
 }
 
-/* Meets a peer that is blocked in a call which this rank never made, as its message shows. */
-static seam_status free_peer(const one_sided *s, peer_end *l) {
-  uint64_t latest = 0;
-  memcpy(&latest, s->window->base + l->offset + KNOCKER, sizeof latest);
-  for (int slot = 0; slot < SLOTS; slot++)
-    latest = GREATER(latest, slot_header(s, l, slot)->number);
-  if (latest <= (FOR_MEETING | l->met)) return SEAM_OK;
-  l->met = latest & ~FOR_MEETING;
-  return s->window->ops->meet(s->window, 1, &s->processes[l - s->links]);
-}
-
-static seam_status outlast_peers(void *work, bool *all) {
-  one_sided *s = work;
-  *all = true;
-  for (peer_end *l = s->links; l < s->links + s->count; l++)
-    TRY(s->window->ops->meet ? free_peer(s, l) : skip_messages(s, l, all));
+static seam_status check_signal(const one_sided *s, peer_slots *p, int slot, bool *reached) {
+  TRY(s->window->ops->signalled(s->window, p->offset, slot, p->signals_seen[slot] + 1, reached));
+  p->signals_seen[slot] += *reached;
   return SEAM_OK;
 }
 
-bool one_sided_keep_signalling(channel *c) {
-  one_sided *s = (one_sided *)c;
-  if (!s->streams.closed || !s->window->ops->meet) return send_signals(s) != SEAM_OK;
-  outlast_peers(s, &(bool){false});
-  return true;
+static seam_status test(shortcut *base, transfer *x) {
+  one_sided *s = (one_sided *)base;
+  TRY(send_signals(s));
+  x->owes_peers = false;
+  if (syncs(s, x) && s->base.delivered != x->number) TRY(sync_with_peers(s, x));
+  const int slot = slot_of(s, x);
+  for (int i = 0; i < s->npeers; i++) {
+    peer_slots *p = &s->peers[i];
+    message_pair *pair = &x->pairs[i];
+    if (pair->incoming) continue;
+    pair->expected_on_link = message_size(pair->in_bytes) > p->slot_bytes;
+    bool reached = false;
+    if (!(p->unread >> slot & 1)) TRY(check_signal(s, p, slot, &reached));
+    if (reached) {
+      p->arrived[slot] = slot_header(s, p, slot)->number;
+      p->unread |= 1U << slot;
+    }
+    /* The slot may hold another transfer's message, if this one's took the link. */
+    if (!(p->unread >> slot & 1) || p->arrived[slot] != x->number) continue;
+    pair->incoming = slot_header(s, p, slot);
+    p->unread &= ~(1U << slot);
+  }
+  return SEAM_OK;
 }
 
-static seam_status drain(channel *c) {
-  one_sided *s = (one_sided *)c;
-  TRY(team_settle(s->streams.team, s->streams.lane.number, outlast_peers, s));
-  /* Freeing a window blocks, and no rank gets past this before all have come. */
-  return streams_drain(&s->streams);
+static void release(shortcut *base, transfer *x) {
+  one_sided *s = (one_sided *)base;
+  s->unreleased[slot_of(s, x)]--;
+  for (int i = 0; i < s->npeers && !x->fault.found; i++) {
+    peer_slots *p = &s->peers[i];
+    const message_header *h = x->pairs[i].incoming;
+    for (int slot = 0; h && slot < SLOTS; slot++)
+      if (!(h->note >> slot & 1) && is_later(x->number, p->sent[slot])) p->in_use &= ~(1U << slot);
+  }
 }
 
-const channel_ops one_sided_ops = {acquire,          start, test, release, close_links, drain,
-                                   one_sided_destroy};
+/* A peer is blocked in a sync that this rank never made, as the number that it stored shows. */
+static void free_blocked_peers(void *owner) {
+  one_sided *s = owner;
+  for (int i = 0; i < s->npeers && s->closed; i++) {
+    uint32_t wanted = 0;
+    memcpy(&wanted, s->window->base + s->peers[i].offset + SYNC_OFFSET, sizeof wanted);
+    if (!is_later(wanted, s->peers[i].synced)) continue;
+    s->peers[i].synced = wanted;
+    s->window->ops->sync(s->window, 1, &s->processes[i]);
+  }
+}
+
+static void close_window(shortcut *base, const char *cause) {
+  (void)cause;
+  one_sided *s = (one_sided *)base;
+  send_signals(s);
+  hook_lock(&s->hook);
+  s->closed = true;
+  hook_unlock(&s->hook);
+}
+
+static seam_status await_signals(void *work, bool *done) {
+  one_sided *s = work;
+  const uint64_t(*counts)[SLOTS] = (const uint64_t(*)[SLOTS])s->handshakes + s->npeers;
+  *done = true;
+  for (int i = 0; i < s->npeers; i++)
+    for (int slot = 0; slot < SLOTS; slot++) {
+      bool reached = s->peers[i].signals_seen[slot] == counts[i][slot];
+      if (!reached) TRY(check_signal(s, &s->peers[i], slot, &reached));
+      *done = *done && reached;
+    }
+  return SEAM_OK;
+}
+
+/* A put may be slower than the close message after it, and must land before its window goes. */
+static seam_status drain(shortcut *base) {
+  one_sided *s = (one_sided *)base;
+  uint64_t(*counts)[SLOTS] = (uint64_t(*)[SLOTS])s->handshakes;
+  for (int i = 0; i < s->npeers; i++)
+    for (int slot = 0; slot < SLOTS; slot++) counts[i][slot] = s->peers[i].deliveries[slot].count;
+  const team *t = s->window->team;
+  TRY(team_handshake(t, s->npeers, s->ranks, counts, counts + s->npeers, sizeof *counts));
+  return team_poll_until_done(t, await_signals, s);
+}
+
+static void destroy(shortcut *base) {
+  one_sided *s = (one_sided *)base;
+  if (s->hook.uses) hook_disable(&s->hook);
+  if (s->created) s->window->ops->destroy(s->window);
+  if (s->counted) transport_uncount(s->kind->id);
+  if (s->request.staging) munmap(s->request.staging, s->request.staging_bytes);
+  free(s->window);
+  free(s->processes);
+  free(s->handshakes);
+  free(s);
+}
+
+/* ---- Set-up ---- */
+
+size_t shared_memory_left(const team *t) {
+  /* Opening the folder also shows that MPI will get a descriptor for its file. */
+  const int folder = open("/dev/shm", O_RDONLY | O_CLOEXEC);
+  if (folder < 0 && (errno == EMFILE || errno == ENFILE)) return 0;
+  struct statvfs shm;
+  size_t left = fstatvfs(folder, &shm) == 0 ? shm.f_bavail * shm.f_frsize : SIZE_MAX;
+  if (folder >= 0) close(folder);
+  struct rlimit file_size;
+  if (getrlimit(RLIMIT_FSIZE, &file_size) == 0) left = LESSER(left, file_size.rlim_cur);
+  return left / 2 / (size_t)machine_size(t);
+}
+
+seam_status map_pages(size_t *bytes, void **pages) {
+  *bytes = round_up(GREATER(*bytes, 1), (size_t)sysconf(_SC_PAGESIZE));
+  return (*pages = allocate_pages(*bytes)) ? SEAM_OK : SEAM_ERR_MEMORY;
+}
+
+/* Equal at both ends. */
+static size_t wanted_slot(const peer_layout *peers, int i) {
+  const size_t entries = (size_t)GREATER(peers->sent[i], peers->received[i]);
+  const size_t bytes = round_up(message_size(entries * SLOT_BYTES_AN_ENTRY), LINE);
+  return LESSER(GREATER(bytes, LEAST_SLOT), LARGEST_SLOT);
+}
+
+/* Where memory is short, the largest slots shrink first. */
+static seam_status place_regions(one_sided *s, const peer_layout *peers, size_t room) {
+  for (size_t largest = LARGEST_SLOT; largest >= LEAST_SLOT; largest /= 2) {
+    size_t end = 0;
+    for (int i = 0; i < s->npeers; i++) {
+      s->peers[i].offset = end;
+      s->peers[i].slot_bytes = LESSER(wanted_slot(peers, i), largest);
+      end += LINE + SLOTS * s->peers[i].slot_bytes;
+    }
+    s->request.bytes = round_up(GREATER(end, 1), LEAST_REGION);
+    if (s->request.bytes <= room) return SEAM_OK;
+  }
+  return transport_refuse(s->kind->id, "too little memory is left for another window; see the "
+                                       "room in /dev/shm, ulimit -f and ulimit -n");
+}
+
+static seam_status prepare(one_sided *s, const channel_setup *setup) {
+  TRY(transport_count(s->kind->id));
+  s->counted = true;
+  TRY(ALLOCATE(s->processes, s->npeers));
+  /* The drain's counts take their place. */
+  if (!(s->handshakes = allocate(2 * (size_t)s->npeers, sizeof(uint64_t[SLOTS]))))
+    return SEAM_ERR_MEMORY;
+  if (!(s->window = allocate_zeroed(1, s->kind->size))) return SEAM_ERR_MEMORY;
+  s->window->team = setup->team;
+  TRY(place_regions(s, setup->peers, s->kind->room ? s->kind->room(setup->team) : LARGEST_WINDOW));
+  for (int i = 0; i < s->npeers; i++)
+    s->request.staging_bytes += SLOTS * wanted_slot(setup->peers, i);
+  return map_pages(&s->request.staging_bytes, &s->request.staging);
+}
+
+static seam_status connect_peers(one_sided *s, const peer_layout *peers) {
+  window *w = s->window;
+  const char *staged = s->request.staging;
+  for (int i = 0; i < s->npeers; i++) {
+    peer_slots *p = &s->peers[i];
+    p->theirs = s->handshakes[s->npeers + i];
+    if (w->ops->connect) TRY(w->ops->connect(w, &p->theirs.region));
+    s->processes[i] = (int)p->theirs.region.process;
+    for (int slot = 0; slot < SLOTS; slot++, staged += wanted_slot(peers, i))
+      p->deliveries[slot] = (delivery){p->theirs.region, slot, .data = staged,
+                                       .offset = LINE + (size_t)slot * p->theirs.slot_bytes};
+  }
+  return SEAM_OK;
+}
+
+static seam_status open_window(one_sided *s, const channel_setup *setup) {
+  TRY(team_agree(setup->team, prepare(s, setup)));
+  window *w = s->window;
+  TRY(s->kind->create(w, setup->options, &s->request));
+  s->created = true;
+  for (int i = 0; i < s->npeers; i++) {
+    const peer_slots *p = &s->peers[i];
+    memset(w->base + p->offset, 0, LINE);
+    for (int slot = 0; slot < SLOTS; slot++) memset((void *)slot_header(s, p, slot), 0, LINE);
+    s->handshakes[i] = (handshake){{w->start.process, w->start.address + p->offset}, p->slot_bytes};
+  }
+  const seam_status published = w->ops->publish ? w->ops->publish(w) : SEAM_OK;
+  TRY(team_handshake(w->team, s->npeers, s->ranks, s->handshakes, s->handshakes + s->npeers,
+                     sizeof(handshake)));
+  TRY(team_agree(w->team, published == SEAM_OK ? connect_peers(s, setup->peers) : published));
+  s->base.test_blocks = w->ops->sync;
+  if (w->ops->sync) hook_enable(&s->hook);
+  return SEAM_OK;
+}
+
+seam_status one_sided_open(const window_kind *kind, const channel_setup *setup, shortcut **made) {
+  static const shortcut_ops ops = {acquire,      start, test,  release,
+                                   close_window, NULL,  drain, destroy};
+  const int npeers = setup->peers->count;
+  one_sided *s = allocate_zeroed(1, sizeof *s + (size_t)npeers * sizeof *s->peers);
+  if (!s) return team_agree(setup->team, SEAM_ERR_MEMORY);
+  *s = (one_sided){.base.ops = &ops,
+                   .kind = kind,
+                   .ranks = setup->peers->ranks,
+                   .hook = {free_blocked_peers, s},
+                   .npeers = npeers};
+  const seam_status status = open_window(s, setup);
+  if (status == SEAM_OK)
+    *made = &s->base;
+  else
+    destroy(&s->base);
+  return status;
+}

@@ -22,7 +22,7 @@ static bool running(void) {
   return started;
 }
 
-static const char *obstacle(const team *t, const options *o) {
+static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   if (!running()) return "the program has not started OpenSHMEM (shmem_init)";
   return team_is_whole_job(t) ? layer_load(&module) : NOT_THE_WHOLE_JOB;
@@ -102,11 +102,12 @@ static seam_status create(window *w, const options *o, const window_request *req
   return team_agree(w->team, allocate_symmetric(w, (size_t)bytes));
 }
 
-static seam_status open_openshmem(team *t, const options *o, const peer_layout *peers,
-                                  channel **c) {
+static seam_status open_openshmem(const channel_setup *setup, shortcut **s) {
   static const window_kind kind = {TRANSPORT_OPENSHMEM, sizeof(window), NULL, create};
-  return one_sided_open(&kind, t, o, peers, c);
+  return one_sided_open(&kind, setup, s);
 }
 
-const transport openshmem_transport = {
-    .help = "OpenSHMEM puts with signals", .obstacle = obstacle, .open = open_openshmem};
+const transport openshmem_transport = {.help = "OpenSHMEM puts with signals",
+                                       .unavailable_reason = unavailable_reason,
+                                       .open_shortcut = open_openshmem,
+                                       .slow_to_open = true};

@@ -32,19 +32,29 @@ static int compare_visits(const void *left, const void *right) {
                                 : (int)a->destination - (int)b->destination;
 }
 
-static int compare_ranks(const void *a, const void *b) {
-  return *(const int32_t *)a - *(const int32_t *)b;
-}
-
-static int wire_to(relay *r, const visit *v, uint32_t rank) {
+static int wire_to(const relay *r, const visit *v, uint32_t rank) {
   if (rank == v->rank) return NO_WIRE;
   int w = 0;
-  while (w < r->nwires && r->ranks[w] != (int32_t)rank) w++;
-  if (w == r->nwires) r->ranks[r->nwires++] = (int32_t)rank;
+  while (r->ranks[w] != (int32_t)rank) w++;
   return w;
 }
 
-static relay_item item_of(relay *r, const peer_layout *peers, const visit *v) {
+static void add_wire_if_used(relay *r, const visit *visits, int rank) {
+  const visit *v = visits, *end = v + r->nitems;
+  while (v < end && (int)v->from != rank && (int)v->to != rank) v++;
+  if (v < end) r->ranks[r->nwires++] = rank;
+}
+
+static void list_wires(const team *t, const visit *visits, relay *r) {
+  for (router_stage stage = {.end = t->size}; router_next_stage(t->rank, &stage);) {
+    add_wire_if_used(r, visits, stage.target);
+    for (int i = 0; i < stage.nsources; i++)
+      if (stage.sources[i] != stage.target) add_wire_if_used(r, visits, stage.sources[i]);
+    if (r->nwires > r->stage_starts[r->nstages]) r->stage_starts[++r->nstages] = r->nwires;
+  }
+}
+
+static relay_item item_of(const relay *r, const peer_layout *peers, const visit *v) {
   relay_item item = {wire_to(r, v, v->from), wire_to(r, v, v->to), -1, -1};
   if (item.from != NO_WIRE && item.to != NO_WIRE) return item;
   const int32_t *peer = bsearch(item.from == NO_WIRE ? &v->destination : &v->source, peers->ranks,
@@ -70,10 +80,11 @@ static void list_items(relay *r, const visit *visits, bool own) {
   }
 }
 
-static seam_status lay_out(relay *r, const peer_layout *peers, words *records) {
+static seam_status lay_out(const team *t, relay *r, const peer_layout *peers, words *records) {
   visit *visits = (visit *)records->at;
   r->nitems = records->count / VISIT_WORDS;
   if (r->nitems > 0) qsort(visits, r->nitems, sizeof *visits, compare_visits);
+  list_wires(t, visits, r);
   TRY(ALLOCATE(r->items, r->nitems));
   for (size_t i = 0; i < r->nitems; i++) r->items[i] = item_of(r, peers, &visits[i]);
   TRY(ALLOCATE_ZEROED(r->wires, r->nwires));
@@ -90,7 +101,7 @@ seam_status relay_build(const team *t, seam_status mine, const peer_layout *peer
   words visits = {0};
   for (int i = 0; i < peers->count; i++) trace_path(t, peers->ranks[i], &visits);
   seam_status status = router_deliver(t, mine, &visits, VISIT_WORDS);
-  if (status == SEAM_OK) status = lay_out(r, peers, &visits);
+  if (status == SEAM_OK) status = lay_out(t, r, peers, &visits);
   words_free(&visits);
   return status;
 }

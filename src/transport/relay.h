@@ -5,7 +5,8 @@
 
 #include "plan/route.h"
 
-/* A stage joins a rank to at most two others, and no two ranks meet in more than one stage. */
+/* A wire joins two ranks in one stage. A rank has at most two in each, and no two ranks meet in
+ * more than one. */
 enum { MOST_WIRES = 64, NO_WIRE = -1 };
 typedef uint64_t wire_set;
 
@@ -26,7 +27,8 @@ typedef struct {
   size_t nitems;
   relay_item *items;
   int nwires;
-  int32_t ranks[MOST_WIRES];
+  int32_t ranks[MOST_WIRES]; /* in the order of the stages */
+  int nstages, stage_starts[MOST_WIRES + 1];
   relay_wire *wires;
 } relay;
 

@@ -49,10 +49,6 @@ static size_t room(const team *t) {
   return left > taken ? LESSER(left - taken, LARGEST_WINDOW) : 0;
 }
 
-static bool on_one_node(const team *t, const options *o) {
-  return node_size(t) == t->size && o->value[OPTION_RANKS_PER_NODE] >= t->size;
-}
-
 static seam_status allocate_window(rma_window *r, bool shared) {
   const MPI_Aint bytes = (MPI_Aint)r->bytes;
   MPI_Comm comm = r->base.team->comm;
@@ -61,7 +57,7 @@ static seam_status allocate_window(rma_window *r, bool shared) {
    * parts share. Where only ranks_per_node divides the part, a shared window does as well. */
   const team *t = r->base.team;
   if (!shared && !team_is_whole_job(t)) {
-    if (node_size(t) < t->size)
+    if (machine_size(t) < t->size)
       return FAIL(SEAM_ERR_UNAVAILABLE, "across nodes, Open MPI before version 5 mixes up windows "
                                         "unless the communicator is the whole job");
     shared = true;
@@ -93,7 +89,7 @@ static seam_status create(window *w, const options *o, const window_request *req
   rma_window *r = (rma_window *)w;
   w->ops = &ops;
   w->start.process = (uint64_t)w->team->rank;
-  w->signal_waits = !on_one_node(w->team, o);
+  w->signal_waits = !team_is_one_node(w->team, o);
   r->bytes = request->bytes;
   if (team_agree(w->team, allocate_window(r, !w->signal_waits)) == SEAM_OK) {
     promised += r->bytes;
@@ -103,10 +99,12 @@ static seam_status create(window *w, const options *o, const window_request *req
   return transport_refuse(TRANSPORT_RMA, error_text());
 }
 
-static seam_status open_rma(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_rma(const channel_setup *setup, shortcut **s) {
   static const window_kind kind = {TRANSPORT_RMA, sizeof(rma_window), room, create};
-  return one_sided_open(&kind, t, o, peers, c);
+  return one_sided_open(&kind, setup, s);
 }
 
-const transport rma_transport = {
-    .help = "MPI puts with signals, under a passive target", .open = open_rma, .by_default = true};
+const transport rma_transport = {.help = "MPI puts with signals, under a passive target",
+                                 .open_shortcut = open_rma,
+                                 .slow_to_open = true,
+                                 .by_default = true};

@@ -1,317 +1,361 @@
-/* The shm transport: flags in shared memory within a node, and mpi links between nodes.
+/* The shm transport: links in shared memory within a node, and mpi links between nodes.
  *
- * A rank packs into its own arena, and its peer unpacks from there. Messages form a chain: each
- * header names the place of the next, so any number may be in flight and nothing is ever resized
- * collectively. The writer uses a header again once the reader is done with it. The reader's next
- * message says so, which moves no further cache line; if that is not enough, it marks the header.
- */
-#include "transport/pairwise.h"
+ * A rank packs into a ring buffer of its own, and its peer unpacks from there. The reader polls the
+ * first word of the next record, and publishes how far it is done. A writer that needs a larger or
+ * a smaller ring just moves to one, and leaves its address behind. So any number of messages may be
+ * in flight, and nothing is ever resized collectively. */
+#include "base/pool.h"
+#include "transport/link.h"
+#include "transport/transport.h"
 
-#include "comm/node.h"
+#include <sys/mman.h>
 
 enum {
-  HEADER_SIZE = 256,
-  CACHE_LINE = 64,
+  LINE = 64,
+  FIRST_RING = 512,
   SMALL = 8 << 10, /* bytes of a payload whose time is latency, not bandwidth */
-  /* Up to here a larger one is drafted in private memory. Copying it then writes whole lines, which
+  /* Up to here a larger one is packed in private memory. Copying it then writes whole lines, which
    * need not be fetched from the peer's cache first. */
-  DRAFTED = 128 << 10
+  COPIED = 128 << 10
 };
 
-/* Numbers wrap. The tests narrow them, to see that often. */
-#ifndef MESSAGE_NUMBER
-#define MESSAGE_NUMBER uint32_t
-#endif
-typedef MESSAGE_NUMBER serial;
-
+/* Records start on a line. The one after the newest is EMPTY. */
 typedef struct {
-  _Atomic serial posted, taken; /* each set to the message's number, by writer and reader */
-  signature signature;
-  uint32_t last;          /* the body is a farewell */
-  uint64_t acknowledged;  /* 2^32 plus the number of a message that the writer is done with, or 0 */
-  uint64_t next, payload; /* offsets; a payload of 0 is in the body */
-  char body[HEADER_SIZE - 48];
-} header;
+  _Atomic enum { EMPTY, MESSAGE, JUMP, MOVE } kind;
+  bool released; /* by the reader, while an older one is not */
+  union {
+    message_header header;
+    size_t position; /* of the next record, after a JUMP */
+    struct {
+      shared_address address;
+      size_t size;
+    } ring; /* in which the records go on, after a MOVE */
+  };
+} record;
 
-_Static_assert(sizeof(header) == HEADER_SIZE, "a header fills its block");
-_Static_assert(sizeof(farewell) <= sizeof((header *)0)->body, "closing needs no memory");
+/* The start of a ring. */
+typedef struct {
+  _Atomic size_t
+      released; /* the position of the oldest record in use, or 0 once the reader has left */
+  _Alignas(LINE) record last;
+  char cause[CAUSE_SIZE];
+} ring_head;
 
-/* A header of this rank's, and its side of the call that is using it. */
-typedef struct letter {
-  arena_block header, payload;
-  serial number;
-  bool busy; /* between acquire and release */
-  bool acknowledged;
-  size_t bytes; /* of the payload, when it was last used */
-  header *answer;
-  struct letter *next_sent, *next_unanswered;
-} letter;
+enum { START = sizeof(ring_head), MESSAGE_OFFSET = offsetof(record, header) };
+
+typedef struct ring {
+  shared_block block;
+  size_t size;
+  size_t next;     /* the position of the record to write, or to read */
+  size_t released; /* as last read, or written */
+  /* The writer's: */
+  size_t touched; /* it has used the ring up to here */
+  size_t wrapped; /* where it last jumped back to the start */
+  size_t
+      overtaken; /* where it has since jumped past `wrapped`, with the reader still there; or 0 */
+  struct ring *older;
+} ring;
 
 typedef struct {
   peer_link base;
-  arena *mine, *theirs;
-  letter *upcoming, *after; /* the peer is watching `upcoming`; `after` follows it in the chain */
-  letter *sent, **sent_end;
-  letter *unanswered, **unanswered_end;
-  serial written, read; /* messages so far */
-  uint64_t watched;     /* the offset of the peer's next header */
-  header *finished;     /* the peer's, to be acknowledged by the next message */
-  buffer draft;
-  bool peer_closed;
-  farewell peer_farewell;
+  const team *team;
+  int rank;
+  ring *out, *in;
+  size_t needed; /* the largest ring that was called for since the last trim */
+  buffer copy;
 } shm_link;
 
-static header *header_of(const letter *m) { return (header *)(void *)m->header.data; }
-
-static bool was_taken(const letter *m) {
-  return m->acknowledged ||
-         atomic_load_explicit(&header_of(m)->taken, memory_order_acquire) == m->number;
+static ring_head *head_of(const ring *r) { return (ring_head *)(void *)r->block.data; }
+static record *record_at(const ring *r, size_t at) {
+  return (record *)(void *)(r->block.data + at);
 }
 
-static void mark_taken(header *h) {
-  const serial number = atomic_load_explicit(&h->posted, memory_order_relaxed);
-  atomic_store_explicit(&h->taken, number, memory_order_release);
+static size_t record_size(size_t payload) {
+  return round_up(MESSAGE_OFFSET + sizeof(message_header) + payload, LINE);
 }
 
-static void flush_finished(shm_link *l) {
-  if (l->finished) mark_taken(l->finished);
-  l->finished = NULL;
+static void free_ring(ring **at) {
+  ring *r = *at;
+  *at = r->older;
+  shared_release(&r->block);
+  free(r);
 }
 
-/* Takes the lines of a payload back from the peer's cache ahead of their use. */
+/* ---- Writing ---- */
+
+static void clear(const ring *r, size_t at) {
+  atomic_store_explicit(&record_at(r, at)->kind, EMPTY, memory_order_relaxed);
+}
+
+static void jump(ring *r, size_t to) {
+  record *here = record_at(r, r->next);
+  here->position = r->next = to;
+  atomic_store_explicit(&here->kind, JUMP, memory_order_release);
+}
+
+static seam_status move_to_new_ring(shm_link *l, size_t bytes) {
+  ring *r = NULL, *old = l->out;
+  TRY(ALLOCATE(r, 1));
+  *r = (ring){.next = START, .released = START, .older = old};
+  const seam_status status = shared_allocate(l->team, l->rank, bytes, &r->block);
+  if (status != SEAM_OK) {
+    free(r);
+    return status;
+  }
+  r->size = r->block.size;
+  atomic_init(&head_of(r)->released, START);
+  clear(r, START);
+  l->out = r;
+  if (!old) return SEAM_OK;
+  record *here = record_at(old, old->next);
+  here->ring.address = shared_address_of(&r->block);
+  here->ring.size = r->size;
+  atomic_store_explicit(&here->kind, MOVE, memory_order_release);
+  return SEAM_OK;
+}
+
+static size_t read_released(const ring *r) {
+  return atomic_load_explicit(&head_of(r)->released, memory_order_acquire);
+}
+
+static void free_old_rings(shm_link *l) {
+  for (ring **at = &l->out->older; *at;)
+    if (read_released(*at) == 0)
+      free_ring(at);
+    else
+      at = &(*at)->older;
+}
+
+/* Small messages get several turns before the reader's position is needed, which costs a cache
+ * miss. Room for four of any sizes, or three of one, is enough while only the newest is unread. */
+static size_t ring_size_for(size_t size) {
+  return GREATER(START + (size <= SMALL     ? 6
+                          : size <= 1 << 20 ? 4
+                                            : 3) *
+                             (size + 2 * LINE),
+                 (size_t)4096);
+}
+
+/* With the line for the record after it. */
+static bool fits_at(const ring *r, size_t at, size_t size) {
+  return at + size + LINE <= (r->released > at ? r->released : r->size);
+}
+
+/* Returns the bytes that are still in use. */
+static size_t update_released(ring *r) {
+  r->released = read_released(r);
+  if (r->overtaken && r->released > r->overtaken && r->released <= r->wrapped)
+    r->released = START;
+  else
+    r->overtaken = 0;
+  return r->next - r->released + (r->released > r->next ? r->wrapped - START : 0);
+}
+
+/* Where a record can go, or 0. As near the start as possible, so that few lines are in use. Large
+ * ones lie a line apart, so that the first can be written again while the second is read. */
+static size_t find_place(ring *r, size_t size) {
+  const size_t ahead = r->next + (size > SMALL && r->next > START ? LINE : 0);
+  if (r->released <= r->next) {
+    if (r->released == START || !fits_at(r, START, size))
+      return fits_at(r, ahead, size) ? ahead : 0;
+    r->wrapped = r->next;
+    return START;
+  }
+  if (ahead < r->released && fits_at(r, ahead, size)) return ahead;
+  if (!fits_at(r, r->wrapped + LINE, size)) return 0;
+  r->overtaken = r->next;
+  r->released = START;
+  return r->wrapped + LINE;
+}
+
+static seam_status make_room(shm_link *l, size_t size) {
+  ring *r = l->out;
+  if (r->older) free_old_rings(l);
+  const size_t usual = ring_size_for(size), in_use = update_released(r);
+  l->needed = GREATER(l->needed, usual + in_use);
+  /* The first large message may well be the only one. */
+  if (size > COPIED && r->size < START + size + LINE)
+    return move_to_new_ring(l, START + size + LINE);
+  const size_t at = r->size < usual ? 0 : find_place(r, size);
+  if (at == 0) return move_to_new_ring(l, r->size < usual ? usual : usual + in_use + in_use / 2);
+  if (at == r->next) return SEAM_OK;
+  clear(r, at);
+  jump(r, at);
+  return SEAM_OK;
+}
+
+static seam_status compose(peer_link *link, message_pair *p) {
+  shm_link *l = (shm_link *)link;
+  const size_t size = record_size(p->out_bytes);
+  const ring *was = l->out;
+  if (size > SMALL || was->next + size + LINE > ring_size_for(size) ||
+      !fits_at(was, was->next, size))
+    TRY(make_room(l, size));
+  ring *r = l->out;
+#ifdef MADV_POPULATE_WRITE
+  /* One call costs half as much as a fault on each page. */
+  if (size > COPIED && r->next + size > r->touched)
+    madvise(r->block.data, r->touched = r->next + size, MADV_POPULATE_WRITE);
+#endif
+  p->outgoing = &record_at(r, r->next)->header;
+  const bool copied = size > SMALL && size <= COPIED && !p->direct_out;
+  if (copied) TRY(buffer_reserve(&l->copy, p->out_bytes));
+  p->out = copied ? l->copy.data : payload_of(p->outgoing);
+  return SEAM_OK;
+}
+
+/* Takes the lines of a like message back from the peer's cache, ahead of their use. */
 #ifdef __x86_64__
 __attribute__((target("prfchw")))
 #endif
 static void
-reclaim_lines(const letter *m) {
-  for (size_t at = 0; m->bytes <= SMALL && at < m->bytes; at += CACHE_LINE)
-    __builtin_prefetch(m->payload.data + at, 1);
+prefetch_next(const ring *r, size_t size) {
+  if (!fits_at(r, r->next, size)) return;
+  for (size_t at = LINE; at <= size; at += LINE)
+    __builtin_prefetch(r->block.data + r->next + at, 1);
 }
 
-static void free_letter(shm_link *l, letter *m) {
-  if (!m) return;
-  /* If MPI ended first the peer may still be reading, and a freed block is written to. */
-  if (!m->number || was_taken(m)) {
-    arena_free(l->mine, &m->header);
-    arena_free(l->mine, &m->payload);
-  }
-  free(m);
-}
-
-static seam_status new_letter(shm_link *l, letter **made) {
-  letter *m = NULL;
-  TRY(ALLOCATE_ZEROED(m, 1));
-  const seam_status status = arena_allocate(l->mine, HEADER_SIZE, &m->header);
-  if (status != SEAM_OK) {
-    free(m);
-    return status;
-  }
-  atomic_init(&header_of(m)->posted, l->written);
-  atomic_init(&header_of(m)->taken, l->written);
-  *made = m;
+static seam_status send_message(peer_link *link, const message_pair *p, size_t ready) {
+  ring *r = ((shm_link *)link)->out;
+  record *m = record_at(r, r->next);
+  const size_t size = record_size(ready);
+  if (p->out != payload_of(&m->header)) memcpy(payload_of(&m->header), p->out, ready);
+  m->released = false;
+  clear(r, r->next += size);
+  atomic_store_explicit(&m->kind, MESSAGE, memory_order_release);
+  if (size <= SMALL) prefetch_next(r, size);
   return SEAM_OK;
 }
 
-/* Never the newest: whether it was taken yet is a race, and losing one late would allocate. */
-static seam_status spare_letter(shm_link *l, letter **spare) {
-  for (letter **at = &l->sent; *at && (*at)->next_sent; at = &(*at)->next_sent) {
-    letter *m = *at;
-    if (m->busy || !was_taken(m)) continue;
-    *at = m->next_sent;
-    *spare = m;
-    return SEAM_OK;
-  }
-  return new_letter(l, spare);
+static void close_link(peer_link *link, const close_message *last) {
+  ring *r = ((shm_link *)link)->out;
+  record *m = &head_of(r)->last;
+  memcpy((char *)m + MESSAGE_OFFSET, last, sizeof *last);
+  m->released = false;
+  atomic_store_explicit(&m->kind, MESSAGE, memory_order_relaxed);
+  jump(r, offsetof(ring_head, last));
 }
 
-static seam_status acquire(peer_link *link, transfer *x, parcel *p) {
-  (void)x;
+/* ---- Reading ---- */
+
+static seam_status follow_to_ring(shm_link *l, shared_address address, size_t size) {
+  ring *r = NULL;
+  TRY(ALLOCATE(r, 1));
+  *r = (ring){.size = size, .next = START, .released = START, .older = l->in};
+  const seam_status status = shared_map(l->team, l->rank, address, &r->block);
+  if (status == SEAM_OK)
+    l->in = r;
+  else
+    free(r);
+  return status;
+}
+
+/* Moves `released` past the records that are done with, and leaves a ring that has no more. */
+static void publish_released(shm_link *l, ring **at) {
+  ring *r = *at;
+  while (r->released != r->next) {
+    const record *m = record_at(r, r->released);
+    if (atomic_load_explicit(&m->kind, memory_order_relaxed) == JUMP)
+      r->released = m->position;
+    else if (m->released)
+      r->released += record_size(m->header.bytes);
+    else
+      break;
+  }
+  const bool left = r != l->in && r->released == r->next;
+  atomic_store_explicit(&head_of(r)->released, left ? 0 : r->released, memory_order_release);
+  if (left) free_ring(at);
+}
+
+/* Sets *m to the next message, without taking it, or to NULL. */
+static seam_status find_message(shm_link *l, record **m) {
+  for (;;) {
+    ring *r = l->in;
+    *m = record_at(r, r->next);
+    const int kind = atomic_load_explicit(&(*m)->kind, memory_order_acquire);
+    if (kind == EMPTY) *m = NULL;
+    if (kind == EMPTY || kind == MESSAGE) return SEAM_OK;
+    if (kind == JUMP)
+      r->next = (*m)->position;
+    else
+      TRY(follow_to_ring(l, (*m)->ring.address, (*m)->ring.size));
+    if (r->next >= START) publish_released(l, kind == JUMP ? &l->in : &l->in->older);
+  }
+}
+
+static seam_status receive(peer_link *link, message_pair *p, bool sure, const message_header **h) {
+  (void)p, (void)sure;
   shm_link *l = (shm_link *)link;
-  if (!l->after) TRY(spare_letter(l, &l->after));
-  letter *m = l->upcoming;
-  m->bytes = p->out_bytes <= sizeof header_of(m)->body ? 0 : p->out_bytes;
-  if (m->bytes == 0) {
-    p->out = header_of(m)->body;
-    return SEAM_OK;
-  }
-  /* Borrowing the spare's payload keeps two large ones in use, where the chain has three headers.
-   */
-  if (m->bytes > SMALL && m->payload.size < l->after->payload.size) {
-    l->after->bytes = 0;
-    const arena_block smaller = m->payload;
-    m->payload = l->after->payload;
-    l->after->payload = smaller;
-  }
-  if (m->payload.size < p->out_bytes) {
-    arena_free(l->mine, &m->payload);
-    TRY(arena_allocate(l->mine, p->out_bytes, &m->payload));
-  }
-  const bool drafted = m->bytes > SMALL && m->bytes <= DRAFTED && !p->direct_out;
-  if (drafted) TRY(buffer_reserve(&l->draft, m->bytes));
-  p->out = drafted ? l->draft.data : m->payload.data;
+  record *m = NULL;
+  TRY(find_message(l, &m));
+  if (!m) return SEAM_OK;
+  const size_t size = record_size(m->header.bytes);
+  for (size_t at = LINE; at < LESSER(size, SMALL); at += LINE) __builtin_prefetch((char *)m + at);
+  if (!is_close(&m->header)) l->in->next += size;
+  *h = &m->header;
   return SEAM_OK;
 }
 
-static void post(shm_link *l, bool last) {
-  letter *m = l->upcoming;
-  header_of(m)->last = last;
-  m->number = ++l->written;
-  m->acknowledged = false;
-  /* A header that is only ever acknowledged keeps an old mark, until the numbers come round. */
-  atomic_store_explicit(&header_of(m)->taken, (serial)(m->number - 1), memory_order_relaxed);
-  atomic_store_explicit(&header_of(m)->posted, m->number, memory_order_release);
-  m->next_sent = NULL;
-  *l->sent_end = m;
-  l->sent_end = &m->next_sent;
-  l->upcoming = l->after;
-  l->after = NULL;
-}
-
-static seam_status start(peer_link *link, transfer *x, parcel *p) {
+static void release(peer_link *link, const message_header *h) {
   shm_link *l = (shm_link *)link;
-  letter *m = p->state = l->upcoming;
-  header *h = header_of(m);
-  if (p->out == l->draft.data) memcpy(m->payload.data, p->out, p->out_bytes);
-  h->signature = x->signature;
-  h->next = l->after->header.offset;
-  h->payload = p->out == h->body ? 0 : m->payload.offset;
-  h->acknowledged = l->finished ? (uint64_t)1 << 32 | atomic_load_explicit(&l->finished->posted,
-                                                                           memory_order_relaxed)
-                                : 0;
-  l->finished = NULL;
-  post(l, false);
-  reclaim_lines(l->upcoming);
-  m->busy = true;
-  m->answer = NULL;
-  m->next_unanswered = NULL;
-  *l->unanswered_end = m;
-  l->unanswered_end = &m->next_unanswered;
-  return SEAM_OK;
+  ring **at = &l->in;
+  while ((size_t)((const char *)h - (*at)->block.data) >= (*at)->size) at = &(*at)->older;
+  record *m = ITEM_OF(h, record, header);
+  if (m == &head_of(*at)->last) return; /* its writer may have freed the ring */
+  if (m == record_at(*at, (*at)->released))
+    (*at)->released += record_size(h->bytes);
+  else
+    m->released = true;
+  publish_released(l, at);
 }
 
-/* Hands the peer's next message, if it has come, to the oldest call that lacks one. */
-static seam_status read_next(shm_link *l, bool *found) {
-  header *h = arena_find(l->theirs, l->watched);
-  if (!h) return SEAM_ERR_MEMORY;
-  *found = atomic_load_explicit(&h->posted, memory_order_acquire) == (serial)(l->read + 1);
-  if (!*found) return SEAM_OK;
-  l->read++;
-  l->watched = h->next;
-  l->peer_closed = h->last;
-  if (l->peer_closed) memcpy(&l->peer_farewell, h->body, sizeof l->peer_farewell);
-  letter *done = !l->peer_closed && h->acknowledged ? l->sent : NULL;
-  while (done && done->number != (serial)h->acknowledged) done = done->next_sent;
-  if (done) done->acknowledged = true;
-  letter *m = l->peer_closed ? NULL : l->unanswered;
-  if (m) {
-    m->answer = h;
-    l->unanswered = m->next_unanswered;
-    if (!l->unanswered) l->unanswered_end = &l->unanswered;
-  }
-  if (!m || !m->busy) mark_taken(h);
-  return SEAM_OK;
-}
-
-static seam_status test(peer_link *link, transfer *x, parcel *p) {
+/* A failure only leaves the memory as it is. */
+static void trim(peer_link *link) {
   shm_link *l = (shm_link *)link;
-  const letter *m = p->state;
-  while (!m->answer && !l->peer_closed) {
-    bool found = false;
-    TRY(read_next(l, &found));
-    if (!found) return SEAM_OK;
-  }
-  const header *h = m->answer;
-  if (!h) {
-    transfer_blame(x, link->rank, NULL, &l->peer_farewell);
-  } else if (!signatures_match(&h->signature, &x->signature)) {
-    transfer_blame(x, link->rank, &h->signature, NULL);
-  } else {
-    p->in = h->payload ? arena_find(l->theirs, h->payload) : h->body;
-    if (!p->in) return SEAM_ERR_MEMORY;
-    for (size_t at = 0; at < LESSER(p->in_bytes, SMALL); at += CACHE_LINE)
-      __builtin_prefetch((const char *)p->in + at);
-  }
-  p->done = true;
-  return SEAM_OK;
-}
-
-static void release(peer_link *link, parcel *p) {
-  shm_link *l = (shm_link *)link;
-  letter *m = p->state;
-  m->busy = false;
-  flush_finished(l);
-  l->finished = m->answer;
-}
-
-static void close_link(peer_link *link, const farewell *last) {
-  shm_link *l = (shm_link *)link;
-  memcpy(header_of(l->upcoming)->body, last, sizeof *last);
-  post(l, true);
-}
-
-static seam_status drain(peer_link *link, bool *drained) {
-  shm_link *l = (shm_link *)link;
-  flush_finished(l);
-  for (bool found = true; found && !l->peer_closed;) TRY(read_next(l, &found));
-  *drained = l->peer_closed;
-  for (const letter *m = l->sent; m && *drained; m = m->next_sent) *drained = was_taken(m);
-  return SEAM_OK;
+  if (l->in->size > COPIED) find_message(l, &(record *){NULL});
+  if (l->out->older) free_old_rings(l);
+  if (is_oversized(l->out->size, l->needed)) move_to_new_ring(l, GREATER(l->needed, FIRST_RING));
+  l->needed = 0;
 }
 
 static void destroy(peer_link *link) {
   shm_link *l = (shm_link *)link;
-  for (letter *m = l->sent, *next = NULL; m; m = next) {
-    next = m->next_sent;
-    free_letter(l, m);
-  }
-  free_letter(l, l->upcoming);
-  free_letter(l, l->after);
-  free(l->draft.data);
+  /* If MPI ended first, the peer may still be reading. The arena then frees the block. */
+  for (ring *r = l->out; r && mpi_has_ended; r = r->older) r->block.extent = NULL;
+  while (l->out) free_ring(&l->out);
+  while (l->in) free_ring(&l->in);
+  free(l->copy.data);
   free(l);
 }
 
 /* Shared memory that is short at creation makes the transport unavailable, so `auto` goes on. */
-static seam_status unavailable(void) {
-  return FAIL(SEAM_ERR_UNAVAILABLE, "transport shm cannot run: %s", error_text());
+static seam_status refuse_if_short(seam_status status) {
+  return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_SHM, error_text()) : status;
 }
 
-static seam_status connect_link(peer_link *link, uint64_t greeting) {
-  shm_link *l = (shm_link *)link;
-  l->watched = greeting;
-  return arena_find(l->theirs, greeting) ? SEAM_OK : unavailable();
-}
-
-static seam_status create_link(const link_setting *setting, int rank, peer_link **made) {
-  static const link_ops ops = {connect_link, acquire,    start, test,
-                               release,      close_link, drain, destroy};
-  if (!node_holds(setting->team, setting->options, rank))
-    return mpi_link_create(setting, rank, made);
+seam_status shm_link_create(const team *t, int rank, shared_address *address, peer_link **made) {
+  static const link_ops ops = {compose, send_message, NULL, receive, release,
+                               NULL,    close_link,   trim, destroy};
   shm_link *l = NULL;
-  TRY(ALLOCATE_ZEROED(l, 1));
+  TRY(ALLOCATE(l, 1));
+  *l = (shm_link){.base.ops = &ops, .team = t, .rank = rank};
   *made = &l->base;
-  l->base = (peer_link){.ops = &ops, .rank = rank};
-  l->sent_end = &l->sent;
-  l->unanswered_end = &l->unanswered;
-  l->mine = node_arena(setting->team, setting->team->rank);
-  l->theirs = node_arena(setting->team, rank);
-  const seam_status status = new_letter(l, &l->upcoming);
-  if (status != SEAM_OK) return status == SEAM_ERR_UNAVAILABLE ? unavailable() : status;
-  l->base.greeting = l->upcoming->header.offset;
+  TRY(refuse_if_short(move_to_new_ring(l, FIRST_RING)));
+  *address = shared_address_of(&l->out->block);
   return SEAM_OK;
 }
 
-static const char *obstacle(const team *t, const options *o) {
+seam_status shm_link_connect(peer_link *l, shared_address address) {
+  return follow_to_ring((shm_link *)l, address, FIRST_RING);
+}
+
+static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
-  return node_obstacle(t);
+  return shared_memory_unavailable_reason(t);
 }
 
-static seam_status open_shm(team *t, const options *o, const peer_layout *peers, channel **c) {
-  return pairwise_open(t, o, peers, create_link, c);
-}
-
-const transport shm_transport = {.help =
-                                     "flags in shared memory within a node, and mpi between nodes",
-                                 .obstacle = obstacle,
-                                 .open = open_shm,
+const transport shm_transport = {.help = "shared memory within a node, and mpi between nodes",
+                                 .unavailable_reason = unavailable_reason,
+                                 .shared_links = true,
                                  .by_default = true,
                                  .split_progress = true};

@@ -5,21 +5,10 @@
 
 #include <stdio.h>
 
-static const transport *const transports[TRANSPORT_COUNT] = {
-    [TRANSPORT_MPI] = &mpi_transport,
-    [TRANSPORT_SHM] = &shm_transport,
-    [TRANSPORT_NEIGHBOR] = &neighbor_transport,
-    [TRANSPORT_RMA] = &rma_transport,
-    [TRANSPORT_CRYSTAL] = &crystal_transport,
-    [TRANSPORT_OPENSHMEM] = &openshmem_transport,
-    [TRANSPORT_CAF] = &caf_transport,
-    [TRANSPORT_UTOFU] = &utofu_transport,
-    [TRANSPORT_DEVICE_MPI] = &device_mpi_transport,
-    [TRANSPORT_DEVICE_CRYSTAL] = &device_crystal_transport,
-    [TRANSPORT_NCCL] = &nccl_transport,
-    [TRANSPORT_NVSHMEM] = &nvshmem_transport,
-    [TRANSPORT_IPC] = &ipc_transport,
-};
+#define DECLARE(id, word, definition) extern const transport definition;
+#define LIST(id, word, definition) [id] = &(definition),
+TRANSPORTS(DECLARE)
+static const transport *const transports[TRANSPORT_COUNT] = {TRANSPORTS(LIST)};
 
 static atomic_int counted_plans[TRANSPORT_COUNT];
 
@@ -27,12 +16,12 @@ const transport *transport_find(transport_id id) { return transports[id]; }
 
 const char *transport_name(transport_id id) { return option_table[OPTION_TRANSPORT].words[id]; }
 
-const char *transport_obstacle(const team *t, const options *o, transport_id id) {
-  return transports[id]->obstacle ? transports[id]->obstacle(t, o) : NULL;
+const char *transport_unavailable_reason(const team *t, const options *o, transport_id id) {
+  return transports[id]->unavailable_reason ? transports[id]->unavailable_reason(t, o) : NULL;
 }
 
-const char *transport_agreed_obstacle(const team *t, const options *o, transport_id id) {
-  const char *mine = transport_obstacle(t, o, id);
+const char *transport_agreed_reason(const team *t, const options *o, transport_id id) {
+  const char *mine = transport_unavailable_reason(t, o, id);
   if (transports[id]->by_default) return mine;
   const seam_status all = team_agree(t, mine ? FAIL(SEAM_ERR_UNAVAILABLE, "%s", mine) : SEAM_OK);
   return mine || all == SEAM_OK ? mine : error_text();
@@ -40,8 +29,8 @@ const char *transport_agreed_obstacle(const team *t, const options *o, transport
 
 seam_status transport_check(const team *t, const options *o) {
   const transport_id id = (transport_id)o->value[OPTION_TRANSPORT];
-  const char *obstacle = id == TRANSPORT_AUTO ? NULL : transport_agreed_obstacle(t, o, id);
-  return obstacle ? transport_refuse(id, obstacle) : SEAM_OK;
+  const char *reason = id == TRANSPORT_AUTO ? NULL : transport_agreed_reason(t, o, id);
+  return reason ? transport_refuse(id, reason) : SEAM_OK;
 }
 
 seam_status transport_refuse(transport_id id, const char *reason) {
@@ -64,17 +53,24 @@ bool team_is_whole_job(const team *t) {
   return likeness != MPI_UNEQUAL;
 }
 
-seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,
-                         channel **c) {
+static seam_status open_transport(channel_setup setup, const transport *t, channel **c) {
+  if (t->open_channel) return t->open_channel(&setup, c);
+  shortcut *s = NULL;
+  if (t->open_shortcut) TRY(t->open_shortcut(&setup, &s));
+  if (!s || t->shared_links) setup.shared_links = t->shared_links;
+  return channel_create(&setup, s, c);
+}
+
+seam_status channel_open(const channel_setup *setup, transport_id *id, channel **c) {
   if (*id == TRANSPORT_AUTO) {
     *id = TRANSPORT_SHM;
-    if (!transport_obstacle(t, o, *id)) {
-      const seam_status status = transports[*id]->open(t, o, peers, c);
+    if (!transport_unavailable_reason(setup->team, setup->options, *id)) {
+      const seam_status status = open_transport(*setup, transports[*id], c);
       if (status != SEAM_ERR_UNAVAILABLE) return status;
     }
     *id = TRANSPORT_MPI;
   }
-  return transports[*id]->open(t, o, peers, c);
+  return open_transport(*setup, transports[*id], c);
 }
 
 seam_status channel_complete(const team *t, channel *c, transfer *x) {
@@ -86,7 +82,8 @@ seam_status channel_complete(const team *t, channel *c, transfer *x) {
   }
   if (x->fault.found)
     return FAIL(SEAM_ERR_PEER, "%s",
-                x->fault.closed ? x->fault.farewell.cause : "it garbled a message's header");
+                is_close(&x->fault.message.header) ? x->fault.message.cause
+                                                   : "it garbled a message's header");
   return SEAM_OK;
 }
 
@@ -95,28 +92,28 @@ uint64_t known_word(int pass, int sender, int receiver) {
 }
 
 seam_status channel_tell_peers(channel *c, seam_status status) {
-  if (status == SEAM_OK) return SEAM_OK;
-  farewell last = {""};
-  snprintf(last.cause, sizeof last.cause, "%.199s", error_text());
-  c->ops->close(c, &last);
+  if (status != SEAM_OK) c->ops->close(c, error_text());
   return status;
 }
 
 void channel_discard(channel *c) {
+  if (!c) return;
   char cause[ERROR_TEXT_SIZE];
   memcpy(cause, error_text(), sizeof cause);
-  c->ops->close(c, &(farewell){"the channel was discarded"});
+  c->ops->close(c, "the channel was discarded");
   if (c->ops->drain(c) == SEAM_OK) c->ops->destroy(c);
   error_describe("%s", cause);
 }
 
-void transfer_blame(transfer *x, int rank, const signature *theirs, const farewell *last) {
+close_message close_message_of(uint32_t number, const char *cause) {
+  close_message m = {{.signature.kind = KIND_CLOSE, .number = number, .bytes = CAUSE_SIZE}, ""};
+  snprintf(m.cause, sizeof m.cause, "%.199s", cause);
+  return m;
+}
+
+void transfer_blame(transfer *x, int rank, const message_header *h) {
   if (x->fault.found) return;
   x->fault.found = true;
-  x->fault.closed = last != NULL;
   x->fault.rank = rank;
-  if (last)
-    x->fault.farewell = *last;
-  else
-    x->fault.signature = *theirs;
+  memcpy(&x->fault.message, h, is_close(h) ? sizeof(close_message) : sizeof *h);
 }

@@ -1,94 +1,41 @@
 /* Transports move bytes between a plan's peers, and know nothing of types or operations.
  *
- * A channel is one plan's use of one transport. Peers are mutual. Each call is a transfer: one
- * message to and from every peer, even if it has no payload, so that both sides learn of a fault.
- * A transfer goes acquire, start, test until done, release. Transfers are started in one order on
- * all ranks, and tested and released in any. */
+ * A channel is one plan's use of one transport. It has a link to each peer, which can carry any
+ * message, and perhaps a shortcut, which carries some of them faster. channel.c runs the one
+ * protocol over both. So a new transport is usually a shortcut, and only has to deliver what it
+ * accepts. */
 #ifndef SEAM_TRANSPORT_TRANSPORT_H
 #define SEAM_TRANSPORT_TRANSPORT_H
 
 #include "plan/route.h"
-
-/* What the two ends of a message must agree on. Transports only compare it. */
-typedef struct {
-  uint8_t kind, op, type, split;
-  uint32_t entry_bytes;
-  uint32_t digest; /* of every field's type and width */
-} signature;
-
-static inline bool signatures_match(const signature *a, const signature *b) {
-  return memcmp(a, b, sizeof *a) == 0;
-}
-
-/* The last message on a channel says why it closed. */
-enum { FAREWELL_SIZE = 200 };
-typedef struct {
-  char cause[FAREWELL_SIZE];
-} farewell;
-
-/* One peer's share of a transfer. */
-typedef struct {
-  size_t out_bytes, in_bytes;
-  /* Where the user's own array holds the payload as it travels, or NULL. Offered to blocking
-   * calls only; a transport accepts by using it as `out` or `in`. */
-  void *direct_out, *direct_in;
-  void *out;      /* set by acquire */
-  const void *in; /* set once done, and valid until release; mpi and shm skip a peer at fault */
-  bool done;
-  void *state; /* the transport's, between acquire and release */
-} parcel;
-
-typedef struct device_face device_face;
-typedef struct gpu_channel gpu_channel;
+#include "transport/message.h"
 
 typedef struct {
-  signature signature;
-  device_face *face; /* set for one transfer whose messages stay on the device (gpu/face.h) */
-  parcel *parcels;
-  void *state;
-  uint64_t ordinal; /* among the channel's transfers; for the wrappers that count them */
-  /* The first peer, if any, that sent a farewell or another signature. */
-  struct {
-    bool found, closed;
-    int rank;
-    signature signature;
-    farewell farewell;
-  } fault;
-} transfer;
+  team *team;
+  const options *options;
+  const peer_layout *peers; /* mutual, and they outlive the channel */
+  bool shared_links;        /* links use shared memory within a node */
+  bool blocking_only;       /* split transfers use only the links */
+  bool two_way;             /* a transfer sends to each of its peers, even with nothing to say */
+} channel_setup;
 
-/* Notes a peer's fault. Give its signature or its farewell. */
-void transfer_blame(transfer *x, int rank, const signature *theirs, const farewell *last);
+/* ---- Channels ---- */
 
 typedef struct channel channel;
 
 typedef struct {
-  const char *help;
-  /* Why the team cannot use the transport, or NULL. Local; if `by_default`, equal everywhere. */
-  const char *(*obstacle)(const team *t, const options *o);
-  /* Collective; fails on all ranks or none. */
-  seam_status (*open)(team *t, const options *o, const peer_layout *peers, channel **c);
-  bool by_default; /* the tuner tries it without being asked */
-  bool on_device;  /* it carries device memory */
-  /* A split call completes once the peers have begun it and are inside any MPI or Seam call.
-   * Without this, `auto` may use the transport for blocking calls only. */
-  bool split_progress;
-  /* The option that pins one of its variants, or NO_VARIANTS. The option's first word is `auto`,
-   * which leaves the choice to the tuner or to `open`; each further word is a variant. A variant
-   * that cannot run makes `open` fail with SEAM_ERR_UNAVAILABLE, as does running out of windows. */
-  option_key variant_option;
-} transport;
-
-#define NO_VARIANTS OPTION_TRANSPORT
-
-typedef struct {
   seam_status (*acquire)(channel *c, transfer *x);
+  /* For a pair with `in_pieces`, ahead of start: this much of its payload is written. */
+  seam_status (*send_part)(channel *c, message_pair *p, size_t ready);
   seam_status (*start)(channel *c, transfer *x);
   /* Waits for nobody. A peer's fault is no error here: the transfer is done, with a fault. */
   seam_status (*test)(channel *c, transfer *x, bool *done);
-  /* Also ends a transfer that failed or is dropped, at any point after acquire was called. */
+  /* Any time after acquire was called. Unless the transfer was done, the channel must be closed. */
   void (*release)(channel *c, transfer *x);
-  /* Sends the farewell in place of the next transfer. Waits for nobody; only the first counts. */
-  void (*close)(channel *c, const farewell *last);
+  /* Tells the peers why no more transfers will come. Waits for nobody; only the first counts. */
+  void (*close)(channel *c, const char *cause);
+  /* Returns the memory that has not been needed since the last time. */
+  void (*trim)(channel *c);
   /* Collective, once closed and with all transfers released: waits until nothing is under way. */
   seam_status (*drain)(channel *c);
   /* After drain; or without, if no transfer was ever started or MPI has ended. */
@@ -97,12 +44,12 @@ typedef struct {
 
 struct channel {
   const channel_ops *ops;
-  bool idle;        /* transfers would do nothing on this rank, and may be skipped */
+  channel *inner;   /* the channel that this one adds to, or NULL */
+  bool idle;        /* transfers would do nothing on this rank, and must be skipped */
   bool test_blocks; /* testing a blocking transfer waits for the peers, even those that closed */
-  gpu_channel *on_device[2]; /* what serves blocking and split transfers, if a device transport */
+  bool uses_mpi;    /* messages may stand still while this rank does not test */
 };
 
-/* For a channel that may be idle. */
 static inline seam_status channel_acquire(channel *c, transfer *x) {
   return c->idle ? SEAM_OK : c->ops->acquire(c, x);
 }
@@ -130,25 +77,85 @@ uint64_t known_word(int pass, int sender, int receiver);
 seam_status channel_tell_peers(channel *c, seam_status status);
 
 /* Collective. Closes, drains and destroys a channel whose transfers are all released. Keeps this
- * thread's last failure. */
+ * thread's last failure. Takes NULL. */
 void channel_discard(channel *c);
+
+/* ---- Shortcuts ---- */
+
+typedef struct shortcut shortcut;
+
+/* Every transfer of the channel has a pair for each peer, in their order. x->state is the
+ * shortcut's. */
+typedef struct {
+  /* Sets `outgoing`, with room for the payload behind it, in each pair whose message it will carry.
+   */
+  seam_status (*acquire)(shortcut *s, transfer *x);
+  /* The messages are written. Sets x->owes_peers unless its part in the transfer is then over. */
+  seam_status (*start)(shortcut *s, transfer *x);
+  /* Sets `incoming` in each pair whose message it has brought, and `expected_on_link` where that is
+   * the message's likely way. Clears x->owes_peers in the end. Blames any fault of its own. */
+  seam_status (*test)(shortcut *s, transfer *x);
+  /* As channel_ops. All but `destroy` are optional. */
+  void (*release)(shortcut *s, transfer *x);
+  void (*close)(shortcut *s, const char *cause);
+  void (*trim)(shortcut *s);
+  seam_status (*drain)(shortcut *s);
+  void (*destroy)(shortcut *s);
+} shortcut_ops;
+
+struct shortcut {
+  const shortcut_ops *ops;
+  const bool *serves; /* for each peer, whether it ever carries its messages; NULL means all */
+  uint32_t delivered; /* the last transfer whose messages will arrive without this rank's help */
+  bool forwards;      /* for others, so a rank without peers takes part too */
+  bool needs_all;     /* a peer that has closed holds up the messages of the others */
+  bool test_blocks;
+};
+
+/* Collective; fails on all ranks or none. Takes the shortcut over, which may be NULL. */
+seam_status channel_create(const channel_setup *setup, shortcut *s, channel **c);
+
+/* ---- Transports ---- */
+
+typedef struct {
+  const char *help;
+  /* Why the team cannot use the transport, or NULL. Local; if `by_default`, equal everywhere. */
+  const char *(*unavailable_reason)(const team *t, const options *o);
+  /* Collective; they fail on all ranks or none. A transport has at most one of the two: with
+   * neither, it is the links alone. */
+  seam_status (*open_shortcut)(const channel_setup *setup, shortcut **s);
+  seam_status (*open_channel)(const channel_setup *setup, channel **c);
+  bool shared_links; /* it always has them */
+  bool by_default;   /* the tuner tries it without being asked */
+  bool slow_to_open; /* it needs a communicator or a window */
+  seam_space space;  /* of the memory that it is made for */
+  /* A split call completes once the peers have begun it and are inside any MPI or Seam call.
+   * Without this, `auto` may use the transport for blocking calls only. */
+  bool split_progress;
+  /* The option that pins one of its variants, or NO_VARIANTS. The option's first word is `auto`,
+   * which leaves the choice to the tuner or to the transport; each further word is a variant. One
+   * that cannot run fails to open with SEAM_ERR_UNAVAILABLE, as does running out of windows. */
+  option_key variant_option;
+} transport;
+
+#define NO_VARIANTS OPTION_TRANSPORT
 
 /* NULL for TRANSPORT_AUTO. */
 const transport *transport_find(transport_id id);
 const char *transport_name(transport_id id);
 
 /* Why the team cannot use a transport, or NULL. */
-const char *transport_obstacle(const team *t, const options *o, transport_id id);
+const char *transport_unavailable_reason(const team *t, const options *o, transport_id id);
 
-/* Collective. The same, and also another rank's obstacle, such as a library that its node lacks. */
-const char *transport_agreed_obstacle(const team *t, const options *o, transport_id id);
+/* Collective. The same, and also another rank's reason, such as a library that its node lacks. */
+const char *transport_agreed_reason(const team *t, const options *o, transport_id id);
 
 /* Collective. SEAM_ERR_UNAVAILABLE, with the reason, if a forced transport cannot run. */
 seam_status transport_check(const team *t, const options *o);
 
-/* Collective. Opens *id, or picks one for TRANSPORT_AUTO and writes it there. */
-seam_status channel_open(team *t, const options *o, const peer_layout *peers, transport_id *id,
-                         channel **c);
+/* Collective; fails on all ranks or none. For TRANSPORT_AUTO it opens shm, or else mpi, and writes
+ * which to *id. */
+seam_status channel_open(const channel_setup *setup, transport_id *id, channel **c);
 
 /* SEAM_ERR_UNAVAILABLE, saying that the transport cannot run and why. */
 seam_status transport_refuse(transport_id id, const char *reason);
@@ -161,9 +168,5 @@ void transport_uncount(transport_id id);
 
 bool team_is_whole_job(const team *t);
 #define NOT_THE_WHOLE_JOB "it numbers processes globally, and the communicator is not the whole job"
-
-extern const transport mpi_transport, shm_transport, neighbor_transport, rma_transport,
-    crystal_transport, openshmem_transport, caf_transport, utofu_transport, device_mpi_transport,
-    device_crystal_transport, nccl_transport, nvshmem_transport, ipc_transport;
 
 #endif

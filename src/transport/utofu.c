@@ -48,7 +48,7 @@ static seam_status checked(int code, const char *call) {
 
 #define CALL(name, ...) checked(utofu.name(__VA_ARGS__), #name)
 
-static const char *obstacle(const team *t, const options *o) {
+static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   (void)t;
   return layer_load(&library);
@@ -157,12 +157,13 @@ static seam_status create(window *w, const options *o, const window_request *req
   return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_UTOFU, error_text()) : status;
 }
 
-static seam_status open_utofu(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_utofu(const channel_setup *setup, shortcut **s) {
   static const window_kind kind = {TRANSPORT_UTOFU, sizeof(tofu_window), NULL, create};
-  return one_sided_open(&kind, t, o, peers, c);
+  return one_sided_open(&kind, setup, s);
 }
 
 const transport utofu_transport = {.help = "puts on Fujitsu's Tofu interconnect",
-                                   .obstacle = obstacle,
-                                   .open = open_utofu,
+                                   .unavailable_reason = unavailable_reason,
+                                   .open_shortcut = open_utofu,
+                                   .slow_to_open = true,
                                    .split_progress = true};

@@ -41,10 +41,10 @@ typedef struct {
    * read. Once true, it is not asked again for that count. */
   seam_status (*signalled)(window *w, size_t region_offset, int slot, uint64_t count,
                            bool *reached);
-  /* If set, blocking calls use no flags: they `store`, from any memory, and then `meet` the
-   * peers. Both block. */
+  /* If set, blocking calls use no flags: they `store`, from any memory, and then `sync` with
+   * the peers. Both block. */
   seam_status (*store)(window *w, const delivery *d);
-  seam_status (*meet)(window *w, int count, const int *processes);
+  seam_status (*sync)(window *w, int count, const int *processes);
   /* Needed. Collective, unless MPI has ended. */
   void (*destroy)(window *w);
 } window_ops;
@@ -88,8 +88,7 @@ size_t shared_memory_left(const team *t);
 /* Rounds the size up to whole pages. Release with munmap(). */
 seam_status map_pages(size_t *bytes, void **pages);
 
-/* Opens a channel that runs the one-sided protocol over a window of this kind. */
-seam_status one_sided_open(const window_kind *kind, team *t, const options *o,
-                           const peer_layout *peers, channel **c);
+/* Opens the shortcut that runs over a window of this kind. */
+seam_status one_sided_open(const window_kind *kind, const channel_setup *setup, shortcut **s);
 
 #endif

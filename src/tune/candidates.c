@@ -13,22 +13,22 @@ void candidate_spell(transport_id id, int64_t variant, char *text, size_t size) 
     snprintf(text, size, "transport=%s", transport_name(id));
 }
 
-static void add(standings *s, transport_id id, int64_t variant, const char *obstacle) {
+static void add(timings *s, transport_id id, int64_t variant, const char *reason) {
   if (s->count == MOST_CANDIDATES) return;
   candidate *c = &s->at[s->count++];
   *c = (candidate){.id = id,
                    .variant = variant,
-                   .serves_split = !obstacle && transport_find(id)->split_progress,
-                   .unusable = obstacle != NULL};
+                   .serves_split = !reason && transport_find(id)->split_progress,
+                   .unusable = reason != NULL};
   candidate_spell(id, variant, c->options, sizeof c->options);
-  if (obstacle) snprintf(c->reason, sizeof c->reason, "%s", obstacle);
+  if (reason) snprintf(c->reason, sizeof c->reason, "%s", reason);
 }
 
-static void add_variants(const team *t, const options *o, transport_id id, standings *s) {
-  const char *obstacle = transport_agreed_obstacle(t, o, id);
-  const option_key key = obstacle ? NO_VARIANTS : transport_find(id)->variant_option;
+static void add_variants(const team *t, const options *o, transport_id id, timings *s) {
+  const char *reason = transport_agreed_reason(t, o, id);
+  const option_key key = reason ? NO_VARIANTS : transport_find(id)->variant_option;
   if (key == NO_VARIANTS || o->value[key] != 0)
-    add(s, id, key == NO_VARIANTS ? 0 : o->value[key], obstacle);
+    add(s, id, key == NO_VARIANTS ? 0 : o->value[key], reason);
   else
     for (int64_t variant = 1; option_table[key].words[variant]; variant++)
       add(s, id, variant, NULL);
@@ -45,20 +45,30 @@ static int precedence(int64_t tune, transport_id id) {
   return tune_names(tune, id) ? NAMED_NEXT : DEFAULTS_LAST;
 }
 
-void candidates_list(const team *t, const options *o, standings *s) {
+void candidates_list(const team *t, const options *o, timings *s) {
   s->count = 0;
   for (int place = 0; place < NO_CANDIDATE; place++)
     for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
       if (precedence(o->value[OPTION_TUNE], id) == place) add_variants(t, o, id, s);
 }
 
-bool candidates_need_device(const standings *s) {
+transport_id candidates_links(const team *t, const options *o) {
+  const int64_t tune = o->value[OPTION_TUNE];
+  const bool only_mpi = !tune_keeps_defaults(tune) && tune_names(tune, TRANSPORT_MPI) &&
+                        !tune_names(tune, TRANSPORT_SHM);
+  return only_mpi || tune_removes(tune, TRANSPORT_SHM) ||
+                 transport_unavailable_reason(t, o, TRANSPORT_SHM)
+             ? TRANSPORT_MPI
+             : TRANSPORT_SHM;
+}
+
+bool candidates_need_device(const timings *s) {
   for (const candidate *c = s->at; c < s->at + s->count; c++)
-    if (!c->unusable && transport_find(c->id)->on_device) return true;
+    if (!c->unusable && transport_find(c->id)->space == SEAM_DEVICE) return true;
   return false;
 }
 
-void candidates_mention_unusable(const team *t, const options *o, const standings *s,
+void candidates_mention_unusable(const team *t, const options *o, const timings *s,
                                  uint32_t *mentioned) {
   const uint32_t before = *mentioned;
   for (const candidate *c = s->at; c < s->at + s->count; c++) {
@@ -69,7 +79,7 @@ void candidates_mention_unusable(const team *t, const options *o, const standing
   }
 }
 
-seam_status candidates_refuse(const standings *s) {
+seam_status candidates_refuse(const timings *s) {
   REQUIRE(s->count > 0, "option tune removes every candidate");
   error_describe("no candidate of option tune can run");
   for (const candidate *c = s->at; c < s->at + s->count; c++)

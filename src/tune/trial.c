@@ -1,45 +1,47 @@
 #include "tune/trial.h"
 
-#include "tune/rehearsal.h"
+#include "tune/device_trial.h"
 
 enum { LINE = 64 };
 
 seam_status trial_create(trial *t, const team *members, const traffic *what, bool on_device) {
   const int npeers = what->peers->count;
   *t = (trial){.team = members, .traffic = what};
-  t->transfer.signature.entry_bytes = what->entry_bytes;
-  TRY(ALLOCATE(t->transfer.parcels, npeers));
+  t->transfer = (transfer){{.entry_bytes = what->entry_bytes}, npeers, .blocking = true};
+  TRY(ALLOCATE(t->transfer.pairs, npeers));
   TRY(ALLOCATE(t->offsets, npeers));
   size_t bytes = 0;
   for (int i = 0; i < npeers; i++) {
     size_t entries = 0;
     for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++)
-      entries = GREATER(entries, GREATER(f->route->legs[i].sent, f->route->legs[i].received));
+      entries = GREATER(entries, GREATER(f->route->peers[i].sent, f->route->peers[i].received));
     t->offsets[i] = bytes;
     bytes += (entries * what->entry_bytes + LINE - 1) / LINE * LINE;
   }
-  TRY(ALLOCATE(t->outbox, bytes));
-  TRY(ALLOCATE(t->inbox, bytes));
-  return on_device ? rehearsal_create(members, what, &t->on_device) : SEAM_OK;
+  TRY(ALLOCATE(t->sent, bytes));
+  TRY(ALLOCATE(t->received, bytes));
+  return on_device ? device_trial_create(members, what, &t->on_device) : SEAM_OK;
 }
 
 void trial_free(trial *t) {
-  free(t->transfer.parcels);
+  free(t->transfer.pairs);
   free(t->offsets);
-  free(t->outbox);
-  free(t->inbox);
-  rehearsal_free(t->on_device);
+  free(t->sent);
+  free(t->received);
+  device_trial_free(t->on_device);
 }
 
-static void address_parcels(trial *t, const trial_flow *f) {
+static void address_messages(trial *t, const trial_flow *f) {
   const size_t entry_bytes = t->traffic->entry_bytes;
   for (int i = 0; i < f->route->npeers; i++) {
-    const leg *l = &f->route->legs[i];
-    parcel *p = &t->transfer.parcels[i];
-    *p = (parcel){.out_bytes = l->sent * entry_bytes, .in_bytes = l->received * entry_bytes};
-    if (f->lends_sources && l->first_sent >= 0) p->direct_out = t->outbox + t->offsets[i];
-    if (f->lends_destinations && l->first_received >= 0) p->direct_in = t->inbox + t->offsets[i];
+    const route_peer *l = &f->route->peers[i];
+    message_pair *p = &t->transfer.pairs[i];
+    *p = (message_pair){
+        .peer = i, .out_bytes = l->sent * entry_bytes, .in_bytes = l->received * entry_bytes};
+    if (f->lends_sources && l->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
+    if (f->lends_destinations && l->first_received >= 0) p->direct_in = t->received + t->offsets[i];
   }
+  t->transfer.may_lend = f->lends_destinations;
   t->transfer.fault.found = false;
 }
 
@@ -52,29 +54,28 @@ static void copy(void *to, const void *from, size_t bytes, bool is_range) {
   if (done < bytes) memcpy((char *)to + done, (const char *)from + done, bytes - done);
 }
 
-static seam_status carry(trial *t, const leg *legs, channel *c) {
+static seam_status send_messages(trial *t, const route_peer *peers, channel *c) {
   transfer *x = &t->transfer;
   const int npeers = t->traffic->peers->count;
   TRY(channel_acquire(c, x));
   for (int i = 0; i < npeers; i++)
-    copy(x->parcels[i].out, t->outbox + t->offsets[i], x->parcels[i].out_bytes,
-         legs[i].first_sent >= 0);
+    copy(x->pairs[i].out, t->sent + t->offsets[i], x->pairs[i].out_bytes, peers[i].first_sent >= 0);
   TRY(channel_complete(t->team, c, x));
   for (int i = 0; i < npeers; i++)
-    copy(t->inbox + t->offsets[i], x->parcels[i].in, x->parcels[i].in_bytes,
-         legs[i].first_received >= 0);
+    copy(t->received + t->offsets[i], x->pairs[i].in, x->pairs[i].in_bytes,
+         peers[i].first_received >= 0);
   return SEAM_OK;
 }
 
 static seam_status send_flow(trial *t, const trial_flow *f, channel *c) {
-  address_parcels(t, f);
-  const seam_status status = carry(t, f->route->legs, c);
+  address_messages(t, f);
+  const seam_status status = send_messages(t, f->route->peers, c);
   channel_release(c, &t->transfer);
   return channel_tell_peers(c, status);
 }
 
 seam_status trial_run(trial *t, channel *c, int64_t times) {
-  if (t->on_device) return channel_tell_peers(c, rehearsal_run(t->on_device, c, times));
+  if (t->on_device) return channel_tell_peers(c, device_trial_run(t->on_device, c, times));
   for (; times > 0; times--)
     for (int k = 0; k < t->traffic->nflows; k++) TRY(send_flow(t, &t->traffic->flows[k], c));
   return SEAM_OK;
@@ -96,13 +97,13 @@ static bool is_message(const void *from, size_t bytes, uint64_t first) {
 static seam_status verify_flow(trial *t, const trial_flow *f, channel *c, int pass) {
   const peer_layout *peers = t->traffic->peers;
   const size_t entry_bytes = t->traffic->entry_bytes;
-  const leg *legs = f->route->legs;
+  const route_peer *sizes = f->route->peers;
   for (int i = 0; i < peers->count; i++)
-    write_message(t->outbox + t->offsets[i], legs[i].sent * entry_bytes,
+    write_message(t->sent + t->offsets[i], sizes[i].sent * entry_bytes,
                   known_word(pass, t->team->rank, peers->ranks[i]));
   TRY(send_flow(t, f, c));
   for (int i = 0; i < peers->count; i++)
-    if (!is_message(t->inbox + t->offsets[i], legs[i].received * entry_bytes,
+    if (!is_message(t->received + t->offsets[i], sizes[i].received * entry_bytes,
                     known_word(pass, peers->ranks[i], t->team->rank)))
       return channel_tell_peers(
           c, FAIL(SEAM_ERR_UNAVAILABLE, "it delivered wrong data from rank %d", peers->ranks[i]));
@@ -114,5 +115,5 @@ seam_status trial_verify(trial *t, channel *c) {
   const int nflows = t->traffic->nflows;
   for (int pass = 0; pass < PASSES * nflows; pass++)
     TRY(verify_flow(t, &t->traffic->flows[pass % nflows], c, pass));
-  return t->on_device ? channel_tell_peers(c, rehearsal_verify(t->on_device, c)) : SEAM_OK;
+  return t->on_device ? channel_tell_peers(c, device_trial_verify(t->on_device, c)) : SEAM_OK;
 }

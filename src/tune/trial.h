@@ -18,15 +18,15 @@ typedef struct {
   trial_flow flows[2];
 } traffic;
 
-typedef struct rehearsal rehearsal;
+typedef struct device_trial device_trial;
 
 typedef struct {
   const team *team;
   const traffic *traffic;
   transfer transfer;
-  size_t *offsets; /* of each peer's part of the boxes */
-  char *outbox, *inbox;
-  rehearsal *on_device; /* if not NULL, what is timed in place of the plain copies */
+  char *sent, *received;
+  size_t *offsets;         /* of each peer's part of those */
+  device_trial *on_device; /* if not NULL, what is timed in place of the plain copies */
 } trial;
 
 /* Local. Free it also on failure. */

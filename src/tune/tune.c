@@ -1,14 +1,13 @@
 #include "tune/tune.h"
 
 #include "comm/node.h"
-#include "exchange/divide.h"
 #include "tune/candidates.h"
-#include "tune/race.h"
+#include "tune/run.h"
 
 #include <stdio.h>
 
 #define NO_PEERS "no rank has a peer"
-#define CROWDED "ranks outnumber cores, so times would mean nothing"
+#define OVERSUBSCRIBED "ranks outnumber cores, so times would mean nothing"
 #define TOO_LARGE "the messages are too large to time within tune_budget"
 
 /* What getting one candidate ready costs, mostly in page faults, for each byte that a rank sends or
@@ -18,58 +17,58 @@ enum { NANOSECONDS_PER_BYTE = 3 };
 /* Each is the most on any rank. */
 typedef struct {
   int64_t peers, bytes, message_bytes, entry_bytes, nflows;
-  int64_t on_node, off_node, lends, crowded;
-} census;
+  int64_t on_node, off_node, lends, oversubscribed;
+} counts;
 
 /* Plans are alike if this is equal. */
 typedef struct {
-  census census;
+  counts counts;
   options options;
-} likeness;
+} cache_key;
 
-typedef struct verdict {
-  likeness likeness;
-  standings standings;
+typedef struct result {
+  cache_key cache_key;
+  timings timings;
   const char *skipped;
   seam_candidate rows[MOST_CANDIDATES];
   size_t references;
-  struct verdict *next;
-} verdict;
+  struct result *next;
+} result;
 
-static void release(verdict *v) {
+static void release(result *v) {
   if (v && --v->references == 0) free(v);
 }
 
 void tuner_free(tuner *t) {
-  for (verdict *v = t->verdicts, *next = NULL; v; v = next) {
+  for (result *v = t->results, *next = NULL; v; v = next) {
     next = v->next;
     release(v);
   }
 }
 
-void tuning_free(tuning *t) { release(t->verdict); }
+void tuning_free(tuning *t) { release(t->result); }
 
 void tuning_describe(const tuning *t, const plan *p, seam_tuning *description) {
-  const verdict *v = t->verdict;
+  const result *v = t->result;
   *description = (seam_tuning){.options = t->options,
                                .split_transport = transport_name(p->split_transport),
                                .skipped = v ? v->skipped : t->skipped,
                                .reused = t->reused,
                                .seconds = t->seconds,
-                               .entry_bytes = v ? v->likeness.census.entry_bytes : 0,
-                               .ncandidates = v ? v->standings.count : 0,
+                               .entry_bytes = v ? v->cache_key.counts.entry_bytes : 0,
+                               .ncandidates = v ? v->timings.count : 0,
                                .candidates = v ? v->rows : NULL};
 }
 
-static seam_status take_census(const plan *p, const traffic *what, census *c) {
-  *c = (census){.peers = what->peers->count,
+static seam_status count_traffic(const plan *p, const traffic *what, counts *c) {
+  *c = (counts){.peers = what->peers->count,
                 .entry_bytes = what->entry_bytes,
                 .nflows = what->nflows,
-                .crowded = p->team->crowded};
+                .oversubscribed = p->team->oversubscribed};
   for (int i = 0; i < what->peers->count; i++) {
     *(node_holds(p->team, &p->options, what->peers->ranks[i]) ? &c->on_node : &c->off_node) = 1;
     for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++) {
-      const leg *l = &f->route->legs[i];
+      const route_peer *l = &f->route->peers[i];
       c->bytes += (int64_t)(l->sent + l->received) * c->entry_bytes;
       c->message_bytes = GREATER(c->message_bytes, (int64_t)l->sent * c->entry_bytes);
       c->lends |= f->lends_sources && f->route->has_ranges;
@@ -84,25 +83,25 @@ static int64_t rounded(int64_t value, int64_t least) {
   return least;
 }
 
-static likeness likeness_of(const census *c, const options *o) {
-  likeness l = {.census = *c};
+static cache_key cache_key_of(const counts *c, const options *o) {
+  cache_key l = {.counts = *c};
   memcpy(l.options.value, o->value, sizeof o->value);
-  l.census.peers = rounded(c->peers, 1);
-  l.census.bytes = rounded(c->bytes, 128);
-  l.census.message_bytes = rounded(c->message_bytes, 64);
+  l.counts.peers = rounded(c->peers, 1);
+  l.counts.bytes = rounded(c->bytes, 128);
+  l.counts.message_bytes = rounded(c->message_bytes, 64);
   for (int key = 0; key < OPTION_COUNT; key++)
     if (option_table[key].per_rank || option_table[key].changes_results) l.options.value[key] = 0;
   return l;
 }
 
-static verdict **find_verdict(tuner *t, const likeness *l) {
-  verdict **at = &t->verdicts;
-  while (*at && memcmp(&(*at)->likeness, l, sizeof *l) != 0) at = &(*at)->next;
+static result **find_result(tuner *t, const cache_key *l) {
+  result **at = &t->results;
+  while (*at && memcmp(&(*at)->cache_key, l, sizeof *l) != 0) at = &(*at)->next;
   return at;
 }
 
-static void remember(tuner *t, verdict *v) {
-  verdict **at = find_verdict(t, &v->likeness), *old = *at;
+static void remember(tuner *t, result *v) {
+  result **at = find_result(t, &v->cache_key), *old = *at;
   if (old == v) return;
   v->references++;
   v->next = old ? old->next : NULL;
@@ -110,9 +109,9 @@ static void remember(tuner *t, verdict *v) {
   release(old);
 }
 
-static void write_rows(verdict *v) {
-  for (int i = 0; i < v->standings.count; i++) {
-    const candidate *c = &v->standings.at[i];
+static void write_rows(result *v) {
+  for (int i = 0; i < v->timings.count; i++) {
+    const candidate *c = &v->timings.at[i];
     v->rows[i] = (seam_candidate){.transport = transport_name(c->id),
                                   .options = c->options,
                                   .seconds = candidate_time(c),
@@ -124,33 +123,33 @@ static void write_rows(verdict *v) {
   }
 }
 
-static seam_status reach_verdict(race *r, const census *c, verdict **made) {
+static seam_status reach_result(tuning_run *r, const counts *c, result **made) {
   const seam_status mine = ALLOCATE_ZEROED(*made, 1);
-  verdict *v = *made;
+  result *v = *made;
   if (v) v->references = 1;
   TRY(team_agree(r->team, mine));
-  v->likeness = likeness_of(c, r->options);
-  r->standings = &v->standings;
-  candidates_list(r->team, r->options, r->standings);
-  r->on_device = candidates_need_device(r->standings);
+  v->cache_key = cache_key_of(c, r->options);
+  r->timings = &v->timings;
+  candidates_list(r->team, r->options, r->timings);
+  r->on_device = candidates_need_device(r->timings);
   if (c->peers == 0)
     v->skipped = NO_PEERS;
   else if (!r->on_device &&
            c->bytes > r->options->value[OPTION_TUNE_BUDGET] / 4 / NANOSECONDS_PER_BYTE)
     v->skipped = TOO_LARGE;
   else
-    TRY(race_run(r));
+    TRY(tuning_run_time(r));
   return SEAM_OK;
 }
 
 /* Takes the best candidate that opens: a winner may have run out of windows since it was timed.
  * Sets *chosen to NULL if none does. */
-static seam_status take_best(race *r, bool for_split, const candidate **chosen, channel **c) {
+static seam_status take_best(tuning_run *r, const candidate **chosen, channel **c) {
   *chosen = NULL;
   uint32_t refused = 0;
-  for (int i = 0; (i = standings_choose(r->standings, for_split, refused)) >= 0;) {
-    candidate *best = &r->standings->at[i];
-    const seam_status status = r->channels[i] ? SEAM_OK : race_open(r, i);
+  for (int i = 0; (i = timings_choose(r->timings, false, refused)) >= 0;) {
+    candidate *best = &r->timings->at[i];
+    const seam_status status = r->channels[i] ? SEAM_OK : tuning_run_open(r, i);
     best->refused = status == SEAM_ERR_UNAVAILABLE;
     if (status == SEAM_OK) {
       *chosen = best;
@@ -164,33 +163,24 @@ static seam_status take_best(race *r, bool for_split, const candidate **chosen, 
   return SEAM_OK;
 }
 
-static seam_status add_split_channel(race *r, carrier *chosen) {
+static seam_status take_choice(tuning_run *r, channel_choice *chosen, tuning *outcome) {
   const candidate *best = NULL;
-  channel *split = NULL;
-  seam_status status = take_best(r, true, &best, &split);
-  chosen->split_transport = best ? best->id : TRANSPORT_AUTO;
-  if (!best && tune_removes(r->options->value[OPTION_TUNE], TRANSPORT_SHM))
-    chosen->split_transport = TRANSPORT_MPI;
-  const peer_layout *peers = r->traffic->peers;
-  if (status == SEAM_OK && !best)
-    status = channel_open(r->team, r->options, peers, &chosen->split_transport, &split);
-  if (status == SEAM_OK)
-    return channel_divide(r->team, peers, chosen->channel, split, &chosen->channel);
-  channel_discard(chosen->channel);
-  return status;
-}
-
-static seam_status settle(race *r, carrier *chosen, tuning *outcome) {
-  const candidate *best = NULL;
-  TRY(take_best(r, false, &best, &chosen->channel));
-  if (!best) return candidates_refuse(r->standings);
-  chosen->transport = chosen->split_transport = best->id;
+  const int split = timings_choose(r->timings, true, 0);
+  const transport_id links = split >= 0 ? r->timings->at[split].id : r->links;
+  if (links != r->links && links <= TRANSPORT_SHM) {
+    tuning_run_end(r);
+    r->links = links;
+  }
+  TRY(take_best(r, &best, &chosen->channel));
+  if (!best) return candidates_refuse(r->timings);
+  chosen->transport = best->id;
+  chosen->split_transport = best->serves_split ? best->id : r->links;
   memcpy(outcome->options, best->options, sizeof outcome->options);
-  return best->serves_split ? SEAM_OK : add_split_channel(r, chosen);
+  return SEAM_OK;
 }
 
 /* Why the choice needs no look at the pattern or the candidates, or NULL. */
-static const char *foregone(const options *o, tuning_occasion occasion) {
+static const char *reason_not_to_tune(const options *o, tuning_occasion occasion) {
   const int64_t tune = o->value[OPTION_TUNE];
   if (o->value[OPTION_TRANSPORT] != TRANSPORT_AUTO) return "option transport forces the choice";
   if (occasion != TUNING_AGAIN && tune == TUNE_OFF) return "option tune is off";
@@ -198,11 +188,15 @@ static const char *foregone(const options *o, tuning_occasion occasion) {
   return NULL;
 }
 
-bool tuning_wanted(const options *o, tuning_occasion occasion) { return !foregone(o, occasion); }
+bool tuning_wanted(const options *o, tuning_occasion occasion) {
+  return !reason_not_to_tune(o, occasion);
+}
 
-static seam_status open_untuned(plan *p, const traffic *what, carrier *chosen, tuning *outcome) {
+static seam_status open_untuned(plan *p, const traffic *what, channel_choice *chosen,
+                                tuning *outcome) {
   chosen->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
-  TRY(channel_open(p->team, &p->options, what->peers, &chosen->transport, &chosen->channel));
+  TRY(channel_open(&(channel_setup){p->team, &p->options, .peers = what->peers}, &chosen->transport,
+                   &chosen->channel));
   chosen->split_transport = chosen->transport;
   const option_key key = transport_find(chosen->transport)->variant_option;
   candidate_spell(chosen->transport, key == NO_VARIANTS ? 0 : p->options.value[key],
@@ -210,52 +204,53 @@ static seam_status open_untuned(plan *p, const traffic *what, carrier *chosen, t
   return SEAM_OK;
 }
 
-static seam_status open_tuned(tuner *t, race *r, const census *c, bool anew, carrier *chosen,
-                              tuning *outcome) {
-  const likeness l = likeness_of(c, r->options);
-  outcome->verdict = anew ? NULL : *find_verdict(t, &l);
-  outcome->reused = outcome->verdict != NULL;
+static seam_status open_tuned(tuner *t, tuning_run *r, const counts *c, bool anew,
+                              channel_choice *chosen, tuning *outcome) {
+  const cache_key l = cache_key_of(c, r->options);
+  outcome->result = anew ? NULL : *find_result(t, &l);
+  outcome->reused = outcome->result != NULL;
   if (outcome->reused) {
-    outcome->verdict->references++;
-    r->standings = &outcome->verdict->standings;
+    outcome->result->references++;
+    r->timings = &outcome->result->timings;
   } else {
-    TRY(reach_verdict(r, c, &outcome->verdict));
+    TRY(reach_result(r, c, &outcome->result));
   }
-  TRY(settle(r, chosen, outcome));
-  candidates_mention_unusable(r->team, r->options, r->standings, &t->mentioned);
-  write_rows(outcome->verdict);
-  remember(t, outcome->verdict);
+  TRY(take_choice(r, chosen, outcome));
+  candidates_mention_unusable(r->team, r->options, r->timings, &t->mentioned);
+  write_rows(outcome->result);
+  remember(t, outcome->result);
   return SEAM_OK;
 }
 
 static seam_status choose(tuner *t, plan *p, const traffic *what, tuning_occasion occasion,
-                          carrier *chosen, tuning *outcome) {
+                          channel_choice *chosen, tuning *outcome) {
   const bool asked = occasion == TUNING_AGAIN || p->options.value[OPTION_TUNE] != TUNE_AUTO;
-  outcome->skipped = foregone(&p->options, occasion);
+  outcome->skipped = reason_not_to_tune(&p->options, occasion);
   if (!outcome->skipped && !asked && p->team->size == 1) outcome->skipped = NO_PEERS;
-  if (!outcome->skipped && !asked && t->crowded) outcome->skipped = CROWDED;
+  if (!outcome->skipped && !asked && t->oversubscribed) outcome->skipped = OVERSUBSCRIBED;
   if (outcome->skipped) return open_untuned(p, what, chosen, outcome);
 
-  census c;
-  TRY(take_census(p, what, &c));
-  t->crowded = c.crowded;
-  if (!asked && c.crowded) return choose(t, p, what, occasion, chosen, outcome);
-  race r = {.team = p->team, .options = &p->options, .traffic = what, .began = clock_now()};
+  counts c;
+  TRY(count_traffic(p, what, &c));
+  t->oversubscribed = c.oversubscribed;
+  if (!asked && c.oversubscribed) return choose(t, p, what, occasion, chosen, outcome);
+  tuning_run r = {.team = p->team,
+                  .options = &p->options,
+                  .traffic = what,
+                  .links = candidates_links(p->team, &p->options),
+                  .began = clock_now()};
   const seam_status status = open_tuned(t, &r, &c, occasion == TUNING_AGAIN, chosen, outcome);
-  race_end(&r);
+  tuning_run_end(&r);
   outcome->seconds = (double)(clock_now() - r.began) / SECOND;
   return status;
 }
 
 seam_status tune_plan(tuner *t, plan *p, const traffic *what, tuning_occasion occasion,
                       tuning *outcome) {
-  carrier chosen = {0};
+  channel_choice chosen = {0};
   tuning fresh = {0};
   seam_status status = choose(t, p, what, occasion, &chosen, &fresh);
-  if (status == SEAM_OK && occasion == TUNING_AGAIN)
-    status = plan_reopen(p, chosen);
-  else if (status == SEAM_OK)
-    status = plan_open(p, what->peers, chosen, occasion == TUNING_FOREST);
+  if (status == SEAM_OK) status = plan_connect(p, what->peers, chosen);
   tuning_free(status == SEAM_OK ? outcome : &fresh);
   if (status == SEAM_OK) *outcome = fresh;
   return status;

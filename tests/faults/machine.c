@@ -1,6 +1,7 @@
 /* Machines that are short of something. The default falls back; a forced transport says why not. */
 #include "caps.h"
 #include "subject.h"
+#include "watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -128,8 +129,30 @@ TEST_ON(2, 8, a_tiny_or_full_dev_shm_does_not_trouble_the_default) {
   assert_int_equal(umount("/dev/shm"), 0);
 }
 
-TEST_ON(2, 8, ranks_that_cannot_see_each_other_in_proc_fall_back) {
+/* As in containers with namespaces of their own. Without descriptors for sockets, nothing is left.
+ */
+TEST_ON(2, 8, ranks_that_cannot_see_each_other_in_proc_use_sockets_or_fall_back) {
   if (!cover_with_one_page("/proc")) return;
+  seam_ctx *ctx = new_context();
+  assert_works(ctx, "tune=off", "shm");
+  assert_ok(seam_ctx_destroy(&ctx));
+  cap_descriptors(1);
   assert_falls_back(new_context(), "cannot open a peer's memory at /proc/");
+  lift_caps();
   assert_int_equal(umount("/proc"), 0);
+}
+
+TEST_ON(3, 8, a_node_without_shared_memory_costs_only_itself) {
+  if (ON_LAST_RANK) cap_file_size(4096);
+  seam_ctx *ctx;
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, "ranks_per_node=2", &ctx));
+  assert_works(ctx, "transport=shm", "shm");
+  seam_gs *gs;
+  assert_ok(seam_gs_create(ctx, 1, (int64_t[]){world_rank / 2}, "tune=off", &gs));
+  seam_traffic();
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, F64(&(double){1}), NULL));
+  assert_int_equal(seam_traffic().sends, world_size % 2 == 0 && world_rank >= world_size - 2);
+  assert_ok(seam_gs_destroy(&gs));
+  assert_ok(seam_ctx_destroy(&ctx));
+  lift_caps();
 }

@@ -13,11 +13,10 @@ function(protocol_target target)
   target_link_options(${target} PRIVATE -fsanitize=thread LINKER:--gc-sections)
 endfunction()
 
-set(common base/error.c base/memory.c base/options.c comm/arena.c comm/lanes.c comm/progress.c
-  comm/team.c transport/errand.c transport/mpi.c transport/one_sided_setup.c transport/pairwise.c
-  transport/stream.c transport/transport.c base/types.c collective/across.c collective/board_open.c
-  collective/leaders.c collective/phases.c collective/resident.c
-  collective/window.c collective/within.c collective/works.c)
+set(common base/error.c base/memory.c base/options.c base/pool.c base/types.c comm/progress.c
+  comm/tags.c comm/team.c transport/channel.c transport/mpi.c transport/transport.c
+  collective/across.c collective/board_open.c collective/leaders.c collective/phases.c
+  collective/resident.c collective/window.c collective/within.c collective/works.c)
 list(TRANSFORM common PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(protocol_common OBJECT ${common})
 add_library(protocol_driver OBJECT main.c board.c channels.c machine.c mailboxes.c)
@@ -30,7 +29,6 @@ function(add_protocol_build name)
     ${PROJECT_SOURCE_DIR}/src/transport/shm.c ${PROJECT_SOURCE_DIR}/src/transport/one_sided.c)
   protocol_target(${name})
   target_link_libraries(${name} PRIVATE protocol_common protocol_driver)
-  target_compile_definitions(${name} PRIVATE MESSAGE_NUMBER=uint8_t) # so that it wraps often
   if(ARGN)
     string(TOUPPER ${ARGN} order)
     target_compile_options(${name} PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/weaken.h)

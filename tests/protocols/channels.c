@@ -7,11 +7,11 @@
 
 #include <sched.h>
 
-enum { PEERS = RANKS - 1, IN_FLIGHT = 8, ROUNDS_A_CHANNEL = 5000, ROUNDS_A_MOOD = 240 };
+enum { PEERS = RANKS - 1, IN_FLIGHT = 8, ROUNDS_A_CHANNEL = 5000, ROUNDS_A_PHASE = 240 };
 
 typedef struct {
   transfer transfer;
-  parcel parcels[PEERS];
+  message_pair pairs[PEERS];
   uint64_t round; /* 0 if the call is not in flight */
 } call;
 
@@ -21,23 +21,26 @@ static uint64_t key_of(uint64_t round, int from, int to) {
   return scramble(round << 8 | (uint64_t)(from * RANKS + to));
 }
 
-/* Empty, within a header, within a slot, and past both. */
+/* Empty, so that values go one way; a few lines; within a slot; and past it. */
 static size_t bytes_of(uint64_t key) {
   static const size_t most[] = {1, 26, 26, 26, 100, 100, 100, 400};
+  if (key % 1021 == 0) return 50000 * sizeof key;
   return sizeof key * (key % 61 == 0 ? 2048 + (key >> 8) % 3000 : (key >> 8) % most[key % 8]);
 }
 
 static void begin(channel *c, call *k, uint64_t round) {
-  *k = (call){
-      .transfer = {.signature = {.split = 1, .digest = (uint32_t)round}, .parcels = k->parcels},
-      .round = round};
+  *k = (call){.transfer = {.signature = {.split = 1, .digest = (uint32_t)round},
+                           .npairs = PEERS,
+                           .pairs = k->pairs},
+              .round = round};
   for (int i = 0; i < PEERS; i++)
-    k->parcels[i] = (parcel){.out_bytes = bytes_of(key_of(round, this_rank, peers[i])),
-                             .in_bytes = bytes_of(key_of(round, peers[i], this_rank))};
+    k->pairs[i] = (message_pair){.peer = i,
+                                 .out_bytes = bytes_of(key_of(round, this_rank, peers[i])),
+                                 .in_bytes = bytes_of(key_of(round, peers[i], this_rank))};
   MUST(c->ops->acquire(c, &k->transfer));
   for (int i = 0; i < PEERS; i++) {
-    uint64_t *out = k->parcels[i].out, key = key_of(round, this_rank, peers[i]);
-    for (size_t w = 0; w < k->parcels[i].out_bytes / sizeof key; w = after(w)) out[w] = key + w;
+    uint64_t *out = (void *)k->pairs[i].out, key = key_of(round, this_rank, peers[i]);
+    for (size_t w = 0; w < k->pairs[i].out_bytes / sizeof key; w = after(w)) out[w] = key + w;
   }
   dawdle();
   MUST(c->ops->start(c, &k->transfer));
@@ -49,8 +52,8 @@ static void end(channel *c, call *k) {
   dawdle();
   expect(!k->transfer.fault.found, "matching the calls");
   for (int i = 0; i < PEERS; i++) {
-    const uint64_t *in = k->parcels[i].in, key = key_of(k->round, peers[i], this_rank);
-    for (size_t w = 0; w < k->parcels[i].in_bytes / sizeof key; w = after(w))
+    const uint64_t *in = (void *)k->pairs[i].in, key = key_of(k->round, peers[i], this_rank);
+    for (size_t w = 0; w < k->pairs[i].in_bytes / sizeof key; w = after(w))
       expect(in[w] == key + w, "comparing a payload");
   }
   c->ops->release(c, &k->transfer);
@@ -63,9 +66,10 @@ static void exchange(channel *c, uint64_t first, uint64_t last) {
     call *k = &calls[round % IN_FLIGHT];
     end(c, k);
     begin(c, k, round);
-    const uint64_t mood = round / ROUNDS_A_MOOD;
-    const bool in_step = mood % 2 && scramble(mood + (uint64_t)this_rank) % 4;
+    const uint64_t phase = round / ROUNDS_A_PHASE;
+    const bool in_step = phase % 2 && scramble(phase + (uint64_t)this_rank) % 4;
     if (in_step) end(c, k);
+    if (round % 64 == 0) c->ops->trim(c);
     for (uint64_t n = draw(3); n > 0; n--) end(c, &calls[draw(IN_FLIGHT)]);
   }
   /* The rest are dropped, as when a plan is destroyed. */
@@ -80,10 +84,12 @@ static void drive_channels(team *t, uint64_t rounds, bool one_sided) {
   const peer_layout layout = {PEERS, peers, entries, entries};
   for (uint64_t done = 0; done < rounds; done += ROUNDS_A_CHANNEL) {
     channel *c = NULL;
-    MUST(one_sided ? one_sided_open(&plain_window, t, &o, &layout, &c)
-                   : shm_transport.open(t, &o, &layout, &c));
+    shortcut *s = NULL;
+    const channel_setup setup = {t, &o, &layout, .shared_links = !one_sided};
+    if (one_sided) MUST(one_sided_open(&plain_window, &setup, &s));
+    MUST(channel_create(&setup, s, &c));
     exchange(c, done + 1, LESSER(done + ROUNDS_A_CHANNEL, rounds));
-    c->ops->close(c, &(farewell){"the test is over"});
+    c->ops->close(c, "the test is over");
     MUST(c->ops->drain(c));
     c->ops->destroy(c);
   }

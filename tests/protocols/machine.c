@@ -4,17 +4,17 @@
 
 _Thread_local int this_rank;
 
-static arena arenas[RANKS];
-
-seam_status machine_start(void) {
-  for (int rank = 0; rank < RANKS; rank++) TRY(arena_create(&arenas[rank], &(arena_address){0}));
-  return SEAM_OK;
+bool node_shares_memory(const team *t, const options *o) {
+  (void)t, (void)o;
+  return true;
 }
 
-const char *node_obstacle(const team *t) {
+const char *shared_memory_unavailable_reason(const team *t) {
   (void)t;
   return NULL;
 }
+
+int machine_size(const team *t) { return t->size; }
 
 bool node_holds(const team *t, const options *o, int rank) {
   (void)t, (void)o, (void)rank;
@@ -27,7 +27,25 @@ int node_members(const team *t, const options *o, int *ranks) {
   return RANKS;
 }
 
-arena *node_arena(const team *t, int rank) {
-  (void)t;
-  return &arenas[rank];
+/* Freeing a block that a peer may still read is a race too. */
+seam_status shared_allocate(const team *t, int reader, size_t bytes, shared_block *block) {
+  (void)t, (void)reader;
+  char *data = aligned_alloc(64, round_up(bytes, 64));
+  *block = (shared_block){data, round_up(bytes, 64), (struct extent *)data};
+  return data ? SEAM_OK : SEAM_ERR_MEMORY;
+}
+
+shared_address shared_address_of(const shared_block *block) {
+  return (shared_address){(uintptr_t)block->data, block->size, 0};
+}
+
+seam_status shared_map(const team *t, int owner, shared_address address, shared_block *block) {
+  (void)t, (void)owner;
+  *block = (shared_block){(char *)(uintptr_t)address.extent_offset, 0, NULL};
+  return SEAM_OK;
+}
+
+void shared_release(shared_block *block) {
+  free(block->extent);
+  *block = (shared_block){0};
 }

@@ -1,5 +1,5 @@
 /* A node whose ranks are threads. ThreadSanitizer knows memory by its address, so they share one
- * mapping of each arena and window. */
+ * mapping of each block and window. */
 #ifndef SEAM_TEST_MACHINE_H
 #define SEAM_TEST_MACHINE_H
 
@@ -8,8 +8,6 @@
 enum { RANKS = 3 };
 
 extern _Thread_local int this_rank;
-
-seam_status machine_start(void);
 
 extern const window_kind plain_window;
 

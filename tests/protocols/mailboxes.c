@@ -16,7 +16,7 @@ typedef struct message {
 
 typedef struct {
   void *data;
-  size_t room;
+  size_t room, bytes;
   int source, tag;
   enum { FREE, POSTED, DONE } state;
 } receive;
@@ -55,7 +55,7 @@ static void deliver(void) {
       continue;
     }
     if (m->bytes > r->room) abort();
-    memcpy(r->data, m->data, m->bytes);
+    memcpy(r->data, m->data, r->bytes = m->bytes);
     m->taken = true;
     r->state = DONE;
   }
@@ -83,19 +83,19 @@ int MPI_Irecv(void *data, int count, MPI_Datatype type, int source, int tag, MPI
   intptr_t i = 0;
   while (receives[i].state != FREE)
     if (++i == MOST_RECEIVES) abort();
-  receives[i] = (receive){data, bytes_of(count, type), source, tag, POSTED};
+  receives[i] = (receive){data, bytes_of(count, type), 0, source, tag, POSTED};
   posted[nposted++] = &receives[i];
   *request = (MPI_Request)i;
   return MPI_SUCCESS;
 }
 
 int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
-  (void)status;
   *done = *request == MPI_REQUEST_NULL;
   if (*done) return MPI_SUCCESS;
   receive *r = &receives[(intptr_t)*request];
   deliver();
   *done = r->state == DONE;
+  if (*done && status != MPI_STATUS_IGNORE) status->MPI_ERROR = (int)r->bytes;
   if (*done) r->state = FREE, *request = MPI_REQUEST_NULL;
   return MPI_SUCCESS;
 }
@@ -103,6 +103,12 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 int MPI_Testall(int count, MPI_Request requests[], int *done, MPI_Status statuses[]) {
   *done = true;
   for (int i = 0; i < count && *done; i++) MPI_Test(&requests[i], done, &statuses[i]);
+  return MPI_SUCCESS;
+}
+
+int MPI_Get_count(const MPI_Status *status, MPI_Datatype type, int *count) {
+  (void)type;
+  *count = status->MPI_ERROR; /* where MPI_Test put it */
   return MPI_SUCCESS;
 }
 

@@ -30,7 +30,7 @@ void dawdle(void) {
 
 static void *run_rank(void *rank) {
   this_rank = *(int *)rank;
-  drive(&(team){.rank = this_rank, .size = RANKS, .crowded = true}, rounds);
+  drive(&(team){.rank = this_rank, .size = RANKS, .oversubscribed = true}, rounds);
   return NULL;
 }
 
@@ -40,7 +40,6 @@ int main(int argc, char **argv) {
           : strcmp(argv[1], "board") == 0 ? drive_board
                                           : drive_one_sided;
   rounds = strtoull(argv[2], NULL, 10);
-  MUST(machine_start());
   pthread_t threads[RANKS];
   int ranks[RANKS];
   for (int i = 0; i < RANKS; i++) {

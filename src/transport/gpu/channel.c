@@ -3,20 +3,20 @@
 
 const char *gpu_obstacle(const team *t, const options *o) {
   (void)o;
-  return device_is_gpu(t->device) ? NULL : "it needs a context with device=cuda or device=hip";
+  return device_is_gpu(team_device(t)) ? NULL : "it needs a context with device=cuda or device=hip";
 }
 
-void gpu_commons_free(team *t) {
+void gpu_commons_free(device_team *t) {
   if (t->commons) nccl_world_free(t->commons->nccl);
   free(t->commons);
 }
 
 static seam_status poll_flights(void *work, bool *done) {
   gpu_channel *c = work;
-  pthread_mutex_lock(&c->queue->lock);
+  hook_lock(&c->queue->hook);
   const seam_status status = queue_advance(c->queue);
   *done = c->aloft == 0;
-  pthread_mutex_unlock(&c->queue->lock);
+  hook_unlock(&c->queue->hook);
   return status;
 }
 
@@ -28,7 +28,7 @@ static seam_status disconnect(gpu_channel *c) {
 
 seam_status gpu_channel_drain(channel *base) {
   gpu_channel *c = (gpu_channel *)base;
-  TRY(team_settle(c->team, c->lane.number, poll_flights, c));
+  TRY(team_poll_until_done(c->team, poll_flights, c));
   TRY(c->headers->ops->drain(c->headers));
   gpu_drain(c->device); /* graphs too may use its memory; a device that has failed is idle */
   return disconnect(c);
@@ -43,20 +43,20 @@ void gpu_channel_destroy(channel *base) {
   for (int i = 0; i < c->nstreams; i++)
     c->device->ops->destroy_stream(c->device, c->peer_streams[i]);
   if (c->headers) c->headers->ops->destroy(c->headers);
-  lane_close(c->team, &c->lane);
+  tags_close(c->team, &c->tags);
   free(c);
 }
 
 static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
                           const peer_layout *peers, gpu_channel **made) {
-  if (!t->commons) TRY(ALLOCATE_ZEROED(t->commons, 1));
+  if (!device_team_of(t)->commons) TRY(ALLOCATE_ZEROED(device_team_of(t)->commons, 1));
   gpu_channel *c = *made = allocate_zeroed(1, carrier->size);
   if (!c) return SEAM_ERR_MEMORY;
-  *c = (gpu_channel){.base = {.ops = &gpu_channel_ops, .on_device = {c, c}},
+  *c = (gpu_channel){.base = {.ops = &gpu_channel_ops, .uses_mpi = true},
                      .carrier = carrier,
                      .team = t,
-                     .device = t->device,
-                     .pool.device = t->device,
+                     .device = team_device(t),
+                     .pool.device = team_device(t),
                      .piece_limit = (size_t)o->value[OPTION_MESSAGE_LIMIT],
                      .patience = (uint64_t)o->value[OPTION_DEVICE_TIMEOUT],
                      .mpi_is_aware = !gpu_aware_obstacle(t, o),
@@ -69,13 +69,14 @@ static seam_status create(const gpu_carrier *carrier, team *t, const options *o,
 static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
   const int me = c->team->rank;
   for (int i = 0; i < c->npeers; i++)
-    x->parcels[i] = (parcel){.out_bytes = sizeof(uint64_t), .in_bytes = sizeof(uint64_t)};
+    x->pairs[i] =
+        (message_pair){.peer = i, .out_bytes = sizeof(uint64_t), .in_bytes = sizeof(uint64_t)};
   TRY(channel_acquire(&c->base, x));
   for (int i = 0; i < c->npeers; i++)
-    *(uint64_t *)x->parcels[i].out = known_word(pass, me, c->ranks[i]);
+    *(uint64_t *)x->pairs[i].out = known_word(pass, me, c->ranks[i]);
   TRY(channel_complete(c->team, &c->base, x));
   for (int i = 0; i < c->npeers; i++)
-    if (*(const uint64_t *)x->parcels[i].in != known_word(pass, c->ranks[i], me))
+    if (*(const uint64_t *)x->pairs[i].in != known_word(pass, c->ranks[i], me))
       return FAIL(SEAM_ERR_DEVICE, "transport %s failed its first check: wrong data from rank %d",
                   transport_name(c->carrier->id), c->ranks[i]);
   return SEAM_OK;
@@ -84,20 +85,22 @@ static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
 /* Uses each of two slots twice, since a stale cache line shows only then. Also makes the libraries
  * connect to every peer now, rather than in the first exchange. */
 static seam_status prove(gpu_channel *c) {
-  transfer x = {.signature.entry_bytes = sizeof(uint64_t)};
-  seam_status status = ALLOCATE(x.parcels, c->npeers);
+  transfer x = {.signature.entry_bytes = sizeof(uint64_t), .npairs = c->npeers, .blocking = true};
+  seam_status status = ALLOCATE(x.pairs, c->npeers);
   for (int pass = 0; pass < 4 && status == SEAM_OK; pass++) {
     status = swap_known_words(c, &x, pass);
     channel_release(&c->base, &x);
   }
-  free(x.parcels);
+  free(x.pairs);
   return channel_tell_peers(&c->base, status);
 }
 
-static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
-  transport_id id = TRANSPORT_AUTO;
-  TRY(c->carrier->connect(c, o, peers));
-  if (!c->headers) TRY(channel_open(c->team, o, peers, &id, &c->headers));
+static seam_status connect(gpu_channel *c, const channel_setup *setup) {
+  transport_id id = setup->blocking_only && !setup->shared_links ? TRANSPORT_MPI : TRANSPORT_AUTO;
+  c->blocking_only = setup->blocking_only;
+  c->setup = setup;
+  TRY(c->carrier->connect(c, setup->options, setup->peers));
+  if (!c->headers) TRY(channel_open(setup, &id, &c->headers));
   c->base.idle = c->headers->idle;
   return SEAM_OK;
 }
@@ -107,12 +110,13 @@ static seam_status refuse(const gpu_carrier *carrier, seam_status status) {
   return is_obstacle ? transport_refuse(carrier->id, error_text()) : status;
 }
 
-seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options *o,
-                             const peer_layout *peers, channel **made) {
+seam_status gpu_channel_open(const gpu_carrier *carrier, const channel_setup *setup,
+                             channel **made) {
+  team *t = setup->team;
   gpu_channel *c = NULL;
-  seam_status status = create(carrier, t, o, peers, &c);
-  status = lane_open(t, status, c ? &c->lane : NULL);
-  if (status == SEAM_OK && c && (status = connect(c, o, peers)) != SEAM_OK) disconnect(c);
+  seam_status status = create(carrier, t, setup->options, setup->peers, &c);
+  status = tags_open(t, status, c ? &c->tags : NULL);
+  if (status == SEAM_OK && c && (status = connect(c, setup)) != SEAM_OK) disconnect(c);
   if (status != SEAM_OK || !c) {
     if (c) gpu_channel_destroy(&c->base);
     return refuse(carrier, status);

@@ -12,7 +12,7 @@
 #include "comm/progress.h"
 #include "device/share.h"
 #include "transport/gpu/face.h"
-#include "transport/pieces.h"
+#include "transport/gpu/pieces.h"
 
 /* MPI messages to and from one rank. */
 typedef struct {
@@ -56,14 +56,11 @@ typedef struct flight {
 } flight;
 
 typedef struct flight_queue {
-  pthread_mutex_t lock; /* guards its flights and their channels */
-  chore chore;
+  progress_hook hook; /* its lock guards the flights and their channels */
   team *team;
   void *stream;
   void *aside; /* if shared: packs the flights that have to wait their turn */
   flight *first;
-  atomic_bool due;
-  int users;
 } flight_queue;
 
 typedef struct {
@@ -96,9 +93,11 @@ struct gpu_channel {
   device *device;
   device_pool pool;
   flight_queue *queue;
+  const channel_setup *setup; /* while it connects */
   channel *headers;
-  bool all_or_none; /* any rank's fault shows in every rank's headers */
-  lane lane;
+  bool blocking_only; /* split transfers go by `headers`, as on the host */
+  bool all_or_none;   /* any rank's fault shows in every rank's headers */
+  tag_pair tags;
   size_t piece_limit;
   uint64_t patience; /* nanoseconds */
   bool mpi_is_aware;
@@ -111,7 +110,7 @@ struct gpu_channel {
   int aloft;          /* flights that are acquired and have not landed */
   const flight *ruin; /* the first that failed; all later ones end as it did */
   bool closing, closed;
-  farewell farewell;
+  close_message last;
 };
 
 struct gpu_commons {
@@ -120,8 +119,8 @@ struct gpu_commons {
 };
 
 /* Collective; fails on all ranks or none. Ends with an exchange of known values. */
-seam_status gpu_channel_open(const gpu_carrier *carrier, team *t, const options *o,
-                             const peer_layout *peers, channel **made);
+seam_status gpu_channel_open(const gpu_carrier *carrier, const channel_setup *setup,
+                             channel **made);
 
 /* Why no device transport can run, or NULL. */
 const char *gpu_obstacle(const team *t, const options *o);
@@ -143,7 +142,7 @@ bool queue_owes_peers(const flight_queue *q);
 /* Goes as far as it can without waiting. A failure leaves the first flight to be tried again. */
 seam_status queue_advance(flight_queue *q);
 
-/* Ends the flights whose headers have not left, and says farewell after the one that has. */
+/* Ends the flights whose headers have not left, and closes after the one that has. */
 void queue_close(gpu_channel *c);
 
 /* ---- For carriers ---- */

@@ -169,7 +169,11 @@ static seam_status allocate_wires(device_crystal *r) {
 
 static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
   device_crystal *r = (device_crystal *)c;
-  TRY(crystal_open(c->team, o, peers, &c->headers, &r->relay));
+  (void)o, (void)peers;
+  shortcut *stages = NULL;
+  TRY(crystal_open(c->setup, &stages));
+  TRY(channel_create(c->setup, stages, &c->headers));
+  r->relay = crystal_relay(stages);
   return team_agree(c->team, allocate_wires(r));
 }
 
@@ -185,14 +189,14 @@ static void destroy(gpu_channel *c) {
   free(r->bin.data);
 }
 
-static seam_status open_crystal(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_crystal(const channel_setup *setup, channel **c) {
   static const gpu_carrier carrier = {TRANSPORT_DEVICE_CRYSTAL, sizeof(device_crystal),
                                       .connect = connect, .carry = carry, .destroy = destroy};
-  return gpu_channel_open(&carrier, t, o, peers, c);
+  return gpu_channel_open(&carrier, setup, c);
 }
 
 const transport device_crystal_transport = {
     .help = "the crystal router with its stages on the device, over a GPU-aware MPI",
-    .obstacle = gpu_aware_obstacle,
-    .open = open_crystal,
-    .on_device = true};
+    .unavailable_reason = gpu_aware_obstacle,
+    .open_channel = open_crystal,
+    .space = SEAM_DEVICE};

@@ -3,7 +3,7 @@
 #ifndef SEAM_TRANSPORT_GPU_FACE_H
 #define SEAM_TRANSPORT_GPU_FACE_H
 
-#include "device/device.h"
+#include "transport/gpu/context.h"
 #include "transport/transport.h"
 
 /* Messages lie one after another in the order of the peers, with entries padded to this. */
@@ -15,28 +15,30 @@ typedef struct {
   bool apart;  /* each peer's kernels go on its own stream */
 } device_messages;
 
-struct device_face {
+typedef struct {
   device_stream caller; /* set before `acquire`, which sets the rest */
   void *stream;         /* for packing; it follows what the caller has queued */
   void *const *peer_streams;
   int nstreams;
   device_messages out, in;
   /* Events, once the transfer is started and once it is done; NULL in a graph. With `in.apart`, a
-   * parcel that is done needs no event. */
+   * message_pair that is done needs no event. */
   void *packed, *arrived;
   bool unpacked; /* set before `release` if the caller's stream reads the messages */
-};
+} device_face;
 
 static inline void *peer_stream(const device_face *f, int peer) {
   return f->peer_streams[peer % f->nstreams];
 }
 
+typedef struct gpu_channel gpu_channel;
+
+/* The device channel that serves a channel's blocking or split transfers, or NULL. */
+gpu_channel *gpu_channel_of(const channel *c, bool split);
+
 bool gpu_channel_records_graphs(const gpu_channel *c);
 
 /* A wait on the device that has failed. Takes NULL. */
 seam_status gpu_channel_health(gpu_channel *c);
-
-/* What a context's device transports share. */
-void gpu_commons_free(team *t);
 
 #endif

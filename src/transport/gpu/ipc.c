@@ -59,18 +59,18 @@ static void destroy(gpu_channel *c) {
   free(p->remote);
 }
 
-static seam_status open_ipc(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_ipc(const channel_setup *setup, channel **c) {
   static const gpu_carrier carrier = {TRANSPORT_IPC,           sizeof(ipc_channel),
                                       .shares_queue = true,    .records_graphs = true,
                                       .connect = connect,      .prepare = window_prepare,
                                       .depart = window_depart, .carry = window_carry,
                                       .health = window_health, .disconnect = disconnect,
                                       .destroy = destroy};
-  return gpu_channel_open(&carrier, t, o, peers, c);
+  return gpu_channel_open(&carrier, setup, c);
 }
 
 const transport ipc_transport = {
     .help = "kernels write into the neighbours' device memory within a node, and mpi between nodes",
-    .obstacle = gpu_obstacle,
-    .open = open_ipc,
-    .on_device = true};
+    .unavailable_reason = gpu_obstacle,
+    .open_channel = open_ipc,
+    .space = SEAM_DEVICE};

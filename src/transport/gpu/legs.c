@@ -12,9 +12,9 @@ const char *gpu_aware_obstacle(const team *t, const options *o) {
   if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
   if (o->value[OPTION_GPU_AWARE_MPI] != CHOICE_AUTO)
     return o->value[OPTION_GPU_AWARE_MPI] == CHOICE_ON ? NULL : "option gpu_aware_mpi is off";
-  const bool aware = t->device->kind == &cuda_device ? mpi_says("MPIX_Query_cuda_support")
-                                                     : mpi_says("MPIX_Query_rocm_support") ||
-                                                           mpi_says("MPIX_Query_hip_support");
+  const bool aware = team_device(t)->kind == &cuda_device ? mpi_says("MPIX_Query_cuda_support")
+                                                          : mpi_says("MPIX_Query_rocm_support") ||
+                                                                mpi_says("MPIX_Query_hip_support");
   return aware ? NULL
                : "this MPI does not say that it takes device pointers; if it does, set "
                  "gpu_aware_mpi=on";
@@ -33,12 +33,12 @@ void leg_free(mpi_leg *l) {
 void leg_send(flight *f, mpi_leg *l, int rank, char *data, size_t bytes) {
   const gpu_channel *c = f->channel;
   if (f->status == SEAM_OK) {
-    flight_note(f, pieces_move(&l->out, &c->lane, rank, data, bytes, c->piece_limit, true));
+    flight_note(f, pieces_move(&l->out, &c->tags, rank, data, bytes, c->piece_limit, true));
     return;
   }
   for (size_t at = 0; at < bytes; at += c->piece_limit) {
     MPI_Request request;
-    if (MPI_Isend(NULL, 0, MPI_BYTE, rank, c->lane.tag + 1, c->lane.comm, &request) == MPI_SUCCESS)
+    if (MPI_Isend(NULL, 0, MPI_BYTE, rank, c->tags.tag + 1, c->tags.comm, &request) == MPI_SUCCESS)
       MPI_Request_free(&request);
   }
 }
@@ -47,7 +47,7 @@ void leg_receive(flight *f, mpi_leg *l, int rank, char *data, size_t bytes) {
   const gpu_channel *c = f->channel;
   l->missing = bytes;
   l->received = false;
-  flight_note(f, pieces_move(&l->in, &c->lane, rank, data, bytes, c->piece_limit, false));
+  flight_note(f, pieces_move(&l->in, &c->tags, rank, data, bytes, c->piece_limit, false));
 }
 
 /* Counts what has come off *missing, if given. */

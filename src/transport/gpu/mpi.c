@@ -24,14 +24,14 @@ static seam_status connect(gpu_channel *c, const options *o, const peer_layout *
   return team_agree(c->team, make_streams(c));
 }
 
-static seam_status open_mpi(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_mpi(const channel_setup *setup, channel **c) {
   static const gpu_carrier carrier = {TRANSPORT_DEVICE_MPI, sizeof(gpu_channel), .connect = connect,
                                       .prepare = prepare, .carry = legs_carry};
-  return gpu_channel_open(&carrier, t, o, peers, c);
+  return gpu_channel_open(&carrier, setup, c);
 }
 
 const transport device_mpi_transport = {.help = "device pointers, given to a GPU-aware MPI",
-                                        .obstacle = gpu_aware_obstacle,
-                                        .open = open_mpi,
-                                        .on_device = true,
+                                        .unavailable_reason = gpu_aware_obstacle,
+                                        .open_channel = open_mpi,
+                                        .space = SEAM_DEVICE,
                                         .variant_option = OPTION_PER_PEER};

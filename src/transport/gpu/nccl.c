@@ -63,7 +63,7 @@ static const nccl_library *library_for(const device *d) {
 
 static const char *obstacle(const team *t, const options *o) {
   if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
-  return *library_for(t->device)->obstacle ? library_for(t->device)->obstacle : NULL;
+  return *library_for(team_device(t))->obstacle ? library_for(team_device(t))->obstacle : NULL;
 }
 
 static seam_status judge(const nccl_world *w, int error, const char *action) {
@@ -118,7 +118,7 @@ static void *watch(void *world) {
 }
 
 static seam_status health(gpu_channel *c) {
-  nccl_world *w = c->team->commons->nccl;
+  nccl_world *w = device_team_of(c->team)->commons->nccl;
   pthread_mutex_lock(&w->lock);
   const seam_status status = w->status == SEAM_OK ? SEAM_OK : FAIL(w->status, "%s", w->cause);
   pthread_mutex_unlock(&w->lock);
@@ -154,7 +154,7 @@ static seam_status queue_group(const gpu_channel *c, nccl_world *w, const flight
 
 /* A communicator that has missed a group is out of step, so it goes. */
 static bool carry(gpu_channel *c, flight *f) {
-  nccl_world *w = c->team->commons->nccl;
+  nccl_world *w = device_team_of(c->team)->commons->nccl;
   const position *p = (const void *)w->shown.host;
   if (w->queued - p->finished >= MOST_AHEAD && flight_note(f, health(c)) &&
       flight_note(f, c->device->ops->health(c->device)))
@@ -199,7 +199,7 @@ static seam_status create_world(void *argument) {
   founding *f = argument;
   TRY(ALLOCATE_ZEROED(f->world, 1));
   nccl_world *w = f->world;
-  device *d = w->pool.device = f->team->device;
+  device *d = w->pool.device = team_device(f->team);
   w->library = library_for(d);
   pthread_mutex_init(&w->lock, NULL);
   pthread_cond_init(&w->wake, NULL);
@@ -223,31 +223,31 @@ static seam_status join_world(void *argument) {
 }
 
 static seam_status found_world(team *t, founding *f) {
-  TRY(team_agree(t, gpu_visit(t->device, create_world, f)));
+  TRY(team_agree(t, gpu_visit(team_device(t), create_world, f)));
   TRY(team_reduce(t, (int64_t *)(void *)&f->id, sizeof f->id / sizeof(int64_t), MPI_BOR));
-  return team_agree(t, gpu_visit(t->device, join_world, f));
+  return team_agree(t, gpu_visit(team_device(t), join_world, f));
 }
 
 static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
   (void)o, (void)peers;
-  if (c->team->commons->nccl) return team_agree(c->team, health(c));
+  if (device_team_of(c->team)->commons->nccl) return team_agree(c->team, health(c));
   founding f = {.team = c->team};
   const seam_status status = found_world(c->team, &f);
   if (status == SEAM_OK)
-    c->team->commons->nccl = f.world;
+    device_team_of(c->team)->commons->nccl = f.world;
   else
     nccl_world_free(f.world);
   return status;
 }
 
-static seam_status open_nccl(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_nccl(const channel_setup *setup, channel **c) {
   static const gpu_carrier carrier = {
       TRANSPORT_NCCL,     sizeof(gpu_channel), .shares_queue = true, .records_graphs = true,
       .connect = connect, .carry = carry,      .health = health};
-  return gpu_channel_open(&carrier, t, o, peers, c);
+  return gpu_channel_open(&carrier, setup, c);
 }
 
 const transport nccl_transport = {.help = "NCCL or RCCL, ordered on streams",
-                                  .obstacle = obstacle,
-                                  .open = open_nccl,
-                                  .on_device = true};
+                                  .unavailable_reason = obstacle,
+                                  .open_channel = open_nccl,
+                                  .space = SEAM_DEVICE};

@@ -22,7 +22,8 @@ static void load(void) {
 static const char *obstacle(const team *t, const options *o) {
   (void)o;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  if (!t->device || t->device->kind != &cuda_device) return "it needs a context with device=cuda";
+  if (!team_device(t) || team_device(t)->kind != &cuda_device)
+    return "it needs a context with device=cuda";
   pthread_once(&once, load);
   if (*library_obstacle) return library_obstacle;
   if (nvshmem.nvshmemx_init_status() == HEAP_NOT_STARTED)
@@ -127,7 +128,7 @@ static seam_status connect(gpu_channel *c, const options *o, const peer_layout *
   TRY(team_agree(c->team, window_publish(w, n->window, NULL)));
   if (!c->all_or_none) return SEAM_OK;
   channel *pairwise = NULL;
-  TRY(channel_open(c->team, o, peers, &(transport_id){TRANSPORT_AUTO}, &pairwise));
+  TRY(channel_open(c->setup, &(transport_id){TRANSPORT_AUTO}, &pairwise));
   return channel_check(c->team, pairwise, &c->headers);
 }
 
@@ -143,16 +144,16 @@ static void destroy(gpu_channel *c) {
   window_free(&n->base);
 }
 
-static seam_status open_nvshmem(team *t, const options *o, const peer_layout *peers, channel **c) {
+static seam_status open_nvshmem(const channel_setup *setup, channel **c) {
   static const gpu_carrier carrier = {
       TRANSPORT_NVSHMEM,     sizeof(nvshmem_channel),   .shares_queue = true,
       .connect = connect,    .prepare = window_prepare, .depart = window_depart,
       .carry = window_carry, .health = window_health,   .destroy = destroy};
-  return gpu_channel_open(&carrier, t, o, peers, c);
+  return gpu_channel_open(&carrier, setup, c);
 }
 
 const transport nvshmem_transport = {.help = "NVSHMEM puts on streams, with signals or a barrier",
-                                     .obstacle = obstacle,
-                                     .open = open_nvshmem,
-                                     .on_device = true,
+                                     .unavailable_reason = obstacle,
+                                     .open_channel = open_nvshmem,
+                                     .space = SEAM_DEVICE,
                                      .variant_option = OPTION_NVSHMEM_SYNC};

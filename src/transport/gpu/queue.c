@@ -33,16 +33,17 @@ bool flight_passed(flight *f, void *event) {
 static seam_status announce(gpu_channel *c, flight *f) {
   transfer *x = &f->header;
   for (int i = 0; i < c->npeers; i++)
-    x->parcels[i] = (parcel){.out_bytes = sizeof(size_t), .in_bytes = sizeof(size_t)};
+    x->pairs[i] =
+        (message_pair){.peer = i, .out_bytes = sizeof(size_t), .in_bytes = sizeof(size_t)};
   TRY(channel_acquire(c->headers, x));
   for (int i = 0; i < c->npeers; i++)
-    memcpy(x->parcels[i].out, &f->hauls[i].out.padded, sizeof(size_t));
+    memcpy(x->pairs[i].out, &f->hauls[i].out.padded, sizeof(size_t));
   return channel_start(c->headers, x);
 }
 
 static void find_matches(const gpu_channel *c, flight *f) {
   for (int i = 0; i < c->npeers; i++)
-    f->hauls[i].matched = f->header.parcels[i].in && !(c->all_or_none && f->header.fault.found);
+    f->hauls[i].matched = f->header.pairs[i].in && !(c->all_or_none && f->header.fault.found);
 }
 
 static void inherit(flight *f, const flight *ruin) {
@@ -55,7 +56,7 @@ static void close_when_due(gpu_channel *c) {
   const flight *first = c->queue->first;
   if (!c->closing || c->closed || (first && first->channel == c && first->stage > QUEUED)) return;
   c->closed = true;
-  c->headers->ops->close(c->headers, &c->farewell);
+  c->headers->ops->close(c->headers, c->last.cause);
 }
 
 static void land(flight **at) {
@@ -118,9 +119,7 @@ static seam_status fly_all(void *queue) {
 
 /* A GPU-aware MPI needs the device to be current, as the vendors' libraries do. */
 seam_status queue_advance(flight_queue *q) {
-  const seam_status status = q->first ? gpu_visit(q->team->device, fly_all, q) : SEAM_OK;
-  q->due = q->first != NULL;
-  return status;
+  return q->first ? gpu_visit(team_device(q->team), fly_all, q) : SEAM_OK;
 }
 
 void queue_push(flight *f) {
@@ -129,7 +128,6 @@ void queue_push(flight *f) {
   *end = f;
   f->behind = NULL;
   f->stage = QUEUED;
-  f->channel->queue->due = true;
 }
 
 void queue_announce(flight *f) {
@@ -149,35 +147,25 @@ void queue_close(gpu_channel *c) {
       at = &f->behind;
       continue;
     }
-    transfer_blame(&f->header, c->team->rank, NULL, &c->farewell);
+    transfer_blame(&f->header, c->team->rank, &c->last.header);
     land(at);
   }
   close_when_due(c);
 }
 
-static void run_chore(void *queue) {
-  flight_queue *q = queue;
-  if (!atomic_load_explicit(&q->due, memory_order_relaxed) || mpi_has_ended) return;
-  if (pthread_mutex_trylock(&q->lock) != 0) return;
-  queue_advance(q);
-  pthread_mutex_unlock(&q->lock);
-}
+static void run_hook(void *queue) { queue_advance(queue); }
 
 seam_status queue_join(gpu_channel *c) {
-  flight_queue **shared = &c->team->commons->queue;
+  flight_queue **shared = &device_team_of(c->team)->commons->queue;
   flight_queue *q = c->carrier->shares_queue ? *shared : NULL;
   if (!q) {
     TRY(ALLOCATE_ZEROED(q, 1));
-    pthread_mutex_init(&q->lock, NULL);
     q->team = c->team;
-    q->chore = (chore){.run = run_chore, .owner = q};
-    chores_lock();
-    chore_add(&q->chore);
-    chores_unlock();
+    q->hook = (progress_hook){.run = run_hook, .owner = q};
   }
   if (c->carrier->shares_queue) *shared = q;
   c->queue = q;
-  q->users++;
+  hook_enable(&q->hook);
   if (c->carrier->shares_queue && !q->aside)
     TRY(c->device->ops->create_stream(c->device, &q->aside));
   return q->stream ? SEAM_OK : c->device->ops->create_stream(c->device, &q->stream);
@@ -185,13 +173,11 @@ seam_status queue_join(gpu_channel *c) {
 
 void queue_leave(gpu_channel *c) {
   flight_queue *q = c->queue;
-  if (!q || --q->users > 0) return;
-  chores_lock();
-  chore_remove(&q->chore);
-  chores_unlock();
-  if (c->carrier->shares_queue) c->team->commons->queue = NULL;
+  if (!q) return;
+  hook_disable(&q->hook);
+  if (q->hook.uses > 0) return;
+  if (c->carrier->shares_queue) device_team_of(c->team)->commons->queue = NULL;
   if (q->stream) c->device->ops->destroy_stream(c->device, q->stream);
   if (q->aside) c->device->ops->destroy_stream(c->device, q->aside);
-  pthread_mutex_destroy(&q->lock);
   free(q);
 }

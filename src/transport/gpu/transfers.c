@@ -3,23 +3,28 @@
 
 static gpu_channel *enter(channel *base) {
   gpu_channel *c = (gpu_channel *)base;
-  pthread_mutex_lock(&c->queue->lock);
+  hook_lock(&c->queue->hook);
   return c;
 }
 
 static seam_status leave(gpu_channel *c, seam_status status) {
-  pthread_mutex_unlock(&c->queue->lock);
+  hook_unlock(&c->queue->hook);
   return status;
+}
+
+static bool is_for_host(const gpu_channel *c, const transfer *x) {
+  return c->blocking_only && !x->blocking;
 }
 
 static seam_status take_flight(gpu_channel *c, flight **taken) {
   flight *f = c->made;
   while (f && (f->stage != SPARE || f == c->ruin)) f = f->next_made;
   if (!f) {
-    f = allocate_zeroed(1, sizeof *f + (size_t)c->npeers * (sizeof(haul) + sizeof(parcel)));
+    f = allocate_zeroed(1, sizeof *f + (size_t)c->npeers * (sizeof(haul) + sizeof(message_pair)));
     if (!f) return SEAM_ERR_MEMORY;
     f->channel = c;
-    f->header.parcels = (parcel *)(f->hauls + c->npeers);
+    f->header.npairs = c->npeers;
+    f->header.pairs = (message_pair *)(f->hauls + c->npeers);
     f->next_made = c->made;
     c->made = f;
   }
@@ -41,11 +46,12 @@ static portion next_portion(const signature *s, size_t bytes, size_t *end) {
 
 static void lay_out(const gpu_channel *c, flight *f, const transfer *x) {
   f->header.signature = x->signature;
+  f->header.blocking = x->blocking;
   f->out_bytes = f->in_bytes = 0;
   for (int i = 0; i < c->npeers; i++) {
     haul *h = &f->hauls[i];
-    h->out = next_portion(&x->signature, x->parcels[i].out_bytes, &f->out_bytes);
-    h->in = next_portion(&x->signature, x->parcels[i].in_bytes, &f->in_bytes);
+    h->out = next_portion(&x->signature, x->pairs[i].out_bytes, &f->out_bytes);
+    h->in = next_portion(&x->signature, x->pairs[i].in_bytes, &f->in_bytes);
     h->leg.posted = h->leg.received = false;
   }
 }
@@ -102,7 +108,7 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   if (c->carrier->health) TRY(c->carrier->health(c));
   TRY(take_flight(c, &f));
   x->state = f;
-  device_face *face = f->face = x->face;
+  device_face *face = f->face = x->resident;
   f->on_host = !face;
   f->packs_apart = face && c->packs_apart;
   f->stream = packing_stream(c->queue, face);
@@ -119,13 +125,18 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   TRY(reserve(c, f));
   if (face) face->out.memory = f->out.handle, face->in.memory = f->in.handle;
   for (int i = 0; !face && f->out_bytes > 0 && i < c->npeers; i++)
-    x->parcels[i].out = f->out.mirror.host + f->hauls[i].out.at;
+    x->pairs[i].out = f->out.mirror.host + f->hauls[i].out.at;
   return SEAM_OK;
 }
 
 static seam_status acquire(channel *base, transfer *x) {
   gpu_channel *c = enter(base);
-  return leave(c, acquire_locked(c, x));
+  return leave(c, is_for_host(c, x) ? channel_acquire(c->headers, x) : acquire_locked(c, x));
+}
+
+static seam_status send_part(channel *base, message_pair *p, size_t ready) {
+  gpu_channel *c = enter(base);
+  return leave(c, c->headers->ops->send_part(c->headers, p, ready));
 }
 
 static seam_status start_locked(gpu_channel *c, flight *f) {
@@ -148,7 +159,7 @@ static seam_status start_locked(gpu_channel *c, flight *f) {
 
 static seam_status start(channel *base, transfer *x) {
   gpu_channel *c = enter(base);
-  return leave(c, start_locked(c, x->state));
+  return leave(c, is_for_host(c, x) ? channel_start(c->headers, x) : start_locked(c, x->state));
 }
 
 static seam_status test_locked(gpu_channel *c, transfer *x, bool *done) {
@@ -158,8 +169,8 @@ static seam_status test_locked(gpu_channel *c, transfer *x, bool *done) {
   const bool sound = f->status == SEAM_OK && !f->header.fault.found;
   for (int i = 0; i < c->npeers; i++) {
     const haul *h = &f->hauls[i];
-    x->parcels[i].done = *done || (sound && h->leg.received);
-    if (f->on_host && f->in_bytes > 0) x->parcels[i].in = f->in.mirror.host + h->in.at;
+    x->pairs[i].done = *done || (sound && h->leg.received);
+    if (f->on_host && f->in_bytes > 0) x->pairs[i].in = f->in.mirror.host + h->in.at;
   }
   if (!*done) return SEAM_OK;
   x->fault = f->header.fault;
@@ -169,13 +180,15 @@ static seam_status test_locked(gpu_channel *c, transfer *x, bool *done) {
 
 static seam_status test(channel *base, transfer *x, bool *done) {
   gpu_channel *c = enter(base);
-  return leave(c, test_locked(c, x, done));
+  return leave(c, is_for_host(c, x) ? channel_test(c->headers, x, done) : test_locked(c, x, done));
 }
 
 static void release(channel *base, transfer *x) {
   gpu_channel *c = enter(base);
   flight *f = x->state;
-  if (f) {
+  if (is_for_host(c, x)) {
+    channel_release(c->headers, x);
+  } else if (f) {
     if (f->face && f->face->unpacked && !f->stream.capturing)
       f->being_unpacked = flight_mark(f, f->face->caller.handle, &f->unpacked) == SEAM_OK;
     c->aloft -= f->stage == ACQUIRED;
@@ -183,20 +196,33 @@ static void release(channel *base, transfer *x) {
     f->released = true;
     f->face = NULL;
   }
-  x->state = x->face = NULL;
+  x->state = NULL;
   leave(c, SEAM_OK);
 }
 
-static void close_channel(channel *base, const farewell *last) {
+static void close_channel(channel *base, const char *cause) {
   gpu_channel *c = enter(base);
-  if (!c->closing) c->farewell = *last;
+  if (!c->closing) c->last = close_message_of(0, cause);
   c->closing = true;
   queue_close(c);
   leave(c, SEAM_OK);
 }
 
-const channel_ops gpu_channel_ops = {
-    acquire, start, test, release, close_channel, gpu_channel_drain, gpu_channel_destroy};
+static void trim(channel *base) {
+  gpu_channel *c = enter(base);
+  c->headers->ops->trim(c->headers);
+  leave(c, SEAM_OK);
+}
+
+const channel_ops gpu_channel_ops = {acquire, send_part,         start,
+                                     test,    release,           close_channel,
+                                     trim,    gpu_channel_drain, gpu_channel_destroy};
+
+gpu_channel *gpu_channel_of(const channel *c, bool split) {
+  while (c->inner) c = c->inner;
+  gpu_channel *found = c->ops == &gpu_channel_ops ? (gpu_channel *)c : NULL;
+  return found && split && found->blocking_only ? NULL : found;
+}
 
 bool gpu_channel_records_graphs(const gpu_channel *c) { return c->carrier->records_graphs; }
 

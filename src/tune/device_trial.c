@@ -1,14 +1,15 @@
-#include "tune/rehearsal.h"
+#include "tune/device_trial.h"
 
 #include "base/sort.h"
 #include "comm/progress.h"
 #include "exchange/staging.h"
 #include "transport/gpu/face.h"
 
-struct rehearsal {
+struct device_trial {
   const team *team;
   const traffic *traffic;
   exchange_round round;
+  pool scratch;
   int64_t entries; /* of each array */
   size_t bytes;
   device_pool pool;
@@ -42,13 +43,14 @@ static int64_t entries_of(const traffic *what) {
   return entries;
 }
 
-seam_status rehearsal_create(const team *t, const traffic *what, rehearsal **made) {
+seam_status device_trial_create(const team *t, const traffic *what, device_trial **made) {
   TRY(ALLOCATE_ZEROED(*made, 1));
-  rehearsal *r = *made;
-  *r = (rehearsal){t, what, .entries = entries_of(what), .pool.device = t->device};
+  device_trial *r = *made;
+  *r = (device_trial){t, what, .entries = entries_of(what), .pool.device = team_device(t)};
+  r->round.scratch_pool = &r->scratch;
   r->bytes = (size_t)r->entries * what->entry_bytes;
-  TRY(device_ready(t->device, NULL));
-  TRY(device_plan_create(t->device, t, &r->round.fields.device));
+  TRY(device_ready(team_device(t), NULL));
+  TRY(device_plan_create(team_device(t), t, &r->round.fields.device));
   for (field_side side = 0; side < SIDES; side++) {
     device_memory m;
     TRY(device_pool_take(&r->pool, r->bytes, false, &m));
@@ -58,17 +60,18 @@ seam_status rehearsal_create(const team *t, const traffic *what, rehearsal **mad
   return ALLOCATE(r->read_back, r->bytes);
 }
 
-void rehearsal_free(rehearsal *r) {
+void device_trial_free(device_trial *r) {
   if (!r) return;
+  round_free(&r->round);
+  pool_free(&r->scratch);
   device_plan_free(r->round.fields.device);
   device_pool_free(&r->pool);
-  round_free(&r->round);
   for (field_side side = 0; side < SIDES; side++) free(r->arrays[SEAM_HOST][side]);
   free(r->read_back);
   free(r);
 }
 
-static seam_status bind(rehearsal *r, seam_space space) {
+static seam_status bind(device_trial *r, seam_space space) {
   const uint32_t bytes = r->traffic->entry_bytes;
   const seam_type type = bytes % 8 == 0 ? SEAM_F64 : bytes % 4 == 0 ? SEAM_F32 : SEAM_U8;
   seam_field fields[SIDES];
@@ -77,28 +80,27 @@ static seam_status bind(rehearsal *r, seam_space space) {
                                 .type = type,
                                 .components = (int32_t)(bytes / type_table[type].size),
                                 .space = space};
-  r->round.fields.call = &(seam_call){.stream = r->team->device->service};
+  r->round.fields.call = &(seam_call){.stream = team_device(r->team)->service};
   return fields_bind(&r->round.fields, ISA_GENERIC, SEAM_SUM, 1,
                      &(field_list){&fields[SIDE_SOURCE], "sources", r->entries},
                      &(field_list){&fields[SIDE_DESTINATION], "destinations", r->entries},
                      &r->round.transfer.signature);
 }
 
-static seam_status complete(rehearsal *r) {
+static seam_status complete(device_trial *r) {
   TRY(round_start(&r->round));
-  round_overlap(&r->round);
+  round_overlap(&r->round, NULL);
   for (waiter idle = {.team = r->team};; waiter_pause(&idle)) {
     TRY(round_test(&r->round));
     if (r->round.stage == ROUND_ARRIVED) return round_unpack(&r->round);
   }
 }
 
-static seam_status run_flows(rehearsal *r, channel *c, seam_space space, int64_t times) {
+static seam_status run_flows(device_trial *r, channel *c, seam_space space, int64_t times) {
   TRY(bind(r, space));
-  r->round.channel = c;
   for (; times > 0; times--)
     for (int k = 0; k < r->traffic->nflows; k++) {
-      r->round.route = r->traffic->flows[k].route;
+      TRY(round_bind(&r->round, c, r->traffic->flows[k].route));
       const seam_status status = complete(r);
       round_release(&r->round);
       TRY(status);
@@ -106,17 +108,17 @@ static seam_status run_flows(rehearsal *r, channel *c, seam_space space, int64_t
   return SEAM_OK;
 }
 
-seam_status rehearsal_run(rehearsal *r, channel *c, int64_t times) {
-  device *d = r->team->device;
+seam_status device_trial_run(device_trial *r, channel *c, int64_t times) {
+  device *d = team_device(r->team);
   TRY(run_flows(r, c, SEAM_DEVICE, times));
   TRY(d->ops->finish(d, d->service));
-  return gpu_channel_health(c->on_device[0]);
+  return gpu_channel_health(gpu_channel_of(c, false));
 }
 
 /* Bytes from 0x30 to 0x3f make finite numbers of any type. The host's result is the reference. */
-seam_status rehearsal_verify(rehearsal *r, channel *c) {
+seam_status device_trial_verify(device_trial *r, channel *c) {
   enum { TIMES = 2 }; /* once through each of a transport's alternating buffers */
-  device *d = r->team->device;
+  device *d = team_device(r->team);
   for (field_side side = 0; side < SIDES; side++) {
     char *values = r->arrays[SEAM_HOST][side];
     const uint64_t first = scramble((uint64_t)r->team->rank * SIDES + side);
@@ -124,7 +126,7 @@ seam_status rehearsal_verify(rehearsal *r, channel *c) {
     TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][side], 0, values, r->bytes, true));
   }
   TRY(run_flows(r, c, SEAM_HOST, TIMES));
-  TRY(rehearsal_run(r, c, TIMES));
+  TRY(device_trial_run(r, c, TIMES));
   TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][SIDE_DESTINATION], 0, r->read_back,
                       r->bytes, false));
   return memcmp(r->read_back, r->arrays[SEAM_HOST][SIDE_DESTINATION], r->bytes) == 0

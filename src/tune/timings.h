@@ -1,6 +1,6 @@
 /* The tuner's table, and the rules that turn times into a choice. Every rank holds the same one. */
-#ifndef SEAM_TUNE_STANDINGS_H
-#define SEAM_TUNE_STANDINGS_H
+#ifndef SEAM_TUNE_TIMINGS_H
+#define SEAM_TUNE_TIMINGS_H
 
 #include "base/options.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   int count;
   candidate at[MOST_CANDIDATES];
-} standings;
+} timings;
 
 void candidate_record(candidate *c, double seconds);
 
@@ -31,9 +31,9 @@ void candidate_record(candidate *c, double seconds);
 double candidate_time(const candidate *c);
 
 /* Call after each round. */
-void standings_drop_losers(standings *s);
+void timings_drop_losers(timings *s);
 
 /* The best usable candidate outside `excluded`, which has a bit for each; or -1. */
-int standings_choose(const standings *s, bool for_split, uint32_t excluded);
+int timings_choose(const timings *s, bool for_split, uint32_t excluded);
 
 #endif

@@ -1,22 +1,22 @@
 /* The rules of the choice, on injected times. */
-#include "tune/standings.h"
+#include "tune/timings.h"
 
 #include "harness.h"
 
 /* Transports from mpi on, of which the first two serve split calls. */
-static standings raced(int count, const double *times, int rounds) {
-  standings s = {.count = count};
+static timings timed(int count, const double *times, int rounds) {
+  timings s = {.count = count};
   for (int i = 0; i < count; i++) {
     s.at[i] = (candidate){.id = TRANSPORT_MPI + i, .serves_split = i < 2};
     for (int round = 0; round < rounds; round++) candidate_record(&s.at[i], times[i]);
   }
-  standings_drop_losers(&s);
+  timings_drop_losers(&s);
   return s;
 }
 
 static int winner(double a, double b, double c) {
-  const standings s = raced(3, (double[]){a, b, c}, 5);
-  return standings_choose(&s, false, 0);
+  const timings s = timed(3, (double[]){a, b, c}, 5);
+  return timings_choose(&s, false, 0);
 }
 
 TEST_ON(1, 1, the_best_time_wins_wherever_it_stands) {
@@ -32,17 +32,17 @@ TEST_ON(1, 1, a_near_tie_goes_to_the_simpler_transport) {
 }
 
 TEST_ON(1, 1, a_few_disturbed_rounds_change_nothing) {
-  standings s = raced(2, (double[]){2, 1}, 5);
+  timings s = timed(2, (double[]){2, 1}, 5);
   for (int round = 0; round < 5; round++) candidate_record(&s.at[1], 1000);
-  assert_int_equal(standings_choose(&s, false, 0), 1);
+  assert_int_equal(timings_choose(&s, false, 0), 1);
 }
 
 TEST_ON(1, 1, clear_losers_drop_out_except_the_best_for_split_calls) {
   const double times[] = {9, 5, 1, 1.2, 2};
-  standings s = raced(COUNT(times), times, 3);
+  timings s = timed(COUNT(times), times, 3);
   for (int i = 0; i < s.count; i++) assert_int_equal(s.at[i].dropped, i == 0 || i == 4);
-  assert_int_equal(standings_choose(&s, true, 0), 1);
-  assert_int_equal(standings_choose(&s, false, 1 << 2), 3);
-  s = raced(COUNT(times), times, 1);
+  assert_int_equal(timings_choose(&s, true, 0), 1);
+  assert_int_equal(timings_choose(&s, false, 1 << 2), 3);
+  s = timed(COUNT(times), times, 1);
   for (int i = 0; i < s.count; i++) assert_false(s.at[i].dropped);
 }

@@ -2,7 +2,7 @@
 #ifndef SEAM_TRANSPORT_PIECES_H
 #define SEAM_TRANSPORT_PIECES_H
 
-#include "comm/lanes.h"
+#include "comm/tags.h"
 
 typedef struct {
   buffer requests;
@@ -16,8 +16,8 @@ static inline seam_status pieces_reserve(pieces *p, size_t bytes, size_t limit) 
 }
 
 /* Sends or receives on the lane's second tag. */
-static inline seam_status pieces_move(pieces *p, const lane *l, int rank, char *data, size_t bytes,
-                                      size_t limit, bool out) {
+static inline seam_status pieces_move(pieces *p, const tag_pair *l, int rank, char *data,
+                                      size_t bytes, size_t limit, bool out) {
   for (size_t at = 0; at < bytes; at += limit, p->count++) {
     const int size = (int)LESSER(bytes - at, limit);
     MPI_Request *request = (MPI_Request *)p->requests.data + p->count;

@@ -1,4 +1,4 @@
-#include "tune/standings.h"
+#include "tune/timings.h"
 
 #include <math.h>
 
@@ -14,11 +14,11 @@ void candidate_record(candidate *c, double seconds) {
 /* The lower quartile, since noise only ever adds time. */
 double candidate_time(const candidate *c) { return c->rounds ? c->times[c->rounds / 4] : NAN; }
 
-static bool eligible(const standings *s, int i, bool for_split, uint32_t excluded) {
+static bool eligible(const timings *s, int i, bool for_split, uint32_t excluded) {
   return !s->at[i].unusable && !(excluded >> i & 1) && (s->at[i].serves_split || !for_split);
 }
 
-static double best_time(const standings *s, bool for_split, uint32_t excluded) {
+static double best_time(const timings *s, bool for_split, uint32_t excluded) {
   double best = INFINITY;
   for (int i = 0; i < s->count; i++)
     if (eligible(s, i, for_split, excluded) && candidate_time(&s->at[i]) < best)
@@ -27,7 +27,7 @@ static double best_time(const standings *s, bool for_split, uint32_t excluded) {
 }
 
 /* One that can serve split calls stays until it loses to another that can. */
-void standings_drop_losers(standings *s) {
+void timings_drop_losers(timings *s) {
   const double best[2] = {best_time(s, false, 0), best_time(s, true, 0)};
   for (candidate *c = s->at; c < s->at + s->count; c++)
     if (c->rounds >= ROUNDS_BEFORE_DROPPING && c->times[0] > CLEAR_LOSS * best[c->serves_split])
@@ -39,7 +39,7 @@ static bool is_simpler(const candidate *a, const candidate *b) {
   return a->id != b->id ? a->id < b->id : a->variant < b->variant;
 }
 
-int standings_choose(const standings *s, bool for_split, uint32_t excluded) {
+int timings_choose(const timings *s, bool for_split, uint32_t excluded) {
   const double best = best_time(s, for_split, excluded);
   int chosen = -1;
   for (int i = 0; i < s->count; i++) {

@@ -1,0 +1,52 @@
+/* A link moves messages of any size to and from one rank, in order. No call here waits. */
+#ifndef SEAM_TRANSPORT_LINK_H
+#define SEAM_TRANSPORT_LINK_H
+
+#include "comm/node.h"
+#include "comm/tags.h"
+#include "transport/message.h"
+
+typedef struct peer_link peer_link;
+
+typedef enum {
+  SENDS_DONE,
+  SENDS_UNDER_WAY, /* the peer may need this rank inside MPI to get them */
+  SENDS_LENT       /* the same, and they read the user's array */
+} send_state;
+
+typedef struct {
+  /* Makes room for the next message, and sets p->outgoing and p->out. It need not be sent. */
+  seam_status (*compose)(peer_link *l, message_pair *p);
+  /* Sends it, once its header and this much of its payload are written. Only with p->in_pieces may
+   * that be less than all, and more then follows. */
+  seam_status (*send)(peer_link *l, const message_pair *p, size_t ready);
+  /* Optional. Says that p's message is to come. */
+  seam_status (*expect)(peer_link *l, const message_pair *p);
+  /* Lends the next message, or leaves *h NULL. `p` is the pair that it probably belongs to, or
+   * NULL; if its payload went to p->direct_in, so does p->in. Faster if one is `sure` to come. */
+  seam_status (*receive)(peer_link *l, message_pair *p, bool sure, const message_header **h);
+  void (*release)(peer_link *l, const message_header *h);
+  /* Optional. Unless the peer is `receiving` all of them, only counts the sends that can end while
+   * it is outside Seam. */
+  seam_status (*test_sends)(peer_link *l, bool receiving, send_state *state);
+  /* Sends the last message, and needs no memory for it. */
+  void (*close)(peer_link *l, const close_message *last);
+  /* Returns the memory that has not been needed since the last time. */
+  void (*trim)(peer_link *l);
+  void (*destroy)(peer_link *l);
+} link_ops;
+
+struct peer_link {
+  const link_ops *ops;
+};
+
+/* A payload this large is worth a second message to save a copy. */
+enum { BULK_BYTES = 1 << 17 };
+
+/* Both are local. The caller destroys a link that is set, also after a failure. The tags must be
+ * open before the first message, and an shm link connected to the `address` of its other end. */
+seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, peer_link **l);
+seam_status shm_link_create(const team *t, int rank, shared_address *address, peer_link **l);
+seam_status shm_link_connect(peer_link *l, shared_address address);
+
+#endif
