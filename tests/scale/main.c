@@ -113,6 +113,7 @@ int main(int argc, char **argv) {
   EXPECT(torus_points(rank, size, points));
   seam_ctx *ctx;
   meter_start();
+  meter_set_timing(METER_UNTIMED);
   MUST(seam_ctx_create(MPI_COMM_WORLD, "transport=mpi tune=off", &ctx));
   report("context", meter_read(), (cost){0});
   try_gather_scatter(ctx, "gs", NULL);

@@ -29,7 +29,7 @@ cost meter_read(void);
 typedef enum {
   METER_COARSE, /* the default: a wait may end 2 microseconds late, or an eighth of a long one */
   METER_FINE,   /* 0.1 microseconds */
-  METER_UNTIMED /* as coarse, and MPI_Allreduce is neither counted nor timed */
+  METER_UNTIMED /* 50, and the program's own all-reduces are not counted */
 } meter_timing;
 void meter_set_timing(meter_timing wanted);
 

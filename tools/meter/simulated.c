@@ -12,7 +12,8 @@
 
 /* Nanoseconds that a message takes of its sender's time, and again of its receiver's. */
 enum { OVERHEAD_BETWEEN_NODES = 1000, OVERHEAD_WITHIN_NODE = 100 };
-enum { FINE_POLL = 100, COARSE_POLL = 2000 }; /* nanoseconds between polls */
+static const int64_t poll_nanoseconds[] = {
+    [METER_COARSE] = 2000, [METER_FINE] = 100, [METER_UNTIMED] = 50000};
 
 const bool meter_is_simulated = true;
 
@@ -43,7 +44,7 @@ void meter_set_timing(meter_timing wanted) { timing = wanted; }
  * quicker to simulate, as are fewer polls in a long wait. */
 int __wrap_sched_yield(void) {
   const int64_t time = now();
-  int64_t interval = timing == METER_FINE ? FINE_POLL : COARSE_POLL;
+  int64_t interval = poll_nanoseconds[timing];
   while (interval * (timing == METER_FINE ? 256 : 8) < time - last_activity) interval *= 2;
   pass_time(interval - time % interval);
   return 0;
