@@ -13,6 +13,19 @@ if(TARGET seam_meter AND SEAM_ON_OPEN_MPI)
   # The benchmark checks every result.
   seam_add_mpi_test(scale.patterns RANKS 5 ENVIRONMENT ${over_tcp}
     COMMAND seam-scale --options ranks_per_node=2 --calls 2 --time 0)
+
+  # add_counts(PATTERN RANKS RANKS_PER_NODE MESSAGES KB [CONFIGURATIONS large]): limits for one call.
+  function(add_counts pattern ranks ranks_per_node messages kilobytes)
+    set(name scale.counts.${pattern}.${ranks})
+    add_test(NAME ${name} ${ARGN}
+      COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/counts.sh ${pattern} ${messages} ${kilobytes}
+              ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:seam-scale>
+              --options ranks_per_node=${ranks_per_node})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600 PROCESSORS ${ranks} LABELS "${ARGV6}"
+      ENVIRONMENT "${SEAM_TEST_ENVIRONMENT};${over_tcp}")
+  endfunction()
+  add_counts(allreduce 11 1 44 4)
+  add_counts(allreduce 64 1 480 40 CONFIGURATIONS large)
 endif()
 
 if(NOT SEAM_SIMGRID)
