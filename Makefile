@@ -1,8 +1,8 @@
-# Shortcuts over CMake. Each first installs the packages that it lacks, on Debian, and says so.
+# Shortcuts over CMake. All but `gpu` first install the packages that they lack, on Debian.
 #   make          builds the library, the `seam` command and the examples
 #   make demo     runs a verified, timed exchange on several ranks
 #   make test     runs the tests
-#   make gpu      checks and benchmarks DEVICE
+#   make gpu      checks and benchmarks DEVICE, and writes a report
 #   make install  installs under PREFIX
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -39,11 +39,8 @@ demo: all
 	@echo "Running \`seam bench\` on $(RANKS) ranks"
 	@$(LOCAL_MPI) "$(MPIEXEC)" -n $(RANKS) "$(BUILD)/tools/seam" bench
 
-gpu: all
-	@for ranks in 1 $(RANKS); do \
-	  $(LOCAL_MPI) "$(MPIEXEC)" -n $$ranks "$(BUILD)/tools/seam" check --options device=$(DEVICE) || exit; \
-	done
-	@$(LOCAL_MPI) "$(MPIEXEC)" -n 1 "$(BUILD)/bench/device/seam-device-compare" $(DEVICE)
+gpu:
+	@JOBS=$(JOBS) bash scripts/check-gpu "$(BUILD)" $(DEVICE) $(RANKS) $(CMAKE_FLAGS)
 
 test:
 	$(call build,$(TEST_PACKAGES),-DSEAM_TESTS=ON)

@@ -11,12 +11,16 @@ static void check_cuda(cudaError_t error) {
 }
 
 int main(int argc, char **argv) {
-  int rank, size, devices;
+  int rank, size, position, devices;
+  MPI_Comm node;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &position);
+  MPI_Comm_free(&node);
   check_cuda(cudaGetDeviceCount(&devices));
-  check_cuda(cudaSetDevice(rank % devices));
+  check_cuda(cudaSetDevice(position % devices));
 
   /* The ghosts follow the owned values, and mirror the next rank's first ones. */
   const int next = (rank + 1) % size;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #define TARGET_MESH "box:32"
-#define MOST_OF_FLOOR 1.15
+#define MOST_OF_FLOOR 1.1
 #define LEAST_OVER_TWO_KERNELS 1.8
 enum { TARGET_ORDER = 7 };
 
