@@ -70,7 +70,7 @@ INLINE void give_up(const channel *c, u32 cause, u32 peer) {
 }
 
 /* Between polls. */
-INLINE bool may_wait(const channel *c, patience *p, u32 peer) {
+INLINE bool may_wait(const channel *c, spin *p, u32 peer) {
   if (keep_waiting(p)) return !has_failed(c);
   give_up(c, CAUSE_LATE, peer);
   return false;
@@ -98,7 +98,7 @@ INLINE void send(const channel *c, u32 peer, u32 place, grain g, u32 bytes) {
 INLINE grain receive(const channel *c, u32 peer, u32 place, u32 bytes) {
   if (!c->flagged) return plain_slot(c, c->rank, c->steps, peer)[place];
   const u64 *words = flagged_slot(c, c->rank, c->steps, peer) + place * GRAIN_WORDS;
-  for (patience p = {c->limit};;) {
+  for (spin p = {c->limit};;) {
     grain g = {0, 0};
     bool whole = true;
     UNROLLED for (u32 j = 0; j < GRAIN_WORDS; j++) {
@@ -131,7 +131,7 @@ INLINE bool greet(const channel *c, u32 peer) {
   const u64 greeting = c->steps << 32 | c->call;
   PUBLISH(&head_of(c, peer)->arrivals[c->steps % 2][c->rank], greeting);
   const u64 *arrival = &head_of(c, c->rank)->arrivals[c->steps % 2][peer];
-  for (patience p = {c->limit}; (peek(arrival) ^ greeting) >> 32;)
+  for (spin p = {c->limit}; (peek(arrival) ^ greeting) >> 32;)
     if (!may_wait(c, &p, peer)) return false;
   if (peek(arrival) != greeting) give_up(c, CAUSE_OTHER_CALL, peer);
   if (!c->flagged) FENCE();

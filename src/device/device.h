@@ -93,6 +93,10 @@ typedef struct {
   size_t count;
 } device_pool;
 
+/* What solvers use most has a kernel of its own. The other operations share one for each lane type,
+ * so that a program compiles few. */
+typedef enum { FOLD_ANY_OP, FOLD_REPLACE, FOLD_SUM, FOLD_SUM_IN_PLACE, FOLD_KINDS } fold_kind;
+
 enum { DEVICE_NAME_SIZE = 256 };
 
 struct device {
@@ -114,7 +118,8 @@ struct device {
   device_pool own;
   device_memory bounce;
   struct program *programs;
-  _Atomic(void *) folds[LANE_COUNT][LANE_OP_COUNT];
+  _Atomic(void *) folds[LANE_COUNT][FOLD_KINDS]
+                       [2]; /* the programs, by the members of a fold_variant */
 };
 
 /* `id` is a value of the option `device`. */

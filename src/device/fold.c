@@ -1,9 +1,12 @@
 #include "device/fold.h"
 
+#include "device/share.h"
 #include "device/source.h"
 #include "kernel/builder.h"
 
 enum { LARGEST_TEAM = 32 };
+
+_Static_assert(MEMORY_FIELDS + 2 * FUSED_FIELDS == MOST_KERNEL_MEMORY, "as in FOLD_KERNEL");
 
 seam_status device_check_kernel(const device *d, const kernel *k) {
   const bool f32 = k->lane == LANE_F32 || k->lane == LANE_NARROW;
@@ -23,51 +26,85 @@ uint32_t device_alignment(lane_type lane, seam_type storage) {
   return lane == LANE_NARROW ? type_table[storage].size : lane_table[lane].alignment;
 }
 
-static seam_status find_fold(device *d, const device_fold *f, void **program) {
-  const int fixed_op = f->scans ? 0 : source_fixed_op(f->lane, f->op);
-  *program = d->folds[f->lane][fixed_op];
-  if (*program) return SEAM_OK;
-  char *source = source_of_fold(f->lane, fixed_op);
+static fold_variant choose_variant(const fold_batch *b, const device_field *f) {
+  if (b->map.scans) return (fold_variant){f->lane, FOLD_ANY_OP, false};
+  const fold_kind kind = source_kind(f->lane, f->op);
+  const bool lean =
+      kind == FOLD_SUM && b->map.in_place && (uint64_t)b->map.nslices * f->width <= SEAM_MAX_BLOCKS;
+  return (fold_variant){f->lane, lean ? FOLD_SUM_IN_PLACE : kind, b->may_swap};
+}
+
+static seam_status find_fold(device *d, fold_variant v, void **program) {
+  _Atomic(void *) *known = &d->folds[v.lane][v.kind][v.may_swap];
+  if ((*program = *known)) return SEAM_OK;
+  char *source = source_of_fold(v);
   const seam_status status = source ? device_program(d, source, program) : SEAM_ERR_MEMORY;
   free(source);
-  if (status == SEAM_OK) d->folds[f->lane][fixed_op] = *program;
+  if (status == SEAM_OK) *known = *program;
   return status;
 }
 
-static void describe_array(const device_array *a, uint64_t *numbers) {
-  numbers[ARRAY_OFFSET] = a->offset;
-  numbers[ARRAY_STEP] = a->step;
-  numbers[ARRAY_PLANE] = a->plane;
-  numbers[ARRAY_STORAGE] = a->storage;
+void fold_batch_start(fold_batch *b, device *d, void *stream, device_map map) {
+  *b = (fold_batch){d, stream, map, .memory = {[MEMORY_MAP] = map.memory},
+                    .launch = {.first_slice = map.first, .nslices = map.nslices}};
 }
 
-seam_status device_run(device *d, void *stream, const device_map *map, const device_fold *f) {
-  if (map->nslices == 0) return SEAM_OK;
+static array_layout bind_array(fold_batch *b, const device_array *a, uint32_t first_plane,
+                               int side) {
+  const bool by_address = b->device->ops == &gpu_ops;
+  b->memory[MEMORY_FIELDS + 2 * b->nfields + side] = a->handle;
+  return (array_layout){a->offset + first_plane * a->plane +
+                            (by_address ? distance_between(b->map.memory, a->handle) : 0),
+                        a->plane, (uint32_t)a->step, a->storage};
+}
+
+seam_status fold_batch_add(fold_batch *b, const device_field *f) {
+  if (b->map.nslices == 0) return SEAM_OK;
+  const fold_variant v = choose_variant(b, f);
   void *program = NULL;
-  TRY(find_fold(d, f, &program));
-  enum { BLOCK_SLICES = SEAM_BLOCK_THREADS / SLICE_GROUPS };
-  const int64_t chunks = ((int64_t)map->nslices + BLOCK_SLICES - 1) / BLOCK_SLICES;
-  const int64_t team = GREATER(1, LESSER(LESSER(f->width, LARGEST_TEAM), SEAM_MAX_BLOCKS / chunks));
+  TRY(find_fold(b->device, v, &program));
+  /* The sum kernel has threads for every lane. The other loops over a wide entry's. */
+  const bool lean = v.kind == FOLD_SUM_IN_PLACE;
+  const uint32_t chunk = SEAM_BLOCK_THREADS / SLICE_GROUPS * (lean ? SUM_WARP_SLICES : 1);
+  const uint32_t chunks = (b->map.nslices - 1) / chunk + 1;
   REQUIRE(chunks <= SEAM_MAX_BLOCKS, "the plan is too large for a device; use more ranks");
-  seam_kernel k = {
-      .blocks = chunks * team,
-      .memory = {map->memory, f->sources.handle, f->entries.handle, f->slots},
-      .numbers = {[RUN_OP] = f->op,
-                  [RUN_SLICES] = (uint64_t)map->first << 32 | map->nslices,
-                  [RUN_WIDTH] = f->width,
-                  [RUN_TEAM] = (uint64_t)team,
-                  [RUN_PLANES] = f->nplanes,
-                  [RUN_MESSAGES] = (uint64_t)f->messages | (f->slots ? MESSAGES_IN_SLOTS : 0),
-                  [RUN_ENTRY_BYTES] = f->entry_bytes,
-                  [RUN_WIRE_OFFSET] = f->wire_offset}};
-  describe_array(&f->sources, k.numbers + RUN_SOURCES);
-  describe_array(&f->entries, k.numbers + RUN_ENTRIES);
-  return device_launch(d, stream, program, &k);
+  const uint32_t team =
+      lean ? f->width : LESSER(LESSER(f->width, LARGEST_TEAM), SEAM_MAX_BLOCKS / chunks);
+  for (uint32_t plane = 0, planes = 0; plane < f->nplanes; plane += planes) {
+    planes = LESSER(f->nplanes - plane, SEAM_MAX_BLOCKS / (chunks * team));
+    const uint32_t blocks = chunks * team * planes;
+    if (program != b->program || b->nfields == FUSED_FIELDS ||
+        b->launch.blocks + blocks > SEAM_MAX_BLOCKS)
+      TRY(fold_batch_launch(b));
+    b->program = program;
+    b->launch.blocks += blocks;
+    b->launch.fields[b->nfields] = (launch_field){bind_array(b, &f->sources, plane, 0),
+                                                  bind_array(b, &f->entries, plane, 1),
+                                                  f->op,
+                                                  f->width,
+                                                  (uint32_t)f->wire_offset,
+                                                  team,
+                                                  b->launch.blocks};
+    b->nfields++;
+  }
+  return SEAM_OK;
+}
+
+seam_status fold_batch_launch(fold_batch *b) {
+  if (b->nfields == 0) return SEAM_OK;
+  device *d = b->device;
+  const kernel_launch k = {b->launch.blocks,
+                           d->ops == &gpu_ops ? MEMORY_FIELDS : MOST_KERNEL_MEMORY, b->memory,
+                           &b->launch, sizeof b->launch};
+  const seam_status status = d->ops->launch(d, b->stream, b->program, &k);
+  b->nfields = 0;
+  b->launch.blocks = 0;
+  return status;
 }
 
 /* Entries i, i + GROUPS, ... form a group of 2 + i % 4, which several blocks' worth of slices hold.
  */
-enum { GROUPS = 600, MOST_COPIES = 5, PROOF_ENTRIES = GROUPS * MOST_COPIES };
+enum { GROUPS = 1200, MOST_COPIES = 5, PROOF_ENTRIES = GROUPS * MOST_COPIES };
 
 static seam_status make_proof(fold_map *map) {
   fold_builder b = {.mode = FOLD_MERGE};
@@ -82,7 +119,7 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   device *d = pool->device;
   slice_builder b = {0};
   device_map compiled;
-  seam_status status = slices_add(&b, map, (message_place){0});
+  seam_status status = slices_add(&b, map, (map_places){0});
   if (status == SEAM_OK) status = slices_upload(&b, pool, &compiled);
   slices_free(&b);
   TRY(status);
@@ -91,8 +128,10 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   TRY(device_pool_take(pool, bytes, false, &m));
   TRY(device_transfer(d, d->service, m.handle, 0, values, bytes, true));
   const device_array array = {.handle = m.handle, .step = sizeof *values};
-  const device_fold sum = {LANE_F32, SEAM_SUM, array, array, .width = 1, .nplanes = 1};
-  TRY(device_run(d, d->service, &compiled, &sum));
+  fold_batch batch;
+  fold_batch_start(&batch, d, d->service, compiled);
+  TRY(fold_batch_add(&batch, &(device_field){LANE_F32, SEAM_SUM, array, array, 1, 1, 0}));
+  TRY(fold_batch_launch(&batch));
   return device_transfer(d, d->service, m.handle, 0, values, bytes, false);
 }
 

@@ -4,7 +4,7 @@
 
 #include "device/slices.h"
 
-/* As a fold_array, with its planes. */
+/* As a fold_array, with its planes. On a packed side, it is all of a round's messages. */
 typedef struct {
   void *handle;
   size_t offset, step, plane;
@@ -15,20 +15,35 @@ typedef struct {
   uint8_t lane, op; /* as in a kernel */
   device_array sources, entries;
   uint32_t width, nplanes;
-  int messages; /* MESSAGES_READ or MESSAGES_WRITTEN, if one array is all of a round's messages */
-  size_t entry_bytes, wire_offset; /* of those */
-  bool scans;
-  void *slots; /* if not NULL, the messages that fit these (slots.h) are there */
-} device_fold;
+  size_t wire_offset;
+} device_field;
+
+/* Fields that run one map. As many as share a kernel share a launch, up to FUSED_FIELDS. */
+typedef struct {
+  device *device;
+  void *stream;
+  device_map map;
+  bool may_swap; /* its kernels must be able to end by swapping slots */
+  void *program; /* of the pending launch, which these describe: */
+  int nfields;
+  void *memory[MOST_KERNEL_MEMORY];
+  fold_launch launch;
+} fold_batch;
+
+/* For a map with packed sides, go on to describe those in b->memory and b->launch. */
+void fold_batch_start(fold_batch *b, device *d, void *stream, device_map map);
+
+/* Compiles the field's kernel, and queues the pending launch if it cannot join that. */
+seam_status fold_batch_add(fold_batch *b, const device_field *f);
+
+/* Queues the pending launch, if there is one. */
+seam_status fold_batch_launch(fold_batch *b);
 
 /* SEAM_ERR_UNAVAILABLE, with the reason, unless the device gives this kernel the host's bits. */
 seam_status device_check_kernel(const device *d, const kernel *k);
 
 /* The bytes that a lane's address must be a multiple of. */
 uint32_t device_alignment(lane_type lane, seam_type storage);
-
-/* Queues one launch. */
-seam_status device_run(device *d, void *stream, const device_map *map, const device_fold *fold);
 
 /* Folds known values by way of everything above, and fails unless they come out right. */
 seam_status device_prove(device *d);

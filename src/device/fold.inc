@@ -1,8 +1,7 @@
-/* The fold kernel of the type LANE. m0 is the map, m1 the sources, m2 the entries and m3 any slots.
- * With FIXED_OP it has that one operation and no scan; with REAL it can divide and sum invariantly.
- */
+/* The fold kernel of the type LANE, for any slices. With FIXED_OP it has that one operation and no
+ * scan. With SWAPS_SLOTS it follows slot_steps.inc, and can end by swapping slots with the peers. */
 #include "device/arithmetic.inc"
-#include "device/slice.h"
+#include "device/slice.inc"
 #include "device/slots.h"
 
 #define LANE CHOSEN_LANE
@@ -10,16 +9,38 @@
 /* One group's sources or entries, in one lane. */
 typedef struct {
   GLOBAL char *data;
-  u64 step;
+  u64 shift; /* to the lane and the plane */
+  u32 step;
   int storage;
   GLOBAL const u32 *columns;
-  u32 count, base, column_words, row, compact;
+  u32 count, base, shape, row;
+  /* For a packed side. */
+  bool packed, in_slots, written;
+  GLOBAL const packed_place *places;
+  GLOBAL char *scratch, *links;
+  u32 entry_bytes, wire_offset;
 } side;
 
 INLINE u32 index_of(side s, u32 j) {
-  GLOBAL const u32 *column = s.columns + j * s.column_words;
-  const u32 word = column[1 + (s.row >> s.compact)];
-  return s.base + column[0] + (s.compact ? word >> (s.row & 1) * 16 & 0xffff : word);
+  return s.base + index_in(s.columns + j * column_words(s.shape), s.shape, s.row);
+}
+
+INLINE GLOBAL char *packed_start(side s, packed_place p) {
+  if (p.peer == IN_SCRATCH) return s.scratch;
+  if (s.in_slots) {
+    GLOBAL const slot_link *link = (GLOBAL const slot_link *)s.links + p.peer;
+    GLOBAL const slot_pair *slots = s.written ? &link->out : &link->in;
+    if ((u64)p.count * s.entry_bytes <= slots->room) return s.links + slots->next;
+  }
+  return s.data + (u64)p.before * s.entry_bytes;
+}
+
+/* The address of an index of the j-th column. */
+INLINE GLOBAL char *address_of(side s, u32 j, u32 index) {
+  const u64 offset = s.shift + (u64)index * s.step;
+  if (!s.packed) return s.data + offset;
+  const packed_place p = s.places[j];
+  return packed_start(s, p) + (u64)p.count * s.wire_offset + offset;
 }
 
 #ifdef OWN_STORAGE
@@ -27,15 +48,15 @@ INLINE u32 lane_size(int storage) {
   return storage == SEAM_F32 ? 4 : storage == SEAM_F16 || storage == SEAM_BF16 ? 2 : 1;
 }
 
-INLINE LANE load(side s, u32 index) {
-  GLOBAL const char *at = s.data + index * s.step;
+INLINE LANE load(side s, u32 j, u32 index) {
+  GLOBAL const char *at = address_of(s, j, index);
   if (s.storage == SEAM_F32) return *(GLOBAL const f32 *)at;
   return widen(format_of(s.storage),
                lane_size(s.storage) == 2 ? *(GLOBAL const uint16_t *)at : *(GLOBAL const u8 *)at);
 }
 
-INLINE void store(side s, u32 index, LANE value) {
-  GLOBAL char *at = s.data + index * s.step;
+INLINE void store(side s, u32 j, u32 index, LANE value) {
+  GLOBAL char *at = address_of(s, j, index);
   const u32 code = round_to_narrow(format_of(s.storage), value);
   if (s.storage == SEAM_F32)
     *(GLOBAL f32 *)at = value;
@@ -47,128 +68,93 @@ INLINE void store(side s, u32 index, LANE value) {
 #else
 #define lane_size(storage) sizeof(LANE)
 
-INLINE LANE load(side s, u32 index) { return *(GLOBAL const LANE *)(s.data + index * s.step); }
+INLINE LANE load(side s, u32 j, u32 index) { return *(GLOBAL const LANE *)address_of(s, j, index); }
 
-INLINE void store(side s, u32 index, LANE value) {
-  *(GLOBAL LANE *)(s.data + index * s.step) = value;
+INLINE void store(side s, u32 j, u32 index, LANE value) {
+  *(GLOBAL LANE *)address_of(s, j, index) = value;
 }
 #endif
 
-INLINE LANE OF_LANE(term)(side s, u32 j) { return load(s, index_of(s, j)); }
+INLINE LANE OF_LANE(term)(side s, u32 j) { return load(s, j, index_of(s, j)); }
 
 #ifdef FIXED_OP
-#define LOADS_AT_ONCE 4
+#define LOADS_AT_ONCE 2
 #endif
 #include "kernel/group.inc"
 
 INLINE void scan_group(int op, side terms, side root) {
   const u32 first = index_of(terms, 0), at = index_of(root, 0);
-  const LANE old = load(root, at);
+  const LANE old = load(root, 0, at);
   OF_LANE(scan_state) state = {old, old, old};
   for (u32 t = 0; t + 1 < terms.count; t++) {
-    const LANE term = load(terms, first + t);
-    store(terms, first + t, state.now);
+    const LANE term = load(terms, 0, first + t);
+    store(terms, 0, first + t, state.now);
     OF_LANE(scan_term)(op, &state, term, index_of(terms, t + 1));
   }
-  store(root, at, state.now);
+  store(root, 0, at, state.now);
 }
 
 INLINE void run_group(int op, u32 mode, u32 divisor, side from, side to) {
-#ifndef FIXED_OP
+#ifdef FIXED_OP
+  op = FIXED_OP;
+#else
   if (mode == FOLD_SCAN) {
     scan_group(op, from, to);
     return;
   }
 #endif
   const LANE result = OF_LANE(fold_group)(op, mode, divisor, from, to);
-  for (u32 j = 0; j < to.count; j++) store(to, index_of(to, j), result);
+  ROLLED for (u32 j = 0; j < to.count; j++) store(to, j, index_of(to, j), result);
 }
 
-#ifdef FIXED_OP
-/* The faces, edges and corners of a mesh. `count` is a constant, so all loads go out together. */
-INLINE void fold_copies(side s, u32 count) {
-  u32 at[8];
-  UNROLLED for (u32 j = 0; j < count; j++) at[j] = index_of(s, j);
-  LANE result = load(s, at[0]);
-  UNROLLED for (u32 j = 1; j < count; j++) {
-    result = OF_LANE(combine)(FIXED_OP, result, load(s, at[j]));
-  }
-  UNROLLED for (u32 j = 0; j < count; j++) store(s, at[j], result);
-}
-#endif
-
-INLINE side moved(side s, u64 bytes) {
-  s.data += bytes;
-  return s;
-}
-
-#define SIDE(memory, array, base)                                                                  \
-  {(memory) + NUMBER((array) + ARRAY_OFFSET), NUMBER((array) + ARRAY_STEP),                        \
-   (int)NUMBER((array) + ARRAY_STORAGE), head + HEAD_WORDS, 0, (base),                             \
-   1 + ((groups + compact) >> compact), row, compact}
-
-KERNEL {
-  /* Neighbouring threads take neighbouring lanes, then neighbouring groups. */
-  const u32 team = (u32)NUMBER(RUN_TEAM);
-  u32 chunk = BLOCK, item = THREAD, first_lane = 0;
-  if (team > 1) {
-    const u32 member = BLOCK % team * BLOCK_THREADS + THREAD;
-    chunk = BLOCK / team;
-    item = member / team;
-    first_lane = member % team;
-  }
-  const u32 number = chunk * (BLOCK_THREADS / SLICE_GROUPS) + item / SLICE_GROUPS;
-  if (number >= (u32)NUMBER(RUN_SLICES)) return;
-  const slice s = ((GLOBAL const slice *)m0)[number + (u32)(NUMBER(RUN_SLICES) >> 32)];
-  const u32 row = item % SLICE_GROUPS, groups = s.shape & 0xff;
-  const u32 compact = s.shape >> SHAPE_COMPACT & 1;
-  if (row >= groups) return;
-  GLOBAL const u32 *head = (GLOBAL const u32 *)m0 + s.pattern;
-  side from = SIDE(m1, RUN_SOURCES, s.source_base), to = SIDE(m2, RUN_ENTRIES, s.entry_base);
-  const u32 width = (u32)NUMBER(RUN_WIDTH), planes = (u32)NUMBER(RUN_PLANES);
-
-#ifdef FIXED_OP
-  const int op = FIXED_OP;
-  const u32 copies = s.shape >> SHAPE_COPIES;
-  if ((copies == 2 || copies == 4 || copies == 8) && width == team) {
-    to.data += first_lane * sizeof(LANE);
-    for (u32 plane = 0; plane < planes; plane++, to.data += NUMBER(RUN_ENTRIES + ARRAY_PLANE)) {
-      if (copies == 2)
-        fold_copies(to, 2);
-      else if (copies == 4)
-        fold_copies(to, 4);
-      else
-        fold_copies(to, 8);
-    }
-    return;
-  }
-#else
-  const int op = (int)NUMBER(RUN_OP);
-#endif
-
+/* The sides come with what a launch says of them. This adds what the slice does. */
+INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p, side from, side to) {
+  GLOBAL const u32 *head = map + s.pattern;
+  from.shape = to.shape = s.shape;
+  from.base = s.source_base;
+  to.base = s.entry_base;
   from.count = head[HEAD_SOURCES];
   to.count = head[HEAD_ENTRIES];
-  to.columns += from.count * from.column_words;
-  const u32 messages = (u32)NUMBER(RUN_MESSAGES);
-  if (messages != MESSAGES_NEITHER) {
-    const bool written = messages & MESSAGES_WRITTEN;
-    GLOBAL char *message =
-        (written ? to.data : from.data) + head[HEAD_BEFORE] * NUMBER(RUN_ENTRY_BYTES);
-    if (messages & MESSAGES_IN_SLOTS) {
-      GLOBAL const slot_link *link = (GLOBAL const slot_link *)m3 + head[HEAD_PEER];
-      GLOBAL const slot_pair *slots = written ? &link->out : &link->in;
-      if (head[HEAD_MESSAGE] * NUMBER(RUN_ENTRY_BYTES) <= slots->room) message = m3 + slots->next;
-    }
-    message += head[HEAD_MESSAGE] * NUMBER(RUN_WIRE_OFFSET);
-    from.data = written ? from.data : message;
-    to.data = written ? message : to.data;
+  from.packed = s.shape & SHAPE_PACKED_SOURCES;
+  to.packed = s.shape & SHAPE_PACKED_ENTRIES;
+  from.columns = head + HEAD_WORDS;
+  to.columns = from.columns + from.count * column_words(s.shape);
+  from.places = (GLOBAL const packed_place *)(to.columns + to.count * column_words(s.shape));
+  to.places = from.places + (from.packed ? from.count : 0);
+  ROLLED for (u32 lane = p.lane; lane < f.width; lane += f.team) {
+    from.shift = p.plane * f.sources.plane + (u64)lane * lane_size(from.storage);
+    to.shift = p.plane * f.entries.plane + (u64)lane * lane_size(to.storage);
+    run_group((int)f.op, s.shape >> SHAPE_MODE_SHIFT, head[HEAD_DIVISOR], from, to);
   }
-  for (u32 plane = 0; plane < planes; plane++) {
-    for (u32 lane = first_lane; lane < width; lane += team)
-      run_group(op, s.shape >> SHAPE_MODE & 0xff, head[HEAD_DIVISOR],
-                moved(from, (u64)lane * lane_size(from.storage)),
-                moved(to, (u64)lane * lane_size(to.storage)));
-    from.data += NUMBER(RUN_SOURCES + ARRAY_PLANE);
-    to.data += NUMBER(RUN_ENTRIES + ARRAY_PLANE);
+}
+
+#if defined(SWAPS_SLOTS) && defined(__CUDA_ARCH__)
+#undef SEAM_BOUNDS
+#define SEAM_BOUNDS BLOCK_THREADS, 3 /* or ptxas spills a little, to fit a fourth block */
+#endif
+
+FOLD_KERNEL {
+  FIND_FIELD(field, block);
+  const uint32_t chunks = (launch.nslices - 1) / BLOCK_WARPS + 1;
+  const position p = position_of(block, THREAD, launch.fields[field].team, chunks);
+  const u32 number = p.chunk * BLOCK_WARPS + p.warp;
+  GLOBAL const slice *s = (GLOBAL const slice *)m0 + launch.first_slice + number;
+  if (number < launch.nslices && p.row < groups_in(s->shape)) {
+    const launch_field f = launch.fields[field];
+    side from = {SOURCES_OF(field) + f.sources.offset, 0, f.sources.step, (int)f.sources.storage};
+    side to = {ENTRIES_OF(field) + f.entries.offset, 0, f.entries.step, (int)f.entries.storage};
+    from.row = to.row = p.row;
+    from.in_slots = launch.reads_slots;
+    to.in_slots = launch.writes_slots;
+    to.written = true;
+    from.scratch = to.scratch = m1 + launch.scratch_offset;
+    from.links = to.links = m2;
+    from.entry_bytes = to.entry_bytes = launch.entry_bytes;
+    from.wire_offset = to.wire_offset = f.wire_offset;
+    run_slice((GLOBAL const u32 *)m0, *s, f, p, from, to);
   }
+#ifdef SWAPS_SLOTS
+  if (launch.swapped_links)
+    swap_after_last_block(m2, launch.swapped_links, launch.blocks, launch.timeout, m3);
+#endif
 }

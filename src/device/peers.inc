@@ -22,10 +22,10 @@ INLINE uint64_t nanoseconds(void) { return 10 * (uint64_t)wall_clock64(); }
 typedef struct {
   uint64_t limit, since;
   uint32_t polls;
-} patience;
+} spin;
 
 /* Call between polls. False once the time is up. */
-INLINE bool keep_waiting(patience *p) {
+INLINE bool keep_waiting(spin *p) {
   PAUSE();
   if (++p->polls % 64 != 0) return true;
   const uint64_t now = nanoseconds();

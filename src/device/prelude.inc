@@ -20,9 +20,10 @@
 #define THREAD ((uint32_t)get_local_id(0))
 #define BLOCK ((uint32_t)get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define KERNEL                                                                                     \
-  __kernel __attribute__((reqd_work_group_size(BLOCK_THREADS, 1, 1))) void run(                    \
-      GLOBAL char *m0, GLOBAL char *m1, GLOBAL char *m2, GLOBAL char *m3, kernel_numbers numbers)
+#define SEAM_OPEN __kernel __attribute__((reqd_work_group_size(BLOCK_THREADS, 1, 1))) void run(
+#define SEAM_BUFFER(name, index) GLOBAL char *name
+#define SEAM_CONSTANTS(type, name, index) const type name
+#define SEAM_CLOSE )
 #define __builtin_clzll(x) ((int)clz((uint64_t)(x)))
 
 #elif defined(__METAL_VERSION__)
@@ -37,11 +38,11 @@ using namespace metal;
 #define THREAD thread_in_block
 #define BLOCK block_in_grid
 #define BARRIER() threadgroup_barrier(mem_flags::mem_threadgroup)
-#define KERNEL                                                                                     \
-  [[max_total_threads_per_threadgroup(BLOCK_THREADS)]] kernel void run(                            \
-      GLOBAL char *m0 [[buffer(0)]], GLOBAL char *m1 [[buffer(1)]], GLOBAL char *m2 [[buffer(2)]], \
-      GLOBAL char *m3 [[buffer(3)]], constant kernel_numbers &numbers [[buffer(4)]],               \
-      uint thread_in_block [[thread_position_in_threadgroup]],                                     \
+#define SEAM_OPEN [[max_total_threads_per_threadgroup(BLOCK_THREADS)]] kernel void run(
+#define SEAM_BUFFER(name, index) GLOBAL char *name [[buffer(index)]]
+#define SEAM_CONSTANTS(type, name, index) constant type &name [[buffer(index)]]
+#define SEAM_CLOSE                                                                                 \
+  , uint thread_in_block [[thread_position_in_threadgroup]],                                       \
       uint block_in_grid [[threadgroup_position_in_grid]])
 #define __builtin_clzll(x) ((int)clz((uint64_t)(x)))
 
@@ -53,9 +54,12 @@ using namespace metal;
 #define THREAD threadIdx.x
 #define BLOCK blockIdx.x
 #define BARRIER() __syncthreads()
-#define KERNEL                                                                                     \
-  extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)                                      \
-      run(char *m0, char *m1, char *m2, char *m3, const kernel_numbers numbers)
+#define SEAM_BOUNDS BLOCK_THREADS
+#define SEAM_OPEN extern "C" __global__ void __launch_bounds__(SEAM_BOUNDS) run(
+#define SEAM_BUFFER(name, index) char *name
+#define SEAM_CONSTANTS(type, name, index) const type name
+#define SEAM_CLOSE )
+#define MEMORY_IS_ADDRESS
 #define __builtin_clzll(x) ((int)__clzll((long long)(x)))
 #endif
 
@@ -78,5 +82,8 @@ typedef struct {
   uint64_t at[16];
 } kernel_numbers;
 
+#define SEAM_BUFFERS SEAM_BUFFER(m0, 0), SEAM_BUFFER(m1, 1), SEAM_BUFFER(m2, 2), SEAM_BUFFER(m3, 3)
+#define KERNEL SEAM_OPEN SEAM_BUFFERS, SEAM_CONSTANTS(kernel_numbers, numbers, 4) SEAM_CLOSE
 #define NUMBER(i) (numbers.at[i])
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")

@@ -1,9 +1,12 @@
-/* A fold map as a device reads it; the host and the kernel both include this.
+/* A fold map and a launch as the fold kernels read them; the host and the kernels include this.
  *
  * A slice is up to 32 groups of one shape, one to a thread. Its indices count from two bases and
  * form a pattern, which equal slices share, so a regular mesh needs next to no indices. A pattern
- * is a header and then a column for each source and entry. A column is a word to add, and then the
- * offset of each group, in 16 bits if the slice is compact. */
+ * is a header, a column for each source and entry, and a place for each column on a packed side. A
+ * column is a word to add, and then the offset of each group, in 16 bits if the slice is compact.
+ *
+ * A side of a slice is either one of the user's arrays or packed: in the messages and the scratch,
+ * each of which holds field after field. */
 #ifndef SEAM_DEVICE_SLICE_H
 #define SEAM_DEVICE_SLICE_H
 
@@ -16,30 +19,55 @@ enum { FOLD_SCAN = 4 };
 typedef struct __attribute__((aligned(16))) {
   uint32_t pattern; /* in words */
   uint32_t source_base, entry_base;
-  uint32_t shape; /* a byte each, from the lowest: groups, compact, mode, copies */
+  uint32_t shape; /* the number of groups in its lowest byte, and these: */
 } slice;
 
-/* `copies` is the number of entries if that is all there is to fold, and is small; else 0. */
-enum { SHAPE_COMPACT = 8, SHAPE_MODE = 16, SHAPE_COPIES = 24 };
-
-/* The words of a pattern's header. Messages lie one after another, and each holds field after
- * field: the last three are the entries before this slice's message and in it, and its peer. */
-enum { HEAD_SOURCES, HEAD_ENTRIES, HEAD_DIVISOR, HEAD_BEFORE, HEAD_MESSAGE, HEAD_PEER, HEAD_WORDS };
-
-/* The kernel's numbers. Each of the two arrays has those from ARRAY_OFFSET on, in bytes. */
-enum { ARRAY_OFFSET, ARRAY_STEP, ARRAY_PLANE, ARRAY_STORAGE, ARRAY_NUMBERS };
 enum {
-  RUN_SOURCES = 0,
-  RUN_ENTRIES = ARRAY_NUMBERS,
-  RUN_OP = 2 * ARRAY_NUMBERS,
-  RUN_SLICES, /* how many, and in the upper half the first */
-  RUN_WIDTH,
-  RUN_TEAM, /* threads that share a group's lanes */
-  RUN_PLANES,
-  RUN_MESSAGES, /* which array is the messages */
-  RUN_ENTRY_BYTES,
-  RUN_WIRE_OFFSET
+  SHAPE_COMPACT = 1 << 8,
+  SHAPE_PAIRS = 1 << 9, /* two entries that fold into each other, and no source */
+  SHAPE_PACKED_SOURCES = 1 << 10,
+  SHAPE_PACKED_ENTRIES = 1 << 11,
+  SHAPE_MODE_SHIFT = 16
 };
-enum { MESSAGES_NEITHER, MESSAGES_READ, MESSAGES_WRITTEN, MESSAGES_IN_SLOTS = 4 };
+
+enum { HEAD_SOURCES, HEAD_ENTRIES, HEAD_DIVISOR, HEAD_WORDS };
+
+/* A message, by the entries before it and in it; or the scratch. */
+typedef struct {
+  uint32_t before, count;
+  int32_t peer;
+} packed_place;
+
+enum { IN_SCRATCH = -1, PLACE_WORDS = 3 };
+
+/* In bytes. For a packed side, `offset` is where the messages start. */
+typedef struct {
+  uint64_t offset, plane;
+  uint32_t step, storage;
+} array_layout;
+
+typedef struct {
+  array_layout sources, entries;
+  uint32_t op, width, wire_offset;
+  uint32_t team;      /* threads that share a group's lanes */
+  uint32_t end_block; /* its blocks follow those of the field before */
+} launch_field;
+
+/* A warp of the sum kernel takes several slices, so that enough loads are under way. */
+enum { FUSED_FIELDS = 8, SUM_WARP_SLICES = 2 };
+
+/* The kernels' memory is the map, the scratch, the links of slots.h and their alarm. Where memory
+ * is no address, each field's sources and entries follow; elsewhere they lie at their offsets from
+ * the map. */
+enum { MEMORY_MAP, MEMORY_SCRATCH, MEMORY_LINKS, MEMORY_ALARM, MEMORY_FIELDS };
+
+typedef struct {
+  launch_field fields[FUSED_FIELDS];
+  uint64_t scratch_offset, timeout;
+  uint32_t first_slice, nslices, blocks;
+  uint32_t entry_bytes;               /* of all fields in a message */
+  uint32_t reads_slots, writes_slots; /* the messages that fit them are there */
+  uint32_t swapped_links;             /* if not 0, the last block signals and awaits them all */
+} fold_launch;
 
 #endif

@@ -7,41 +7,70 @@
 
 enum { TILE = 4096, SLICE_WORDS = sizeof(slice) / sizeof(uint32_t) };
 
-/* Each group is spelled as its header, whose last three words are left out, and its indices. */
-enum { GROUP_INDICES = HEAD_BEFORE };
+/* A group is listed as the header of its pattern, the words that its places take, those places, and
+ * its indices. Groups that differ only in their indices have one shape. */
+enum { GROUP_PLACE_WORDS = HEAD_WORDS, GROUP_PLACES };
 
 typedef struct {
   words groups, starts;
   uint32_t mode;
-  message_place message;
+  map_places places;
 } listing;
 
 static size_t columns_of(const uint32_t *group) {
   return (size_t)group[HEAD_SOURCES] + group[HEAD_ENTRIES];
 }
 
+static const uint32_t *indices_of(const uint32_t *group) {
+  return group + GROUP_PLACES + group[GROUP_PLACE_WORDS];
+}
+
 static void open_group(listing *l, uint32_t nsources, uint32_t nentries, uint32_t divisor) {
+  const uint32_t places = (l->places.sources ? nsources : 0) + (l->places.entries ? nentries : 0);
   words_push(&l->starts, (uint32_t)l->groups.count);
-  words_append(&l->groups, (uint32_t[GROUP_INDICES]){nsources, nentries, divisor}, GROUP_INDICES);
+  words_append(&l->groups, (uint32_t[]){nsources, nentries, divisor, places * PLACE_WORDS},
+               GROUP_PLACES);
+}
+
+static packed_entry find_source(const map_places *p, uint32_t index) {
+  return p->copied_from && p->copied_from[index].place ? p->copied_from[index]
+                                                       : (packed_entry){p->sources, index};
 }
 
 static void list_groups(const fold_list *list, const void *context) {
   listing *l = (listing *)context;
-  const size_t size = (size_t)list->nsources + list->nentries;
+  const map_places *p = &l->places;
+  const uint32_t *group = list->indices, nsources = list->nsources;
   for (size_t g = 0; g < list->count && list->nentries > 0; g++) {
-    open_group(l, list->nsources, list->nentries, list->divisor);
-    words_append(&l->groups, list->indices + g * size, size);
+    open_group(l, nsources, list->nentries, list->divisor);
+    for (uint32_t j = 0; p->sources && j < nsources; j++)
+      words_append(&l->groups, find_source(p, group[j]).place, PLACE_WORDS);
+    for (uint32_t j = 0; p->entries && j < list->nentries; j++)
+      words_append(&l->groups, p->entries, PLACE_WORDS);
+    for (uint32_t j = 0; j < nsources; j++) words_push(&l->groups, find_source(p, group[j]).index);
+    words_append(&l->groups, group + nsources, list->nentries);
+    group += (size_t)nsources + list->nentries;
   }
 }
 
-static uint32_t first_index(const uint32_t *group) { return group[GROUP_INDICES]; }
+static uint32_t first_index(const uint32_t *group) { return *indices_of(group); }
 
+/* Shapes that share a key only make shorter slices. */
 static uint32_t shape_key(const uint32_t *group) {
-  return group[HEAD_SOURCES] << 22 ^ group[HEAD_ENTRIES] << 11 ^ group[HEAD_DIVISOR];
+  uint64_t key = 0;
+  for (const uint32_t *w = group + GROUP_PLACES; w < indices_of(group); w++)
+    key = scramble(key + *w + 1);
+  return (uint32_t)key ^ group[HEAD_SOURCES] << 22 ^ group[HEAD_ENTRIES] << 11 ^
+         group[HEAD_DIVISOR];
+}
+
+static bool same_shape(const uint32_t *a, const uint32_t *b) {
+  return a[GROUP_PLACE_WORDS] == b[GROUP_PLACE_WORDS] &&
+         memcmp(a, b, (size_t)(indices_of(a) - a) * sizeof *a) == 0;
 }
 
 static uint32_t tile_of(const uint32_t *group) {
-  return group[GROUP_INDICES + columns_of(group) - 1] / TILE;
+  return indices_of(group)[columns_of(group) - 1] / TILE;
 }
 
 static seam_status sort_groups(const listing *l, uint32_t *order, uint32_t *keys) {
@@ -104,8 +133,7 @@ typedef struct {
 
 static uint32_t least_in(const rows *r, size_t column) {
   uint32_t least = UINT32_MAX;
-  for (uint32_t i = 0; i < r->count; i++)
-    least = LESSER(least, r->groups[i][GROUP_INDICES + column]);
+  for (uint32_t i = 0; i < r->count; i++) least = LESSER(least, indices_of(r->groups[i])[column]);
   return least;
 }
 
@@ -113,7 +141,7 @@ static bool is_compact(const rows *r) {
   for (size_t j = 0; j < columns_of(r->groups[0]); j++) {
     const uint32_t least = least_in(r, j);
     for (uint32_t i = 0; i < r->count; i++)
-      if (r->groups[i][GROUP_INDICES + j] - least > UINT16_MAX) return false;
+      if (indices_of(r->groups[i])[j] - least > UINT16_MAX) return false;
   }
   return true;
 }
@@ -122,7 +150,7 @@ static void write_column(words *w, const rows *r, size_t column, uint32_t base, 
   const uint32_t least = least_in(r, column);
   uint32_t offsets[SLICE_GROUPS] = {0};
   for (uint32_t i = 0; i < r->count; i++)
-    offsets[i >> compact] |= (r->groups[i][GROUP_INDICES + column] - least) << (i & compact) * 16;
+    offsets[i >> compact] |= (indices_of(r->groups[i])[column] - least) << (i & compact) * 16;
   words_push(w, least - base);
   words_append(w, offsets, (r->count + compact) >> compact);
 }
@@ -130,17 +158,19 @@ static void write_column(words *w, const rows *r, size_t column, uint32_t base, 
 static seam_status add_slice(slice_builder *b, const listing *l, const rows *r) {
   const uint32_t *head = r->groups[0], nsources = head[HEAD_SOURCES];
   const bool compact = is_compact(r);
-  const bool in_place = nsources == 0 && l->mode != FOLD_ASSIGN && head[HEAD_ENTRIES] <= UINT8_MAX;
+  const bool in_place = nsources == 0 && l->mode != FOLD_ASSIGN && !l->places.entries;
+  b->has_sources |= !in_place;
   slice s = {(uint32_t)b->patterns.count + 1, least_in(r, 0), least_in(r, nsources),
-             r->count | (uint32_t)compact << SHAPE_COMPACT | l->mode << SHAPE_MODE |
-                 (in_place ? head[HEAD_ENTRIES] << SHAPE_COPIES : 0)};
+             r->count | l->mode << SHAPE_MODE_SHIFT};
+  if (compact) s.shape |= SHAPE_COMPACT;
+  if (in_place && head[HEAD_ENTRIES] == 2) s.shape |= SHAPE_PAIRS;
+  if (l->places.sources) s.shape |= SHAPE_PACKED_SOURCES;
+  if (l->places.entries) s.shape |= SHAPE_PACKED_ENTRIES;
   words_push(&b->patterns, 0);
-  words_append(&b->patterns, head, GROUP_INDICES);
-  words_push(&b->patterns, l->message.before);
-  words_push(&b->patterns, l->message.count);
-  words_push(&b->patterns, l->message.peer);
+  words_append(&b->patterns, head, HEAD_WORDS);
   for (size_t j = 0; j < columns_of(head); j++)
     write_column(&b->patterns, r, j, j < nsources ? s.source_base : s.entry_base, compact);
+  words_append(&b->patterns, head + GROUP_PLACES, head[GROUP_PLACE_WORDS]);
   TRY(share_pattern(b, &s.pattern));
   words_append(&b->slices, &s, SLICE_WORDS);
   return words_status(&b->slices);
@@ -150,9 +180,8 @@ static seam_status cut_slices(slice_builder *b, const listing *l, const uint32_t
   rows r = {0};
   for (size_t g = 0; g < l->starts.count; g++) {
     const uint32_t *group = l->groups.at + l->starts.at[order[g]];
-    if (r.count == SLICE_GROUPS ||
-        (r.count > 0 && (tile_of(group) != tile_of(r.groups[0]) ||
-                         memcmp(group, r.groups[0], GROUP_INDICES * sizeof *group) != 0))) {
+    if (r.count == SLICE_GROUPS || (r.count > 0 && (tile_of(group) != tile_of(r.groups[0]) ||
+                                                    !same_shape(group, r.groups[0])))) {
       TRY(add_slice(b, l, &r));
       r.count = 0;
     }
@@ -175,14 +204,15 @@ static seam_status add_listing(slice_builder *b, listing *l) {
   return status;
 }
 
-seam_status slices_add(slice_builder *b, const fold_map *map, message_place message) {
-  listing l = {.mode = map->mode, .message = message};
+seam_status slices_add(slice_builder *b, const fold_map *map, map_places places) {
+  listing l = {.mode = map->mode, .places = places};
   fold_map_visit(map, list_groups, &l);
   return add_listing(b, &l);
 }
 
 seam_status slices_add_scan(slice_builder *b, const scan_plan *scan) {
   listing l = {.mode = FOLD_SCAN};
+  b->scans = true;
   for (uint32_t r = 0; r < scan->count; r++) {
     open_group(&l, 1 + scan->starts[r + 1] - scan->starts[r], 1, 1);
     words_push(&l.groups, scan->starts[r]);
@@ -205,7 +235,8 @@ seam_status slices_upload(slice_builder *b, device_pool *pool, device_map *map) 
   device_memory m;
   TRY(device_pool_take(pool, bytes, false, &m));
   TRY(device_transfer(pool->device, pool->device->service, m.handle, 0, all->at, bytes, true));
-  *map = (device_map){m.handle, 0, (uint32_t)(first_pattern / SLICE_WORDS), bytes};
+  *map = (device_map){m.handle,        0,       (uint32_t)(first_pattern / SLICE_WORDS), bytes,
+                      !b->has_sources, b->scans};
   return SEAM_OK;
 }
 

@@ -28,15 +28,15 @@ typedef struct {
   uint32_t is_near, failed;
 } slot_link;
 
-/* The window kernel's numbers. The mask has a bit for each link that takes part. */
-enum { SLOTS_STEP, SLOTS_LINKS, SLOTS_PATIENCE, SLOTS_OFFSET, SLOTS_WORDS, SLOTS_BLOCKS };
+/* The slot kernel's numbers. The mask has a bit for each link that takes part. */
+enum { SLOTS_STEP, SLOTS_LINKS, SLOTS_TIMEOUT, SLOTS_OFFSET, SLOTS_WORDS, SLOTS_BLOCKS };
 enum { SLOTS_MASK = 8, MOST_LINKS = 512 };
 enum {
-  STEP_SIGNAL, /* tells the peers that their slots are filled */
-  STEP_AWAIT,  /* waits for theirs, and turns to the next slots */
-  STEP_TURN,   /* only turns, where something else has waited */
-  STEP_FILL,   /* copies one message from m1 into its slot; SLOTS_LINKS is its link */
-  STEP_EMPTY   /* the reverse */
+  STEP_SIGNAL = 1, /* tells the peers that their slots are filled */
+  STEP_AWAIT = 2,  /* waits for theirs, and turns to the next slots; may go with the first */
+  STEP_TURN = 4,   /* only turns, where something else has waited */
+  STEP_FILL = 8,   /* copies one message from m1 into its slot; SLOTS_LINKS is its link */
+  STEP_EMPTY = 16  /* the reverse */
 };
 
 /* What a wait that failed leaves for the host: the cause, and the link above that. */

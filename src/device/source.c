@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 /* The kernels, with what they include, which the build embeds. */
-extern const char prelude_text[], fold_text[], collective_text[];
+extern const char prelude_text[], fold_text[], sum_text[], slot_steps_text[], collective_text[];
 
 static char *close_text(FILE *file, char **text) {
   const bool failed = !file || ferror(file);
@@ -23,10 +23,9 @@ char *source_with_prelude(const device *d, const char *source) {
   return close_text(file, &text);
 }
 
-int source_fixed_op(lane_type lane, int op) {
-  const bool real = lane == LANE_F64 || lane == LANE_F32;
-  const bool word = lane == LANE_U64 || lane == LANE_U32;
-  return (real && op == SEAM_SUM) || (word && op == SEAM_REPLACE) ? op : 0;
+fold_kind source_kind(lane_type lane, int op) {
+  if ((lane == LANE_F64 || lane == LANE_F32) && op == SEAM_SUM) return FOLD_SUM;
+  return (lane == LANE_U64 || lane == LANE_U32) && op == SEAM_REPLACE ? FOLD_REPLACE : FOLD_ANY_OP;
 }
 
 /* Spells f64 as SEAM_F64. */
@@ -48,20 +47,27 @@ static void define_constants(FILE *file) {
   DEFINE(FOLD_CHAIN);
 }
 
-static void write_fold(FILE *file, lane_type lane, int fixed_op) {
+static void write_fold(FILE *file, fold_variant v) {
+  const lane_type lane = v.lane;
+  if (v.kind == FOLD_SUM_IN_PLACE) {
+    fprintf(file, "#define LANE %s\n%s", lane == LANE_F64 ? "double" : "float", sum_text);
+    return;
+  }
+  if (v.may_swap) fprintf(file, "#define SWAPS_SLOTS\n%s", slot_steps_text);
   fprintf(file, "#define CHOSEN_LANE %s\n", lane_table[lane].name);
-  if (fixed_op) fprintf(file, "#define FIXED_OP %d\n", fixed_op);
+  if (v.kind != FOLD_ANY_OP)
+    fprintf(file, "#define FIXED_OP %d\n", v.kind == FOLD_SUM ? SEAM_SUM : SEAM_REPLACE);
   if (lane == LANE_F64 || lane == LANE_F32 || lane == LANE_NARROW) fputs("#define REAL\n", file);
   if (lane == LANE_NARROW) fputs("#define OWN_STORAGE\n", file);
   define_constants(file);
   fputs(fold_text, file);
 }
 
-char *source_of_fold(lane_type lane, int fixed_op) {
+char *source_of_fold(fold_variant v) {
   char *text = NULL;
   size_t size = 0;
   FILE *file = open_memstream(&text, &size);
-  if (file) write_fold(file, lane, fixed_op);
+  if (file) write_fold(file, v);
   return close_text(file, &text);
 }
 

@@ -9,12 +9,17 @@ extern const char moves_text[], slots_text[], tick_text[];
 
 char *source_with_prelude(const device *d, const char *source);
 
-/* The operations that solvers use most get a kernel of their own. The rest share one for each lane
- * type, which 0 stands for, so that a program compiles few. */
-int source_fixed_op(lane_type lane, int op);
+typedef struct {
+  lane_type lane;
+  fold_kind kind;
+  bool may_swap; /* it can end by swapping slots with the peers, on CUDA and HIP */
+} fold_variant;
+
+/* The kind that runs an operation on any slices. */
+fold_kind source_kind(lane_type lane, int op);
 
 /* Both without the prelude. */
-char *source_of_fold(lane_type lane, int fixed_op);
+char *source_of_fold(fold_variant v);
 char *source_of_collective(void);
 
 #endif

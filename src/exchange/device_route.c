@@ -3,8 +3,11 @@
 typedef struct {
   device_route *made;
   slice_builder *builders; /* for each of its passes */
-  message_place *out, *in; /* for each peer */
-  buffer written;          /* a bit for each entry that the last pass to the destination writes */
+  packed_place *out, *in;  /* for each peer */
+  packed_place scratch;
+  packed_entry *copied_from; /* for each entry of the scratch that only copies one of a message */
+  size_t first_open;         /* earlier passes take no more slices */
+  buffer written;            /* a bit for each entry that the last pass to the destination writes */
   bool clash;
   seam_status status;
 } merger;
@@ -30,7 +33,7 @@ static void mark_written(const fold_list *list, const void *context) {
 static size_t pass_to_join(merger *m, device_pass wanted, const fold_map *map) {
   const device_route *r = m->made;
   size_t found = r->count;
-  for (size_t i = 0; i < r->count; i++)
+  for (size_t i = m->first_open; i < r->count; i++)
     if (r->passes[i].to == wanted.to)
       found = r->passes[i].when == wanted.when && r->passes[i].from == wanted.from ? i : r->count;
   if (wanted.to != PLACE_DESTINATION) return found;
@@ -42,45 +45,72 @@ static size_t pass_to_join(merger *m, device_pass wanted, const fold_map *map) {
   return r->count;
 }
 
+typedef struct {
+  const packed_place *message;
+  packed_entry *copied_from; /* NULL to only look */
+  bool only_copies;
+} copy_finder;
+
+static void find_copies(const fold_list *list, const void *context) {
+  copy_finder *f = (copy_finder *)context;
+  f->only_copies &= list->nsources == 1 && list->nentries == 1;
+  for (size_t g = 0; f->copied_from && g < list->count; g++)
+    f->copied_from[list->indices[2 * g + 1]] = (packed_entry){f->message, list->indices[2 * g]};
+}
+
+/* A pass that copies a message to the scratch need not run: later ones read the message itself. */
+static bool skip_copy(merger *m, const fold_pass *pass) {
+  if (pass->from < 0 || pass->to != PLACE_SCRATCH) return false;
+  copy_finder f = {&m->in[pass->from], NULL, pass->map.mode == FOLD_ASSIGN};
+  fold_map_visit(&pass->map, find_copies, &f);
+  f.copied_from = m->copied_from;
+  if (f.only_copies) fold_map_visit(&pass->map, find_copies, &f);
+  return f.only_copies;
+}
+
+static const packed_place *find_place(const merger *m, int place, const packed_place *messages) {
+  return place >= 0 ? &messages[place] : place == PLACE_SCRATCH ? &m->scratch : NULL;
+}
+
 static seam_status merge(merger *m, phase when, const fold_pass *pass) {
+  if (skip_copy(m, pass)) return SEAM_OK;
   device_route *r = m->made;
+  const map_places places = {find_place(m, pass->from, m->in), find_place(m, pass->to, m->out),
+                             pass->from == PLACE_SCRATCH ? m->copied_from : NULL};
+  if (when == PHASE_PACK && pass->to == PLACE_SCRATCH) r->fills_scratch = true;
+  /* What goes to the scratch is shared with other ranks, so the caller has finished it when packing starts.
+   */
+  if (when == PHASE_OVERLAP && pass->to == PLACE_SCRATCH) when = PHASE_PACK;
+  if (when == PHASE_OVERLAP && !pass->borrowed) r->overlap_is_private = false;
   const device_pass wanted = {.when = when,
-                              .from = LESSER(pass->from, PLACE_MESSAGES),
-                              .to = LESSER(pass->to, PLACE_MESSAGES)};
+                              .from = places.sources ? PLACE_PACKED : pass->from,
+                              .to = places.entries ? PLACE_PACKED : pass->to};
   const size_t i = pass_to_join(m, wanted, &pass->map);
   TRY(m->status);
   if (i == r->count) r->passes[r->count++] = wanted;
-  if (when == PHASE_PACK && pass->to == PLACE_SCRATCH) r->fills_scratch = true;
-  if (when == PHASE_OVERLAP && pass->to == PLACE_DESTINATION && !pass->borrowed)
-    r->overlap_is_private = false;
-  message_place message = {0};
-  if (pass->to >= 0) message = m->out[pass->to];
-  if (pass->from >= 0) message = m->in[pass->from];
+  if (when == PHASE_UNPACK && places.entries) m->first_open = r->count;
   const uint32_t first = slices_count(&m->builders[i]);
-  TRY(slices_add(&m->builders[i], &pass->map, message));
-  if (pass->to >= 0 || pass->from >= 0)
-    r->parts[r->nparts++] = (device_part){&r->passes[i], (int)message.peer, first,
-                                          slices_count(&m->builders[i]) - first};
+  TRY(slices_add(&m->builders[i], &pass->map, places));
+  r->parts[r->nparts++] = (device_part){&r->passes[i], GREATER(pass->from, pass->to), first,
+                                        slices_count(&m->builders[i]) - first};
   return SEAM_OK;
 }
 
-static void find_early_passes(device_route *r) {
-  int writers = 0;
-  for (device_pass *p = r->passes; p < r->passes + r->count; p++) {
-    if (p->when != PHASE_UNPACK) continue;
-    if (p->from != PLACE_MESSAGES || (p->to == PLACE_DESTINATION && writers++ > 0)) return;
-    p->is_early = true;
-  }
+static void find_early_pass(device_route *r) {
+  device_pass *p = r->passes;
+  while (p < r->passes + r->count && p->when != PHASE_UNPACK) p++;
+  if (p < r->passes + r->count) p->is_early = p->from == PLACE_PACKED;
 }
 
 static seam_status build(merger *m, device_pool *pool, const route *from) {
   device_route *r = m->made;
   TRY(ALLOCATE(m->out, 2 * from->npeers));
+  TRY(ALLOCATE_ZEROED(m->copied_from, from->scratch));
   m->in = m->out + from->npeers;
+  m->scratch = (packed_place){0, (uint32_t)from->scratch, IN_SCRATCH};
   for (int p = 0; p < from->npeers; p++) {
-    m->out[p] = (message_place){(uint32_t)r->sent, (uint32_t)from->peers[p].sent, (uint32_t)p};
-    m->in[p] =
-        (message_place){(uint32_t)r->received, (uint32_t)from->peers[p].received, (uint32_t)p};
+    m->out[p] = (packed_place){(uint32_t)r->sent, (uint32_t)from->peers[p].sent, p};
+    m->in[p] = (packed_place){(uint32_t)r->received, (uint32_t)from->peers[p].received, p};
     r->sent += from->peers[p].sent;
     r->received += from->peers[p].received;
   }
@@ -89,7 +119,7 @@ static seam_status build(merger *m, device_pool *pool, const route *from) {
   for (phase when = 0; when < PHASE_COUNT; when++)
     for (size_t i = 0; i < from->phases[when].count; i++)
       TRY(merge(m, when, (const fold_pass *)from->phases[when].passes.data + i));
-  find_early_passes(r);
+  find_early_pass(r);
   for (size_t i = 0; i < r->count; i++)
     TRY(slices_upload(&m->builders[i], pool, &r->passes[i].map));
   return SEAM_OK;
@@ -109,6 +139,7 @@ seam_status device_route_create(device_pool *pool, const route *r, device_route 
   for (size_t i = 0; i < m.made->count; i++) slices_free(&m.builders[i]);
   free(m.builders);
   free(m.out);
+  free(m.copied_from);
   free(m.written.data);
   if (status == SEAM_OK)
     *made = m.made;

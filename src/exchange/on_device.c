@@ -8,9 +8,19 @@ static seam_status follow(const exchange_round *r, void *event) {
   return event ? d->ops->await(d, r->fields.stream.handle, event) : SEAM_OK;
 }
 
+static seam_status pack_but_hold_last(const exchange_round *r, device_stage *s) {
+  s->held.nfields = 0;
+  for (const device_pass *p = s->route->passes; p < s->route->passes + s->route->count; p++) {
+    if (p->when != PHASE_PACK) continue;
+    TRY(fold_batch_launch(&s->held));
+    TRY(stage_prepare(r, p, NULL, s->face.stream, &s->held));
+  }
+  return SEAM_OK;
+}
+
 static seam_status prepare(const exchange_round *r) {
   device_stage *s = stage_of(r);
-  s->face = (device_face){.caller = r->fields.stream};
+  s->face = (device_face){.caller = r->fields.stream, .held = overlaps_packing(r) ? &s->held : NULL};
   s->overlapped = false;
   return workspace_claim(&r->fields.device->pool, &s->space, r->fields.stream, s->end, 0);
 }
@@ -23,12 +33,11 @@ static seam_status pack(const exchange_round *r) {
     memset(s->unpacked.data, false, (size_t)r->route->npeers * sizeof(bool));
     s->has_forked = false;
   }
+  if (s->face.held) return pack_but_hold_last(r, s);
   if (!s->face.out.apart) return stage_phase(r, PHASE_PACK, s->face.stream);
   for (const device_part *p = route->parts; p < route->parts + route->nparts; p++)
-    if (p->pass->when == PHASE_PACK) TRY(stage_pass(r, p->pass, p, peer_stream(&s->face, p->peer)));
-  for (const device_pass *p = route->passes; p < route->passes + route->count; p++)
-    if (p->when == PHASE_PACK && p->to != PLACE_MESSAGES)
-      TRY(stage_pass(r, p, NULL, s->face.stream));
+    if (p->pass->when == PHASE_PACK)
+      TRY(stage_pass(r, p->pass, p, p->peer < 0 ? s->face.stream : peer_stream(&s->face, p->peer)));
   return SEAM_OK;
 }
 
@@ -66,7 +75,7 @@ static seam_status unpack_arrivals(const exchange_round *r) {
   bool *unpacked = s->unpacked.data;
   const message_pair *pairs = r->transfer.pairs;
   for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++) {
-    if (!p->pass->is_early || unpacked[p->peer] || !pairs[p->peer].done) continue;
+    if (!p->pass->is_early || p->peer < 0 || unpacked[p->peer] || !pairs[p->peer].done) continue;
     if (!s->has_forked) TRY(fork_unpacking(r, s));
     TRY(stage_pass(r, p->pass, p, peer_stream(&s->face, p->peer)));
   }
@@ -90,6 +99,9 @@ static seam_status unpack(const exchange_round *r) {
   TRY(join_streams(r));
   TRY(follow(r, s->face.arrived));
   s->face.unpacked = true;
+  for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++)
+    if (s->face.in.apart && p->pass->is_early && p->peer < 0)
+      TRY(stage_pass(r, p->pass, p, r->fields.stream.handle));
   for (const device_pass *p = s->route->passes; p < s->route->passes + s->route->count; p++)
     if (p->when == PHASE_UNPACK && !(p->is_early && s->face.in.apart))
       TRY(stage_pass(r, p, NULL, r->fields.stream.handle));

@@ -22,6 +22,7 @@ typedef struct device_stage {
   seam_status status; /* of the overlap */
 
   device_face face;
+  fold_batch held;
   buffer unpacked; /* for each peer, whether its early passes are queued */
   bool has_forked; /* to the peers' streams, for unpacking */
 } device_stage;
@@ -36,7 +37,10 @@ struct device_plan {
   device_map scan;
 };
 
-/* One launch for each field on the device. `part` is a peer's share of the pass, or NULL. */
+/* Runs a pass, or a part of it, on the fields that are on the device. The first call leaves the
+ * last launch pending. */
+seam_status stage_prepare(const exchange_round *r, const device_pass *pass, const device_part *part,
+                          void *stream, fold_batch *b);
 seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
                        void *stream);
 seam_status stage_phase(const exchange_round *r, phase when, void *stream);

@@ -86,35 +86,44 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
   if (place == PLACE_SOURCE) return user_array(f, SIDE_SOURCE);
   if (place == PLACE_DESTINATION) return user_array(f, SIDE_DESTINATION);
   const device_stage *s = stage_of(r);
-  size_t offset = written ? 0 : s->received;
-  if (place == PLACE_SCRATCH) offset = s->scratch + r->route->scratch * f->wire_offset;
-  void *memory = s->space.handle;
-  if (place == PLACE_MESSAGES && r->transfer.resident) {
-    memory = written ? s->face.out.memory : s->face.in.memory;
-    offset = 0;
-  }
-  return (device_array){memory, offset, f->wire.array.step, f->wire.plane, f->wire.array.storage};
+  const device_face *face = r->transfer.resident;
+  void *messages = !face ? s->space.handle : written ? face->out.memory : face->in.memory;
+  return (device_array){messages, face || written ? 0 : s->received, f->wire.array.step,
+                        f->wire.plane, f->wire.array.storage};
 }
 
-seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
-                       void *stream) {
-  int messages = pass->to == PLACE_MESSAGES ? MESSAGES_WRITTEN : MESSAGES_NEITHER;
-  if (pass->from == PLACE_MESSAGES) messages = MESSAGES_READ;
-  const device_face *face = &stage_of(r)->face;
-  void *const slots[] = {[MESSAGES_READ] = face->in.slots, [MESSAGES_WRITTEN] = face->out.slots};
-  const device_map map =
-      part ? (device_map){pass->map.memory, part->first, part->nslices, 0} : pass->map;
+seam_status stage_prepare(const exchange_round *r, const device_pass *pass, const device_part *part,
+                          void *stream, fold_batch *b) {
+  const device_stage *s = stage_of(r);
+  device_map map = pass->map;
+  if (part) map.first = part->first, map.nslices = part->nslices;
+  fold_batch_start(b, r->fields.device->pool.device, stream, map);
+  const device_face *face = r->transfer.resident;
+  void *read = face && pass->from == PLACE_PACKED ? face->in.slots : NULL;
+  void *written = face && pass->to == PLACE_PACKED ? face->out.slots : NULL;
+  b->may_swap = face && b == face->held;
+  b->memory[MEMORY_SCRATCH] = s->space.handle;
+  b->memory[MEMORY_LINKS] = read ? read : written;
+  b->launch.scratch_offset = s->scratch;
+  b->launch.entry_bytes = (uint32_t)s->entry_bytes;
+  b->launch.reads_slots = read != NULL;
+  b->launch.writes_slots = written != NULL;
   for (int i = 0; i < r->fields.count; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
     if (!field_on_device(f, side_of_pass(pass->from))) continue;
     const kernel *k = pass->to == PLACE_DESTINATION ? &f->final : &f->partial;
-    TRY(device_run(r->fields.device->pool.device, stream, &map,
-                   &(device_fold){k->lane, k->op, array_at(r, f, pass->from, false),
-                                  array_at(r, f, pass->to, true), f->width, f->nplanes, messages,
-                                  stage_of(r)->entry_bytes, f->wire_offset, false,
-                                  slots[messages]}));
+    TRY(fold_batch_add(b, &(device_field){k->lane, k->op, array_at(r, f, pass->from, false),
+                                          array_at(r, f, pass->to, true), f->width, f->nplanes,
+                                          f->wire_offset}));
   }
   return SEAM_OK;
+}
+
+seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
+                       void *stream) {
+  fold_batch b;
+  TRY(stage_prepare(r, pass, part, stream, &b));
+  return fold_batch_launch(&b);
 }
 
 seam_status stage_phase(const exchange_round *r, phase when, void *stream) {
@@ -186,13 +195,14 @@ seam_status staging_scan(const bound_fields *scanned, const scan_plan *scan) {
     slices_free(&b);
     TRY(status);
   }
+  fold_batch batch;
+  fold_batch_start(&batch, p->pool.device, scanned->stream.handle, p->scan);
   for (int i = 0; i < scanned->count; i++) {
     const bound_field *f = bound_field_at(scanned, i);
     if (!field_on_device(f, SIDE_DESTINATION)) continue;
-    TRY(device_run(p->pool.device, scanned->stream.handle, &p->scan,
-                   &(device_fold){f->final.lane, f->final.op, user_array(f, SIDE_SOURCE),
-                                  user_array(f, SIDE_DESTINATION), f->width, f->nplanes,
-                                  .scans = true}));
+    TRY(fold_batch_add(&batch,
+                       &(device_field){f->final.lane, f->final.op, user_array(f, SIDE_SOURCE),
+                                       user_array(f, SIDE_DESTINATION), f->width, f->nplanes, 0}));
   }
-  return SEAM_OK;
+  return fold_batch_launch(&batch);
 }

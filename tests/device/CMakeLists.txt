@@ -126,6 +126,25 @@ set_tests_properties(device.metal.check.2 PROPERTIES
   PASS_REGULAR_EXPRESSION "skipped +device=metal: .* has no f64.* 0 failed")
 set_tests_properties(device.cuda.check.2 PROPERTIES
   PASS_REGULAR_EXPRESSION "ok +collectives in a kernel.* 0 failed")
+set_tests_properties(device.metal.check.2 device.cuda.check.2 PROPERTIES # whose exit codes now go unread
+  FAIL_REGULAR_EXPRESSION "objects left|rule is broken|exited|signal")
+
+# Oclgrind interprets the kernels, so it gets a sample. It reports a race or a stray access only in
+# words.
+function(seam_add_oclgrind_test name ranks)
+  seam_add_mpi_test(device.oclgrind.${name} RANKS ${ranks} COMMAND ${ARGN} ONLY device
+    ENVIRONMENT SEAM_TEST_DEVICE=opencl OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
+                OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_NUM_THREADS=2)
+  set_tests_properties(device.oclgrind.${name}.${ranks} PROPERTIES
+    FAIL_REGULAR_EXPRESSION "data race|Invalid (read|write)|divergence|OCLGRIND FATAL")
+endfunction()
+
+seam_add_oclgrind_test(check 1 seam_command check --options "device=opencl transport=mpi")
+seam_add_oclgrind_test(conformance 3 conformance
+  "@(overlapping_sources*|fetch_and_op_may*|flags_may*|ranks_fold*)")
+seam_add_oclgrind_test(detects 1 device_tests "a_race_*")
+set_tests_properties(device.oclgrind.detects.1 PROPERTIES
+  FAIL_REGULAR_EXPRESSION FAILED PASS_REGULAR_EXPRESSION "Write-write data race")
 
 # seam_add_transport_test(DEVICE TRANSPORT NAME VARIABLE=value;... RANKS ... COMMAND ...)
 function(seam_add_transport_test device transport name environment)
@@ -180,24 +199,44 @@ function(seam_add_device_check name)
   set_tests_properties(device.${name} PROPERTIES LABELS device TIMEOUT 600 SKIP_RETURN_CODE 77)
 endfunction()
 
-seam_add_device_check(compile.nvrtc device_compile nvrtc 80 90)
-seam_add_device_check(compile.hiprtc device_compile hiprtc gfx90a)
+# seam_skip_device_check(NAME WHAT_IS_MISSING)
+function(seam_skip_device_check name missing)
+  seam_add_device_check(${name} sh -c "echo 'skipped, since there is no ${missing}' && exit 77")
+endfunction()
+
+seam_add_device_check(compile.nvrtc device_compile all nvrtc 80 90)
+seam_add_device_check(compile.hiprtc device_compile all hiprtc gfx90a)
+seam_add_device_check(registers.nvrtc device_compile hot nvrtc 80 90)
+seam_add_device_check(registers.hiprtc device_compile hot hiprtc gfx90a)
+find_library(SEAM_NVRTC nvrtc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES lib64)
+if(SEAM_NVRTC)
+  cmake_path(GET SEAM_NVRTC PARENT_PATH folder)
+  seam_add_device_check(nvrtc_off_path
+    bash ${CMAKE_CURRENT_SOURCE_DIR}/off_path.sh $<TARGET_FILE:device_compile> ${folder})
+else()
+  seam_skip_device_check(nvrtc_off_path NVRTC)
+endif()
 find_program(SEAM_CLANG clang)
 if(SEAM_CLANG)
   set(clang "'${SEAM_CLANG}' -fsyntax-only -w")
-  seam_add_device_check(compile.without_f64 device_compile pipe
+  seam_add_device_check(compile.without_f64 device_compile all pipe
     "${clang} -x cl -cl-std=CL1.2 -Xclang -cl-ext=-cl_khr_fp64 -"
     "${clang} -x c++ -std=c++14 -D__METAL_VERSION__=240 -I'${CMAKE_CURRENT_SOURCE_DIR}/metal' -")
+else()
+  seam_skip_device_check(compile.without_f64 clang)
 endif()
 
 foreach(pair CUDA:cuda.h HIP:hip/hiprtc.h OPENCL:CL/cl.h NCCL:nccl.h NVSHMEM:nvshmem_host.h)
   string(REGEX MATCH "(.*):(.*)" _ ${pair})
   set(vendor ${CMAKE_MATCH_1})
-  find_path(SEAM_${vendor}_HEADERS ${CMAKE_MATCH_2} PATHS /usr/local/cuda/include /opt/rocm/include)
+  set(header ${CMAKE_MATCH_2})
+  string(TOLOWER ${vendor} name)
+  find_path(SEAM_${vendor}_HEADERS ${header} PATHS /usr/local/cuda/include /opt/rocm/include)
   if(SEAM_${vendor}_HEADERS)
-    string(TOLOWER ${vendor} name)
     seam_add_device_check(declarations.${name} ${SEAM_CXX} -std=c++17 -fsyntax-only -w -DCHECK_${vendor}
       -I${src} -idirafter ${SEAM_${vendor}_HEADERS} -idirafter ${SEAM_CUDA_HEADERS}
       -idirafter ${SEAM_CUDA_HEADERS}/cccl ${CMAKE_CURRENT_SOURCE_DIR}/declarations.cpp)
+  else()
+    seam_skip_device_check(declarations.${name} ${header})
   endif()
 endforeach()

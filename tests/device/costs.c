@@ -28,22 +28,26 @@ TEST(a_warm_call_allocates_nothing_and_moves_only_the_halo) {
   free_pattern(&p);
 }
 
-/* More calls than a Metal queue holds by default. */
+/* More calls than a Metal queue holds by default, with up to three fields in one launch. */
 TEST_ON(1, 1, a_repeated_local_call_makes_four_driver_calls_and_never_waits) {
   enum { CALLS = 100 };
   stand_in_controls *counts = the_stand_in();
   if (!counts) return;
   pattern p = mesh_ids("box:2", 3);
   seam_gs *gs = make_plan(default_context(), &p, NULL);
-  const seam_field u[] = {device_i64(p.n), device_i64(p.n)};
-  for (int i = 0; i < 2; i++) assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u[i], NULL));
+  seam_field u[] = {device_i64(p.n), device_i64(3 * p.n), device_i64(2 * p.n)};
+  for (int i = 0; i < COUNT(u); i++) u[i].type = SEAM_F32;
+  u[1].components = 3;
+  u[2].components = 2;
+  u[2].stride = p.n;
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, COUNT(u), u, NULL));
   const stand_in_controls before = *counts;
-  for (int i = 0; i < CALLS; i++) assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u[i % 2], NULL));
+  for (int i = 0; i < CALLS; i++) assert_ok(seam_gs_apply(gs, SEAM_SUM, 1 + i % COUNT(u), u, NULL));
   assert_int_equal(counts->launches - before.launches, CALLS);
   assert_int_equal(counts->host_waits, before.host_waits);
   if (!testing("metal"))
     assert_in_range(counts->driver_calls - before.driver_calls, CALLS, 4 * CALLS);
-  free_i64(u[0]), free_i64(u[1]);
+  for (int i = 0; i < COUNT(u); i++) free_i64(u[i]);
   destroy_plan(&p, gs);
   free_pattern(&p);
 }

@@ -112,3 +112,13 @@ TEST_ON(1, 1, a_device_that_gives_wrong_results_is_never_used) {
   controls->skips_kernels = false;
   assert_ok(seam_ctx_destroy(&ctx));
 }
+
+/* Oclgrind must report this one, or its silence about Seam's kernels means nothing. */
+TEST_ON(1, 1, a_race_is_the_kernels_own_affair) {
+  const seam_field u = device_i64(1);
+  const seam_kernel k = {"KERNEL { if (THREAD < 2) *(GLOBAL int64_t *)m0 = 7; }", 1,
+                         .memory = {u.data}};
+  assert_ok(seam_device_launch(default_context(), &k, NULL));
+  assert_line(&u, 7, 0, NULL);
+  free_i64(u);
+}

@@ -114,6 +114,25 @@ TEST_ON(2, 8, a_device_gives_up_on_a_peer_and_the_status_says_so) {
   end_scene(&s);
 }
 
+/* The ranks form a chain. Rank 0 is no peer of the late one, and its device waits only for rank 1. */
+TEST_ON(3, 3, a_late_host_times_out_no_device_of_ipc) {
+  if (!the_stand_in() || !transport_is("ipc")) return;
+  pattern p = blank_ids(2);
+  for (int i = 0; i < 2; i++) p.ids[i] = world_rank + i + 1;
+  seam_gs *gs = make_plan(default_context(), &p, transport_with("device_timeout=1s"));
+  const seam_field u = device_i64(2);
+  for (int late = 0; late < 2; late++) {
+    produce(&u, NULL, 1, 0, NULL);
+    if (late && world_rank == 2) pause_ms(1300);
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u, NULL));
+    assert_line(&u, world_rank ? 2 : 1, 1 - world_rank, NULL);
+    assert_ok(seam_gs_status(gs));
+  }
+  free_i64(u);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
+}
+
 /* Aborting NCCL takes as long as one of its graphs lives. */
 TEST_ON(2, 8, a_fault_of_the_network_ends_nccl) {
   stand_in_controls *controls = the_stand_in();

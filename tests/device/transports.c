@@ -27,10 +27,30 @@ TEST_ON(2, 8, a_warm_call_leaves_its_messages_on_the_device) {
     assert_int_equal(counts->mpi_bytes > before.mpi_bytes, uses_mpi());
     assert_int_equal(counts->host_waits > before.host_waits, uses_mpi());
   }
-  /* Packing, the signal, the wait and unpacking: nothing is copied between them. */
-  if (counts && transport_is("ipc") && world_size == 2)
-    assert_int_equal(counts->launches - before.launches, 4);
+  /* One kernel packs, signals and waits, and one unpacks. */
+  if (counts && transport_is("ipc")) assert_int_equal(counts->launches - before.launches, 2);
   free_i64(u);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
+}
+
+/* The mesh has faces between two ranks and, on more, edges between several. */
+TEST_ON(2, 8, a_blocking_ipc_exchange_takes_three_launches) {
+  stand_in_controls *counts = the_stand_in();
+  if (!counts || !transport_is("ipc")) return;
+  pattern p = mesh_ids("box:3x2x2", 3);
+  seam_gs *gs = make_plan(default_context(), &p, transport_with(""));
+  seam_field u[] = {device_i64(p.n), device_i64(3 * p.n), device_i64(p.n)};
+  for (int i = 0; i < COUNT(u); i++) u[i].type = SEAM_F64;
+  u[1].components = 3;
+  for (int nfields = 1; nfields <= COUNT(u); nfields++) {
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, nfields, u, NULL));
+    const stand_in_controls before = *counts;
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, nfields, u, NULL));
+    assert_int_equal(counts->launches - before.launches, 3);
+    assert_in_range(counts->driver_calls - before.driver_calls, 3, 24 + 4 * world_size);
+  }
+  for (int i = 0; i < COUNT(u); i++) free_i64(u[i]);
   destroy_plan(&p, gs);
   free_pattern(&p);
 }
@@ -109,7 +129,8 @@ TEST_ON(3, 3, device_mpi_runs_each_peers_kernels_apart_on_request) {
   static const char *const variants[] = {"per_peer=none", "per_peer=pack", "per_peer=unpack",
                                          "per_peer=both"};
   if (!transport_is("device-mpi")) return;
-  pattern p = common_ids(N);
+  pattern p = blank_ids(N); /* each id is on two ranks, so each message unpacks on its own */
+  for (int i = 0; i < N; i++) p.ids[i] = 1 + i / 2 * 3 + (world_rank + i % 2) % 3;
   const seam_field u = device_i64(N);
   stand_in_controls *counts = the_stand_in();
   int64_t fused = 0;
@@ -117,7 +138,9 @@ TEST_ON(3, 3, device_mpi_runs_each_peers_kernels_apart_on_request) {
     check_with(variants[k]);
     seam_gs *gs = make_plan(default_context(), &p, transport_with(variants[k]));
     const int64_t before = counts ? counts->launches : 0;
-    assert_sum_is_right(gs, &u, k, NULL);
+    produce(&u, NULL, k + 1, 0, NULL);
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u, NULL));
+    assert_line(&u, 2 * (k + 1), 0, NULL);
     if (counts && k == 0) fused = counts->launches - before;
     if (counts) assert_int_equal(counts->launches - before, fused + (k & 1) + (k >> 1));
     destroy_plan(&p, gs);

@@ -45,7 +45,9 @@ typedef struct flight {
   size_t out_bytes, in_bytes;
   void *packed, *arrived, *unpacked; /* events */
   bool packs_apart, is_packed;
-  bool in_slots; /* the carrier's: packed straight into a window */
+  bool in_slots;            /* the carrier's: packed straight into a window */
+  int64_t header_sent_at;
+  bool packs_late, is_sent; /* it holds the last launch of the packing; and has queued that */
   enum { SPARE, ACQUIRED, QUEUED, ANNOUNCED, CARRIED, DOWNLOADING, LANDED } stage;
   unsigned steps; /* the carrier's, from 0 */
   bool released, being_unpacked;
@@ -79,6 +81,7 @@ typedef struct {
    * for what is queued next on the flight's stream. Failures go to flight_note. */
   bool (*carry)(gpu_channel *c, flight *f);
   /* The rest are optional. */
+  seam_status (*pack_now)(gpu_channel *c, flight *f); /* if `prepare` may set f->packs_late */
   seam_status (*health)(gpu_channel *c);
   void (*disconnect)(gpu_channel *c); /* once idle everywhere; all ranks do before any destroys */
   void (*destroy)(gpu_channel *c);

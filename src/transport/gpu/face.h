@@ -3,6 +3,7 @@
 #ifndef SEAM_TRANSPORT_GPU_FACE_H
 #define SEAM_TRANSPORT_GPU_FACE_H
 
+#include "device/fold.h"
 #include "transport/gpu/context.h"
 #include "transport/transport.h"
 
@@ -16,8 +17,11 @@ typedef struct {
 } device_messages;
 
 typedef struct {
-  device_stream caller; /* set before `acquire`, which sets the rest */
-  void *stream;         /* for packing; it follows what the caller has queued */
+  device_stream caller; /* this and the next are set before `acquire`, which sets the rest */
+  /* Optional, and taken away again by most transports. The last launch of the packing is left here,
+   * for the transport to queue once the headers match, with its signal and wait in that kernel. */
+  fold_batch *held;
+  void *stream; /* for packing; it follows what the caller has queued */
   void *const *peer_streams;
   int nstreams;
   device_messages out, in;

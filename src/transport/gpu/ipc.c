@@ -37,7 +37,7 @@ static seam_status map_windows(ipc_channel *p) {
 }
 
 static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
-  static const slot_ops ops = {send, receive, false};
+  static const slot_ops ops = {send, receive, false, true};
   ipc_channel *p = (ipc_channel *)c;
   p->base.ops = &ops;
   const seam_status shared = share_window(p, o, peers);
@@ -64,7 +64,7 @@ static seam_status open_ipc(const channel_setup *setup, channel **c) {
                                       .shares_queue = true,    .records_graphs = true,
                                       .connect = connect,      .prepare = window_prepare,
                                       .depart = window_depart, .carry = window_carry,
-                                      .health = window_health, .disconnect = disconnect,
+                                      .pack_now = window_pack_now, .health = window_health, .disconnect = disconnect,
                                       .destroy = destroy};
   return gpu_channel_open(&carrier, setup, c);
 }

@@ -100,8 +100,8 @@ static seam_status allocate_symmetric(void *argument) {
 
 /* Where processes share a GPU without MPS, waiting for a signal ends the process. */
 static seam_status choose_mode(nvshmem_channel *n, const options *o) {
-  static const slot_ops by_signal = {send, await_signals, false},
-                        by_barrier = {send, await_barrier, true};
+  static const slot_ops by_signal = {send, await_signals, false, false},
+                        by_barrier = {send, await_barrier, true, false};
   int64_t shared = nvshmem.nvshmemx_init_status() == HEAP_SHARES_GPUS;
   TRY(team_reduce(n->base.base.team, &shared, 1, MPI_MAX));
   const int64_t asked = o->value[OPTION_NVSHMEM_SYNC];

@@ -1,4 +1,5 @@
 /* A flight's way from its header to its landing. Any wait of the process moves it. */
+#include "device/gpu.h"
 #include "transport/gpu/channel.h"
 
 #include <stdio.h>
@@ -74,6 +75,7 @@ static void land(flight **at) {
 static bool take_off(gpu_channel *c, flight *f) {
   if (c->ruin) return inherit(f, c->ruin), false;
   f->stage = ANNOUNCED;
+  f->header_sent_at = clock_now();
   return flight_note(f, announce(c, f));
 }
 
@@ -83,43 +85,49 @@ static void leave_aside(gpu_channel *c, flight *f) {
   flight_note(f, c->device->ops->await(c->device, f->stream.handle, f->packed));
 }
 
-static seam_status fly(gpu_channel *c, flight *f, bool *over) {
-  *over = true;
-  if (f->stage == QUEUED && !take_off(c, f)) return SEAM_OK;
+/* From the matching of the headers on. */
+static bool move_payloads(gpu_channel *c, flight *f) {
   if (f->stage == ANNOUNCED) {
-    if (!flight_note(f, channel_test(c->headers, &f->header, over)))
-      return FAIL(f->status, "%s", f->cause);
-    if (!*over) return SEAM_OK;
-    if (f->released && f->stream.capturing) return SEAM_OK; /* its stream may be gone */
+    if (f->released && f->stream.capturing) return true; /* its stream may be gone */
     find_matches(c, f);
     leave_aside(c, f);
     f->stage = CARRIED;
   }
   if (f->stage == CARRIED) {
-    if (!(*over = c->carrier->carry(c, f))) return SEAM_OK;
+    if (!c->carrier->carry(c, f)) return false;
     const bool downloads = f->on_host && f->in_bytes > 0;
     if (downloads) flight_note(f, flight_copy(f, &f->in, 0, f->in_bytes, false));
-    if (!flight_note(f, flight_mark(f, f->stream.handle, &f->arrived)) || !f->on_host)
-      return SEAM_OK;
+    if (!flight_note(f, flight_mark(f, f->stream.handle, &f->arrived)) || !f->on_host) return true;
     f->stage = DOWNLOADING;
   }
-  *over = flight_passed(f, f->arrived);
-  if (*over && c->carrier->health) flight_note(f, c->carrier->health(c));
-  return SEAM_OK;
+  if (!flight_passed(f, f->arrived)) return false;
+  if (c->carrier->health) flight_note(f, c->carrier->health(c));
+  return true;
 }
 
-static seam_status fly_all(void *queue) {
-  flight_queue *q = queue;
-  for (bool over = true; q->first; land(&q->first)) {
-    TRY(fly(q->first->channel, q->first, &over));
-    if (!over) break;
-  }
-  return SEAM_OK;
+/* A GPU-aware MPI needs the device to be current, as the vendors' libraries do. Waiting for the
+ * headers of any other transport calls no driver. */
+static seam_status fly(gpu_channel *c, flight *f, bool *over) {
+  *over = true;
+  if (f->stage == QUEUED && !take_off(c, f)) return SEAM_OK;
+  gpu_scope scope = c->mpi_is_aware ? gpu_enter(c->device->state, true) : (gpu_scope){.error = 1};
+  const bool sound =
+      f->stage != ANNOUNCED || flight_note(f, channel_test(c->headers, &f->header, over));
+  /* The devices of the peers that have come may be waiting, and must not wait for a late host. */
+  const int64_t longest = LESSER((int64_t)c->patience / 2, 2 * SECOND);
+  if (!*over && f->packs_late && !f->is_sent && clock_now() - f->header_sent_at > longest)
+    flight_note(f, c->carrier->pack_now(c, f));
+  if (sound && *over && !c->mpi_is_aware) scope = gpu_enter(c->device->state, true);
+  if (sound && *over) *over = move_payloads(c, f);
+  gpu_leave(c->device->state, scope);
+  return sound ? SEAM_OK : FAIL(f->status, "%s", f->cause);
 }
 
-/* A GPU-aware MPI needs the device to be current, as the vendors' libraries do. */
 seam_status queue_advance(flight_queue *q) {
-  return q->first ? gpu_visit(team_device(q->team), fly_all, q) : SEAM_OK;
+  seam_status status = SEAM_OK;
+  for (bool over = true; q->first; land(&q->first))
+    if ((status = fly(q->first->channel, q->first, &over)) != SEAM_OK || !over) break;
+  return status;
 }
 
 void queue_push(flight *f) {
@@ -137,7 +145,7 @@ void queue_announce(flight *f) {
 
 bool queue_owes_peers(const flight_queue *q) {
   for (const flight *f = q->first; f && q->aside; f = f->behind)
-    if (!f->in_slots) return true;
+    if (!f->in_slots || (f->packs_late && !f->is_sent)) return true;
   return false;
 }
 

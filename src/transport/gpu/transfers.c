@@ -31,7 +31,8 @@ static seam_status take_flight(gpu_channel *c, flight **taken) {
   f->stage = ACQUIRED;
   f->status = SEAM_OK;
   f->steps = 0;
-  f->released = f->in_slots = f->is_packed = f->header.fault.found = false;
+  f->released = f->in_slots = f->packs_late = f->is_packed = f->is_sent = f->header.fault.found =
+      false;
   c->aloft++;
   *taken = f;
   return SEAM_OK;
@@ -112,8 +113,10 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   f->on_host = !face;
   f->packs_apart = face && c->packs_apart;
   f->stream = packing_stream(c->queue, face);
+  fold_batch *offered = face ? face->held : NULL;
   if (face)
     *face = (device_face){face->caller,
+                          NULL,
                           f->stream.handle,
                           c->peer_streams,
                           c->nstreams,
@@ -123,6 +126,8 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   TRY(fork_streams(c, f));
   if (c->carrier->prepare) TRY(c->carrier->prepare(c, f));
   TRY(reserve(c, f));
+  if (f->packs_late && offered) face->held = offered;
+  f->packs_late = face && face->held;
   if (face) face->out.memory = f->out.handle, face->in.memory = f->in.handle;
   for (int i = 0; !face && f->out_bytes > 0 && i < c->npeers; i++)
     x->pairs[i].out = f->out.mirror.host + f->hauls[i].out.at;
@@ -189,6 +194,11 @@ static void release(channel *base, transfer *x) {
   if (is_for_host(c, x)) {
     channel_release(c->headers, x);
   } else if (f) {
+    /* Peers may yet match the header of a call that is dropped, and its arrays are the caller's. */
+    if (f->packs_late && f->stage != ACQUIRED && !f->face->unpacked) {
+      if (!f->is_sent) flight_note(f, c->carrier->pack_now(c, f));
+      flight_note(f, device_order(c->device, f->stream.handle, &f->packed, f->face->caller.handle));
+    }
     if (f->face && f->face->unpacked && !f->stream.capturing)
       f->being_unpacked = flight_mark(f, f->face->caller.handle, &f->unpacked) == SEAM_OK;
     c->aloft -= f->stage == ACQUIRED;

@@ -18,7 +18,7 @@ seam_status window_step(window_channel *w, const flight *f, int step, const uint
                    .memory = {NULL, w->alarm.handle, word},
                    .numbers = {[SLOTS_STEP] = (uint64_t)step,
                                [SLOTS_LINKS] = (uint64_t)w->base.npeers,
-                               [SLOTS_PATIENCE] = w->base.patience,
+                               [SLOTS_TIMEOUT] = w->base.patience,
                                [SLOTS_OFFSET] = value}};
   memcpy(k.numbers + SLOTS_MASK, mask, sizeof(link_mask));
   return launch(w, f, &k);
@@ -69,6 +69,10 @@ seam_status window_prepare(gpu_channel *c, flight *f) {
   TRY(vacate_slots(w, f));
   f->in_slots = slotted && f->face && c->aloft == 1 && !c->ruin && !queue_owes_peers(c->queue);
   if (f->in_slots) f->face->out.slots = w->table.handle;
+  f->packs_late =
+      f->in_slots && w->ops->in_kernel && !f->header.signature.split && !c->queue->first;
+  for (int i = 0; i < c->npeers; i++)
+    f->packs_late &= w->links[i].is_near && !f->hauls[i].out.by_mpi && !f->hauls[i].in.by_mpi;
   return SEAM_OK;
 }
 
@@ -88,12 +92,40 @@ static bool find_near(const window_channel *w, const flight *matched_in, link_ma
 seam_status window_depart(gpu_channel *c, flight *f) {
   window_channel *w = (window_channel *)c;
   link_mask mask;
-  return f->in_slots && find_near(w, NULL, mask) ? w->ops->send(w, f, mask) : SEAM_OK;
+  const bool is_packed = f->in_slots && (!f->packs_late || f->is_sent);
+  return is_packed && find_near(w, NULL, mask) ? w->ops->send(w, f, mask) : SEAM_OK;
+}
+
+seam_status window_pack_now(gpu_channel *c, flight *f) {
+  f->is_sent = true;
+  TRY(fold_batch_launch(f->face->held));
+  return window_depart(c, f);
+}
+
+static bool all_match(const gpu_channel *c, const flight *f) {
+  for (int i = 0; i < c->npeers; i++)
+    if (!f->hauls[i].matched) return false;
+  return true;
+}
+
+/* One kernel packs, signals and waits. */
+static seam_status pack_and_swap(window_channel *w, flight *f, const uint64_t *mask) {
+  fold_batch *b = f->face->held;
+  f->is_sent = true;
+  if (b->nfields == 0) return window_step(w, f, STEP_SIGNAL | STEP_AWAIT, mask, NULL, 0);
+  b->memory[MEMORY_ALARM] = w->alarm.handle;
+  b->launch.swapped_links = (uint32_t)w->base.npeers;
+  b->launch.timeout = w->base.patience;
+  return fold_batch_launch(b);
 }
 
 static seam_status swap_slots(window_channel *w, flight *f) {
   link_mask mask;
   const bool any = find_near(w, f, mask);
+  if (f->packs_late && !f->is_sent) {
+    if (all_match(&w->base, f)) return pack_and_swap(w, f, mask);
+    TRY(window_pack_now(&w->base, f));
+  }
   if (w->base.all_or_none ? f->header.fault.found : !any) return SEAM_OK;
   if (!f->in_slots) {
     TRY(copy_slots(w, f, STEP_FILL));

@@ -17,6 +17,7 @@ typedef struct {
   /* Queues the wait for their slots, and the turn. */
   seam_status (*receive)(window_channel *w, flight *f, const uint64_t *mask);
   bool blocking_only; /* split calls go by MPI */
+  bool in_kernel;     /* both are steps of the slot kernel */
 } slot_ops;
 
 /* What a rank tells a near peer at creation. */
@@ -68,6 +69,7 @@ static inline bool fits_slot(const window_channel *w, int peer, const portion *p
 /* For a gpu_carrier. */
 seam_status window_prepare(gpu_channel *c, flight *f);
 seam_status window_depart(gpu_channel *c, flight *f);
+seam_status window_pack_now(gpu_channel *c, flight *f);
 bool window_carry(gpu_channel *c, flight *f);
 seam_status window_health(gpu_channel *c);
 void window_free(window_channel *w);

@@ -59,7 +59,8 @@ seam_status window_publish(window_channel *w, char *window, void *const *remote)
   TRY(device_program(c->device, slots_text, &w->program));
   TRY(device_pool_take(&c->pool, sizeof(uint64_t), true, &w->alarm));
   memset(w->alarm.host, 0, sizeof(uint64_t));
-  TRY(device_pool_take(&c->pool, bytes + 1, false, &w->table));
+  TRY(device_pool_take(&c->pool, bytes + sizeof(uint32_t), false, &w->table));
+  TRY(gpu_clear(c->device, w->table.handle, bytes + sizeof(uint32_t))); /* ends with a counter */
   const uint64_t own = distance_between(w->table.handle, window);
   for (int i = 0; i < c->npeers; i++) {
     slot_link *l = &w->links[i];
