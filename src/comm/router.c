@@ -2,6 +2,8 @@
 
 #include "comm/progress.h"
 
+enum { FEW_WORDS = 255 };
+
 bool router_next_stage(int rank, router_stage *stage) {
   const int size = stage->end - stage->first;
   if (size <= 1) return false;
@@ -36,7 +38,7 @@ typedef struct {
   size_t count;
 } message;
 
-static seam_status swap(const team *t, int nsends, const message *sends, int nreceives,
+static seam_status exchange(const team *t, int nsends, const message *sends, int nreceives,
                         const message *receives) {
   MPI_Request requests[2];
   for (int i = 0; i < nsends; i++)
@@ -49,27 +51,48 @@ static seam_status swap(const team *t, int nsends, const message *sends, int nre
   return SEAM_OK;
 }
 
-/* The receiver grants each offer once it has the memory, so a failure strands no message. */
+/* A count of words, and the words themselves if they are few. */
+typedef struct {
+  uint32_t count, words[FEW_WORDS];
+} offer;
+
+/* The receiver grants a large offer once it has the memory, so a failure strands no message. */
 static seam_status run_stage(const team *t, const router_stage *stage, words *records,
                              words *leaving) {
-  uint32_t offer = (uint32_t)leaving->count, offered[2] = {0, 0};
-  message target = {stage->target, &offer, 1}, sources[2];
+  offer mine, theirs[2];
+  mine.count = (uint32_t)leaving->count;
+  const bool large = mine.count > FEW_WORDS;
+  if (!large && mine.count > 0) memcpy(mine.words, leaving->at, mine.count * sizeof *mine.words);
+  message target = {stage->target, &mine.count, 1 + (large ? 0 : mine.count)}, sources[2];
   for (int i = 0; i < stage->nsources; i++)
-    sources[i] = (message){stage->sources[i], &offered[i], 1};
-  TRY(swap(t, 1, &target, stage->nsources, sources));
-  if (!words_grow(records, (size_t)offered[0] + offered[1])) offered[0] = offered[1] = 0;
-  TRY(swap(t, stage->nsources, sources, 1, &target));
+    sources[i] = (message){stage->sources[i], &theirs[i].count, 1 + FEW_WORDS};
+  TRY(exchange(t, 1, &target, stage->nsources, sources));
 
-  target = (message){stage->target, leaving->at, offer};
+  uint32_t granted[2] = {0, 0};
+  int nlarge = 0;
   for (int i = 0; i < stage->nsources; i++) {
-    sources[i].data = offered[i] ? records->at + records->count : NULL;
-    sources[i].count = offered[i];
-    records->count += offered[i];
+    if (theirs[i].count <= FEW_WORDS) {
+      words_append(records, theirs[i].words, theirs[i].count);
+      continue;
+    }
+    granted[nlarge] = theirs[i].count;
+    sources[nlarge] = (message){stage->sources[i], &granted[nlarge], 1};
+    nlarge++;
   }
-  return swap(t, 1, &target, stage->nsources, sources);
+  if (nlarge > 0 && !words_grow(records, (size_t)granted[0] + granted[1])) granted[0] = granted[1] = 0;
+  target.count = 1;
+  TRY(exchange(t, nlarge, sources, large, &target));
+
+  target = (message){stage->target, leaving->at, mine.count};
+  for (int i = 0; i < nlarge; i++) {
+    sources[i].data = granted[i] ? records->at + records->count : NULL;
+    sources[i].count = granted[i];
+    records->count += granted[i];
+  }
+  return exchange(t, large, &target, nlarge, sources);
 }
 
-seam_status router_deliver(const team *t, seam_status mine, words *records, size_t width) {
+seam_status router_forward(const team *t, seam_status mine, words *records, size_t width) {
   words leaving = {0};
   for (router_stage stage = {.end = t->size}; router_next_stage(t->rank, &stage);) {
     if (mine != SEAM_OK || records->failed) records->count = 0;
@@ -83,5 +106,5 @@ seam_status router_deliver(const team *t, seam_status mine, words *records, size
   }
   if (mine == SEAM_OK && (records->failed || leaving.failed)) mine = SEAM_ERR_MEMORY;
   words_free(&leaving);
-  return team_agree(t, mine);
+  return mine;
 }

@@ -129,8 +129,8 @@ seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *
   if (refused) p->nleaves = 0;
   const uint32_t nroots = (uint32_t)LESSER((uint64_t)graph->nroots, UINT32_MAX);
   words_append(&sent, received.at, received.count);
-  seam_status status = router_deliver(t, refused ? SEAM_OK : sorted, &received, NOTICE_WORDS);
-  if (status == SEAM_OK) status = team_agree(t, make_links(t->rank, &sent, &received, p));
+  seam_status status = router_forward(t, refused ? SEAM_OK : sorted, &received, NOTICE_WORDS);
+  status = team_agree(t, status == SEAM_OK ? make_links(t->rank, &sent, &received, p) : status);
   if (status == SEAM_OK) {
     const seam_status swapped = swap_edges(t, graph, &nroots, p);
     status = team_agree(t, swapped == SEAM_OK ? sorted : swapped);
