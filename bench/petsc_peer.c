@@ -19,13 +19,20 @@ struct petsc_forest {
 
 static const char *failure_if(bool failed) { return failed ? "PETSc reported an error" : NULL; }
 
+/* As in any real program, something keeps PETSc from duplicating the communicator for each forest.
+ */
+static MPI_Comm held;
+
 void petsc_start(void) {
   /* Its signal handler would report a closed pipe, or a crash elsewhere, as PETSc's fault. */
   job_require(!PetscInitializeNoArguments() && !PetscPopSignalHandler(), "PETSc did not start");
+  job_require(!PetscCommDuplicate(PETSC_COMM_WORLD, &held, NULL), "PETSc did not start");
   job_print("PETSc %d.%d.%d\n", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR);
 }
 
-void petsc_finish(void) { job_require(!PetscFinalize(), "PETSc did not finish"); }
+void petsc_finish(void) {
+  job_require(!PetscCommDestroy(&held) && !PetscFinalize(), "PETSc did not finish");
+}
 
 petsc_forest *petsc_prepare(const graph *g) {
   petsc_forest *f = job_allocate(1, sizeof *f);

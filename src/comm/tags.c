@@ -14,12 +14,11 @@ static seam_status make_room(team *t) {
     TRY(ALLOCATE_ZEROED(t->tags, 1));
     t->tags->per_comm = (size_t)((found ? *bound : INT16_MAX) - TAG_FIRST_PAIR + 1) / 2;
   }
-  TRY(buffer_grow(&t->tags->taken, t->tags->count + 1));
-  return buffer_grow(&t->tags->further, (t->tags->nfurther + 1) * sizeof(MPI_Comm));
+  TRY(buffer_grow(&t->tags->taken, t->tags->count + 2));
+  return buffer_grow(&t->tags->further, (t->tags->nfurther + 2) * sizeof(MPI_Comm));
 }
 
-seam_status tags_open(team *t, seam_status mine, tag_pair *tags) {
-  TRY(team_agree(t, mine == SEAM_OK ? make_room(t) : mine));
+seam_status tags_open_another(team *t, tag_pair *tags) {
   struct tag_table *all = t->tags;
   bool *taken = all->taken.data;
   MPI_Comm *further = all->further.data;
@@ -36,6 +35,11 @@ seam_status tags_open(team *t, seam_status mine, tag_pair *tags) {
   *tags = (tag_pair){comm == 0 ? t->comm : further[comm - 1],
                      TAG_FIRST_PAIR + 2 * (int)(number % all->per_comm), number};
   return SEAM_OK;
+}
+
+seam_status tags_open(team *t, seam_status mine, tag_pair *tags) {
+  TRY(team_agree(t, mine == SEAM_OK ? make_room(t) : mine));
+  return tags_open_another(t, tags);
 }
 
 void tags_close(team *t, tag_pair *tags) {

@@ -14,6 +14,9 @@ typedef struct {
 /* Collective, and begins with an agreement on `mine`. Pairs are opened and closed in one order
  * everywhere, so the ranks pick the same one. */
 seam_status tags_open(team *t, seam_status mine, tag_pair *tags);
+
+/* The same, once, right after tags_open. It seldom needs a message. */
+seam_status tags_open_another(team *t, tag_pair *tags);
 void tags_close(team *t, tag_pair *tags);
 
 void tags_free(team *t);

@@ -63,23 +63,11 @@ void team_leave(team *t) {
   if (!mpi_has_ended) MPI_Comm_free(&t->comm);
 }
 
-/* Meanwhile polls any work, which a rank that has yet to come may be waiting for. A poll that fails
- * will fail again later. */
-static seam_status reduce(const team *t, int64_t *values, int count, MPI_Op op, team_poll *poll,
-                          void *work) {
+seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op) {
   if (t->size == 1) return SEAM_OK;
   MPI_Request request;
   TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, t->comm, &request));
-  for (waiter idle = {.team = t};; waiter_pause(&idle)) {
-    int reduced = 0;
-    TRY_MPI(MPI_Test(&request, &reduced, MPI_STATUS_IGNORE));
-    if (reduced) return SEAM_OK;
-    if (poll) poll(work, &(bool){false});
-  }
-}
-
-seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op) {
-  return reduce(t, values, count, op, NULL, NULL);
+  return progress_wait(t, &request);
 }
 
 seam_status team_sum_below(const team *t, int64_t value, int64_t *sum) {
@@ -106,22 +94,34 @@ seam_status team_share_failure(const team *t, int culprit, seam_status mine) {
   return FAIL(failure.status, "rank %d: %s", culprit, failure.text);
 }
 
-/* Creation agrees many times, and passing the minimum around takes a third of MPI_Iallreduce's
- * time. */
-seam_status team_first_failure(const team *t, seam_status mine) {
-  int culprit = mine == SEAM_OK ? t->size : t->rank;
+/* Replaces each value with its minimum over the ranks. Set-up does that many times, and passing the
+ * minima round takes a third of MPI_Iallreduce's time. Meanwhile polls any work, which a rank that
+ * has yet to come may be waiting for; a poll that fails will fail again later. */
+static seam_status find_minima(waiter *w, int64_t *values, int64_t *heard, int count,
+                               team_poll *poll, void *work) {
+  const team *t = w->team;
   for (int64_t distance = 1; distance < t->size; distance *= 2) {
-    int heard = 0;
     MPI_Request send, receive;
-    TRY_MPI(MPI_Isend(&culprit, 1, MPI_INT, (int)((t->rank + distance) % t->size), TAG_AGREE,
+    TRY_MPI(MPI_Isend(values, count, MPI_INT64_T, (int)((t->rank + distance) % t->size), TAG_AGREE,
                       t->comm, &send));
-    TRY_MPI(MPI_Irecv(&heard, 1, MPI_INT, (int)((t->rank + t->size - distance) % t->size),
+    TRY_MPI(MPI_Irecv(heard, count, MPI_INT64_T, (int)((t->rank + t->size - distance) % t->size),
                       TAG_AGREE, t->comm, &receive));
-    TRY(progress_wait(t, &receive));
-    TRY(progress_wait(t, &send));
-    culprit = LESSER(culprit, heard);
+    for (int received = 0;;) {
+      TRY_MPI(MPI_Test(&receive, &received, MPI_STATUS_IGNORE));
+      if (received) break;
+      if (poll) poll(work, &(bool){false});
+      TRY(waiter_pause(w));
+    }
+    TRY(waiter_complete(w, &send));
+    for (int i = 0; i < count; i++) values[i] = LESSER(values[i], heard[i]);
   }
-  return culprit == t->size ? SEAM_OK : team_share_failure(t, culprit, mine);
+  return SEAM_OK;
+}
+
+seam_status team_first_failure(const team *t, seam_status mine) {
+  int64_t culprit = mine == SEAM_OK ? t->size : t->rank, heard = 0;
+  TRY(find_minima(&(waiter){.team = t}, &culprit, &heard, 1, NULL, NULL));
+  return culprit == t->size ? SEAM_OK : team_share_failure(t, (int)culprit, mine);
 }
 
 seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
@@ -131,7 +131,7 @@ seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
     seam_status mine = poll(work, &done);
     if (mine == SEAM_ERR_MEMORY) mine = poll(work, &done); /* a shortage may pass */
     int64_t least = mine != SEAM_OK ? FAILED : done ? DONE : BUSY;
-    TRY(reduce(t, &least, 1, MPI_MIN, poll, work));
+    TRY(find_minima(&idle, &least, &(int64_t){0}, 1, poll, work));
     if (least != BUSY) return least == DONE ? SEAM_OK : team_agree(t, mine);
   }
 }
@@ -139,11 +139,9 @@ seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
 static seam_status reduce_opening(team *t, const options *o, int count) {
   options limits = *o;
   if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
-  MPI_Request request;
-  TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, t->opening, count, MPI_INT64_T, MPI_MIN, t->comm, &request));
   /* A context's first call follows a blocking one, and has no limits yet. */
   waiter w = {.team = t, .limits = &limits, .may_give_up = t->limits != NULL};
-  const seam_status status = waiter_complete(&w, &request);
+  const seam_status status = find_minima(&w, t->opening, t->heard, count, NULL, NULL);
   t->abandoned = status == SEAM_ERR_TIMEOUT;
   return status;
 }

@@ -19,9 +19,9 @@ typedef struct {
   bool oversubscribed;   /* this machine has more ranks than cores */
   bool has_world;        /* the program called MPI_Init, and does not only use MPI sessions */
   const options *limits; /* on waits: the context's options, once it has them */
-  /* A collective call timed out. MPI may still write to `opening`, so the team is never freed. */
+  /* A collective call timed out. MPI may still use the next two, so the team is never freed. */
   bool abandoned;
-  int64_t opening[MOST_OPENING_VALUES];
+  int64_t opening[MOST_OPENING_VALUES], heard[MOST_OPENING_VALUES];
   struct machine *machine;
   struct tag_table *tags;
 } team;

@@ -40,12 +40,13 @@ typedef struct {
   uint32_t answer_due;          /* the last transfer that the receiver answers */
 } peer_queue;
 
-typedef struct {
+typedef struct protocol {
   channel base;
   team *team;
+  struct protocol *twin; /* if that is closed too, it is drained with this one */
   tag_pair tags;
   shortcut *shortcut;
-  bool blocking_only, two_way, closed;
+  bool blocking_only, two_way, closed, drained;
   uint32_t transfers;
   close_message last;
   int npeers;
@@ -339,11 +340,22 @@ static seam_status drain_links(void *work, bool *done) {
   return SEAM_OK;
 }
 
+static seam_status drain_with_twin(void *work, bool *done) {
+  bool twin_done = false;
+  TRY(drain_links(((protocol *)work)->twin, &twin_done));
+  TRY(drain_links(work, done));
+  *done = *done && twin_done;
+  return SEAM_OK;
+}
+
 /* The links go last, since all ranks leave them together, and freeing a window blocks. */
 static seam_status drain(channel *base) {
   protocol *c = (protocol *)base;
+  if (c->drained) return SEAM_OK;
   if (c->shortcut && c->shortcut->ops->drain) TRY(c->shortcut->ops->drain(c->shortcut));
-  return team_poll_until_done(c->team, drain_links, c);
+  if (!c->twin || !c->twin->closed) return team_poll_until_done(c->team, drain_links, c);
+  c->twin->drained = true;
+  return team_poll_until_done(c->team, drain_with_twin, c);
 }
 
 static void destroy(channel *base) {
@@ -359,69 +371,92 @@ static void destroy(channel *base) {
   free(c);
 }
 
+/* What a rank tells a peer: where its links start, for the channel and its twin. Zeroed for mpi
+ * links, and by a rank that has failed. */
 typedef struct {
-  int32_t *ranks;
-  shared_address *out, *in; /* zeroed for an mpi link */
+  shared_address of[2];
 } handshake;
 
-static seam_status create_links(protocol *c, const channel_setup *setup, handshake *h) {
-  TRY(ALLOCATE(h->ranks, c->npeers));
-  TRY(ALLOCATE_ZEROED(h->out, 2 * c->npeers));
-  h->in = h->out + c->npeers;
-  const shortcut *s = c->shortcut;
+enum { HANDSHAKE_WORDS = sizeof(handshake) / sizeof(uint32_t) };
+
+static seam_status create_protocol(const channel_setup *setup, shortcut *s, handshake *out,
+                                   int which, protocol **made) {
+  static const channel_ops ops = {acquire,       send_part, start, test,   release,
+                                  close_channel, trim,      drain, destroy};
+  const int npeers = setup->peers->count;
+  protocol *c = *made = allocate_zeroed(1, sizeof *c + (size_t)npeers * sizeof *c->queues);
+  if (!c) return SEAM_ERR_MEMORY;
+  *c = (protocol){.base = {.ops = &ops,
+                           .idle = npeers == 0 && !(s && s->forwards),
+                           .test_blocks = s && s->test_blocks,
+                           .uses_mpi = s != NULL},
+                  .team = setup->team,
+                  .shortcut = s,
+                  .blocking_only = setup->blocking_only,
+                  .two_way = setup->two_way,
+                  .npeers = npeers};
   const bool shared = setup->shared_links && node_shares_memory(c->team, setup->options);
-  for (int i = 0; i < c->npeers; i++) {
+  for (int i = 0; i < npeers; i++) {
     peer_queue *q = &c->queues[i];
-    q->rank = h->ranks[i] = setup->peers->ranks[i];
+    q->rank = setup->peers->ranks[i];
     q->has_shortcut = s && (!s->serves || s->serves[i]);
     q->reads_ahead = s && s->needs_all;
     if (q->reads_ahead) TRY(buffer_grow(&q->later, 1));
     if (shared && node_holds(c->team, setup->options, q->rank)) {
-      TRY(shm_link_create(c->team, q->rank, &h->out[i], &q->link));
+      TRY(shm_link_create(c->team, q->rank, &out[i].of[which], &q->link));
       continue;
     }
     c->base.uses_mpi = true;
-    if (q->has_shortcut && s->forwards && !s->needs_all) h->ranks[i] = -1; /* seldom used */
     TRY(mpi_link_create(setup->options, &c->tags, q->rank, &q->link));
   }
   return SEAM_OK;
 }
 
-static seam_status connect_links(const protocol *c, const handshake *h) {
-  for (int i = 0; i < c->npeers; i++)
-    if (h->out[i].extent_size) TRY(shm_link_connect(c->queues[i].link, h->in[i]));
-  return SEAM_OK;
+/* A handshake also makes MPI connect now, which is wasted on an mpi link that is seldom used. */
+static bool shakes_hands(const channel_setup *setup, const shortcut *s, int peer) {
+  if (!s || !s->forwards || s->needs_all || (s->serves && !s->serves[peer])) return true;
+  return setup->shared_links && node_shares_memory(setup->team, setup->options) &&
+         node_holds(setup->team, setup->options, setup->peers->ranks[peer]);
+}
+
+/* A rank that has failed takes part too, which spares an agreement beforehand. */
+static seam_status connect_links(const channel_setup *setup, const shortcut *s, seam_status mine,
+                                 const handshake *out, protocol *const *both) {
+  static const handshake none;
+  const peer_layout *peers = setup->peers;
+  for (int i = 0; i < peers->count; i++)
+    if (shakes_hands(setup, s, i))
+      TRY(team_post(setup->team, peers->ranks[i], (const void *)(mine == SEAM_OK ? &out[i] : &none),
+                    HANDSHAKE_WORDS));
+  for (int i = 0; i < peers->count; i++) {
+    handshake in = none;
+    if (shakes_hands(setup, s, i))
+      TRY(team_collect(setup->team, peers->ranks[i], (void *)&in, HANDSHAKE_WORDS));
+    for (int k = 0; k < 2 && mine == SEAM_OK; k++)
+      if (both[k] && in.of[k].extent_size)
+        mine = shm_link_connect(both[k]->queues[i].link, in.of[k]);
+  }
+  return mine;
 }
 
 seam_status channel_create(const channel_setup *setup, shortcut *s, channel **made) {
-  static const channel_ops ops = {acquire,       send_part, start, test,   release,
-                                  close_channel, trim,      drain, destroy};
-  team *t = setup->team;
-  const int npeers = setup->peers->count;
-  protocol *c = allocate_zeroed(1, sizeof *c + (size_t)npeers * sizeof *c->queues);
-  if (!c) {
-    const seam_status status = tags_open(t, SEAM_ERR_MEMORY, NULL);
-    if (s) s->ops->destroy(s);
-    return status;
+  protocol *both[2] = {NULL, NULL};
+  handshake *out = NULL;
+  seam_status status = ALLOCATE_ZEROED(out, setup->peers->count);
+  if (status == SEAM_OK) status = create_protocol(setup, s, out, 0, &both[0]);
+  if (status == SEAM_OK && setup->twin) status = create_protocol(setup, NULL, out, 1, &both[1]);
+  status = connect_links(setup, s, status, out, both);
+  status = tags_open(setup->team, status, both[0] ? &both[0]->tags : NULL);
+  if (status == SEAM_OK && both[1]) status = tags_open_another(setup->team, &both[1]->tags);
+  free(out);
+  if (status == SEAM_OK && both[0]) {
+    both[0]->twin = both[1];
+    *made = &both[0]->base;
+    if (both[1]) *setup->twin = &both[1]->base;
+    return SEAM_OK;
   }
-  *c = (protocol){.base = {.ops = &ops,
-                           .idle = npeers == 0 && !(s && s->forwards),
-                           .test_blocks = s && s->test_blocks,
-                           .uses_mpi = s != NULL},
-                  .team = t,
-                  .shortcut = s,
-                  .blocking_only = setup->blocking_only,
-                  .two_way = setup->two_way,
-                  .npeers = npeers};
-  handshake h = {0};
-  seam_status status = tags_open(t, create_links(c, setup, &h), &c->tags);
-  if (status == SEAM_OK) status = team_handshake(t, npeers, h.ranks, h.out, h.in, sizeof *h.in);
-  if (status == SEAM_OK && setup->shared_links) status = team_agree(t, connect_links(c, &h));
-  free(h.ranks);
-  free(h.out);
-  if (status == SEAM_OK)
-    *made = &c->base;
-  else
-    destroy(&c->base);
+  if (s && !both[0]) s->ops->destroy(s);
+  for (int k = 0; k < 2; k++)
+    if (both[k]) destroy(&both[k]->base);
   return status;
 }

@@ -54,6 +54,7 @@ bool team_is_whole_job(const team *t) {
 }
 
 static seam_status open_transport(channel_setup setup, const transport *t, channel **c) {
+  if (t->open_channel || t->open_shortcut) setup.twin = NULL;
   if (t->open_channel) return t->open_channel(&setup, c);
   shortcut *s = NULL;
   if (t->open_shortcut) TRY(t->open_shortcut(&setup, &s));
@@ -107,7 +108,7 @@ void channel_discard(channel *c) {
 
 close_message close_message_of(uint32_t number, const char *cause) {
   close_message m = {{.signature.kind = KIND_CLOSE, .number = number, .bytes = CAUSE_SIZE}, ""};
-  snprintf(m.cause, sizeof m.cause, "%.199s", cause);
+  memcpy(m.cause, cause, strnlen(cause, sizeof m.cause - 1));
   return m;
 }
 

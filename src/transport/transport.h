@@ -17,6 +17,9 @@ typedef struct {
   bool shared_links;        /* links use shared memory within a node */
   bool blocking_only;       /* split transfers use only the links */
   bool two_way;             /* a transfer sends to each of its peers, even with nothing to say */
+  /* If set, a transport that is its links alone opens a second channel here, in the same messages.
+   * It must outlive the first one's drain. */
+  struct channel **twin;
 } channel_setup;
 
 /* ---- Channels ---- */

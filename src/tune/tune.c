@@ -195,8 +195,9 @@ bool tuning_wanted(const options *o, tuning_occasion occasion) {
 static seam_status open_untuned(plan *p, const traffic *what, channel_choice *chosen,
                                 tuning *outcome) {
   chosen->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
-  TRY(channel_open(&(channel_setup){p->team, &p->options, .peers = what->peers}, &chosen->transport,
-                   &chosen->channel));
+  const channel_setup setup = {p->team, &p->options, .peers = what->peers,
+                               .twin = p->is_forest ? &p->channels[CHANNEL_REPLIES] : NULL};
+  TRY(channel_open(&setup, &chosen->transport, &chosen->channel));
   chosen->split_transport = chosen->transport;
   const option_key key = transport_find(chosen->transport)->variant_option;
   candidate_spell(chosen->transport, key == NO_VARIANTS ? 0 : p->options.value[key],
