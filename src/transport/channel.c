@@ -361,11 +361,11 @@ static seam_status drain(channel *base) {
 static void destroy(channel *base) {
   protocol *c = (protocol *)base;
   if (c->shortcut) c->shortcut->ops->destroy(c->shortcut);
-  for (peer_queue *q = c->queues; q < c->queues + c->npeers && q->link; q++) {
+  for (peer_queue *q = c->queues; q < c->queues + c->npeers; q++) {
     while (q->early) q->link->ops->release(q->link, take_early(q));
     free(q->later.data);
     if (q->closed) q->link->ops->release(q->link, q->closed);
-    q->link->ops->destroy(q->link);
+    if (q->link) q->link->ops->destroy(q->link);
   }
   tags_close(c->team, &c->tags);
   free(c);
