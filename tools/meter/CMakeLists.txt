@@ -30,15 +30,18 @@ set_target_properties(simulated_seam PROPERTIES
 
 # seam_add_simulated(NAME SOURCE...): a program for scripts/simulate.
 function(seam_add_simulated name)
-  set(meter ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simulated.c)
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(meter ${here}/shared_memory.c ${here}/simulated.c)
   add_library(${name} MODULE ${ARGN} ${meter})
   target_compile_options(${name} PRIVATE ${SEAM_WARNINGS})
   target_link_libraries(${name} PRIVATE simulated_seam)
   # Thousands of copies must fit in the memory and the mappings of one process.
   target_link_options(${name} PRIVATE -s LINKER:-z,noseparate-code,-z,norelro)
-  file(READ ${meter} text)
-  string(REGEX MATCHALL "__wrap_[A-Za-z_]+" wrappers "${text}")
-  list(TRANSFORM wrappers REPLACE "__wrap_" "LINKER:--wrap=")
-  target_link_options(${name} PRIVATE ${wrappers})
+  foreach(source IN LISTS meter)
+    file(READ ${source} text)
+    string(REGEX MATCHALL "__wrap_[A-Za-z_]+" wrappers "${text}")
+    list(TRANSFORM wrappers REPLACE "__wrap_" "LINKER:--wrap=")
+    target_link_options(${name} PRIVATE ${wrappers})
+  endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${meter})
 endfunction()

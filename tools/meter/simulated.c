@@ -1,14 +1,13 @@
 /* The linker routes a simulated program's calls here, to be counted and charged. cluster.xml has
  * the rest of the model. */
 #include "meter.h"
+#include "shared_memory.h"
 
 #include <malloc.h>
 #include <math.h>
 #include <mpi.h>
 #include <smpi_helpers_internal.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 /* Nanoseconds that a message takes of its sender's time, and again of its receiver's. */
 enum { OVERHEAD_BETWEEN_NODES = 1000, OVERHEAD_WITHIN_NODE = 100 };
@@ -20,7 +19,7 @@ const bool meter_is_simulated = true;
 static cost spent;
 static int world_rank, ranks_per_node;
 static meter_timing timing;
-static int64_t last_activity;
+static int64_t last_activity, shared_before;
 
 static int64_t now(void) { return llround(PMPI_Wtime() * 1e9); }
 
@@ -56,28 +55,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
   return 0;
 }
 
-/* ---- Memory ---- */
-
-static int shared_files[64];
-static size_t nshared_files;
-static int64_t shared_before;
-
-int __real_memfd_create(const char *name, unsigned flags);
-
-int __wrap_memfd_create(const char *name, unsigned flags) {
-  const int descriptor = __real_memfd_create(name, flags);
-  if (descriptor >= 0 && nshared_files < sizeof shared_files / sizeof *shared_files)
-    shared_files[nshared_files++] = dup(descriptor);
-  return descriptor;
-}
-
-static int64_t shared_bytes(void) {
-  int64_t bytes = 0;
-  struct stat file;
-  for (size_t i = 0; i < nshared_files; i++)
-    if (fstat(shared_files[i], &file) == 0) bytes += file.st_blocks * 512;
-  return bytes;
-}
+/* ---- The heap ---- */
 
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
@@ -139,7 +117,7 @@ int __wrap_MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 cost meter_read(void) {
   end_freed_requests();
   cost result = spent;
-  result.shared = shared_bytes() - shared_before;
+  result.shared = meter_shared_bytes() - shared_before;
   shared_before += result.shared;
   spent = (cost){0};
   last_activity = now();
