@@ -29,7 +29,7 @@ void gpu_path_open(collectives *c, device *d, const options *o) {
   g->launcher = (launcher){.device = d,
                            .rank = c->team->rank,
                            .ranks = c->team->size,
-                           .patience = o->value[OPTION_DEVICE_TIMEOUT]};
+                           .timeout = o->value[OPTION_DEVICE_TIMEOUT]};
   g->windows = (device_windows){.team = c->team, .device = d};
   if (obstacle) refuse_kernel(g, obstacle);
 }
@@ -126,7 +126,7 @@ static seam_status take_verdicts(collectives *c, collective_call *k) {
 }
 
 static seam_status post_verdict(collectives *c, collective_call *k) {
-  return post_readiness(c, k, launcher_verdict(&c->gpu.launcher), take_verdicts);
+  return post_readiness(c, k, launcher_test_result(&c->gpu.launcher), take_verdicts);
 }
 
 /* Some machines map a peer's memory and then lose the stores to it. The host's path is at hand, so
@@ -135,7 +135,8 @@ static seam_status take_mappings(collectives *c, collective_call *k) {
   const int64_t brief = 30 * SECOND;
   launcher *l = &c->gpu.launcher;
   if (!all_are_ready(c)) return fall_back(c, k);
-  const seam_status mine = launcher_prove(l, c->gpu.forced ? GREATER(l->patience, brief) : brief);
+  const seam_status mine =
+      launcher_self_test(l, c->gpu.forced ? GREATER(l->timeout, brief) : brief);
   if (mine != SEAM_OK) return post_readiness(c, k, mine, take_verdicts);
   c->awaited = l->last;
   k->next = post_verdict;
