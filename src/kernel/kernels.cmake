@@ -45,10 +45,11 @@ function(seam_add_kernels target)
       seam_internal_target(seam_${isa})
       target_compile_definitions(seam_${isa} PRIVATE TABLE=tuned_${isa})
       # Vectors are explicit, and only loops of constant length gain from unrolling. -O3,
-      # variable tracking and the other passes named here only add build time.
+      # variable tracking and the other passes named here only add build time. A short loop that
+      # crosses a cache line runs at half the speed.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
         ${flags_${isa}}
-        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
+        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-falign-loops=32;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()
