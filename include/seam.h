@@ -267,6 +267,21 @@ SEAM_API seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const s
  * fields wait until seam_wait. A bad argument changes nothing, and does not end the plan. */
 SEAM_API seam_status seam_gs_advance(seam_request *request, int64_t end);
 
+/* Collective. results[k] is the sum of x[k] * y[k] over all ranks and components, counting each id
+ * once, and each entry without an id once. The copies of an id are taken to be equal. The fields of
+ * a pair have one type, f64 or f32, and one space; products are summed in f64. `results` is host
+ * memory, and equal on all ranks. `op` is SEAM_SUM, whose bits do not depend on the transport,
+ * instruction set, thread count or device, or SEAM_SUM_INVARIANT, whose bits do not depend on the
+ * partition either.
+ *
+ * It is one of the context's collectives, and is ordered and fails as they do. Both forms have read
+ * the fields when they return, for which they wait for the stream. */
+SEAM_API seam_status seam_gs_dot(seam_gs *gs, seam_op op, int npairs, const seam_field *x,
+                                 const seam_field *y, double *results, const seam_call *call);
+SEAM_API seam_status seam_gs_dot_begin(seam_gs *gs, seam_op op, int npairs, const seam_field *x,
+                                       const seam_field *y, double *results, const seam_call *call,
+                                       seam_request **request);
+
 /* Sets shared[i], for all n entries, to whether entry i's id also lives on another rank. */
 SEAM_API seam_status seam_gs_shared(const seam_gs *gs, bool *shared);
 
@@ -447,7 +462,7 @@ SEAM_API seam_status seam_sf_release(seam_sf **sf);
 
 /* ---- Collectives: several independent works in one round -------------------------------------
  * All are collective, and the ranks agree on each work's count, type and size. Values are folded
- * within each node by ascending rank, then across the nodes in the order of their lowest ranks.
+ * within each node by ascending rank, then across the nodes in a fixed tree.
  * A rank with a bad argument gets SEAM_ERR_ARGUMENT and the others SEAM_ERR_PEER, as do ranks that
  * disagree. No output is then written, and the next call starts afresh.
  *

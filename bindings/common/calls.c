@@ -6,6 +6,7 @@
 
 const exchange_form exchange_forms[EXCHANGE_KINDS] = {
     [GS] = {1, {"fields"}, {true}},
+    [GS_DOT] = {2, {"x", "y"}, {false, false}},
     [GS_TUNE] = {1, {"fields"}, {false}},
     [SF_TUNE] = {1, {"fields"}, {false}},
     [BCAST] = {2, {"roots", "leaves"}, {false, true}},
@@ -78,6 +79,7 @@ seam_status exchange_run(const exchange *x) {
   const int n = x->nfields;
   switch (x->kind) {
   case GS: return RUN(seam_gs_apply, seam_gs_begin, x->op, n, a);
+  case GS_DOT: return RUN(seam_gs_dot, seam_gs_dot_begin, x->op, n, a, b, x->results);
   case GS_TUNE: return seam_gs_tune(x->plan, n, a);
   case SF_TUNE: return seam_sf_tune(x->plan, n, a);
   case BCAST: return RUN(seam_sf_bcast, seam_sf_bcast_begin, x->op, n, a, b);

@@ -7,6 +7,7 @@
 /* Tuning and the collectives count as exchanges, since they too take lists of arrays. */
 typedef enum {
   GS,
+  GS_DOT,
   GS_TUNE,
   SF_TUNE,
   BCAST,
@@ -41,6 +42,7 @@ typedef struct {
   seam_op op;
   int nfields;
   seam_field *lists[MOST_LISTS];
+  double *results; /* of inner products */
   const seam_call *call;
   seam_request **request; /* NULL for a blocking call */
 } exchange;

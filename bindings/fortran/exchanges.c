@@ -17,6 +17,7 @@ typedef struct {
   descriptor *lists[MOST_LISTS];
   const int *component_dim, *flags;
   void *const *stream;
+  descriptor *results; /* of inner products */
 } arguments;
 
 /* The fault of the i-th field of a list, or else its wrong number of entries. */
@@ -83,6 +84,14 @@ HOT seam_status bind_list(exchange *x, int list, descriptor *a, const int *compo
   return status;
 }
 
+static seam_status bind_results(exchange *x, descriptor *a) {
+  const fortran_field f = field_of_array(a, NULL);
+  x->results = f.data;
+  return !f.fault && !f.stride && f.length == x->nfields
+             ? SEAM_OK
+             : exchange_refuse(x, "the argument results must be contiguous, with one value for each pair");
+}
+
 HOT seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries, seam_field *fields) {
 #pragma GCC unroll 3
   for (int list = 0; list < a->nlists; list++) {
@@ -90,7 +99,8 @@ HOT seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries, s
     const seam_status status = bind_list(x, list, a->lists[list], a->component_dim, entries);
     if (status != SEAM_OK) return status;
   }
-  return exchange_run(x);
+  const seam_status status = a->results ? bind_results(x, a->results) : SEAM_OK;
+  return status == SEAM_OK ? exchange_run(x) : status;
 }
 
 HOT void run(exchange_kind kind, const fortran_plan *plan, int op, const arguments *a,
@@ -119,7 +129,7 @@ HOT void run(exchange_kind kind, const fortran_plan *plan, int op, const argumen
 /* Every exchange ends in the same optional arguments, those of optional.inc. */
 #define OPTIONAL const int *component_dim, const int *flags, void *const *stream, int *stat
 #define RUN(kind, op, request, nlists, ...)                                                        \
-  run(kind, plan, op, &(arguments){nlists, {__VA_ARGS__}, component_dim, flags, stream}, request,  \
+  run(kind, plan, op, &(arguments){nlists, {__VA_ARGS__}, component_dim, flags, stream, NULL}, request,  \
       stat)
 
 void seam_fortran_gs_apply(const fortran_plan *plan, int op, descriptor *fields, OPTIONAL) {
@@ -129,6 +139,16 @@ void seam_fortran_gs_apply(const fortran_plan *plan, int op, descriptor *fields,
 void seam_fortran_gs_begin(const fortran_plan *plan, int op, descriptor *fields,
                            seam_request **request, OPTIONAL) {
   RUN(GS, op, request, 1, fields);
+}
+
+void seam_fortran_gs_dot_begin(const fortran_plan *plan, int op, descriptor *x, descriptor *y,
+                               descriptor *results, seam_request **request, OPTIONAL) {
+  run(GS_DOT, plan, op, &(arguments){2, {x, y}, component_dim, flags, stream, results}, request, stat);
+}
+
+void seam_fortran_gs_dot(const fortran_plan *plan, int op, descriptor *x, descriptor *y,
+                         descriptor *results, OPTIONAL) {
+  seam_fortran_gs_dot_begin(plan, op, x, y, results, NULL, component_dim, flags, stream, stat);
 }
 
 void seam_fortran_sf_bcast(const fortran_plan *plan, int op, descriptor *roots, descriptor *leaves,
@@ -184,7 +204,7 @@ void seam_fortran_sf_scatter_begin(const fortran_plan *plan, descriptor *gathere
 
 static void tune(exchange_kind kind, const fortran_plan *plan, descriptor *fields,
                  const int *component_dim, int *stat) {
-  run(kind, plan, SEAM_REPLACE, &(arguments){1, {fields}, component_dim, NULL, NULL}, NULL, stat);
+  run(kind, plan, SEAM_REPLACE, &(arguments){1, {fields}, component_dim, NULL, NULL, NULL}, NULL, stat);
 }
 
 void seam_fortran_gs_tune(const fortran_plan *plan, descriptor *fields, const int *component_dim,
@@ -200,7 +220,7 @@ void seam_fortran_sf_tune(const fortran_plan *plan, descriptor *fields, const in
 /* A collective takes no component_dim and no flags. */
 static void collect(exchange_kind kind, const fortran_plan *ctx, int op, descriptor *inputs,
                     descriptor *outputs, seam_request **request, void *const *stream, int *stat) {
-  run(kind, ctx, op, &(arguments){2, {inputs, outputs ? outputs : inputs}, NULL, NULL, stream},
+  run(kind, ctx, op, &(arguments){2, {inputs, outputs ? outputs : inputs}, NULL, NULL, stream, NULL},
       request, stat);
 }
 

@@ -1,9 +1,9 @@
 ! The exchanges, blocking and split. They are written in C; see shim.h.
 module seam_exchanges
-  use, intrinsic :: iso_c_binding, only: c_int, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_double, c_int, c_ptr
   use seam_types
   implicit none
-  private :: c_int, c_ptr
+  private :: c_double, c_int, c_ptr
 
   ! Each list of fields is an array of any type and rank, or an array of type(seam_field). The latter
   ! may be a constructor, hence no intent; `asynchronous` refuses a vector subscript, which is a copy.
@@ -24,6 +24,28 @@ module seam_exchanges
       type(seam_gs), intent(in) :: gs
       integer(c_int), value :: op
       type(*), dimension(..), asynchronous, target :: fields
+      type(seam_request), intent(out) :: request
+      include 'optional.inc'
+    end subroutine
+
+    ! The inner products of x and y, which count each id once. `results` has a value for each pair.
+    subroutine seam_gs_dot(gs, op, x, y, results, &
+        component_dim, flags, stream, stat) bind(c, name='seam_fortran_gs_dot')
+      import
+      type(seam_gs), intent(in) :: gs
+      integer(c_int), value :: op
+      type(*), dimension(..), asynchronous, target :: x, y
+      real(c_double), dimension(..), intent(inout), asynchronous, target :: results
+      include 'optional.inc'
+    end subroutine
+
+    subroutine seam_gs_dot_begin(gs, op, x, y, results, request, &
+        component_dim, flags, stream, stat) bind(c, name='seam_fortran_gs_dot_begin')
+      import
+      type(seam_gs), intent(in) :: gs
+      integer(c_int), value :: op
+      type(*), dimension(..), asynchronous, target :: x, y
+      real(c_double), dimension(..), intent(inout), asynchronous, target :: results
       type(seam_request), intent(out) :: request
       include 'optional.inc'
     end subroutine

@@ -111,6 +111,21 @@ static bool bind_op(binding *b, PyObject *given) {
   return (op >= 0 && op <= INT_MAX) || fault("this is not a seam.Op");
 }
 
+/* Inner products have the array of their results after their two lists. */
+static bool bind_results(binding *b, PyObject *results) {
+  b->list = "results";
+  b->item = -1;
+  if (b->x.nfields == 0) return true;
+  array a;
+  if (!array_read(results, Py_None, &b->holds[b->nholds++], &a)) return false;
+  b->x.results = a.field.data;
+  const bool fits = a.ndim == 0 ? b->x.nfields == 1
+                                : a.ndim == 1 && a.shape[0] == b->x.nfields &&
+                                      (a.shape[0] == 1 || a.strides[0] == sizeof(double));
+  return (fits && a.field.type == SEAM_F64 && a.field.space == SEAM_HOST && !a.read_only) ||
+         fault("this must be a writable, contiguous float64 array on the host, with one value for each pair");
+}
+
 static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
   b->x.call = &b->call;
   b->list = "op";
@@ -136,7 +151,7 @@ static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
     b->item = b->x.nfields > 1 ? i : -1;
     if (!shape_check_lengths(b->plan, b->x.kind, lengths)) return false;
   }
-  return true;
+  return b->x.kind != GS_DOT || bind_results(b, args[LISTS + 2]);
 }
 
 /* Turns the pending exception into the exchange's failure, so that the peers do not wait. Only an
@@ -185,7 +200,7 @@ static PyObject *run_blocking(binding *b, PyObject *const *args, seam_field *fie
 
 PyObject *handle_exchange(handle *self, PyObject *const *args, Py_ssize_t nargs) {
   const long kind = nargs > LISTS ? PyLong_AsLong(args[KIND]) : -1;
-  if (kind < 0 || kind >= EXCHANGE_KINDS || nargs != LISTS + exchange_forms[kind].nlists)
+  if (kind < 0 || kind >= EXCHANGE_KINDS || nargs != LISTS + exchange_forms[kind].nlists + (kind == GS_DOT))
     return PyErr_Format(PyExc_TypeError, "these are not the arguments of an exchange");
   if (!handle_lock(self)) return NULL;
   const Py_ssize_t nfields = count_of(args[LISTS]), count = nfields * (nargs - LISTS);

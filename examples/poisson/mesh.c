@@ -26,22 +26,32 @@ static int64_t place_point(const basis *b, int across, int64_t element, int poin
   return on_wall ? SEAM_NO_ID : id;
 }
 
-mesh mesh_create(int across, int order, int rank, int size) {
-  const int64_t total = 2 * (int64_t)across * across * across, first = run_start(total, rank, size);
-  mesh m = {.basis = basis_create(order), .elements = run_start(total, rank + 1, size) - first};
+static bool holds(partition p, int64_t total, int64_t element) {
+  if (p.seed == 0)
+    return element >= run_start(total, p.rank, p.size) &&
+           element < run_start(total, p.rank + 1, p.size);
+  const uint64_t drawn = mix(mix(p.seed) + (uint64_t)element);
+  return (drawn >> 32) % (uint64_t)p.size == (uint64_t)p.rank;
+}
+
+mesh mesh_create(int across, int order, partition part) {
+  const int64_t total = 2 * (int64_t)across * across * across;
+  mesh m = {.basis = basis_create(order)};
+  for (int64_t e = 0; e < total; e++) m.elements += holds(part, total, e);
   m.entries = m.elements * m.basis.points;
   m.ids = zeros(m.entries, sizeof *m.ids);
   m.x = zeros(m.entries, sizeof *m.x);
   m.geometry = zeros(m.entries, sizeof *m.geometry);
 
-  for (int64_t e = 0; e < m.elements; e++) {
-    const int64_t base = e * m.basis.points;
+  for (int64_t e = 0, base = 0; e < total; e++) {
+    if (!holds(part, total, e)) continue;
     double x[3][MAX_POINTS];
     for (int p = 0; p < m.basis.points; p++) {
-      m.ids[base + p] = place_point(&m.basis, across, first + e, p, m.x[base + p]);
+      m.ids[base + p] = place_point(&m.basis, across, e, p, m.x[base + p]);
       for (int axis = 0; axis < 3; axis++) x[axis][p] = m.x[base + p][axis];
     }
     element_geometry(&m.basis, x, m.geometry + base);
+    base += m.basis.points;
   }
   return m;
 }

@@ -1,44 +1,30 @@
 /* The collectives, and the windows that they can work in. */
 #include "api/context.h"
+#include "collective/on_gpu.h"
 
 #include <inttypes.h>
 
 static seam_status run(seam_ctx *ctx, const collective_arguments *a) {
   TRY(context_usable(ctx));
-  return collective_run(&ctx->collectives, ctx->device, a, false, NULL);
+  return collective_run(&ctx->collectives, prepare_works, a, false, NULL);
 }
 
-static seam_status test(seam_request *request, bool *ready) {
-  collective_call *k = (collective_call *)request;
-  return collective_test(&k->ctx->collectives, k, ready);
-}
-
-static void await(seam_request *request) {
-  collective_call *k = (collective_call *)request;
-  collective_await(&k->ctx->collectives, k);
-}
-
-static seam_status finish(seam_request *request, seam_status unused) {
-  (void)unused;
-  collective_call *k = (collective_call *)request;
-  seam_ctx *ctx = k->ctx;
-  const seam_status status = collective_wait(&ctx->collectives, k);
-  context_release(ctx);
-  return status;
-}
-
-static seam_status begin(seam_ctx *ctx, const collective_arguments *a, seam_request **request) {
+seam_status context_begin(seam_ctx *ctx, collective_preparer *prepare, const void *arguments,
+                          seam_request **request) {
   if (request) *request = NULL;
   TRY(context_usable(ctx));
   collective_call *k = NULL;
-  TRY(collective_run(&ctx->collectives, ctx->device, a, true, request ? &k : NULL));
+  TRY(collective_run(&ctx->collectives, prepare, arguments, true, request ? &k : NULL));
   if (!k) return SEAM_OK;
-  static const request_kind kind = {.test = test, .overlap = await, .finish = finish};
-  k->request = (seam_request){&kind, .queue = &ctx->collectives.queue};
   k->ctx = ctx;
+  k->release_ctx = context_release;
   ctx->users++;
   *request = &k->request;
   return SEAM_OK;
+}
+
+static seam_status begin(seam_ctx *ctx, const collective_arguments *a, seam_request **request) {
+  return context_begin(ctx, prepare_works, a, request);
 }
 
 seam_status seam_allreduce(seam_ctx *ctx, seam_op op, int nworks, const seam_work *works,
@@ -81,12 +67,12 @@ seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
   if (memory) *memory = NULL;
   TRY(context_open_call(ctx, CALL_ALLOCATE_WINDOW, NULL, SEAM_OK));
   collectives *c = &ctx->collectives;
-  return windows_allocate(&c->windows, &c->board, check_window(bytes, memory), (size_t)bytes,
+  return windows_allocate(&c->windows, &c->node, check_window(bytes, memory), (size_t)bytes,
                           memory);
 }
 
 static seam_status check_idle(const collectives *c) {
-  return c->nsplit > 0
+  return c->queue.hook.uses > 0
              ? FAIL(SEAM_ERR_STATE, "a collective is in flight; end it with seam_wait, then free")
              : SEAM_OK;
 }
@@ -106,14 +92,14 @@ seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **mem
   TRY(context_open_call(ctx, CALL_ALLOCATE_DEVICE_WINDOW, NULL, SEAM_OK));
   seam_status mine = check_window(bytes, memory);
   if (mine == SEAM_OK) mine = context_ready_device(ctx, NULL);
-  gpu_path *g = &ctx->collectives.gpu;
+  gpu_path *g = ctx->collectives.gpu;
   return device_windows_allocate(&g->windows, mine, g->possible, (size_t)bytes, memory);
 }
 
 seam_status seam_device_window_free(seam_ctx *ctx, void **memory) {
   TRY(context_usable(ctx));
   TRY(context_open_call(ctx, CALL_FREE_DEVICE_WINDOW, NULL, check_idle(&ctx->collectives)));
-  TRY(device_windows_free(&ctx->collectives.gpu.windows, memory ? *memory : NULL));
+  TRY(device_windows_free(&ctx->collectives.gpu->windows, memory ? *memory : NULL));
   if (memory) *memory = NULL;
   return SEAM_OK;
 }

@@ -104,6 +104,10 @@ seam_status context_ready_device(seam_ctx *ctx, void *stream);
 
 void context_release(seam_ctx *ctx);
 
+/* Begins a collective, which keeps the context until its wait. */
+seam_status context_begin(seam_ctx *ctx, collective_preparer *prepare, const void *arguments,
+                          seam_request **request);
+
 /* Refuses flags that this version does not know. */
 static inline seam_status check_call(const seam_call *call) {
   REQUIRE(!call || (call->flags & ~SEAM_TRANSPOSE) == 0, "call.flags has unknown bits: %#x",

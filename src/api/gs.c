@@ -1,10 +1,12 @@
 #include "plan/gs.h"
 #include "api/context.h"
+#include "collective/dot.h"
 #include "exchange/exchange.h"
 
 struct seam_gs {
   plan_handle base;
   gs_pattern pattern;
+  dot_state dots;
   route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
 };
 
@@ -14,6 +16,7 @@ static void free_pattern(plan_handle *h) {
   seam_gs *gs = (seam_gs *)h;
   for (int i = 0; i < 4; i++) route_free(gs->routes[i / 2][i % 2]);
   gs_pattern_free(&gs->pattern);
+  dot_state_free(&gs->dots);
 }
 
 static traffic traffic_of(const seam_gs *gs) {
@@ -108,6 +111,25 @@ seam_status seam_gs_advance(seam_request *request, int64_t end) {
   return SEAM_OK;
 }
 
+seam_status seam_gs_dot(seam_gs *gs, seam_op op, int npairs, const seam_field *x,
+                        const seam_field *y, double *results, const seam_call *call) {
+  REQUIRE_PLAN(gs);
+  TRY(mpi_running());
+  const dot_arguments a = {&gs->base.plan, gs->base.slot, &gs->pattern, &gs->dots, op, npairs, x, y,
+                           results,        call};
+  return collective_run(&gs->base.ctx->collectives, prepare_dot, &a, false, NULL);
+}
+
+seam_status seam_gs_dot_begin(seam_gs *gs, seam_op op, int npairs, const seam_field *x,
+                              const seam_field *y, double *results, const seam_call *call,
+                              seam_request **request) {
+  if (request) *request = NULL;
+  REQUIRE_PLAN(gs);
+  const dot_arguments a = {&gs->base.plan, gs->base.slot, &gs->pattern, &gs->dots, op, npairs, x, y,
+                           results,        call};
+  return context_begin(gs->base.ctx, prepare_dot, &a, request);
+}
+
 static seam_status check_output(const seam_gs *gs, const void *array, const char *name) {
   REQUIRE_PLAN(gs);
   REQUIRE(array || gs->pattern.n == 0, "%s is NULL, but the plan has %u entries", name,
@@ -159,7 +181,7 @@ seam_status seam_gs_forest(seam_gs *gs, const char *text, seam_sf **sf) {
 
 seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info) {
   REQUIRE_PLAN(gs);
-  size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern);
+  size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern) + gs->dots.bytes;
   for (int i = 0; i < 4; i++) bytes += route_bytes(gs->routes[i / 2][i % 2]);
   return describe_plan(&gs->base.plan, gs->pattern.n, bytes, info);
 }

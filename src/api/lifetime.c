@@ -5,6 +5,7 @@
 #include "api/context.h"
 
 #include "base/sort.h"
+#include "collective/on_gpu.h"
 #include "comm/node.h"
 #include "comm/tags.h"
 #include "exchange/staging.h"
@@ -127,7 +128,7 @@ static void free_context(seam_ctx *ctx) {
   if (table->nreleased > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
   collectives_close(&ctx->collectives);
-  device_team_free(&ctx->with_device);
+  gpu_commons_free(&ctx->with_device);
   device_destroy(ctx->device);
   tags_free(&ctx->team);
   machine_free(&ctx->team);
@@ -177,7 +178,7 @@ seam_status seam_ctx_destroy(seam_ctx **ctx) {
   seam_status status = mpi_running();
   if (status == SEAM_OK && c->plans.nvacant < c->plans.nslots && !c->team.abandoned)
     status = context_open_call(c, CALL_DESTROY_CONTEXT, NULL, SEAM_OK);
-  collectives_part(&c->collectives);
+  gpu_path_unmap(&c->collectives);
   context_release(c);
   return status;
 }

@@ -28,7 +28,7 @@ typedef struct {
 } opening;
 
 enum { OPENING_VALUES = sizeof(opening) / sizeof(int64_t), SLOT_BITS = 48 };
-_Static_assert(OPENING_VALUES < (int)MOST_OPENING_VALUES, "the team has room for the opening");
+_Static_assert(OPENING_VALUES <= (int)MOST_OPENING_VALUES, "an opening has room for them");
 
 static seam_status refuse_mixed_calls(spread call) {
   static const char *const doing[] = {[CALL_CREATE_CONTEXT] = "creating the context",
@@ -38,9 +38,9 @@ static seam_status refuse_mixed_calls(spread call) {
                                       [CALL_CREATE_GLOBAL_FOREST] = "in seam_sf_create_global",
                                       [CALL_DERIVE_FOREST] = "deriving a star forest from a plan",
                                       [CALL_COMPOSE_FORESTS] = "composing star forests",
-[CALL_INVERT_FOREST] = "inverting a star forest",
-[CALL_RESTRICT_FOREST] = "restricting a star forest",
-[CALL_NUMBER_IDS] = "numbering a plan's ids",
+                                      [CALL_INVERT_FOREST] = "inverting a star forest",
+                                      [CALL_RESTRICT_FOREST] = "restricting a star forest",
+                                      [CALL_NUMBER_IDS] = "numbering a plan's ids",
                                       [CALL_TUNE] = "tuning a plan",
                                       [CALL_DESTROY_PLAN] = "destroying a plan",
                                       [CALL_ALLOCATE_WINDOW] = "allocating a window",
@@ -91,7 +91,10 @@ static seam_status reduce(seam_ctx *ctx, const options *limits, opening *o) {
   o->all_have_released = plans->nreleased > 0;
   o->none_has_news = !plans->changed;
   o->released = spread_of(plans->digest);
-  TRY(team_open_call(&ctx->team, limits, &o->first_failed, OPENING_VALUES));
+  /* A context's own creation comes before its collectives. */
+  TRY(ctx->collectives.team
+          ? collectives_open_call(&ctx->collectives, limits, &o->first_failed, OPENING_VALUES)
+          : team_reduce(&ctx->team, &o->first_failed, OPENING_VALUES, MPI_MIN));
   return differs(o->call) ? refuse_mixed_calls(o->call) : SEAM_OK;
 }
 

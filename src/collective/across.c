@@ -11,13 +11,13 @@ enum {
   LEADER_BYTES = 64 << 10, /* that a leader folds alone, rather than with its node */
   CELL_BYTES_OF_ALLREDUCE = 2048,
   SEGMENT_BYTES = 4 << 20,
-  HEADROOM = 2 * sizeof(heading) /* for a heading, before each of the leader's buffers */
+  HEADROOM = 2 * sizeof(slot_header) /* for a header, before each of the leader's buffers */
 };
 
-static bool leads(const collectives *c) { return c->board.index == 0; }
+static bool leads(const collectives *c) { return c->node.index == 0; }
 static char *values_of(const collectives *c) { return (char *)c->values.data + HEADROOM; }
 static char *incoming_of(const collectives *c) { return (char *)c->incoming.data + HEADROOM; }
-static heading *heading_of(const scratch *s) { return (heading *)s->data + 1; }
+static slot_header *header_of(const scratch *s) { return (slot_header *)s->data + 1; }
 
 /* The longest all-reduce that the opening completes. */
 static size_t most_carried(const collectives *c) {
@@ -54,8 +54,8 @@ static void cut_segment(const collectives *c, collective_call *k, size_t bytes) 
   k->ncells = cut ? (bytes + k->cell_bytes - 1) / k->cell_bytes : (size_t)c->team->size;
 }
 
-static span cell_span(const collective_call *k, size_t cell) {
-  return k->works.kind == ALLREDUCE ? slice_of(k->span, k->cell_bytes, (int)cell) : k->span;
+static interval cell_range(const collective_call *k, size_t cell) {
+  return k->works.kind == ALLREDUCE ? slice_of(k->range, k->cell_bytes, (int)cell) : k->range;
 }
 
 static int cell_block(const collective_call *k, size_t cell) {
@@ -67,20 +67,21 @@ static char *cell_at(const collectives *c, const collective_call *k, size_t cell
   return values_of(c) + k->cell_bytes * (k->works.kind == ALLREDUCE ? cell : c->cell_of_rank[cell]);
 }
 
-/* Moves on to the cells that the next notice holds. False after the last. */
+/* Moves on to the cells that the next slot holds. False after the last. */
 static bool next_cells(collective_call *k) {
-  k->cells = (span){k->cells.to, LESSER(k->cells.to + PAYLOAD_BYTES / k->cell_bytes, k->ncells)};
+  k->cells =
+      (interval){k->cells.to, LESSER(k->cells.to + PAYLOAD_BYTES / k->cell_bytes, k->ncells)};
   return k->cells.from < k->cells.to;
 }
 
-static size_t offset_in(const collective_call *k, span cells, size_t cell) {
+static size_t offset_in(const collective_call *k, interval cells, size_t cell) {
   return (cell - cells.from) * k->cell_bytes;
 }
 
 /* ---- Round the butterfly ---- */
 
-static void fold_received(const collectives *c, const collective_call *k, span s, const char *own,
-                          const char *received, char *to) {
+static void fold_received(const collectives *c, const collective_call *k, interval s,
+                          const char *own, const char *received, char *to) {
   const butterfly_step *t = c->leaders.now;
   const bool lower = c->leaders.index < t->partner->index;
   FOR_EACH_PIECE(p, &k->works, s) {
@@ -96,10 +97,10 @@ static call_phase start_step;
 static seam_status finish_step(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
   if (t->folds) {
-    /* An all-reduce's cells are one span. */
-    const size_t together = k->works.kind == ALLREDUCE ? span_bytes(t->receive) : 1;
+    /* An all-reduce's cells are one range. */
+    const size_t together = k->works.kind == ALLREDUCE ? range_size(t->receive) : 1;
     for (size_t i = t->receive.from; i < t->receive.to; i += together) {
-      const span s = {cell_span(k, i).from, cell_span(k, i + together - 1).to};
+      const interval s = {cell_range(k, i).from, cell_range(k, i + together - 1).to};
       fold_received(c, k, s, k->unfolded + i * k->cell_bytes,
                     incoming_of(c) + offset_in(k, t->receive, i), k->cells_at + i * k->cell_bytes);
     }
@@ -110,8 +111,8 @@ static seam_status finish_step(collectives *c, collective_call *k) {
 }
 
 /* An all-reduce's last cell may be short. */
-static size_t bytes_in(const collective_call *k, span cells) {
-  const size_t end = k->works.kind == ALLREDUCE ? span_bytes(k->span) : SIZE_MAX;
+static size_t bytes_in(const collective_call *k, interval cells) {
+  const size_t end = k->works.kind == ALLREDUCE ? range_size(k->range) : SIZE_MAX;
   return LESSER(cells.to * k->cell_bytes, end) - LESSER(cells.from * k->cell_bytes, end);
 }
 
@@ -130,12 +131,12 @@ static seam_status start_step(collectives *c, collective_call *k) {
 static butterfly_pattern pattern_of(const collectives *c, const collective_call *k) {
   if (k->works.kind == REDUCE_SCATTER) return HALVE_TO_RANKS;
   const size_t most = c->leaders.levels == 1 ? SHORT_BYTES_OF_TWO : SHORT_BYTES;
-  return span_bytes(k->span) <= most ? EXCHANGE_WHOLE : HALVE_AND_DOUBLE;
+  return range_size(k->range) <= most ? EXCHANGE_WHOLE : HALVE_AND_DOUBLE;
 }
 
 static seam_status run_butterfly(collectives *c, collective_call *k, butterfly_pattern pattern,
                                  call_phase *after) {
-  k->cells = (span){0, 0};
+  k->cells = (interval){0, 0};
   if (!leads(c)) return after(c, k);
   leaders_plan(&c->leaders, pattern, k->ncells);
   k->after_butterfly = after;
@@ -147,45 +148,45 @@ static seam_status run_butterfly(collectives *c, collective_call *k, butterfly_p
 static call_phase next_segment, post_results, post_inputs;
 
 static seam_status take_results(collectives *c, collective_call *k) {
-  const char *posted = board_read(&c->board, 0)->payload;
+  const char *posted = posted_slot(&c->node, 0)->payload;
   for (size_t i = k->cells.from; i < k->cells.to; i++)
-    works_unpack(&k->works, cell_span(k, i), cell_block(k, i),
+    works_unpack(&k->works, cell_range(k, i), cell_block(k, i),
                  leads(c) ? cell_at(c, k, i) : posted + offset_in(k, k->cells, i));
   return post_results(c, k);
 }
 
 static seam_status post_results(collectives *c, collective_call *k) {
   if (!next_cells(k)) return next_segment(c, k);
-  const size_t count = leads(c) && c->board.size > 1 ? span_bytes(k->cells) : 0;
+  const size_t count = leads(c) && c->node.size > 1 ? range_size(k->cells) : 0;
   for (size_t i = 0; i < count; i++)
-    memcpy(board_draft(&c->board)->payload + i * k->cell_bytes, cell_at(c, k, k->cells.from + i),
+    memcpy(next_slot(&c->node)->payload + i * k->cell_bytes, cell_at(c, k, k->cells.from + i),
            k->cell_bytes);
   return post(c, k, count * k->cell_bytes, OFFER_NOTHING, take_results);
 }
 
 static seam_status take_own_block(collectives *c, collective_call *k) {
-  const char *blocks = board_read(&c->board, 0)->payload;
-  works_unpack(&k->works, k->span, 0, blocks + (size_t)c->board.index * k->cell_bytes);
+  const char *blocks = posted_slot(&c->node, 0)->payload;
+  works_unpack(&k->works, k->range, 0, blocks + (size_t)c->node.index * k->cell_bytes);
   return next_segment(c, k);
 }
 
 static seam_status post_blocks(collectives *c, collective_call *k) {
-  const size_t bytes = leads(c) ? (size_t)c->board.size * k->cell_bytes : 0;
-  if (bytes) memcpy(board_draft(&c->board)->payload, cell_at(c, k, (size_t)c->team->rank), bytes);
+  const size_t bytes = leads(c) ? (size_t)c->node.size * k->cell_bytes : 0;
+  if (bytes) memcpy(next_slot(&c->node)->payload, cell_at(c, k, (size_t)c->team->rank), bytes);
   return post(c, k, bytes, OFFER_NOTHING, take_own_block);
 }
 
 /* ---- Into the leader's buffer ---- */
 
-static span share_of(const collectives *c, const collective_call *k, int index) {
-  return slice_of(k->cells, slice_bytes(k->cells, c->board.size, 1), index);
+static interval share_of(const collectives *c, const collective_call *k, int index) {
+  return slice_of(k->cells, slice_bytes(k->cells, c->node.size, 1), index);
 }
 
 static seam_status take_shares(collectives *c, collective_call *k) {
-  for (int rank = 0; leads(c) && rank < c->board.size; rank++) {
-    const span share = share_of(c, k, rank);
+  for (int rank = 0; leads(c) && rank < c->node.size; rank++) {
+    const interval share = share_of(c, k, rank);
     for (size_t i = share.from; i < share.to; i++)
-      memcpy(cell_at(c, k, i), board_read(&c->board, rank)->payload + offset_in(k, share, i),
+      memcpy(cell_at(c, k, i), posted_slot(&c->node, rank)->payload + offset_in(k, share, i),
              k->cell_bytes);
   }
   return post_inputs(c, k);
@@ -193,47 +194,47 @@ static seam_status take_shares(collectives *c, collective_call *k) {
 
 /* Each rank of the node folds a share of the cells. */
 static seam_status post_share(collectives *c, collective_call *k) {
-  const span share = share_of(c, k, c->board.index);
+  const interval share = share_of(c, k, c->node.index);
   for (size_t i = share.from; i < share.to; i++)
-    fold_board(c, k, cell_span(k, i), offset_in(k, k->cells, i), 1,
-               board_draft(&c->board)->payload + offset_in(k, share, i));
-  return post(c, k, span_bytes(share) * k->cell_bytes, OFFER_NOTHING, take_shares);
+    fold_slots(c, k, cell_range(k, i), offset_in(k, k->cells, i), 1,
+               next_slot(&c->node)->payload + offset_in(k, share, i));
+  return post(c, k, range_size(share) * k->cell_bytes, OFFER_NOTHING, take_shares);
 }
 
 static seam_status post_inputs(collectives *c, collective_call *k) {
-  const bool alone = c->board.size == 1;
+  const bool alone = c->node.size == 1;
   while (next_cells(k)) {
-    char *draft = board_draft(&c->board)->payload;
+    char *slot = next_slot(&c->node)->payload;
     for (size_t i = k->cells.from; i < k->cells.to; i++)
-      works_pack(&k->works, cell_span(k, i), cell_block(k, i),
-                 alone ? cell_at(c, k, i) : draft + offset_in(k, k->cells, i));
-    if (!alone) return post(c, k, span_bytes(k->cells) * k->cell_bytes, OFFER_NOTHING, post_share);
+      works_pack(&k->works, cell_range(k, i), cell_block(k, i),
+                 alone ? cell_at(c, k, i) : slot + offset_in(k, k->cells, i));
+    if (!alone) return post(c, k, range_size(k->cells) * k->cell_bytes, OFFER_NOTHING, post_share);
   }
   return run_butterfly(c, k, pattern_of(c, k),
                        k->works.kind == ALLREDUCE ? post_results : post_blocks);
 }
 
 static seam_status take_blocks(collectives *c, collective_call *k) {
-  for (int i = 0; leads(c) && i < c->board.size; i++)
-    memcpy(cell_at(c, k, (size_t)c->board.ranks[i]), board_read(&c->board, i)->payload,
+  for (int i = 0; leads(c) && i < c->node.size; i++)
+    memcpy(cell_at(c, k, (size_t)c->node.ranks[i]), posted_slot(&c->node, i)->payload,
            k->cell_bytes);
   return run_butterfly(c, k, DOUBLE_FROM_RANKS, post_results);
 }
 
 static seam_status next_segment(collectives *c, collective_call *k) {
-  if (!next_span(k, segment_limit(c, k))) return SEAM_OK;
-  cut_segment(c, k, span_bytes(k->span));
-  k->cells = (span){0, 0};
-  const bound_work *w = works_find(&k->works, k->span.from);
-  if (k->works.kind == ALLREDUCE && c->board.size == 1 && !w->shrink && w->start <= k->span.from &&
-      k->span.to <= w->start + w->bytes) {
+  if (!next_range(k, segment_limit(c, k))) return SEAM_OK;
+  cut_segment(c, k, range_size(k->range));
+  k->cells = (interval){0, 0};
+  const bound_work *w = works_find(&k->works, k->range.from);
+  if (k->works.kind == ALLREDUCE && c->node.size == 1 && !w->shrink && w->start <= k->range.from &&
+      k->range.to <= w->start + w->bytes) {
     /* A rank that is a node by itself sends straight from one work's arrays. */
-    k->unfolded = w->in + (k->span.from - w->start);
-    k->cells_at = w->out + (k->span.from - w->start);
+    k->unfolded = w->in + (k->range.from - w->start);
+    k->cells_at = w->out + (k->range.from - w->start);
     return run_butterfly(c, k, pattern_of(c, k), next_segment);
   }
   if (k->works.kind != ALLGATHER) return post_inputs(c, k);
-  works_pack(&k->works, k->span, 0, board_draft(&c->board)->payload);
+  works_pack(&k->works, k->range, 0, next_slot(&c->node)->payload);
   return post(c, k, k->cell_bytes, OFFER_NOTHING, take_blocks);
 }
 
@@ -250,8 +251,8 @@ static seam_status take_ranks(collectives *c, collective_call *k) {
 static seam_status first_segment(collectives *c, collective_call *k) {
   if (k->works.kind == ALLREDUCE || !leads(c) || c->knows_cells) return next_segment(c, k);
   cut_segment(c, k, sizeof(int));
-  memcpy(values_of(c) + c->leaders.own.from * sizeof(int), c->board.ranks,
-         (size_t)c->board.size * sizeof(int));
+  memcpy(values_of(c) + c->leaders.own.from * sizeof(int), c->node.ranks,
+         (size_t)c->node.size * sizeof(int));
   return run_butterfly(c, k, DOUBLE_FROM_RANKS, take_ranks);
 }
 
@@ -263,40 +264,38 @@ static seam_status reserve(collectives *c, collective_call *k) {
   return reserve_leader(c, k->ncells * k->cell_bytes);
 }
 
-/* ---- The opening. Its span is the whole call, or nothing. ---- */
+/* ---- The opening. Its range is the whole call, or nothing. ---- */
 
-static seam_status take_verdict(collectives *c, collective_call *k) {
-  const notice *verdict = board_read(&c->board, 0);
-  if (verdict->heading.author.failed) blame(k, verdict->payload);
+static seam_status take_outcome(collectives *c, collective_call *k) {
+  const node_slot *outcome = posted_slot(&c->node, 0);
+  if (outcome->header.sender.failed) fail_by_peer(k, outcome->payload);
   if (k->status != SEAM_OK) return SEAM_OK;
-  if (is_carried(c, k) && verdict->heading.author.offer == OFFER_NOTHING) {
-    works_unpack(&k->works, k->span, 0, leads(c) ? values_of(c) : verdict->payload);
+  if (is_carried(c, k) && outcome->header.sender.offer == OFFER_NOTHING) {
+    works_unpack(&k->works, k->range, 0, leads(c) ? values_of(c) : outcome->payload);
     return SEAM_OK;
   }
-  k->span = (span){0, 0};
-  return !on_one_node(c) ? first_segment(c, k)
-         : k->on_gpu     ? open_on_gpu(c, k)
-                         : open_within_node(c, k);
+  k->range = (interval){0, 0};
+  return !on_one_node(c) ? first_segment(c, k) : k->path->open(c, k);
 }
 
-static seam_status post_verdict(collectives *c, collective_call *k, offer offered) {
-  const size_t bytes = c->board.size > 1 ? k->span.to : 0;
-  memcpy(board_draft(&c->board)->payload, values_of(c), bytes);
-  return post_towards(c, k, FROM_LEADER, bytes, offered, take_verdict);
+static seam_status post_outcome(collectives *c, collective_call *k, offer offered) {
+  const size_t bytes = c->node.size > 1 ? k->range.to : 0;
+  memcpy(next_slot(&c->node)->payload, values_of(c), bytes);
+  return post_towards(c, k, FROM_LEADER, bytes, offered, take_outcome);
 }
 
 static call_phase send_opening;
 
 static seam_status take_opening(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
-  const heading *own = heading_of(&c->values), *other = heading_of(&c->incoming);
+  const slot_header *own = header_of(&c->values), *other = header_of(&c->incoming);
   if (t->receive.to) {
     const bool lower = c->leaders.index < t->partner->index;
-    if (other->author.failed) blame(k, incoming_of(c));
+    if (other->sender.failed) fail_by_peer(k, incoming_of(c));
     if (k->status == SEAM_OK) compare_calls(k, lower ? own : other, lower ? other : own);
     if (k->status == SEAM_OK && t->folds)
-      fold_received(c, k, k->span, values_of(c), incoming_of(c), values_of(c));
-    if (k->status == SEAM_OK && !t->folds) memcpy(values_of(c), incoming_of(c), k->span.to);
+      fold_received(c, k, k->range, values_of(c), incoming_of(c), values_of(c));
+    if (k->status == SEAM_OK && !t->folds) memcpy(values_of(c), incoming_of(c), k->range.to);
   }
   c->leaders.now++;
   return send_opening(c, k);
@@ -304,9 +303,9 @@ static seam_status take_opening(collectives *c, collective_call *k) {
 
 static seam_status send_opening(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
-  if (t == c->leaders.end) return post_verdict(c, k, OFFER_NOTHING);
-  heading *own = heading_of(&c->values), *other = heading_of(&c->incoming);
-  own->length = (uint32_t)(sizeof *own + write_heading(c, k, own, k->span.to, OFFER_NOTHING));
+  if (t == c->leaders.end) return post_outcome(c, k, OFFER_NOTHING);
+  slot_header *own = header_of(&c->values), *other = header_of(&c->incoming);
+  own->length = (uint32_t)(sizeof *own + write_header(c, k, own, k->range.to, OFFER_NOTHING));
   k->next = take_opening;
   return leaders_start_opening(&c->leaders, t->send.to ? own : NULL, t->receive.to ? other : NULL,
                                sizeof *own + most_carried(c));
@@ -314,24 +313,23 @@ static seam_status send_opening(collectives *c, collective_call *k) {
 
 static seam_status lead_opening(collectives *c, collective_call *k) {
   if (!leads(c)) {
-    k->next = take_verdict;
-    return board_post(&c->board, FROM_LEADER, 0);
+    k->next = take_outcome;
+    return node_buffer_post(&c->node, FROM_LEADER, 0);
   }
   const bool agreed = node_agrees(c, k);
-  if (count_offers(c, OFFER_KERNEL)) return post_verdict(c, k, OFFER_KERNEL);
-  if (agreed && c->board.size > 1)
-    fold_board(c, k, k->span, 0, on_one_node(c) ? c->team->size : 1, values_of(c));
+  if (count_offers(c, OFFER_KERNEL)) return post_outcome(c, k, OFFER_KERNEL);
+  if (agreed && c->node.size > 1)
+    fold_slots(c, k, k->range, 0, on_one_node(c) ? c->team->size : 1, values_of(c));
   leaders_plan(&c->leaders, EXCHANGE_WHOLE, 1);
   return send_opening(c, k);
 }
 
 seam_status open_through_leaders(collectives *c, collective_call *k) {
   if (k->status == SEAM_OK) fail_here(c, k, reserve(c, k));
-  const bool carries = k->status == SEAM_OK && !k->on_gpu && is_carried(c, k);
-  k->span = (span){0, carries ? k->works.bytes : 0};
+  const bool carries = k->status == SEAM_OK && !k->path->offer && is_carried(c, k);
+  k->range = (interval){0, carries ? k->works.bytes : 0};
   if (carries)
-    works_pack(&k->works, k->span, 0,
-               c->board.size > 1 ? board_draft(&c->board)->payload : values_of(c));
-  return post_towards(c, k, TO_LEADER, k->span.to, k->on_gpu ? OFFER_KERNEL : OFFER_NOTHING,
-                      lead_opening);
+    works_pack(&k->works, k->range, 0,
+               c->node.size > 1 ? next_slot(&c->node)->payload : values_of(c));
+  return post_towards(c, k, TO_LEADER, k->range.to, k->path->offer, lead_opening);
 }

@@ -1,333 +1,312 @@
+/* Collectives as a kind of request. */
+#include "collective/on_gpu.h"
 #include "collective/phases.h"
-
 #include "comm/node.h"
 
 #include <stdio.h>
 
-enum { TRIM_PERIOD = 64 };
+enum { TRIM_PERIOD = 64 }; /* calls */
 
-static void run_hook(void *owner);
+const call_path path_on_host = {.open = open_within_node};
+
+static void clear_call(void *call) {
+  collective_call *k = call;
+  free(k->works.memory.data);
+  free(k->other_works.memory.data);
+  free(k->scratch.data);
+  free(k->staging.given.data);
+  free(k->staging.copies.data);
+  if (k->staging.event) device_drop_events(k->owner->device, &k->staging.event, 1);
+}
 
 seam_status collectives_open(collectives *c, team *t, device *d, const options *o) {
   c->team = t;
-  c->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
+  c->device = d;
+  c->isa = c->reserve.works.isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   c->leaders.comm = MPI_COMM_NULL;
-  c->queue = (request_queue){t, o, .hook = {run_hook, c}};
-  c->reserve.done = true;
-  TRY(board_open(&c->board, t, o, ALLOCATE(c->terms, node_members(t, o, NULL))));
-  const seam_status mine = leaders_open(&c->leaders, &c->board);
-  c->through_leaders = !on_one_node(c) || (c->board.shared && c->board.size > c->board.most_polled);
-  if (c->through_leaders) TRY(team_agree(t, mine == SEAM_OK ? reserve_leader(c, 0) : mine));
-  TRY(mine);
-  gpu_path_open(c, d, o);
-  c->gpu.windows.hook = &c->queue.hook;
-  return SEAM_OK;
-}
-
-static void free_calls(collectives *c, collective_call *k) {
-  for (collective_call *behind = NULL; k; k = behind) {
-    behind = k->behind;
-    free(k->works.memory.data);
-    free(k->other_works.memory.data);
-    free(k->scratch.data);
-    free(k->staging.given.data);
-    free(k->staging.copies.data);
-    device *d = c->gpu.launcher.device;
-    if (k->event) d->ops->destroy_event(d, k->event);
-    if (k != &c->reserve) free(k);
-  }
+  c->calls.clear = clear_call;
+  request_queue_init(&c->queue, t, o);
+  seam_status mine = buffer_reserve(&c->reserve.works.memory, sizeof(bound_work));
+  if (mine == SEAM_OK) mine = ALLOCATE(c->terms, node_members(t, o, NULL));
+  TRY(node_buffer_open(&c->node, t, o, mine));
+  mine = leaders_open(&c->leaders, &c->node);
+  c->through_leaders = !on_one_node(c) || (c->node.shared && c->node.size > c->node.most_polled);
+  if (mine == SEAM_OK && c->through_leaders) mine = reserve_leader(c, 0);
+  if (mine == SEAM_OK) mine = gpu_path_open(c, o);
+  return team_agree(t, mine);
 }
 
 void collectives_close(collectives *c) {
   if (!c->team) return;
-  free_calls(c, c->first);
-  free_calls(c, c->idle);
-  gpu_path_close(c);
+  for (list *detached = NULL; (detached = list_first(&c->queue.pending));) {
+    list_remove(detached);
+    pool_give(&c->calls, ITEM_OF(detached, seam_request, pending));
+  }
+  pool_free(&c->calls);
+  clear_call(&c->reserve);
+  if (c->gpu) gpu_path_close(c);
   windows_close(&c->windows);
   leaders_close(&c->leaders);
+  node_buffer_close(&c->node);
   free(c->values.data);
   free(c->incoming.data);
   free(c->cell_of_rank);
-  board_close(&c->board);
   free(c->terms);
 }
 
-/* Between two calls, gives back what the last TRIM_PERIOD calls have not needed. */
+/* Between two calls, gives back what recent ones have not needed. */
 RARE static void trim(collectives *c) {
   if (c->through_leaders) reserve_leader(c, 0);
   scratch_trim(&c->values);
   scratch_trim(&c->incoming);
-  collective_call **idle = &c->idle;
-  while (*idle && c->ncalls - (*idle)->last_used <= TRIM_PERIOD) idle = &(*idle)->behind;
-  free_calls(c, *idle);
-  *idle = NULL;
-}
-
-static void lock(const collectives *c) { hook_lock((progress_hook *)&c->queue.hook); }
-
-static void unlock(const collectives *c) { hook_unlock((progress_hook *)&c->queue.hook); }
-
-static void retire(collectives *c, collective_call *k) {
-  if (k == &c->reserve) return;
-  if (k->last_used / TRIM_PERIOD != c->ncalls / TRIM_PERIOD) {
-    scratch_trim(&k->scratch);
-    scratch_trim(&k->staging.copies);
-  }
-  k->last_used = c->ncalls;
-  k->behind = c->idle;
-  c->idle = k;
-}
-
-/* The next phase meets any failure of the device again, and can tell the peers. */
-RARE static seam_status test_event(collectives *c, bool *arrived) {
-  device *d = c->gpu.launcher.device;
-  if (d->ops->query(d, c->awaited, arrived) != SEAM_OK) *arrived = true;
-  if (*arrived) c->awaited = NULL;
-  return SEAM_OK;
-}
-
-static seam_status test_step(collectives *c, bool *arrived) {
-  if (c->awaited) return test_event(c, arrived);
-  return c->leaders.waiting ? leaders_test(&c->leaders, arrived) : board_test(&c->board, arrived);
-}
-
-INLINE seam_status run_phases(collectives *c) {
-  for (collective_call *k = c->first; k; k = c->first) {
-    while (k->next) {
-      bool arrived = false;
-      TRY(test_step(c, &arrived));
-      if (!arrived) return SEAM_OK;
-      call_phase *now = k->next;
-      k->next = NULL;
-      c->nphases++;
-      TRY(now(c, k));
-      if (!k->next) k->next = k->then, k->then = NULL;
-    }
-    c->first = k->behind;
-    k->done = true;
-    if (k->disowned) retire(c, k);
-    if (++c->ncalls % TRIM_PERIOD == 0) trim(c);
-  }
-  return SEAM_OK;
+  windows_trim(&c->windows, c->nended - TRIM_PERIOD);
+  pool_trim(&c->calls);
 }
 
 /* MPI may still hold buffers, so an abandoned team keeps everything. */
-static void break_down(collectives *c, seam_status status) {
-  c->status = status;
-  snprintf(c->cause, sizeof c->cause, "%s", error_text());
+RARE static void break_down(collectives *c, seam_status status) {
+  hook_lock(&c->queue.hook);
+  if (c->status == SEAM_OK) snprintf(c->cause, sizeof c->cause, "%s", error_text());
+  if (c->status == SEAM_OK) c->status = status;
   c->team->abandoned = true;
+  hook_unlock(&c->queue.hook);
 }
 
-/* Goes as far as it can without waiting. */
-INLINE void advance(collectives *c) {
-  if (c->status != SEAM_OK) return;
-  const seam_status status = run_phases(c);
-  if (status != SEAM_OK) break_down(c, status);
+/* ---- The request ---- */
+
+static seam_status test_step(collectives *c, bool *arrived) {
+  if (c->leaders.waiting) return leaders_test(&c->leaders, arrived);
+  if (!c->device_is_ready) return node_buffer_test(&c->node, arrived);
+  if ((*arrived = c->device_is_ready(c))) c->device_is_ready = NULL;
+  return SEAM_OK;
 }
 
-static void run_hook(void *owner) {
-  collectives *c = owner;
-  if (!mpi_has_ended) advance(c);
-}
-
-static void describe_wait(const void *subject, char *text, size_t size) {
-  const collectives *c = subject;
-  lock(c);
-  const int rank = c->leaders.waiting ? c->leaders.now->partner->rank : board_awaited(&c->board);
-  const bool relayed = c->through_leaders || !c->board.shared;
-  if (c->awaited)
-    snprintf(text, size, "its own device, in a collective");
-  else
-    snprintf(text, size, "rank %d%s to take part in a collective", rank,
-             relayed && c->team->size > 2 ? ", or a rank that it waits for," : "");
-  unlock(c);
-}
-
-typedef bool condition(const collectives *c, const collective_call *k);
-
-static bool is_done(const collectives *c, const collective_call *k) {
-  return k->done || c->status != SEAM_OK;
-}
-
-static bool is_empty(const collectives *c, const collective_call *k) {
-  (void)k;
-  return !c->first || c->status != SEAM_OK;
-}
-
-/* In one node's shared memory, a failure needs nothing more of this rank once it is posted. So it
- * will be when the user waits for a call just ahead of it. */
-static bool is_told(const collectives *c, const collective_call *k) {
-  if (is_done(c, k)) return true;
-  if (!c->board.shared || c->through_leaders || k == &c->reserve) return false;
-  const collective_call *ahead = c->first;
-  while (ahead != k && ahead->behind != k) ahead = ahead->behind;
-  return ahead == k || !ahead->disowned;
-}
-
-/* The limits on a wait are on standing still, so a step starts it afresh. */
-INLINE bool poll_once(collectives *c, const collective_call *k, condition *met, waiter *idle) {
-  lock(c);
-  const uint64_t nphases = c->nphases;
-  advance(c);
-  if (nphases != c->nphases) idle->since = idle->polls = 0;
-  const bool ready = met(c, k);
-  unlock(c);
-  return ready;
-}
-
-INLINE void await(collectives *c, const collective_call *k, condition *met) {
-  waiter idle = {.team = c->team, .may_give_up = true, .describe = describe_wait, .subject = c};
-  while (!poll_once(c, k, met, &idle)) {
-    const seam_status status = waiter_pause(&idle);
-    if (status == SEAM_OK) continue;
-    lock(c);
-    if (!met(c, k)) break_down(c, status);
-    unlock(c);
+static seam_status run_phases(collectives *c, collective_call *k) {
+  while (k->next) {
+    bool arrived = false;
+    TRY(test_step(c, &arrived));
+    if (!arrived) break;
+    call_phase *now = k->next;
+    k->next = NULL;
+    atomic_store_explicit(&c->queue.steps, c->queue.steps + 1, memory_order_relaxed);
+    TRY(now(c, k));
+    if (!k->next) k->next = k->then, k->then = NULL;
   }
+  return SEAM_OK;
 }
 
-APART static seam_status prepare(collectives *c, collective_call *k, device *d,
-                                 const collective_arguments *a, bool split) {
-  k->on_gpu = false;
+/* A call that has timed out leaves the queue unfinished, and none behind it may run. */
+static bool advance(seam_request *r) {
+  collective_call *k = (collective_call *)r;
+  collectives *c = k->owner;
+  if (c->status != SEAM_OK) return true;
+  if (k->number != c->nended) return false;
+  c->status = run_phases(c, k);
+  if (c->status != SEAM_OK) return snprintf(c->cause, sizeof c->cause, "%s", error_text()), true;
+  if (k->next) return false;
+  if (++c->nended % TRIM_PERIOD == 0) trim(c);
+  if (k->detached) pool_give(&c->calls, k);
+  return true;
+}
+
+static seam_status test(seam_request *r, bool *ready) {
+  const collective_call *k = (collective_call *)r;
+  *ready = true;
+  return k->number < k->owner->nended ? SEAM_OK : FAIL(k->owner->status, "%s", k->owner->cause);
+}
+
+static seam_status conclude(collectives *c, collective_call *k) {
+  const seam_status status = k->status != SEAM_OK ? FAIL(k->status, "%s", k->cause)
+                             : k->path->finish    ? k->path->finish(c, k)
+                                                  : SEAM_OK;
+  if (k == &c->reserve) return status;
+  if (k->number >= k->next_trim) {
+    k->next_trim = k->number + TRIM_PERIOD;
+    scratch_trim(&k->scratch);
+    scratch_trim(&k->staging.copies);
+  }
+  hook_lock(&c->queue.hook);
+  pool_give(&c->calls, k);
+  hook_unlock(&c->queue.hook);
+  return status;
+}
+
+static seam_status finish(seam_request *r, seam_status status) {
+  collective_call *k = (collective_call *)r;
+  collectives *c = k->owner;
+  seam_ctx *ctx = k->ctx;
+  void (*release_ctx)(seam_ctx *) = k->release_ctx;
+  c->ndeferred -= k->deferred;
+  if (status == SEAM_OK || (mpi_has_ended && k->number < c->nended))
+    status = conclude(c, k);
+  else if (mpi_has_ended)
+    pool_give(&c->calls, k);
+  else
+    break_down(c, status);
+  if (ctx) release_ctx(ctx);
+  return status;
+}
+
+static void describe(const void *request, char *text, size_t size) {
+  collectives *c = ((const collective_call *)request)->owner;
+  hook_lock(&c->queue.hook);
+  const int rank =
+      c->leaders.waiting ? c->leaders.now->partner->rank : node_buffer_awaited(&c->node);
+  const bool relayed = c->team->size > 2 && (c->through_leaders || !c->node.shared);
+  if (c->device_is_ready)
+    snprintf(text, size, "its own device, in a collective");
+  else if (rank >= 0)
+    snprintf(text, size, "rank %d%s to take part in a collective call", rank,
+             relayed ? ", or a rank that it waits for," : "");
+  hook_unlock(&c->queue.hook);
+}
+
+static const request_kind collective_request = {advance, test, NULL, finish, describe};
+
+/* ---- Beginning a call ---- */
+
+APART static seam_status bind_works(collectives *c, collective_call *k,
+                                    const collective_arguments *a, bool split) {
+  k->path = &path_on_host;
   TRY(works_bind(&k->works, c->team, a));
-  TRY(staging_check(&k->staging, &k->works, c->team, d, a));
+  TRY(staging_check(&k->staging, &k->works, c->team, c->device, a));
   if (k->staging.device) return gpu_path_prepare(c, k, split);
   TRY(works_check_arrays(&k->works, c->team));
   works_remember(&k->works, a);
   return SEAM_OK;
 }
 
-static collective_call *take_call(collectives *c) {
-  lock(c);
-  collective_call *k = c->idle;
-  if (k) c->idle = k->behind;
-  unlock(c);
-  if (!k && ALLOCATE_ZEROED(k, 1) != SEAM_OK) return &c->reserve;
-  k->works.isa = c->isa;
-  return k;
+seam_status prepare_works(collectives *c, collective_call *k, const void *arguments, bool split) {
+  return works_repeat(&k->works, arguments) ? SEAM_OK : bind_works(c, k, arguments, split);
 }
 
 INLINE call_phase *first_phase(const collectives *c, const collective_call *k) {
-  if (!c->through_leaders) return k->on_gpu ? open_on_gpu : open_within_node;
+  if (!c->through_leaders) return k->path->open;
   /* Two terms have one sum, and within a node every fold sees all terms. */
   const bool invariant = k->works.invariant && c->team->size > 2 && !on_one_node(c);
   return invariant && k->status == SEAM_OK ? open_invariant_sum : open_through_leaders;
 }
 
-INLINE void enqueue(collectives *c, collective_call *k, seam_status mine) {
+INLINE void enqueue(collectives *c, collective_call *k, seam_status mine, bool split) {
+  k->request = (seam_request){&collective_request, .queue = &c->queue};
   k->status = SEAM_OK;
+  if (mine != SEAM_OK) k->path = &path_on_host;
   fail_here(c, k, mine);
+  k->owner = c;
+  k->ctx = NULL;
   k->next = first_phase(c, k);
-  k->span = (span){0, 0};
-  k->done = false;
-  k->disowned = mine != SEAM_OK;
-  k->behind = NULL;
-  lock(c);
-  *(c->first ? &c->last->behind : &c->first) = k;
-  c->last = k;
-  unlock(c);
+  k->range = (interval){0, 0};
+  k->number = c->nbegun++;
+  k->deferred = k->detached = false;
+  request_enqueue(&k->request, split);
+}
+
+/* In a small node's shared memory, a failure needs nothing more of this rank once it is posted. So
+ * it will be when the user waits for a call just ahead of it. */
+static bool detach(collectives *c, collective_call *k) {
+  if (!c->node.shared || c->through_leaders || k == &c->reserve) return false;
+  hook_lock(&c->queue.hook);
+  request_queue_advance(&c->queue);
+  const list *ahead = k->request.pending.previous;
+  const bool detached = ahead && (ahead == &c->queue.pending ||
+                                  !ITEM_OF(ahead, collective_call, request.pending)->detached);
+  k->detached = detached;
+  hook_unlock(&c->queue.hook);
+  return detached;
 }
 
 RARE static seam_status refuse(collectives *c, collective_call *k, seam_status mine) {
   char cause[ERROR_TEXT_SIZE];
   snprintf(cause, sizeof cause, "%s", error_text());
-  enqueue(c, k, mine);
-  await(c, k, is_told);
+  enqueue(c, k, mine, false);
+  if (!detach(c, k)) request_wait(&collective_request, &k->request);
   return FAIL(mine, "%s", cause);
 }
 
-APART static seam_status return_outputs(const collectives *c, const collective_call *k) {
-  const device_staging *s = &k->staging;
-  if (!k->on_gpu) return staging_upload(s, &k->works, c->team);
-  return k->beside ? s->device->ops->await(s->device, s->stream.handle, k->event) : SEAM_OK;
-}
-
-/* A call that was cut short stays in the queue, which never moves again. */
-static seam_status conclude(collectives *c, collective_call *k) {
-  if (!k->done) return FAIL(c->status, "%s", c->cause);
-  seam_status status = k->status == SEAM_OK ? SEAM_OK : FAIL(k->status, "%s", k->cause);
-  if (status == SEAM_OK && k->staging.device) status = return_outputs(c, k);
-  lock(c);
-  retire(c, k);
-  unlock(c);
-  return status;
-}
-
 static seam_status check_in_step(const collectives *c) {
-  lock(c);
+  hook_lock((progress_hook *)&c->queue.hook);
   const seam_status status = c->status;
-  unlock(c);
+  hook_unlock((progress_hook *)&c->queue.hook);
   return status == SEAM_OK
              ? SEAM_OK
              : FAIL(status, "an earlier collective left the ranks out of step: %s", c->cause);
 }
 
-static seam_status check_kernels(const collectives *c) {
-  return c->gpu.state == KERNEL_READY ? launcher_status(&c->gpu.launcher) : SEAM_OK;
-}
-
 seam_status collectives_status(const collectives *c) {
   TRY(check_in_step(c));
-  return check_kernels(c);
+  return gpu_path_status(c);
 }
 
-INLINE seam_status admit(collectives *c, collective_call *k, device *d,
-                         const collective_arguments *a, bool split, bool has_request) {
-  if (k == &c->reserve) return SEAM_ERR_MEMORY;
-  REQUIRE(!split || has_request, "request is NULL");
-  TRY(check_kernels(c));
-  return works_repeat(&k->works, a) ? SEAM_OK : prepare(c, k, d, a, split);
+static void await_pending(collectives *c, seam_request *r) {
+  const seam_status status = request_await(r);
+  if (status != SEAM_OK) break_down(c, status);
 }
 
-/* A kernel waits for its peers' kernels, and each rank launches its own only from within Seam. So
- * a rank offers a call to the kernel once it tests or waits, not as it leaves for other work. */
-static void begin_call(collectives *c, collective_call *k, bool held) {
-  c->nheld += k->held = held;
-  c->nsplit++;
-  hook_enable(&c->queue.hook);
-  lock(c);
-  if (c->nheld == 0) advance(c);
-  unlock(c);
+static void begin(collectives *c, collective_call *k) {
+  const int how = (int)k->path->begin;
+  enqueue(c, k, SEAM_OK, true);
+  c->ndeferred += k->deferred = how == BEGIN_DEFERS;
+  if (how == BEGIN_COMPLETES) await_pending(c, &k->request);
+  if (c->ndeferred == 0) request_poll(&collective_request, &k->request, &(bool){false});
 }
 
-seam_status collective_run(collectives *c, device *d, const collective_arguments *a, bool split,
-                           collective_call **begun) {
+seam_status collective_run(collectives *c, collective_preparer *prepare, const void *arguments,
+                           bool split, collective_call **begun) {
   TRY(check_in_step(c));
-  collective_call *k = take_call(c);
-  const seam_status mine = admit(c, k, d, a, split, begun != NULL);
+  hook_lock(&c->queue.hook);
+  collective_call *k = pool_take(&c->calls, sizeof *k);
+  hook_unlock(&c->queue.hook);
+  if (!k) return refuse(c, &c->reserve, SEAM_ERR_MEMORY);
+  k->works.isa = c->isa;
+  seam_status mine =
+      split && !begun ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL") : gpu_path_status(c);
+  if (mine == SEAM_OK) mine = prepare(c, k, arguments, split);
   if (mine != SEAM_OK) return refuse(c, k, mine);
-  const bool held = k->on_gpu, captured = held && !k->beside;
-  enqueue(c, k, SEAM_OK);
-  if (!split) {
-    await(c, k, is_done);
-    return conclude(c, k);
-  }
-  /* A graph is one chain, so all ranks must record their kernels in one order. */
-  if (captured) await(c, k, is_done);
-  begin_call(c, k, held);
-  *begun = k;
-  return SEAM_OK;
+  if (split) return begin(c, *begun = k), SEAM_OK;
+  enqueue(c, k, SEAM_OK, false);
+  return request_wait(&collective_request, &k->request);
 }
 
-seam_status collective_test(collectives *c, collective_call *k, bool *ready) {
-  advance(c);
-  *ready = is_done(c, k);
-  return SEAM_OK;
+void collectives_drain(collectives *c) {
+  hook_lock(&c->queue.hook);
+  list *last = list_first(&c->queue.pending) ? c->queue.pending.previous : NULL;
+  collective_call *k = last ? ITEM_OF(last, collective_call, request.pending) : NULL;
+  const bool detached = k && k->detached;
+  if (detached) k->detached = false;
+  hook_unlock(&c->queue.hook);
+  if (detached)
+    request_wait(&collective_request, &k->request);
+  else if (k)
+    await_pending(c, &k->request);
 }
 
-void collective_await(collectives *c, collective_call *k) { await(c, k, is_done); }
+/* ---- The opening of other calls ---- */
 
-seam_status collective_wait(collectives *c, collective_call *k) {
-  const seam_status running = mpi_running();
-  c->nheld -= k->held;
-  c->nsplit--;
-  hook_disable(&c->queue.hook);
-  return running == SEAM_OK || k->done ? conclude(c, k) : running;
+static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
+  collective_call *k = &c->reserve;
+  const seam_work work = {.in = values, .out = values, .count = count, .type = SEAM_I64};
+  TRY(works_bind(&k->works, c->team, &(collective_arguments){ALLREDUCE, SEAM_MIN, 1, &work, NULL}));
+  k->works.signature.kind = CONTEXT_CALL;
+  k->works.signature.digest++;
+  k->path = &path_on_host;
+  enqueue(c, k, SEAM_OK, false);
+  return request_wait(&collective_request, &k->request);
 }
 
-/* Calls in flight may yet map or use windows, so they run first. */
-void collectives_part(collectives *c) {
-  if (!c->gpu.possible || mpi_has_ended) return;
-  await(c, NULL, is_empty);
-  if (!c->team->abandoned) device_windows_part(&c->gpu.windows, &c->gpu.window);
+seam_status collectives_open_call(collectives *c, const options *o, int64_t *values, int count) {
+  if (c->team->abandoned)
+    return FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed out, so its "
+                                  "ranks are out of step");
+  if (c->team->size == 1) return SEAM_OK;
+  options limits = *o;
+  if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
+  int64_t all[1 + MOST_OPENING_VALUES] = {-o->value[OPTION_TIMEOUT]};
+  memcpy(all + 1, values, (size_t)count * sizeof *values);
+  c->queue.limits = &limits;
+  seam_status status = reduce_opening(c, all, COUNT_OF(all));
+  /* A late rank may complete one reduction with ranks that have given up, but not a second. */
+  if (status == SEAM_OK && all[0] != 0) status = reduce_opening(c, all, 1);
+  c->queue.limits = c->team->limits;
+  memcpy(values, all + 1, (size_t)count * sizeof *values);
+  return status;
 }

@@ -123,12 +123,9 @@ seam_status device_windows_free(device_windows *all, void *memory) {
   return SEAM_OK;
 }
 
-void device_windows_part(device_windows *all, device_window *kernels) {
-  if (!all->exported) return;
+void device_windows_unmap(device_windows *all, device_window *kernels) {
   unmap(all, kernels);
   for (device_window *w = all->first; w; w = w->next) unmap(all, w);
-  all->exported = team_open_call(all->team, all->team->limits, &(int64_t){0}, 1) != SEAM_OK ||
-                  team_agree(all->team, SEAM_OK) != SEAM_OK;
 }
 
 /* Freeing memory that a peer may still map is undefined, so the process keeps it. */

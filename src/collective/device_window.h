@@ -35,8 +35,8 @@ seam_status device_windows_allocate(device_windows *all, seam_status mine, bool 
                                     size_t bytes, void **memory);
 seam_status device_windows_free(device_windows *all, void *memory);
 
-/* Collective. Ends all mappings, and leaves each rank its own memory until it closes. */
-void device_windows_part(device_windows *all, device_window *kernels);
+/* Ends this rank's mappings. Once all ranks have, clear `exported`, so that closing frees. */
+void device_windows_unmap(device_windows *all, device_window *kernels);
 void device_windows_close(device_windows *all, device_window *kernels);
 
 typedef struct {

@@ -37,7 +37,7 @@ static seam_status run_pass(collectives *c, collective_call *k, collective_kind 
 
 static void pack_inputs(const collectives *c, const work_list *list, char *to) {
   for (size_t i = 0; i < count_blocks(c, list); i++)
-    works_pack(list, (span){0, list->bytes}, (int)i, to + i * list->bytes);
+    works_pack(list, (interval){0, list->bytes}, (int)i, to + i * list->bytes);
 }
 
 /* ---- Few ranks ---- */
@@ -46,7 +46,7 @@ static seam_status fold_gathered(collectives *c, collective_call *k) {
   swap_works(k);
   const work_list *list = &k->works;
   char *first = (char *)k->scratch.data + own_block(c, list) * list->bytes;
-  const span all = {0, k->status == SEAM_OK ? list->bytes : 0};
+  const interval all = {0, k->status == SEAM_OK ? list->bytes : 0};
   FOR_EACH_PIECE(p, list, all) {
     const array_terms t = {c->team->size, NULL, first + p.at, count_blocks(c, list) * list->bytes};
     fold_terms(&p.work->kernel, &t, p.bytes, 1, first + p.at);
@@ -147,7 +147,7 @@ static seam_status take_sums(collectives *c, collective_call *k) {
   if (k->status != SEAM_OK) return SEAM_OK;
   const scalar own = first_scalar(c, k, own_block(c, &k->works));
   for_each_scalar(&k->works, own, from_fixed_point);
-  works_unpack(&k->works, (span){0, k->works.bytes}, 0, own.value);
+  works_unpack(&k->works, (interval){0, k->works.bytes}, 0, own.value);
   return SEAM_OK;
 }
 

@@ -5,7 +5,7 @@
 static bool is_second(const leaders *l) { return l->pair.ranks && l->pair.index < l->index; }
 
 /* A longer opening travels as two messages. Over TCP each then leaves without a handshake. */
-enum { FIRST_PART_BYTES = NOTICE_BYTES / 2 };
+enum { FIRST_PART_BYTES = SLOT_BYTES / 2 };
 
 static seam_status receive(leaders *l, void *data, size_t bytes) {
   return MPI_STATUS_OF(
@@ -24,7 +24,8 @@ seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, 
   return to ? receive(l, to, room) : SEAM_OK;
 }
 
-seam_status leaders_start_opening(leaders *l, const heading *from, heading *to, size_t room) {
+seam_status leaders_start_opening(leaders *l, const slot_header *from, slot_header *to,
+                                  size_t room) {
   const size_t first = from ? LESSER(from->length, FIRST_PART_BYTES) : 0;
   TRY(leaders_start(l, from, first, to, LESSER(room, FIRST_PART_BYTES)));
   l->receiving = to;
@@ -33,7 +34,7 @@ seam_status leaders_start_opening(leaders *l, const heading *from, heading *to, 
 }
 
 static seam_status test_first_part(leaders *l) {
-  heading *h = l->receiving;
+  slot_header *h = l->receiving;
   int done = 0;
   TRY_MPI(MPI_Test(l->requests, &done, MPI_STATUS_IGNORE));
   if (done) l->receiving = NULL;
@@ -56,21 +57,21 @@ seam_status leaders_test(leaders *l, bool *arrived) {
 /* ---- The patterns ---- */
 
 /* Cuts what this node has kept so far into what it keeps at a level, and what it gives away. */
-static span cut(const leaders *l, int level, bool by_ranks, span *kept) {
+static interval cut(const leaders *l, int level, bool by_ranks, interval *kept) {
   const partner *p = &l->partners[level];
   const size_t theirs = (size_t)p->ranks;
   const bool lower = l->index < p->index;
-  const span all = *kept;
+  const interval all = *kept;
   const size_t middle = !by_ranks ? (all.from + all.to) / 2
                         : lower   ? all.to - theirs
                                   : all.from + theirs;
-  const span halves[] = {{all.from, middle}, {middle, all.to}};
+  const interval halves[] = {{all.from, middle}, {middle, all.to}};
   *kept = halves[!lower];
   return halves[lower];
 }
 
 /* Within a pair, the second node sends first and receives last. */
-static void add_pair_step(leaders *l, bool outward, span cells, bool folds) {
+static void add_pair_step(leaders *l, bool outward, interval cells, bool folds) {
   if (!l->pair.ranks) return;
   *l->end = (butterfly_step){.partner = &l->pair, .folds = folds};
   *(outward == is_second(l) ? &l->end->send : &l->end->receive) = cells;
@@ -80,9 +81,10 @@ static void add_pair_step(leaders *l, bool outward, span cells, bool folds) {
 void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells) {
   const bool gathers = pattern == DOUBLE_FROM_RANKS, scatters = pattern == HALVE_TO_RANKS;
   const int levels = is_second(l) ? 0 : l->levels;
-  const span all = {0, ncells};
-  const span second = is_second(l) ? l->own : (span){l->own.to, l->own.to + (size_t)l->pair.ranks};
-  span kept[MOST_LEVELS + 1] = {all}, given[MOST_LEVELS];
+  const interval all = {0, ncells};
+  const interval second =
+      is_second(l) ? l->own : (interval){l->own.to, l->own.to + (size_t)l->pair.ranks};
+  interval kept[MOST_LEVELS + 1] = {all}, given[MOST_LEVELS];
   l->now = l->end = l->steps;
   add_pair_step(l, true, gathers ? second : all, !gathers);
   for (int i = 0; i < levels; i++) {
@@ -98,7 +100,7 @@ void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells) {
 
 /* ---- Set-up ---- */
 
-/* Trades ranks and counts with the leader `index`. */
+/* Exchanges ranks and counts with the leader `index`. */
 static seam_status meet(leaders *l, const team *t, int index, int ranks, partner *p) {
   const partner self = {l->index, t->rank, ranks};
   l->now = l->steps;
@@ -109,7 +111,7 @@ static seam_status meet(leaders *l, const team *t, int index, int ranks, partner
   return progress_wait(t, l->requests + 1);
 }
 
-static seam_status find_partners(leaders *l, const board *b) {
+static seam_status find_partners(leaders *l, const node_buffer *b) {
   const team *t = b->team;
   const int pairs = l->count - (1 << l->levels);
   MPI_Comm_rank(l->comm, &l->index);
@@ -126,11 +128,11 @@ static seam_status find_partners(leaders *l, const board *b) {
   partner told = {0};
   if (paired) TRY(meet(l, t, l->index ^ 1, first + b->size, &told));
   if (is_second(l)) first = told.ranks;
-  l->own = (span){(size_t)first, (size_t)(first + b->size)};
+  l->own = (interval){(size_t)first, (size_t)(first + b->size)};
   return SEAM_OK;
 }
 
-seam_status leaders_open(leaders *l, const board *b) {
+seam_status leaders_open(leaders *l, const node_buffer *b) {
   const team *t = b->team;
   l->count = 1;
   l->widest = b->size;

@@ -6,15 +6,15 @@
 #ifndef SEAM_COLLECTIVE_LEADERS_H
 #define SEAM_COLLECTIVE_LEADERS_H
 
-#include "collective/board.h"
+#include "collective/node_buffer.h"
 
 enum { MOST_LEVELS = 29 };
 
 typedef struct {
   size_t from, to;
-} span;
+} interval;
 
-static inline size_t span_bytes(span s) { return s.to - s.from; }
+static inline size_t range_size(interval s) { return s.to - s.from; }
 
 typedef enum {
   EXCHANGE_WHOLE,   /* an all-reduce in the fewest steps */
@@ -30,9 +30,9 @@ typedef struct {
 
 typedef struct {
   const partner *partner;
-  span send, receive; /* of cells; empty for no message */
-  bool folds;         /* what it receives, rather than storing it */
-  bool completes;     /* that fold */
+  interval send, receive; /* of cells; empty for no message */
+  bool folds;             /* what it receives, rather than storing it */
+  bool completes;         /* that fold */
 } butterfly_step;
 
 typedef struct {
@@ -42,15 +42,15 @@ typedef struct {
   int index;
   partner pair; /* has no ranks if this node is in no pair */
   partner partners[MOST_LEVELS];
-  span own; /* the cells of this node's ranks. They are adjacent, and ascend. */
+  interval own; /* the cells of this node's ranks. They are adjacent, and ascend. */
   butterfly_step steps[2 * MOST_LEVELS + 2], *now, *end;
   MPI_Request requests[3]; /* a receive, and two sends */
   bool waiting;            /* for those */
-  heading *receiving;      /* an opening whose length is not known yet */
+  slot_header *receiving;  /* an opening whose length is not known yet */
 } leaders;
 
 /* Collective. Follow it with an agreement. */
-seam_status leaders_open(leaders *l, const board *b);
+seam_status leaders_open(leaders *l, const node_buffer *b);
 void leaders_close(leaders *l);
 
 /* Lists this leader's steps, from `now` to `end`. */
@@ -59,8 +59,9 @@ void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells);
 /* Starts those messages with the present partner whose buffers are not NULL. */
 seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, size_t room);
 
-/* The same for a call's opening, whose heading gives its length. */
-seam_status leaders_start_opening(leaders *l, const heading *from, heading *to, size_t room);
+/* The same for a call's opening, whose header gives its length. */
+seam_status leaders_start_opening(leaders *l, const slot_header *from, slot_header *to,
+                                  size_t room);
 seam_status leaders_test(leaders *l, bool *arrived);
 
 #endif

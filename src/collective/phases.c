@@ -3,12 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-size_t write_heading(const collectives *c, const collective_call *k, heading *h, size_t bytes,
-                     offer offered) {
+size_t write_header(const collectives *c, const collective_call *k, slot_header *h, size_t bytes,
+                    offer offered) {
   if (k->status != SEAM_OK) memcpy(h + 1, k->cause, bytes = sizeof k->cause);
   /* Straight into place: a stall between the stores would let a polling reader take the line. */
   h->signature = k->works.signature;
-  h->author = (author){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
+  h->sender =
+      (slot_sender){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
   return bytes;
 }
 
@@ -18,7 +19,7 @@ void fail_here(const collectives *c, collective_call *k, seam_status status) {
   snprintf(k->cause, sizeof k->cause, "rank %d: %.480s", c->team->rank, error_text());
 }
 
-RARE void blame(collective_call *k, const char *cause) {
+RARE void fail_by_peer(collective_call *k, const char *cause) {
   if (k->status != SEAM_OK) return;
   k->status = SEAM_ERR_PEER;
   snprintf(k->cause, sizeof k->cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
@@ -26,51 +27,63 @@ RARE void blame(collective_call *k, const char *cause) {
 
 enum { CALL_TEXT_SIZE = 160 };
 
-static const char *spell_call(const heading *h, char text[CALL_TEXT_SIZE]) {
+static const char *spell_call(const slot_header *h, char text[CALL_TEXT_SIZE]) {
   static const char *const kinds[] = {[ALLREDUCE] = "an all-reduce",
                                       [ALLGATHER] = "an all-gather",
                                       [REDUCE_SCATTER] = "a reduce-scatter"};
   const call_signature *s = &h->signature;
   const bool folds = s->kind != ALLGATHER;
-  snprintf(text, CALL_TEXT_SIZE,
-           "rank %d made %s%s%s with nworks %u, a total count of %" PRId64 " and the first type %s",
-           (int)h->author.rank, kinds[s->kind], folds ? " by " : "", folds ? op_name(s->op) : "",
-           s->nworks, s->values, s->nworks ? type_name(s->type) : "none");
+  const char *type = s->nworks ? type_name(s->type) : "none";
+  const int rank = (int)h->sender.rank;
+  if (s->kind == CONTEXT_CALL)
+    snprintf(text, CALL_TEXT_SIZE,
+             "rank %d made another collective call, as to create or destroy a plan", rank);
+  else if (s->kind == INNER_PRODUCT)
+    snprintf(text, CALL_TEXT_SIZE,
+             "rank %d made an inner product by %s on the context's plan %" PRId64
+             ", with npairs %u and the first type %s",
+             rank, op_name(s->op), s->values, s->nworks, type);
+  else
+    snprintf(text, CALL_TEXT_SIZE,
+             "rank %d made %s%s%s with nworks %u, a total count of %" PRId64
+             " and the first type %s",
+             rank, kinds[s->kind], folds ? " by " : "", folds ? op_name(s->op) : "", s->nworks,
+             s->values, type);
   return text;
 }
 
-RARE void compare_calls(collective_call *k, const heading *a, const heading *b) {
+RARE void compare_calls(collective_call *k, const slot_header *a, const slot_header *b) {
   if (a->signature.digest == b->signature.digest) return;
   char one[CALL_TEXT_SIZE], other[CALL_TEXT_SIZE], cause[ERROR_TEXT_SIZE];
   snprintf(cause, sizeof cause,
-           "the ranks disagree on the call, or on a work's count, type or size: %s, and %s",
+           "the ranks disagree on the call, or on a count, type or size: %s, and %s",
            spell_call(a, one), spell_call(b, other));
-  blame(k, cause);
+  fail_by_peer(k, cause);
 }
 
 bool node_agrees(const collectives *c, collective_call *k) {
-  const board *b = &c->board;
+  const node_buffer *b = &c->node;
   bool alike = k->status == SEAM_OK;
   for (int i = 0; i < b->size; i++) {
-    const notice *n = board_read(b, i);
+    const node_slot *n = posted_slot(b, i);
     if (i == b->index) continue;
-    if (n->heading.author.failed) blame(k, n->payload);
-    alike = alike && n->heading.signature.digest == k->works.signature.digest;
+    if (n->header.sender.failed) fail_by_peer(k, n->payload);
+    alike = alike && n->header.signature.digest == k->works.signature.digest;
   }
   for (int i = 1; !alike && k->status == SEAM_OK && i < b->size; i++)
-    compare_calls(k, &board_read(b, 0)->heading, &board_read(b, i)->heading);
+    compare_calls(k, &posted_slot(b, 0)->header, &posted_slot(b, i)->header);
   return k->status == SEAM_OK;
 }
 
-array_terms board_terms(const collectives *c, size_t offset) {
-  for (int i = 0; i < c->board.size; i++) c->terms[i] = board_read(&c->board, i)->payload + offset;
-  return (array_terms){.count = c->board.size, .listed = c->terms};
+array_terms slot_terms(const collectives *c, size_t offset) {
+  for (int i = 0; i < c->node.size; i++) c->terms[i] = posted_slot(&c->node, i)->payload + offset;
+  return (array_terms){.count = c->node.size, .listed = c->terms};
 }
 
-void fold_board(const collectives *c, const collective_call *k, span s, size_t offset, int divisor,
-                char *to) {
+void fold_slots(const collectives *c, const collective_call *k, interval s, size_t offset,
+                int divisor, char *to) {
   FOR_EACH_PIECE(p, &k->works, s) {
-    const array_terms t = board_terms(c, offset + p.at - s.from);
+    const array_terms t = slot_terms(c, offset + p.at - s.from);
     fold_terms(&p.work->kernel, &t, p.bytes, divisor, to + (p.at - s.from));
   }
 }

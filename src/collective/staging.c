@@ -1,36 +1,26 @@
 #include "collective/staging.h"
 
-static seam_status check_on_host(const device *d, const bound_work *w) {
-  REQUIRE(!device_holds(d, w->in) && !device_holds(d, w->out),
-          "works[%d] is in %s device memory; set .space to SEAM_DEVICE", w->given, d->interface);
-  return SEAM_OK;
-}
+#include "exchange/fields.h"
 
-static seam_status check_on_device(device *d, int i, const void *data, int64_t offset,
-                                   size_t bytes) {
-  const seam_field f = {.data = (void *)data, .space = SEAM_DEVICE, .offset = offset};
-  uintptr_t address = 0;
-  const seam_status status = d->ops->locate(d, &f, bytes, &address);
-  return status == SEAM_OK
-             ? SEAM_OK
-             : FAIL(status, "works[%d].space is SEAM_DEVICE, but %s", i, error_text());
+/* Checks an array as a field of bytes. */
+static seam_status check_array(device *d, const seam_work *w, int i, const void *data, int64_t offset, size_t bytes) {
+  const seam_field f = {(void *)data, SEAM_U8, .space = w->space, .offset = offset};
+  return field_locate(d, &f, (int64_t)bytes, "works", i, &(uintptr_t){0});
 }
 
 static seam_status check_work(device_staging *s, const work_list *list, const bound_work *w,
                               const team *t, device *d, const collective_arguments *a) {
   const seam_work *given = &a->works[w->given];
-  if (given->space == SEAM_HOST) {
-    s->mixed = true;
-    return d ? check_on_host(d, w) : SEAM_OK;
-  }
-  REQUIRE(d,
+  s->mixed |= given->space == SEAM_HOST;
+  REQUIRE(d || given->space == SEAM_HOST,
           "works[%d] is not in host memory, and the context has no device; create it with an "
           "option such as device=cuda",
           w->given);
-  if (!s->device) TRY(device_use(d, a->call ? a->call->stream : NULL, &s->stream));
-  s->device = d;
-  TRY(check_on_device(d, w->given, given->in, given->in_offset, work_in_bytes(list, w, t)));
-  return check_on_device(d, w->given, given->out, given->out_offset, work_out_bytes(list, w, t));
+  if (!d) return SEAM_OK;
+  if (given->space == SEAM_DEVICE && !s->device)
+    TRY(device_use(s->device = d, a->call ? a->call->stream : NULL, &s->stream));
+  TRY(check_array(d, given, w->given, given->in, given->in_offset, work_in_bytes(list, w, t)));
+  return check_array(d, given, w->given, given->out, given->out_offset, work_out_bytes(list, w, t));
 }
 
 seam_status staging_check(device_staging *s, const work_list *list, const team *t, device *d,

@@ -4,65 +4,61 @@
 
 #include <unistd.h>
 
-enum { ALIGNMENT = 64, OFFSET_BITS = 44 };
+enum { ALIGNMENT = 64 };
 
-static shared_block *block_at(const windows *w, size_t i, int index) {
-  return (shared_block *)w->blocks.data + i * (size_t)w->size + (size_t)index;
+static shared_block *block_at(const windows *w, size_t i) {
+  return (shared_block *)w->blocks.data + i;
 }
 
-/* Peers use windows only where one node's shared memory holds all ranks. */
-static seam_status take_block(windows *w, const board *b, size_t bytes) {
-  w->shared = b->shared && b->size == b->team->size;
-  w->size = w->shared ? b->size : 1;
-  w->index = w->shared ? b->index : 0;
-  const size_t row = (size_t)w->size * sizeof(shared_block);
-  TRY(buffer_grow(&w->blocks, (w->count + 1) * row));
-  memset(block_at(w, w->count++, 0), 0, row);
-  shared_block *block = block_at(w, w->count - 1, w->index);
+static seam_status take_block(windows *w, const node_buffer *b, size_t bytes, shared_block *block) {
+  TRY(buffer_grow(&w->blocks, (w->count + 1) * sizeof *block));
   if (bytes == 0) return SEAM_OK;
   /* An arena is sparse, and would grant any size. */
   if (bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES))
     return FAIL(SEAM_ERR_MEMORY, "out of memory: a window of %zu bytes is more than this node has",
                 bytes);
-  if (w->shared) return shared_allocate(b->team, b->team->rank, bytes, block);
+  /* Peers use windows only where one node's shared memory holds all ranks. */
+  if (b->shared && b->size == b->team->size)
+    return shared_allocate(b->team, b->team->rank, bytes, block);
   if (posix_memalign((void **)&block->data, ALIGNMENT, bytes) == 0) return SEAM_OK;
   return FAIL(SEAM_ERR_MEMORY, "out of memory: a window of %zu bytes", bytes);
 }
 
-static void release(windows *w, size_t i) {
-  for (shared_block *block = block_at(w, i, 0); block < block_at(w, i, w->size); block++) {
-    if (!w->shared) free(block->data);
-    shared_release(block);
-    block->data = NULL;
-  }
+static void release(shared_block *block) {
+  if (!block->extent) free(block->data);
+  shared_release(block);
 }
 
-static seam_status map_blocks(windows *w, const board *b) {
-  seam_status status = SEAM_OK;
-  for (int i = 0; w->shared && i < w->size; i++) {
-    shared_block *block = block_at(w, w->count - 1, i);
-    shared_address address = block->extent ? shared_address_of(block) : (shared_address){0};
-    TRY(team_reduce(b->team, (int64_t *)&address, 3, MPI_BOR));
-    if (i != w->index && address.extent_size && status == SEAM_OK)
-      status = shared_map(b->team, b->ranks[i], address, block);
-  }
-  return status;
-}
-
-seam_status windows_allocate(windows *w, const board *b, seam_status mine, size_t bytes,
+seam_status windows_allocate(windows *w, const node_buffer *b, seam_status mine, size_t bytes,
                              void **memory) {
-  const size_t before = w->count;
-  seam_status status = team_agree(b->team, mine == SEAM_OK ? take_block(w, b, bytes) : mine);
-  if (status == SEAM_OK) status = team_agree(b->team, map_blocks(w, b));
-  if (status == SEAM_OK) *memory = block_at(w, before, w->index)->data;
-  if (status != SEAM_OK && w->count > before) release(w, --w->count);
-  return status;
+  shared_block block = {0};
+  const seam_status status =
+      team_agree(b->team, mine == SEAM_OK ? take_block(w, b, bytes, &block) : mine);
+  if (status != SEAM_OK) return release(&block), status;
+  if (block.data) *block_at(w, w->count++) = block;
+  *memory = block.data;
+  return SEAM_OK;
+}
+
+void mapping_release(call_mapping *m) {
+  for (; m->nblocks > 0; m->nblocks--) shared_release(&m->blocks[m->nblocks - 1]);
+  free(m->blocks);
+  m->blocks = NULL;
+  m->mapped = false;
+}
+
+void windows_trim(windows *w, uint64_t first_call) {
+  for (call_mapping *m = w->mappings; m < w->mappings + KEPT_MAPPINGS; m++)
+    if (m->last_call < first_call) mapping_release(m);
 }
 
 seam_status windows_free(windows *w, void *memory) {
   for (size_t i = 0; i < w->count; i++) {
-    if (block_at(w, i, w->index)->data != memory) continue;
-    release(w, i);
+    if (block_at(w, i)->data != memory) continue;
+    release(block_at(w, i));
+    *block_at(w, i) = *block_at(w, --w->count);
+    w->nfreed++;
+    windows_trim(w, UINT64_MAX);
     return SEAM_OK;
   }
   return FAIL(SEAM_ERR_ARGUMENT, "%p did not come from seam_window_allocate on this context",
@@ -70,19 +66,18 @@ seam_status windows_free(windows *w, void *memory) {
 }
 
 void windows_close(windows *w) {
-  for (size_t i = 0; i < w->count; i++) release(w, i);
+  windows_trim(w, UINT64_MAX);
+  for (size_t i = 0; i < w->count; i++) release(block_at(w, i));
   free(w->blocks.data);
 }
 
 uint64_t windows_locate(const windows *w, const void *array, size_t bytes) {
   for (size_t i = 0; i < w->count; i++) {
-    const shared_block *block = block_at(w, i, w->index);
+    const shared_block *block = block_at(w, i);
     const size_t at = (uintptr_t)array - (uintptr_t)block->data;
-    if (at < block->size && bytes <= block->size - at) return (i + 1) << OFFSET_BITS | at;
+    if (at >= block->size || bytes > block->size - at) continue;
+    const shared_address start = shared_address_of(block);
+    return start.extent_offset + start.position + at;
   }
   return 0;
-}
-
-char *windows_find(const windows *w, int index, uint64_t name) {
-  return block_at(w, (name >> OFFSET_BITS) - 1, index)->data + name % (UINT64_C(1) << OFFSET_BITS);
 }

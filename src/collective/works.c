@@ -1,26 +1,17 @@
 #include "collective/works.h"
 
+#include "exchange/fields.h"
+
 #include <inttypes.h>
 
 enum { COMPARED_WORKS = 64 }; /* beyond which comparing every pair would cost too much */
 
-static seam_status explain_type(const seam_work *w, int i, seam_op op) {
-  REQUIRE(w->type != 0, "works[%d] has no type; set .type, for example to SEAM_F64", i);
-  REQUIRE(type_name(w->type), "works[%d].type is %d, which is no seam_type", i, (int)w->type);
-  return FAIL(SEAM_ERR_ARGUMENT, "works[%d]: the operation %s is not defined on the type %s", i,
-              op_name(op), type_name(w->type));
-}
-
 static seam_status check_work(const seam_work *w, int i, seam_op op) {
-  if (!type_allows(w->type, op)) return explain_type(w, i, op);
-  REQUIRE(w->space == SEAM_HOST || w->space == SEAM_DEVICE,
-          "works[%d].space is %d, which is no seam_space", i, (int)w->space);
-  REQUIRE(w->type != SEAM_OPAQUE || w->size > 0,
-          "works[%d] is opaque; set .size to a record's bytes", i);
+  TRY(check_values("works", i, op, w->type, w->size, w->space));
   REQUIRE(w->count >= 0, "works[%d].count is negative: %" PRId64, i, w->count);
   REQUIRE(w->count == 0 || (w->in && w->out), "works[%d].%s is NULL, but its count is %" PRId64, i,
           w->in ? "out" : "in", w->count);
-  REQUIRE((uint64_t)(w->in_offset | w->out_offset) <= MOST_STREAM_BYTES,
+  REQUIRE((uint64_t)(w->in_offset | w->out_offset) <= MOST_PACKED_BYTES,
           "works[%d] has an offset out of range: in_offset %" PRId64 ", out_offset %" PRId64, i,
           w->in_offset, w->out_offset);
   return SEAM_OK;
@@ -36,10 +27,10 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   TRY(check_work(w, i, a->op));
   const bool copied = a->op == SEAM_REPLACE, widened = !copied && type_is_narrow(w->type);
   const size_t size = w->type == SEAM_OPAQUE ? (size_t)w->size : type_table[w->type].size;
-  const size_t streamed = widened ? sizeof(float) : size;
+  const size_t packed = widened ? sizeof(float) : size;
   size_t all_blocks = 0;
-  REQUIRE(!__builtin_mul_overflow((size_t)w->count, streamed * (size_t)t->size, &all_blocks) &&
-              all_blocks <= MOST_STREAM_BYTES - list->bytes,
+  REQUIRE(!__builtin_mul_overflow((size_t)w->count, packed * (size_t)t->size, &all_blocks) &&
+              all_blocks <= MOST_PACKED_BYTES - list->bytes,
           "works[%d].count is %" PRId64 ", which is more than any memory holds", i, w->count);
   call_signature *s = &list->signature;
   s->digest = mix(mix(s->digest, size << 8 | w->type), (uint64_t)w->count);
@@ -49,8 +40,8 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   bound_work *b = list->end++;
   b->in = (const char *)((uintptr_t)w->in + (size_t)w->in_offset);
   b->out = (char *)((uintptr_t)w->out + (size_t)w->out_offset);
-  b->start = copied ? list->bytes : round_up(list->bytes, streamed);
-  b->bytes = (size_t)w->count * streamed;
+  b->start = copied ? list->bytes : round_up(list->bytes, packed);
+  b->bytes = (size_t)w->count * packed;
   b->block = (size_t)w->count * size;
   b->type = w->type;
   b->shrink = !widened ? 0 : size == 1 ? 2 : 1;
@@ -66,10 +57,7 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
   list->remembered = false;
   REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but collectives have no flags",
           a->call->flags);
-  REQUIRE(op_name(a->op), "op is %d, which is no seam_op", (int)a->op);
-  REQUIRE(a->nworks >= 0 && a->nworks <= SEAM_MAX_FIELDS, "nworks is %d; it runs from 0 to %d",
-          a->nworks, SEAM_MAX_FIELDS);
-  REQUIRE(a->works || a->nworks == 0, "works is NULL, but nworks is %d", a->nworks);
+  TRY(check_operation(a->op, a->nworks, a->works, "works"));
   TRY(buffer_reserve(&list->memory, (size_t)a->nworks * sizeof(bound_work)));
   list->at = list->end = list->memory.data;
   list->kind = a->kind;

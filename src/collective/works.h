@@ -1,7 +1,7 @@
-/* Checks a call's works, and lays them end to end in one stream of bytes.
+/* Checks a call's works, and lays them end to end in one packed sequence of bytes.
  *
- * Each work is aligned to its values, so the stream may be cut at any multiple of GRAIN, wherever
- * the works end. Narrow floats that are to be folded are f32 in the stream. */
+ * Each work is aligned to its values, so that may be cut at any multiple of GRAIN, wherever
+ * the works end. Narrow floats that are to be folded are f32 there. */
 #ifndef SEAM_COLLECTIVE_WORKS_H
 #define SEAM_COLLECTIVE_WORKS_H
 
@@ -16,7 +16,7 @@
 enum { GRAIN = 16, FEW_WORKS = 8 };
 
 /* No array is this large, and below it no offset overflows. */
-#define MOST_STREAM_BYTES ((uint64_t)1 << 56)
+#define MOST_PACKED_BYTES ((uint64_t)1 << 56)
 
 /* A buffer that is trimmed now and then to what recent calls have needed. */
 typedef struct {
@@ -30,13 +30,16 @@ seam_status scratch_reserve(scratch *s, size_t bytes);
 /* Shrinks it to what was reserved since the last time, and loses its contents. */
 void scratch_trim(scratch *s);
 
+/* Kinds of signature that follow those of collective_kind. Both run as all-reduces. */
+enum { INNER_PRODUCT = REDUCE_SCATTER + 1, CONTEXT_CALL };
+
 typedef struct {
   const char *in;
   char *out;
-  size_t start, bytes; /* in the stream */
+  size_t start, bytes; /* in the packed bytes */
   size_t block;        /* bytes in one rank's block of the user's arrays */
   seam_type type;
-  int shrink; /* the user's values are 2^shrink times smaller than the stream's */
+  int shrink; /* the user's values are 2^shrink times smaller than the packed ones */
   int given;  /* its index among the user's works */
   array_kernel kernel;
 } bound_work;
@@ -94,14 +97,14 @@ static inline size_t work_out_bytes(const work_list *list, const bound_work *w, 
   return list->kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
 }
 
-/* What one work has in a span of the stream. */
+/* What one work has in a range of the packed bytes. */
 typedef struct {
   const bound_work *work;
   size_t offset, bytes; /* within the work; no bytes after the last piece */
-  size_t at;            /* within the stream */
+  size_t at;            /* within the packed bytes */
 } piece;
 
-static inline piece piece_of(const work_list *list, const bound_work *w, span s) {
+static inline piece piece_of(const work_list *list, const bound_work *w, interval s) {
   if (w == list->end || w->start >= s.to || s.from == s.to) return (piece){0};
   const size_t at = GREATER(s.from, w->start);
   return (piece){w, at - w->start, LESSER(s.to, w->start + w->bytes) - at, at};
@@ -123,7 +126,7 @@ static inline char *piece_out(const piece *p, int block) {
   return p->work->out + (size_t)block * p->work->block + (p->offset >> p->work->shrink);
 }
 
-/* Between the user's arrays and memory that holds the stream's form. */
+/* Between the user's arrays and memory that holds the packed form. */
 INLINE void piece_pack(const piece *p, int block, char *to) {
   if (p->work->shrink)
     fold_convert(p->bytes / sizeof(float), p->work->type, piece_in(p, block), SEAM_F32, to);
@@ -138,12 +141,12 @@ INLINE void piece_unpack(const piece *p, int block, const char *from) {
     memcpy(piece_out(p, block), from, p->bytes);
 }
 
-/* The same for a span, whose first byte is at `to` or `from`. */
-INLINE void works_pack(const work_list *list, span s, int block, char *to) {
+/* The same for a range, whose first byte is at `to` or `from`. */
+INLINE void works_pack(const work_list *list, interval s, int block, char *to) {
   FOR_EACH_PIECE(p, list, s) piece_pack(&p, block, to + (p.at - s.from));
 }
 
-INLINE void works_unpack(const work_list *list, span s, int block, const char *from) {
+INLINE void works_unpack(const work_list *list, interval s, int block, const char *from) {
   FOR_EACH_PIECE(p, list, s) piece_unpack(&p, block, from + (p.at - s.from));
 }
 

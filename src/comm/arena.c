@@ -244,10 +244,15 @@ shared_address shared_address_of(const shared_block *block) {
   return (shared_address){e->offset, e->size, (uint64_t)(block->data - e->data)};
 }
 
+shared_address shared_address_of_range(uint64_t offset, size_t bytes) {
+  const uint64_t position = offset % LEAST_EXTENT;
+  return (shared_address){offset - position, round_up(position + bytes, LEAST_EXTENT), position};
+}
+
 static seam_status find_extent(arena *a, const arena_file *file, shared_address at,
                                extent **found) {
   FOR_EACH_EXTENT(e, &a->table[bucket_of(at.extent_offset + (uintptr_t)file)], in_table) {
-    if (e->file != file || e->offset != at.extent_offset) continue;
+    if (e->file != file || e->offset != at.extent_offset || e->size != at.extent_size) continue;
     *found = e->users ? e : wake(a, e);
     return SEAM_OK;
   }

@@ -38,6 +38,9 @@ void arena_file_close(arena_file *file);
 seam_status arena_allocate(arena *a, int reader, size_t bytes, shared_block *block);
 shared_address shared_address_of(const shared_block *block);
 
+/* Names only part of a large block, by its offset in the file: `extent_offset` plus `position`. */
+shared_address shared_address_of_range(uint64_t offset, size_t bytes);
+
 /* Maps a block of another rank's or, with no `file`, of this one's. */
 seam_status arena_map(arena *a, const arena_file *file, shared_address address,
                       shared_block *block);

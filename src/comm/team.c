@@ -136,29 +136,6 @@ seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
   }
 }
 
-static seam_status reduce_opening(team *t, const options *o, int count) {
-  options limits = *o;
-  if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
-  /* A context's first call follows a blocking one, and has no limits yet. */
-  waiter w = {.team = t, .limits = &limits, .may_give_up = t->limits != NULL};
-  const seam_status status = find_minima(&w, t->opening, t->heard, count, NULL, NULL);
-  t->abandoned = status == SEAM_ERR_TIMEOUT;
-  return status;
-}
-
-seam_status team_open_call(team *t, const options *limits, int64_t *values, int count) {
-  if (t->abandoned)
-    return FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed out, so its "
-                                  "ranks are out of step");
-  if (t->size == 1) return SEAM_OK;
-  t->opening[0] = -limits->value[OPTION_TIMEOUT];
-  memcpy(t->opening + 1, values, (size_t)count * sizeof *values);
-  TRY(reduce_opening(t, limits, count + 1));
-  memcpy(values, t->opening + 1, (size_t)count * sizeof *values);
-  /* A late rank may complete one reduction with ranks that have given up, but not a second. */
-  return t->opening[0] != 0 ? reduce_opening(t, limits, 1) : SEAM_OK;
-}
-
 seam_status team_post(const team *t, int rank, const uint32_t *data, size_t count) {
   if (count == 0) return SEAM_OK;
   MPI_Request request;

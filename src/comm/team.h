@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 
 enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_PAIR };
-enum { MOST_OPENING_VALUES = 12 };
 
 typedef struct {
   MPI_Comm comm;
@@ -19,9 +18,8 @@ typedef struct {
   bool oversubscribed;   /* this machine has more ranks than cores */
   bool has_world;        /* the program called MPI_Init, and does not only use MPI sessions */
   const options *limits; /* on waits: the context's options, once it has them */
-  /* A collective call timed out. MPI may still use the next two, so the team is never freed. */
+  /* A collective call timed out. MPI may still write to its buffers, so the team is never freed. */
   bool abandoned;
-  int64_t opening[MOST_OPENING_VALUES], heard[MOST_OPENING_VALUES];
   struct machine *machine;
   struct tag_table *tags;
 } team;
@@ -66,11 +64,6 @@ static inline seam_status team_agree_on_cause(const team *t, seam_status mine) {
 
 /* Collective, once the ranks know that `culprit` has failed. Returns its status and its words. */
 seam_status team_share_failure(const team *t, int culprit, seam_status mine);
-
-/* Opens a collective call, and replaces each value with its minimum over the ranks. Given a
- * timeout, waits that long past the stall time for all ranks to come, and then fails and abandons
- * the team. A rank that comes later does the same. */
-seam_status team_open_call(team *t, const options *limits, int64_t *values, int count);
 
 /* Does what it can of some work, waits for nobody, and says whether all of it is done. */
 typedef seam_status team_poll(void *work, bool *done);

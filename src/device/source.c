@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 /* The kernels, with what they include, which the build embeds. */
-extern const char prelude_text[], fold_text[], sum_text[], slot_steps_text[], collective_text[];
+extern const char prelude_text[], fold_text[], sum_text[], slot_steps_text[], collective_text[], dot_text[];
 
 static char *close_text(FILE *file, char **text) {
   const bool failed = !file || ferror(file);
@@ -71,18 +71,21 @@ char *source_of_fold(fold_variant v) {
   return close_text(file, &text);
 }
 
-static void write_collective(FILE *file) {
+static void write_with_arithmetic(FILE *file, const char *kernel_text) {
   define_constants(file);
   fputs("#define FOR_EACH_LANE(X)", file);
   for (int lane = 0; lane < LANE_COUNT; lane++)
     if (lane != LANE_NARROW) fprintf(file, " X(%d, %s)", lane, lane_table[lane].name);
-  fprintf(file, "\n%s", collective_text);
+  fprintf(file, "\n%s", kernel_text);
 }
 
-char *source_of_collective(void) {
+static char *source_with_arithmetic(const char *kernel_text) {
   char *text = NULL;
   size_t size = 0;
   FILE *file = open_memstream(&text, &size);
-  if (file) write_collective(file);
+  if (file) write_with_arithmetic(file, kernel_text);
   return close_text(file, &text);
 }
+
+char *source_of_collective(void) { return source_with_arithmetic(collective_text); }
+char *source_of_dot(void) { return source_with_arithmetic(dot_text); }

@@ -18,8 +18,9 @@ typedef struct {
 /* The kind that runs an operation on any slices. */
 fold_kind source_kind(lane_type lane, int op);
 
-/* Both without the prelude. */
+/* All without the prelude. */
 char *source_of_fold(fold_variant v);
 char *source_of_collective(void);
+char *source_of_dot(void);
 
 #endif

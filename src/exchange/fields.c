@@ -31,7 +31,7 @@ seam_status check_values(const char *name, int i, seam_op op, seam_type type, in
   return SEAM_OK;
 }
 
-static inline seam_status check_field(const field_list *list, int i, seam_op op, bool has_device) {
+seam_status field_check(const field_list *list, int i, seam_op op, bool has_device) {
   const seam_field *f = &list->fields[i];
   const char *name = list->name;
   TRY(check_values(name, i, op, f->type, f->size, f->space));
@@ -63,9 +63,9 @@ static inline seam_status check_field(const field_list *list, int i, seam_op op,
   return SEAM_OK;
 }
 
-static seam_status check_partner(const field_list *sources, const field_list *destinations, int i,
-                                 seam_op op, bool has_device) {
-  TRY(check_field(sources, i, op, has_device));
+seam_status field_check_partner(const field_list *sources, const field_list *destinations, int i,
+                                seam_op op, bool has_device) {
+  TRY(field_check(sources, i, op, has_device));
   const seam_field *a = &sources->fields[i], *b = &destinations->fields[i];
   REQUIRE(
       a->type == b->type && field_components(a) == field_components(b) &&
@@ -120,9 +120,9 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
   bool repeatable = !b->device && nfields > 0 && nfields <= FEW_FIELDS;
   uint64_t entry_bytes = 0, digest = 0;
   for (int i = 0; i < nfields; i++) {
-    TRY(check_field(destinations, i, op, b->device));
+    TRY(field_check(destinations, i, op, b->device));
     TRY(check_distinct(destinations, i));
-    if (sources != destinations) TRY(check_partner(sources, destinations, i, op, b->device));
+    if (sources != destinations) TRY(field_check_partner(sources, destinations, i, op, b->device));
     const seam_field *from = &sources->fields[i], *to = &destinations->fields[i];
     const uint32_t size = field_value_size(to), components = field_components(to);
     const bool widened = type_is_narrow(to->type) && op != SEAM_REPLACE;

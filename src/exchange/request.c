@@ -41,7 +41,10 @@ __attribute__((noinline)) seam_status request_await(seam_request *r) {
                  .may_give_up = true,
                  .describe = r->kind->describe,
                  .subject = r};
+  unsigned steps = r->queue->steps;
   for (bool ready = false; !ready;) {
+    if (steps != r->queue->steps) idle.since = idle.polls = 0;
+    steps = r->queue->steps;
     TRY(waiter_pause(&idle));
     TRY(request_poll(r->kind, r, &ready));
   }

@@ -12,6 +12,7 @@ typedef struct {
   const options *limits; /* on waits */
   progress_hook hook;
   list pending; /* the requests with steps left that other ranks depend on, oldest first */
+  atomic_uint steps; /* optional: counts them. The limits on a wait start afresh with each. */
 } request_queue;
 
 typedef struct {

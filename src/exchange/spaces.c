@@ -2,24 +2,27 @@
 #include "device/fold.h"
 #include "exchange/staging.h"
 
-static seam_status locate(bound_fields *b, const field_list *list, int i, planes *p) {
-  const seam_field *f = &list->fields[i];
-  device *d = device_plan_device(b->device);
+seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i, uintptr_t *address) {
   if (f->space == SEAM_HOST) {
-    b->on_host = true;
-    REQUIRE(list->entries == 0 || !device_holds(d, p->array.base),
-            "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", list->name, i,
+    REQUIRE(!device_holds(d, (char *)f->data + f->offset),
+            "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", name, i,
             d->interface);
     return SEAM_OK;
   }
-  if (!b->on_device) TRY(device_use(d, b->call ? b->call->stream : NULL, &b->stream));
-  b->on_device = true;
-  if (list->entries == 0) return SEAM_OK;
-  uintptr_t address = 0;
-  const size_t bytes = (size_t)field_values(f, list->entries) * field_value_size(f);
-  const seam_status status = d->ops->locate(d, f, bytes, &address);
-  if (status != SEAM_OK)
-    return FAIL(status, "%s[%d].space is SEAM_DEVICE, but %s", list->name, i, error_text());
+  const size_t bytes = (size_t)field_values(f, entries) * field_value_size(f);
+  const seam_status status = d->ops->locate(d, f, bytes, address);
+  return status == SEAM_OK
+             ? SEAM_OK
+             : FAIL(status, "%s[%d].space is SEAM_DEVICE, but %s", name, i, error_text());
+}
+
+static seam_status locate(bound_fields *b, const field_list *list, int i, planes *p) {
+  device *d = device_plan_device(b->device);
+  const bool on_host = list->fields[i].space == SEAM_HOST;
+  if (!on_host && !b->on_device) TRY(device_use(d, b->call ? b->call->stream : NULL, &b->stream));
+  *(on_host ? &b->on_host : &b->on_device) = true;
+  uintptr_t address = (uintptr_t)p->array.base;
+  if (list->entries > 0) TRY(field_locate(d, &list->fields[i], list->entries, list->name, i, &address));
   p->array.base = (char *)address;
   return SEAM_OK;
 }

@@ -19,7 +19,6 @@ typedef struct {
 typedef struct {
   fold_mode mode;
   uint32_t row_length;
-  bool faces_last; /* in each tile; some percent faster in cache, and slower with prefetching */
   /* Where tiles end: after some thousand indices; wherever the shape changes, which suits groups
    * that come sorted; or only where the caller says, in a sweep. */
   enum { TILED_BY_SIZE, TILED_BY_SHAPE, TILED_BY_CALLER } tiling;

@@ -25,7 +25,4 @@ static inline bool outgrows_last_cache(size_t bytes) {
   return bytes > atomic_load_explicit(&cache_holds.last, memory_order_relaxed);
 }
 
-/* The hardware keeps up with a sweep through the last cache, while that has room to spare. */
-static inline bool sweep_needs_prefetching(size_t bytes) { return outgrows_last_cache(3 * bytes); }
-
 #endif

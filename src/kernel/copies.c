@@ -214,10 +214,7 @@ seam_status fold_compile_copies(chains *c, fold_map *map) {
   visit *visits = NULL;
   /* The fields are not known yet, so reckon with two f64 in an entry. */
   if (outgrows_last_cache(2 * sizeof(double) * c->n)) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
-  fold_builder b = {.mode = FOLD_MERGE,
-                    .row_length = e.row_length,
-                    .faces_last = !sweep_needs_prefetching(sizeof(double) * c->n),
-                    .tiling = TILED_BY_CALLER};
+  fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {
     const uint32_t end = LESSER(first + tile, c->n), next_end = LESSER(end + tile, c->n);

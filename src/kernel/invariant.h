@@ -38,12 +38,14 @@ INLINE void invariant_add(OWN invariant_sum *s, f64 term) {
 /* 2^exponent, for exponents of normal numbers. */
 INLINE f64 power_of_two(int exponent) { return from_bits_f64((u64)(exponent + 1023) << 52); }
 
+/* In two halves, as the whole factor may be out of range. */
+INLINE f64 times_power_of_two(f64 x, int exponent) {
+  return x * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
+}
+
 INLINE f64 invariant_result(const OWN invariant_sum *s) {
   if (is_zero_or_not_finite(s->largest)) return s->plain;
-  /* In two halves, as the whole factor may be out of range. */
-  const int exponent = (int)(s->largest >> 52) - 1052;
-  return ((f64)s->high + (f64)s->low * 0x1p-30) * power_of_two(exponent / 2) *
-         power_of_two(exponent - exponent / 2);
+  return times_power_of_two((f64)s->high + (f64)s->low * 0x1p-30, (int)(s->largest >> 52) - 1052);
 }
 
 #endif

@@ -15,7 +15,7 @@ endfunction()
 function(seam_add_kernels target)
   set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   file(GLOB sources CONFIGURE_DEPENDS ${here}/*.c ${here}/../base/*.c)
-  list(FILTER sources EXCLUDE REGEX "/(tuned|reference)\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/(tuned|dot_loops|reference)\\.c$")
   target_sources(${target} PRIVATE ${sources})
   seam_internal_target(${target})
   # GCC's vectoriser fuses a complex product in spite of -ffp-contract=off, and widens the copies of
@@ -41,15 +41,14 @@ function(seam_add_kernels target)
   endif()
   foreach(isa ${isas})
     if(NOT TARGET seam_${isa})
-      add_library(seam_${isa} OBJECT ${here}/tuned.c)
+      add_library(seam_${isa} OBJECT ${here}/tuned.c ${here}/dot_loops.c)
       seam_internal_target(seam_${isa})
       target_compile_definitions(seam_${isa} PRIVATE TABLE=tuned_${isa})
       # Vectors are explicit, and only loops of constant length gain from unrolling. -O3,
-      # variable tracking and the other passes named here only add build time. A short loop that
-      # crosses a cache line runs at half the speed.
+      # variable tracking and the other passes named here only add build time.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
         ${flags_${isa}}
-        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-falign-loops=32;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
+        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()

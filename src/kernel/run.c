@@ -1,5 +1,7 @@
 #include "kernel/run.h"
 
+#include "kernel/quiet.h"
+
 step_kernel *const no_tuned_steps[FORM_COUNT];
 
 __attribute__((noinline)) const uint32_t *run_untuned(const kernel *k, step_kernel *const *by_form,
@@ -16,9 +18,11 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
                 const fold_operands *o) {
   static const fold_mark origin;
   const fold_mark *start = first ? &map->sections[first - 1] : &origin;
+  /* The hardware keeps up with a sweep through the last cache, as long as that has room to spare.
+   */
   const size_t bytes = bytes_reached(map, o);
   const bool prefetching =
-      map->sweep ? outgrows_own_cache(bytes / shares) && sweep_needs_prefetching(bytes)
+      map->sweep ? outgrows_own_cache(bytes / shares) && outgrows_last_cache(3 * bytes)
                  : outgrows_own_cache(bytes);
   const size_t entry_bytes = o->width * k->lane_size;
   step_kernel *const *by_form = choose_steps(

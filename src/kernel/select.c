@@ -1,21 +1,27 @@
 /* Chooses the instruction set, and the kernel for a type and an operation. */
-#include "kernel/kernel.h"
+#include "kernel/dot.h"
 #include "kernel/quiet.h"
 
 extern tuned_kernels tuned_generic, tuned_avx2, tuned_avx512, tuned_neon;
+extern const dot_loops dot_tuned_generic, dot_tuned_avx2, dot_tuned_avx512, dot_tuned_neon;
 
-static tuned_kernels *const tuned[ISA_COUNT] = {
-    [ISA_GENERIC] = &tuned_generic,
+static const struct {
+  tuned_kernels *folds;
+  const dot_loops *dot;
+} tuned[ISA_COUNT] = {
+    [ISA_GENERIC] = {&tuned_generic, &dot_tuned_generic},
 #if defined(__x86_64__)
-    [ISA_AVX2] = &tuned_avx2,
-    [ISA_AVX512] = &tuned_avx512,
+    [ISA_AVX2] = {&tuned_avx2, &dot_tuned_avx2},
+    [ISA_AVX512] = {&tuned_avx512, &dot_tuned_avx512},
 #elif defined(__aarch64__)
-    [ISA_NEON] = &tuned_neon,
+    [ISA_NEON] = {&tuned_neon, &dot_tuned_neon},
 #endif
 };
 
+const dot_loops *dot_loops_of(isa_id isa) { return tuned[isa].dot; }
+
 const char *isa_unavailable_reason(isa_id isa) {
-  if (!tuned[isa]) return "it belongs to another architecture";
+  if (!tuned[isa].folds) return "it belongs to another architecture";
 #if defined(__x86_64__)
   if (isa == ISA_AVX2 && !__builtin_cpu_supports("avx2")) return "this CPU lacks AVX2";
   if (isa == ISA_AVX512 &&
@@ -33,8 +39,8 @@ isa_id isa_resolve(isa_id isa) {
 }
 
 static const tuned_kernel *find_tuned(isa_id isa, lane_type lane, unsigned op) {
-  const tuned_kernel *own = (*tuned[isa])[lane][op];
-  return own || isa != ISA_AVX512 ? own : (*tuned[ISA_AVX2])[lane][op];
+  const tuned_kernel *own = (*tuned[isa].folds)[lane][op];
+  return own || isa != ISA_AVX512 ? own : (*tuned[ISA_AVX2].folds)[lane][op];
 }
 
 kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size) {

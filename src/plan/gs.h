@@ -38,6 +38,10 @@ size_t gs_pattern_bytes(const gs_pattern *p);
 seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **made);
 
 void gs_mark_shared(const gs_pattern *p, bool *shared);
+
+/* Marks each entry without an id, and of each id the first entry on the lowest rank that has it. */
+void gs_mark_counted(const gs_pattern *p, int rank, bool *counted);
+
 void gs_count_copies(const gs_pattern *p, int64_t *counts);
 
 /* Collective, and fails on all ranks or none, `mine` included. Numbers the ids and names their

@@ -35,6 +35,27 @@ void gs_mark_shared(const gs_pattern *p, bool *shared) {
   for (uint32_t j = 0; j < p->starts[p->ngroups]; j++) shared[p->entries[j] & ~FLAGGED] = true;
 }
 
+static uint32_t lowest_entry(const uint32_t *entries, uint32_t count) {
+  uint32_t lowest = UINT32_MAX;
+  for (uint32_t j = 0; j < count; j++) lowest = LESSER(lowest, entries[j] & ~FLAGGED);
+  return lowest;
+}
+
+static void keep_lowest(const uint32_t *entries, uint32_t count, void *out) {
+  for (uint32_t j = 0; j < count; j++) ((bool *)out)[entries[j] & ~FLAGGED] = false;
+  if (count > 0) ((bool *)out)[lowest_entry(entries, count)] = true;
+}
+
+void gs_mark_counted(const gs_pattern *p, int rank, bool *counted) {
+  for (uint32_t i = 0; i < p->n; i++) counted[i] = true;
+  visit_groups(p, keep_lowest, counted);
+  for (int peer = 0; peer < p->peers.count && p->peers.ranks[peer] < rank; peer++)
+    for (size_t s = p->slot_starts[peer]; s < p->slot_starts[peer + 1]; s++) {
+      const uint32_t *start = &p->starts[p->slots[s].group];
+      counted[lowest_entry(p->entries + start[0], start[1] - start[0])] = false;
+    }
+}
+
 static void set_count(const uint32_t *entries, uint32_t count, void *out) {
   for (uint32_t j = 0; j < count; j++) ((int64_t *)out)[entries[j] & ~FLAGGED] = count;
 }
@@ -63,8 +84,7 @@ typedef struct {
 } census;
 
 static void set_leader(const uint32_t *entries, uint32_t count, void *out) {
-  uint32_t first = UINT32_MAX;
-  for (uint32_t j = 0; j < count; j++) first = LESSER(first, entries[j] & ~FLAGGED);
+  const uint32_t first = lowest_entry(entries, count);
   for (uint32_t j = 0; j < count; j++) ((claim *)out)[entries[j] & ~FLAGGED].leader = first;
 }
 

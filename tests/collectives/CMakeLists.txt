@@ -1,4 +1,4 @@
-add_executable(collectives ../support/main.c costs.c guarantees.c layout.c results.c)
+add_executable(collectives ../support/main.c costs.c dots.c guarantees.c layout.c results.c)
 target_link_libraries(collectives PRIVATE seam_test_support)
 seam_add_mpi_test(collectives COMMAND collectives RANKS 1 2 3 5 8 11 SHORT 3)
 seam_add_mpi_test(collectives.costs COMMAND collectives RANKS 16)

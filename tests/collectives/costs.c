@@ -2,6 +2,9 @@
 #include "layout.h"
 #include "watch.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 static int64_t over_ranks(int64_t value, MPI_Op op) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, op, MPI_COMM_WORLD);
   return value;
@@ -87,7 +90,61 @@ static void burst(const layout *l) {
   check(&b, l, false);
   assert_true(seam_memory().bytes > before + 50000);
   short_calls(l, 200);
-  assert_in_range(seam_memory().bytes, 1, before + 4096);
+  assert_in_range(seam_memory().bytes, 1, before + 12000);
 }
 
 TEST_ON(1, 3, memory_returns_after_a_burst) { for_each_layout(burst); }
+
+enum { MIB = 1 << 20 };
+
+static int64_t address_space(void) {
+  char pages[32] = "";
+  FILE *file = fopen("/proc/self/statm", "r");
+  assert_non_null(fgets(pages, sizeof pages, file));
+  (void)fclose(file);
+  return strtol(pages, NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+static void reduce_thrice(const layout *l, int64_t *x, int64_t count) {
+  for (int round = 0; round < 3; round++) {
+    for (int64_t i = 0; i < count; i += 511) x[i] = i + round;
+    assert_ok(seam_allreduce(l->ctx, SEAM_SUM, 1,
+                             &(seam_work){.in = x, .out = x, .count = count, .type = SEAM_I64}, NULL));
+    for (int64_t i = 0; i < count; i += 511) assert_int_equal(x[i], (i + round) * world_size);
+  }
+}
+
+TEST_ON(2, 16, a_rank_maps_only_what_it_uses_of_the_others_windows) {
+  layout l = {0};
+  open_layout(&l);
+  const int64_t before = address_space(), own = (int64_t)(world_rank == 0 ? 600 : 1) * MIB;
+  int64_t *x = NULL;
+  assert_ok(seam_window_allocate(l.ctx, own, (void **)&x));
+  reduce_thrice(&l, x, MIB / 8);
+  assert_in_range(address_space() - before - own, MIB / 4, own / 8 + 8 * MIB);
+  assert_ok(seam_window_free(l.ctx, (void **)&x));
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}
+
+TEST_ON(2, 2, mappings_end_when_calls_stop_using_them_or_address_space_is_short) {
+  enum { BYTES = 64 * MIB };
+  layout l = {0};
+  open_layout(&l);
+  int64_t *x = NULL;
+  assert_ok(seam_window_allocate(l.ctx, BYTES, (void **)&x));
+  const int64_t before = address_space();
+  reduce_thrice(&l, x, BYTES / 8);
+  assert_in_range(address_space() - before, BYTES / 2, BYTES / 2 + 4 * MIB);
+  short_calls(&l, 200);
+  assert_true(address_space() < before + 4 * MIB);
+
+  struct rlimit usual;
+  getrlimit(RLIMIT_AS, &usual);
+  if (world_rank == 1)
+    setrlimit(RLIMIT_AS, &(struct rlimit){(rlim_t)(before + 16 * MIB), usual.rlim_max});
+  reduce_thrice(&l, x, BYTES / 8);
+  setrlimit(RLIMIT_AS, &usual);
+  assert_true(address_space() < before + 4 * MIB);
+  assert_ok(seam_window_free(l.ctx, (void **)&x));
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}

@@ -24,8 +24,8 @@ static const char *spoil(batch *b, int way) {
   case 8: return w->in_offset = -8, "offset out of range";
   case 9: return w->out_offset = w->in_offset + 8, "in and .out overlap";
   case 10: return *w = b->works[0], "works[0] and works[1] overlap";
-  case 11: return b->nworks = -1, "nworks is -1";
-  case 12: return b->op = 0, "no seam_op";
+  case 11: return b->nworks = -1, "works is negative: -1";
+  case 12: return b->op = 0, "is no operation";
   default: return NULL;
   }
 }
@@ -241,3 +241,27 @@ static void bad_windows(const layout *l) {
 }
 
 TEST_ON(1, 3, windows_refuse_misuse) { for_each_layout(bad_windows); }
+
+/* A plan that fails to be destroyed is released, and goes with the context. */
+static void meets_another_call(const layout *l) {
+  seam_gs *gs = NULL, *other = NULL;
+  assert_ok(seam_gs_create(l->ctx, 1, &(int64_t){0}, "tune=off", &gs));
+  for (int way = 0; way < 3; way++) {
+    batch b = f64_batch(ALLREDUCE, way ? 13 : 30000, 1);
+    prepare(&b, l);
+    const seam_status status = world_rank != way % world_size ? batch_call(&b, l->ctx, NULL)
+                               : way < 2 ? seam_gs_create(l->ctx, 0, NULL, NULL, &other)
+                                         : seam_gs_destroy(&gs);
+    assert_int_equal(status, SEAM_ERR_PEER);
+    assert_error_mentions("made another collective call");
+    assert_error_mentions("made an all-reduce");
+    assert_null(other);
+    verify_untouched(&b);
+    works_again(l);
+  }
+  assert_ok(seam_gs_release(&gs));
+}
+
+TEST_ON(2, 11, a_collective_that_meets_a_creation_or_destruction_fails) {
+  for_each_layout(meets_another_call);
+}

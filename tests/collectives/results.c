@@ -29,7 +29,8 @@ static void random_batches(const layout *l) {
 
 TEST_ON(1, 11, works_may_end_anywhere) { for_each_layout(random_batches); }
 
-/* The first work ends at each byte around where the stream is cut, and a wider one follows. */
+/* The first work ends at each byte around where the packed works are cut, and a wider one follows.
+ */
 static void ends_at_a_cut(const layout *l) {
   for (int64_t count = (126 << 10) - 64 - 18; count < (126 << 10) - 64 + 3; count++) {
     batch b = {ALLREDUCE, SEAM_SUM, (uint64_t)count, .nworks = 3,
@@ -101,7 +102,7 @@ TEST_ON(1, 11, an_invariant_sum_has_a_gather_scatters_bits_on_any_nodes) {
   for_each_layout(invariant);
 }
 
-/* An all-gather on this many ranks is handed round each node in several notices. */
+/* An all-gather on this many ranks is handed round each node in several steps. */
 static void long_gather(const layout *l) {
   batch b = f64_batch(ALLGATHER, 20000, 5);
   check(&b, l, false);
@@ -126,19 +127,41 @@ static void in_windows(const layout *l) {
   assert_ok(window_allocate(l->ctx, (8 << 20) + world_rank, &window));
   if (!tested_device()) assert_int_equal((uintptr_t)window % 64, 0);
   const bool shared = !l->run && !l->interleaved && (!l->options || tested_device());
-  const uint64_t seeds = !shared ? 3 : tested_device() ? 30 : 90;
+  const uint64_t seeds = !shared ? 3 : tested_device() ? 30 : 60;
   for (uint64_t seed = 0; seed < seeds; seed++) {
     batch b = random_batch(seed, tested_device() ? 20000 : 6000);
     /* Some batches lie in windows on only some ranks. */
     if (seed % 7 != 6 || world_rank != 0) b.window = window;
     for (int i = 0; seed % 5 && i < b.nworks; i++) b.placings[i] %= AT_ONE_ADDRESS;
-    check(&b, l, seed % 2);
+    /* A call is copied at first, then mapped, and then finds its mappings. */
+    for (int i = 0; i < (seed % 2 || tested_device() ? 1 : 3); i++) {
+      batch again = b;
+      again.seed += 1000 * (uint64_t)i;
+      check(&again, l, seed % 4 < 2);
+    }
   }
   assert_ok(window_free(l->ctx, &window));
   assert_null(window);
 }
 
 TEST(works_in_windows_give_the_same_bits) { for_each_layout(in_windows); }
+
+/* Rank 0's node has no shared memory, and the other node keeps its own. */
+TEST_ON(5, 8, a_node_without_shared_memory_costs_only_itself) {
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  if (world_rank == 2) setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, usual.rlim_max});
+  layout l = {.interleaved = 2};
+  open_layout(&l);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  seam_traffic();
+  for (kind k = 0; k < KINDS; k++) {
+    batch b = f64_batch(k, k ? 30 : 30000, 1);
+    check(&b, &l, false);
+  }
+  assert_int_equal(seam_traffic().sends > 0, world_rank % 2 == 0 || world_rank == 1);
+  assert_ok(seam_ctx_destroy(&l.ctx));
+}
 
 TEST_ON(2, 3, one_rank_without_shared_memory_sends_all_to_mpi) {
   struct rlimit usual;

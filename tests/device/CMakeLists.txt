@@ -59,7 +59,7 @@ target_compile_definitions(device_tests PRIVATE _GNU_SOURCE)
 target_link_libraries(device_tests PRIVATE seam_test_support)
 
 add_executable(device_collectives EXCLUDE_FROM_ALL ../support/main.c collective_kernel.c native.c
-  ../collectives/guarantees.c ../collectives/layout.c ../collectives/results.c
+  ../collectives/dots.c ../collectives/guarantees.c ../collectives/layout.c ../collectives/results.c
   $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_collectives PRIVATE ${src} ../collectives)
 target_link_libraries(device_collectives PRIVATE seam_test_support)
@@ -88,6 +88,7 @@ set_tests_properties(device.opencl.check.1 PROPERTIES FIXTURES_SETUP kernels)
 seam_add_device_test(opencl conformance RANKS 3 COMMAND conformance)
 set_tests_properties(device.opencl.check.2 device.opencl.check.3 device.opencl.conformance.3
   PROPERTIES FIXTURES_REQUIRED kernels)
+seam_add_device_test(opencl dots RANKS 2 COMMAND device_collectives "a_dot_@(has|rounds)*")
 seam_add_device_test(opencl streams RANKS 1 2 COMMAND device_tests)
 seam_add_device_test(opencl bench RANKS 2
   COMMAND seam_command bench box:3 --time 0 --options device=opencl)
@@ -111,6 +112,8 @@ seam_add_device_test(cuda collectives RANKS 1 2 3 COMMAND device_collectives "@(
 seam_add_device_test(cuda collectives RANKS 5 COMMAND device_collectives "@(${few}|*anywhere)")
 seam_add_device_test(cuda collectives RANKS 9 COMMAND device_collectives "*many_terms*")
 seam_add_device_test(hip collectives RANKS 2 COMMAND device_collectives "@(${few})")
+seam_add_device_test(cuda dots RANKS 2 COMMAND device_collectives "a_*dot_*")
+seam_add_device_test(hip dots RANKS 1 COMMAND device_collectives "a_dot_has*")
 seam_add_device_test(hip streams RANKS 1 2 COMMAND device_tests)
 foreach(device cuda hip)
   seam_add_mpi_test(device.${device}.placement RANKS 3 COMMAND device_tests "*position*" ONLY device

@@ -24,7 +24,7 @@ static int compiled;
 static bool is(const char *text, const char *word) { return strcmp(text, word) == 0; }
 
 static seam_status find_compiler(void) {
-  char reason[REASON_SIZE];
+  char reason[OBSTACLE_SIZE];
   if (is(how, "pipe")) return SEAM_OK;
   if (!(is(how, "nvrtc") ? cuda_load_compiler : hip_load_compiler)(reason))
     return FAIL(SEAM_ERR_UNAVAILABLE, "skipped, since %s", reason);
@@ -73,13 +73,15 @@ static seam_status compile_all(void) {
     if (own == FOLD_SUM) TRY(compile_fold((fold_variant){lane, FOLD_SUM_IN_PLACE, false}));
   }
   REQUIRE(refused == (traits.lacks_f64 ? 3 : 0), "%d lane types were refused", refused);
-  char *collective = source_of_collective();
-  const char *const others[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048),
-                                collective,  moves_text,    slots_text,     tick_text};
+  char *collective = source_of_collective(), *dot = source_of_dot();
+  const char *const others[] = {COPY_KERNEL,        GATHER_KERNEL, SCATTER_KERNEL,
+                                FUSED_KERNEL(2048), collective,    moves_text,
+                                slots_text,         tick_text,     dot};
   seam_status status = SEAM_OK;
   for (size_t i = 0; i < COUNT_OF(others) && !traits.lacks_f64 && !status; i++)
     status = compile(others[i]);
   free(collective);
+  free(dot);
   return status;
 }
 

@@ -27,7 +27,8 @@ static void finish(call *c) {
 }
 
 static void start(seam_ctx *ctx, call *c, int64_t round, uint64_t *random) {
-  const uint64_t lot = oracle_mix(2, (uint64_t)round);
+  /* Each call comes four times, as only repeated ones run in windows. */
+  const uint64_t lot = oracle_mix(2, (uint64_t)(round / 16 * IN_FLIGHT + round % IN_FLIGHT));
   c->round = round;
   c->kind = (kind)(lot % KINDS);
   c->count = 1 + (int64_t)((lot >> 16) % (lot % 16 ? 6 : lot % 1024 ? 1500 : MOST_VALUES));

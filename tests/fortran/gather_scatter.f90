@@ -12,6 +12,7 @@ program gather_scatter
   call takes_lists_of_fields()
   call takes_pairs_and_records()
   call splits_calls()
+  call takes_inner_products()
   call answers_queries()
   call assembles_through_a_forest()
   call tunes()
@@ -119,6 +120,24 @@ contains
     call seam_wait(first)
     call seam_wait(first)
     call check(all(u == sums()) .and. all(v == [1, 3, 3, 4]), 'two calls in flight')
+  end subroutine
+
+  ! The entries are an id on all ranks, two copies of this rank's own, and one without an id.
+  subroutine takes_inner_products()
+    real(real64), asynchronous, target :: u(4) = [1, 2, 2, 3], one, two(2)
+    real(real32), target :: v(2, 4) = 2
+    type(seam_request) :: request
+    integer :: stat
+    one = 0
+    two = 0
+    call seam_gs_dot(gs, SEAM_SUM, u, u, one)
+    call check(one == 1 + 13*ranks, 'one product')
+    call seam_gs_dot_begin(gs, SEAM_SUM_INVARIANT, [seam_field(u), seam_field(v, component_dim=1)], &
+                           [seam_field(u), seam_field(v, component_dim=1)], two, request)
+    call seam_wait(request)
+    call check(all(two == [1 + 13*ranks, 8 + 16*ranks]), 'two products')
+    call seam_gs_dot(gs, SEAM_SUM, u, u, two, stat=stat)
+    call check(stat == SEAM_ERR_ARGUMENT .and. index(seam_last_error(), 'each pair') > 0, 'results')
   end subroutine
 
   subroutine answers_queries()

@@ -39,6 +39,10 @@ shared_address shared_address_of(const shared_block *block) {
   return (shared_address){(uintptr_t)block->data, block->size, 0};
 }
 
+shared_address shared_address_of_range(uint64_t offset, size_t bytes) {
+  return (shared_address){offset, bytes, 0};
+}
+
 seam_status shared_map(const team *t, int owner, shared_address address, shared_block *block) {
   (void)t, (void)owner;
   *block = (shared_block){(char *)(uintptr_t)address.extent_offset, 0, NULL};

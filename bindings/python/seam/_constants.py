@@ -81,8 +81,8 @@ NO_ID = -1
 HOST, DEVICE = range(2)
 
 # exchange_kind, in bindings/common/calls.h
-GS, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(8)
-ALLREDUCE, ALLGATHER, REDUCE_SCATTER = range(8, 11)
+GS, GS_DOT, GS_TUNE, SF_TUNE, BCAST, REDUCE, FETCH_AND_OP, GATHER, SCATTER = range(9)
+ALLREDUCE, ALLGATHER, REDUCE_SCATTER = range(9, 12)
 
 
 class Error(Exception):

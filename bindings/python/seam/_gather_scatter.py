@@ -1,16 +1,17 @@
 """Gather-scatter: entries with equal ids are combined, and every copy gets the result."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._constants import GS, AnyOp, Op
+from ._constants import GS, GS_DOT, AnyOp, Op
 from ._context import Context, held_context
 from ._core import Request
 from ._forest import StarForest
 from ._library import Integers, call, on_fault, read_integers, read_options
-from ._plan import Fields, Plan
+from ._plan import Array, Fields, Plan
 
 
 class Numbering(NamedTuple):
@@ -61,6 +62,35 @@ class GatherScatter(Plan):
     ) -> Request:
         """Begins `apply`. Until the wait you may write the entries that `shared` does not mark."""
         return self._exchange(GS, True, op, transpose, stream, fields)
+
+    @overload
+    def dot(self, x: Array, y: Array, op: AnyOp = ..., *, stream: int | None = ...) -> float: ...
+    @overload
+    def dot(
+        self, x: Sequence[Array], y: Sequence[Array], op: AnyOp = ..., *, stream: int | None = ...
+    ) -> NDArray[np.float64]: ...
+    def dot(
+        self, x: Fields, y: Fields, op: AnyOp = Op.SUM, *, stream: int | None = None
+    ) -> float | NDArray[np.float64]:
+        """The inner product over all ranks, which counts each id once, or those of two lists.
+
+        It is one of the context's collectives. `op` is SUM or SUM_INVARIANT.
+        """
+        results = np.empty(len(x) if isinstance(x, (list, tuple)) else ())
+        self._exchange(GS_DOT, False, op, False, stream, x, y, results)
+        return results if results.ndim else float(results)
+
+    def dot_begin(
+        self,
+        x: Fields,
+        y: Fields,
+        results: NDArray[np.float64],
+        op: AnyOp = Op.SUM,
+        *,
+        stream: int | None = None,
+    ) -> Request:
+        """Begins `dot`. After the wait, `results` holds a value for each pair."""
+        return self._exchange(GS_DOT, True, op, False, stream, x, y, results)
 
     def shared(self) -> NDArray[np.bool_]:
         """Whether each entry's id also lives on another rank, in the shape of the ids."""

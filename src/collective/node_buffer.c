@@ -1,38 +1,40 @@
-#include "collective/board.h"
+#include "collective/node_buffer.h"
 
 /* ---- In messages: Bruck's all-gather ----
- * A rank's buffer holds its own notice and then those of the next ranks, round the node. `awaited`
+ * A rank's buffer holds its own slot and then those of the next ranks, round the node. `awaited`
  * counts them, and each exchange doubles it. */
 
-static int index_after(const board *b, int distance) { return (b->index + distance) % b->size; }
-
-static char *end_of(const board *b, int count) {
-  const notice *last = board_read(b, index_after(b, count - 1));
-  return (char *)last + last->heading.length;
+static int index_after(const node_buffer *b, int distance) {
+  return (b->index + distance) % b->size;
 }
 
-static int next_count(const board *b) { return LESSER(b->awaited, b->size - b->awaited); }
+static char *end_of(const node_buffer *b, int count) {
+  const node_slot *last = posted_slot(b, index_after(b, count - 1));
+  return (char *)last + last->header.length;
+}
 
-/* The receive can hold any notices, whatever calls their senders made. */
-static seam_status start_exchange(board *b) {
+static int next_count(const node_buffer *b) { return LESSER(b->awaited, b->size - b->awaited); }
+
+/* The receive can hold any slots, whatever calls their senders made. */
+static seam_status start_exchange(node_buffer *b) {
   if (b->awaited == b->end) return SEAM_OK;
   const int count = next_count(b);
-  const char *own = (const char *)board_read(b, b->index);
-  TRY_MPI(MPI_Irecv(end_of(b, b->awaited), count * NOTICE_BYTES, MPI_BYTE,
+  const char *own = (const char *)posted_slot(b, b->index);
+  TRY_MPI(MPI_Irecv(end_of(b, b->awaited), count * SLOT_BYTES, MPI_BYTE,
                     b->ranks[index_after(b, b->awaited)], b->tags.tag, b->tags.comm, b->requests));
   return MPI_STATUS_OF(MPI_Isend(own, (int)(end_of(b, count) - own), MPI_BYTE,
                                  b->ranks[index_after(b, b->size - b->awaited)], b->tags.tag,
                                  b->tags.comm, b->requests + 1));
 }
 
-static seam_status test_messages(board *b) {
+static seam_status test_messages(node_buffer *b) {
   while (b->awaited < b->end) {
     MPI_Status statuses[2];
     int done = 0;
     TRY_MPI(MPI_Testall(2, b->requests, &done, statuses));
     if (!done) break;
     for (int left = next_count(b); left > 0; left--, b->awaited++)
-      b->notices[b->epoch & 1][index_after(b, b->awaited)] = (void *)end_of(b, b->awaited);
+      b->slots[b->epoch & 1][index_after(b, b->awaited)] = (void *)end_of(b, b->awaited);
     TRY(start_exchange(b));
   }
   return SEAM_OK;
@@ -42,15 +44,15 @@ static seam_status test_messages(board *b) {
  * A rank waits for some flags, sets its own, and waits for some more. In the tree it first waits
  * for its children, so the leader's flag says that all have posted. */
 
-static void set_flag(board *b) {
-  notice *own = b->notices[b->epoch & 1][b->index];
-  atomic_store_explicit(&own->heading.epoch, b->epoch, memory_order_release);
+static void set_flag(node_buffer *b) {
+  node_slot *own = b->slots[b->epoch & 1][b->index];
+  atomic_store_explicit(&own->header.epoch, b->epoch, memory_order_release);
   b->flagged = true;
   b->awaited = 0;
   b->end = b->then_end;
 }
 
-static void choose_flags(board *b, direction way) {
+static void choose_flags(node_buffer *b, direction way) {
   const bool flat = way == TO_ALL && b->size <= b->most_polled;
   b->flagged = false;
   b->then_end = flat ? b->size : way == TO_ALL;
@@ -65,23 +67,24 @@ static void choose_flags(board *b, direction way) {
 
 /* A short payload's lines come along with the flag's, rather than after it. Asking for a longer
  * one's would take them from under its writer. */
-static inline bool is_posted(const board *b, const notice *n) {
+static inline bool is_posted(const node_buffer *b, const node_slot *n) {
   enum { LINE = 64, SHORT_BYTES = 256 };
-  for (size_t at = LINE; b->bytes <= SHORT_BYTES && at < sizeof(heading) + b->bytes; at += LINE)
+  for (size_t at = LINE; b->bytes <= SHORT_BYTES && at < sizeof(slot_header) + b->bytes; at += LINE)
     __builtin_prefetch((const char *)n + at);
-  return atomic_load_explicit(&n->heading.epoch, memory_order_acquire) == b->epoch;
+  return atomic_load_explicit(&n->header.epoch, memory_order_acquire) == b->epoch;
 }
 
-static void test_flags(board *b) {
+static void test_flags(node_buffer *b) {
   for (;; set_flag(b)) {
     for (; b->awaited < b->end; b->awaited++)
-      if (b->awaited != b->index && !is_posted(b, board_read(b, b->awaited))) return;
+      if (b->awaited != b->index && !is_posted(b, posted_slot(b, b->awaited))) return;
     if (b->flagged) return;
   }
 }
 
-seam_status board_post(board *b, direction way, size_t bytes) {
-  if (!b->shared) board_draft(b)->heading.length = (uint32_t)(sizeof(heading) + round_up(bytes, 8));
+seam_status node_buffer_post(node_buffer *b, direction way, size_t bytes) {
+  if (!b->shared)
+    next_slot(b)->header.length = (uint32_t)(sizeof(slot_header) + round_up(bytes, 8));
   b->epoch++;
   b->bytes = bytes;
   if (!b->shared) return b->awaited = 1, b->end = b->size, start_exchange(b);
@@ -90,7 +93,7 @@ seam_status board_post(board *b, direction way, size_t bytes) {
   return SEAM_OK;
 }
 
-seam_status board_test(board *b, bool *arrived) {
+seam_status node_buffer_test(node_buffer *b, bool *arrived) {
   if (b->shared)
     test_flags(b);
   else
@@ -99,6 +102,6 @@ seam_status board_test(board *b, bool *arrived) {
   return SEAM_OK;
 }
 
-int board_awaited(const board *b) {
+int node_buffer_awaited(const node_buffer *b) {
   return b->awaited == b->end ? -1 : b->ranks[b->shared ? b->awaited : index_after(b, b->awaited)];
 }

@@ -1,10 +1,10 @@
-/* The board: in each step, every rank of a node posts a notice for the others to read.
+/* The node buffer: in each step, every rank of a node posts a slot for the others to read.
  *
  * Notices lie in shared memory or, on a node that has none, are gathered by messages in log steps.
  * Each rank has two and alternates. Nobody acknowledges: a rank that has posted has finished with
  * the step before. The node's lowest rank is its leader. */
-#ifndef SEAM_COLLECTIVE_BOARD_H
-#define SEAM_COLLECTIVE_BOARD_H
+#ifndef SEAM_COLLECTIVE_NODE_BUFFER_H
+#define SEAM_COLLECTIVE_NODE_BUFFER_H
 
 #include "comm/tags.h"
 
@@ -27,25 +27,25 @@ typedef struct {
   uint32_t rank : 29;
   uint32_t failed : 1; /* the payload is the cause, in words */
   uint32_t offer : 2;
-} author;
+} slot_sender;
 
 typedef struct {
   call_signature signature;
-  author author;
+  slot_sender sender;
   union {
-    _Atomic uint32_t epoch; /* in shared memory, the flag: the step that the notice belongs to */
-    uint32_t length;        /* in a message: the bytes from this notice to the next */
+    _Atomic uint32_t epoch; /* in shared memory, the flag: the step that the slot belongs to */
+    uint32_t length;        /* in a message: the bytes from this slot to the next */
   };
-} heading;
+} slot_header;
 
-/* Two notices leave a page of 256 KiB free, so that each rank's can start in another cache set. */
-enum { NOTICE_BYTES = 126 << 10, PAYLOAD_BYTES = NOTICE_BYTES - 64 };
+/* Two slots leave a page of 256 KiB free, so that each rank's can start in another cache set. */
+enum { SLOT_BYTES = 126 << 10, PAYLOAD_BYTES = SLOT_BYTES - 64 };
 
 /* A few values share a cache line with their flag, so they cost one transfer between cores. */
 typedef struct {
-  heading heading;
-  char payload[NOTICE_BYTES - sizeof(heading)];
-} notice;
+  slot_header header;
+  char payload[SLOT_BYTES - sizeof(slot_header)];
+} node_slot;
 
 /* Who reads whom in a step. FROM_LEADER comes after each TO_LEADER, and nowhere else. */
 typedef enum { TO_ALL, TO_LEADER, FROM_LEADER } direction;
@@ -53,10 +53,10 @@ typedef enum { TO_ALL, TO_LEADER, FROM_LEADER } direction;
 typedef struct {
   team *team;
   int size, index;
-  int *ranks;          /* ascending */
-  notice **notices[2]; /* each rank's, in even and in odd steps */
-  uint32_t epoch;      /* of the last step posted */
-  size_t bytes;        /* of its payload */
+  int *ranks;           /* ascending */
+  node_slot **slots[2]; /* each rank's, in even and in odd steps */
+  uint32_t epoch;       /* of the last step posted */
+  size_t bytes;         /* of its payload */
   bool shared;
   int awaited, end; /* the indices that this rank still waits for */
   /* In shared memory */
@@ -64,38 +64,40 @@ typedef struct {
   bool flagged;    /* this rank has set its flag for the step */
   int then_end;    /* once it has, it waits for the indices below this */
   /* In messages */
-  notice *gathered; /* room for all ranks' notices, twice */
+  node_slot *gathered; /* room for all ranks' slots, twice */
   tag_pair tags;
   MPI_Request requests[2];
-} board;
+} node_buffer;
 
 /* Collective; fails on all ranks or none, `mine` included. `b` starts zeroed. */
-seam_status board_open(board *b, team *t, const options *o, seam_status mine);
-void board_close(board *b);
+seam_status node_buffer_open(node_buffer *b, team *t, const options *o, seam_status mine);
+void node_buffer_close(node_buffer *b);
 
-/* A notice of the last step. */
-static inline const notice *board_read(const board *b, int index) {
-  return b->notices[b->epoch & 1][index];
+/* A slot of the last step. */
+static inline const node_slot *posted_slot(const node_buffer *b, int index) {
+  return b->slots[b->epoch & 1][index];
 }
 
-/* This rank's next notice. Free to write, also as scratch, once the last step has arrived, but
+/* This rank's next slot. Free to write, also as scratch, once the last step has arrived, but
  * before FROM_LEADER only by the leader. */
-static inline notice *board_draft(const board *b) { return b->notices[~b->epoch & 1][b->index]; }
+static inline node_slot *next_slot(const node_buffer *b) {
+  return b->slots[~b->epoch & 1][b->index];
+}
 
-/* For all ranks alike, once they have read the last step for good. Two ranks then trade its
- * notices, so that each writes to the lines that it has just fetched. */
-static inline void board_trade(board *b) {
+/* For all ranks alike, once they have read the last step for good. Two ranks then swap its
+ * slots, so that each writes to the lines that it has just fetched. */
+static inline void swap_slots(node_buffer *b) {
   if (!b->shared || b->size != 2) return;
-  notice **both = b->notices[b->epoch & 1], *first = both[0];
+  node_slot **both = b->slots[b->epoch & 1], *first = both[0];
   both[0] = both[1];
   both[1] = first;
 }
 
-/* Posts the draft with this much payload. Neither call waits. */
-seam_status board_post(board *b, direction way, size_t bytes);
-seam_status board_test(board *b, bool *arrived);
+/* Posts the next slot with this much payload. Neither call waits. */
+seam_status node_buffer_post(node_buffer *b, direction way, size_t bytes);
+seam_status node_buffer_test(node_buffer *b, bool *arrived);
 
 /* The rank that the last step is waiting for, or -1. It may itself be waiting for another. */
-int board_awaited(const board *b);
+int node_buffer_awaited(const node_buffer *b);
 
 #endif

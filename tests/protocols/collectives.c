@@ -1,10 +1,11 @@
-/* Runs the phases of the collectives within a node: over the board, and in windows. A rank writes
- * its arrays again as soon as its own call has ended. */
+/* Runs the phases of the collectives within a node: over the node buffer, and in windows. A rank
+ * writes its arrays again as soon as its own call has ended. */
 #include "drivers.h"
 #include "machine.h"
 
 #include "base/sort.h"
 #include "collective/phases.h"
+#include "exchange/fields.h"
 
 #include <sched.h>
 
@@ -37,9 +38,13 @@ void fold_convert(size_t count, seam_type from_type, const char *from, seam_type
   abort();
 }
 
-seam_status open_on_gpu(collectives *c, collective_call *k) {
-  (void)c, (void)k;
-  abort();
+seam_status check_operation(seam_op op, int count, const void *list, const char *name) {
+  return (void)op, (void)count, (void)list, (void)name, SEAM_OK;
+}
+
+seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
+                         seam_space space) {
+  return (void)name, (void)i, (void)op, (void)type, (void)size, (void)space, SEAM_OK;
 }
 
 /* Mostly beside the flag; else enough to be written back or to stay in windows, or several steps.
@@ -56,23 +61,24 @@ static uint64_t result(collective_kind kind, uint64_t key, size_t count, size_t 
 }
 
 static void run_phases(collectives *c, collective_call *k) {
-  k->span = (span){0, 0};
+  k->range = (interval){0, 0};
   for (call_phase *now = c->through_leaders ? open_through_leaders : open_within_node; now;
        now = k->next) {
     k->next = NULL;
     dawdle();
     MUST(now(c, k));
-    for (bool arrived = false; MUST(board_test(&c->board, &arrived)), !arrived;) sched_yield();
+    for (bool arrived = false; MUST(node_buffer_test(&c->node, &arrived)), !arrived;) sched_yield();
   }
   expect(k->status == SEAM_OK, k->cause);
 }
 
-static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t *in) {
+static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t round,
+                      uint64_t *in) {
   const collective_kind kind = (collective_kind[]){ALLREDUCE, ALLGATHER, REDUCE_SCATTER}[key % 3];
   const size_t count = count_of(key);
-  uint64_t *out = kind == ALLREDUCE && draw(2) ? in : in + ARRAY;
+  uint64_t *out = kind == ALLREDUCE && (key >> 20 >> this_rank & 1) ? in : in + ARRAY;
   for (size_t at = 0; at < count * (kind == REDUCE_SCATTER ? RANKS : 1); at++)
-    in[at] = term(key, this_rank, at);
+    in[at] = term(key + round, this_rank, at);
   const seam_work work = {.in = in, .out = out, .count = (int64_t)count, .type = SEAM_U64};
   const collective_arguments a = {kind, kind == ALLGATHER ? SEAM_REPLACE : SEAM_SUM, 1, &work,
                                   NULL};
@@ -80,31 +86,32 @@ static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t
   MUST(works_check_arrays(&k->works, c->team));
   run_phases(c, k);
   for (size_t at = 0; at < count * (kind == ALLGATHER ? RANKS : 1); at = after(at))
-    expect(out[at] == result(kind, key, count, at), "comparing a result");
+    expect(out[at] == result(kind, key + round, count, at), "comparing a result");
 }
 
-void drive_board(team *t, uint64_t rounds) {
+void drive_collectives(team *t, uint64_t rounds) {
   const char *sources[RANKS];
   const options o = options_preset();
   collectives c = {.team = t, .terms = sources, .leaders = {.count = 1, .widest = RANKS}};
-  collective_call k = {0};
+  collective_call k = {.path = &(call_path){.open = open_within_node}};
   void *window = NULL;
   uint64_t *private = NULL;
-  MUST(board_open(&c.board, t, &o, ALLOCATE(private, 2 * ARRAY)));
-  expect(c.board.shared, "sharing the board");
-  MUST(windows_allocate(&c.windows, &c.board, SEAM_OK, sizeof *private * 2 * ARRAY, &window));
+  MUST(node_buffer_open(&c.node, t, &o, ALLOCATE(private, 2 * ARRAY)));
+  expect(c.node.shared, "sharing the node buffer");
+  MUST(windows_allocate(&c.windows, &c.node, SEAM_OK, sizeof *private * 2 * ARRAY, &window));
   MUST(reserve_leader(&c, 0));
   for (uint64_t round = 1; round <= rounds; round++) {
-    const uint64_t key = scramble(round);
+    const uint64_t key = scramble(round / 4); /* only a repeated call runs in windows */
+    k.number = round;
     /* The second half runs as on a large node, in a tree whose every rank has one child. */
     c.through_leaders = round > rounds / 2;
-    if (c.through_leaders) c.board.most_polled = 1;
-    call_once(&c, &k, key, key >> 40 & 1 && draw(8) ? window : private);
+    if (c.through_leaders) c.node.most_polled = 1;
+    call_once(&c, &k, key, round, key >> 40 & 1 && draw(8) ? window : private);
   }
   free(private);
   free(c.values.data);
   free(c.incoming.data);
   free(k.works.memory.data);
   windows_close(&c.windows);
-  board_close(&c.board);
+  node_buffer_close(&c.node);
 }
