@@ -16,6 +16,11 @@ enum {
   LEAST_EXTENT = 64 << 10, /* a multiple of any page size */
   MOST_SHARED_EXTENT = 4 << 20,
   MOST_IDLE = 15 << 20, /* bytes of idle extents, own and others' together */
+  /* The same while large extents keep being needed again, as by short-lived plans. Fresh shared
+   * pages cost five times as much as the message that they carry. */
+  MOST_IDLE_IN_DEMAND = 48 << 20,
+  LARGE_EXTENT = 1 << 20,
+  DEMAND_LASTS = 64, /* extents that fall idle */
   FILE_BITS = 48,
   BUCKETS = 64
 };
@@ -39,6 +44,7 @@ struct arena {
   pthread_mutex_t lock;
   uint64_t end, limit;
   size_t idle_bytes;
+  int demand; /* counts down from DEMAND_LASTS */
   list idle, table[BUCKETS], unused[BUCKETS];
   list with_room[BUCKETS];    /* by reader */
   size_t live_bytes[BUCKETS]; /* likewise */
@@ -152,12 +158,14 @@ static extent *wake(arena *a, extent *e) {
 
 static void retire(arena *a, extent *e) {
   list_remove(&e->in_queue);
-  if (e->size > MOST_IDLE) {
+  a->demand -= a->demand > 0;
+  const size_t most = a->demand > 0 ? MOST_IDLE_IN_DEMAND : MOST_IDLE;
+  if (e->size > most) {
     unmap(a, e);
     return;
   }
   list_append(&a->idle, &e->in_queue);
-  for (a->idle_bytes += e->size; a->idle_bytes > MOST_IDLE;)
+  for (a->idle_bytes += e->size; a->idle_bytes > most;)
     unmap(a, wake(a, ITEM_OF(list_first(&a->idle), extent, in_queue)));
 }
 
@@ -172,12 +180,15 @@ static seam_status map_extent(arena *a, extent *e) {
 static seam_status take_extent(arena *a, size_t size, extent **taken) {
   FOR_EACH_EXTENT(e, &a->idle, in_queue) {
     if (e->file != &a->own || e->size != size) continue;
+    if (size >= LARGE_EXTENT && a->demand > 0) a->demand = DEMAND_LASTS;
     *taken = wake(a, e);
     return SEAM_OK;
   }
   list *unused = &a->unused[bucket_of(size)];
   FOR_EACH_EXTENT(e, unused, in_table) {
-    if (e->size == size) return map_extent(a, *taken = e);
+    if (e->size != size) continue;
+    if (size >= LARGE_EXTENT) a->demand = DEMAND_LASTS;
+    return map_extent(a, *taken = e);
   }
   if (a->end + size > (uint64_t)1 << FILE_BITS)
     return FAIL(SEAM_ERR_MEMORY, "out of memory: %zu bytes of shared memory", size);
@@ -284,6 +295,13 @@ static void give_block(arena *a, extent *e, const shared_block *block) {
   memcpy(block->data, &e->free_blocks, sizeof e->free_blocks);
   e->free_blocks = block->data;
   if (!is_listed(&e->in_queue)) list_append(&a->with_room[bucket], &e->in_queue);
+}
+
+void shared_end_demand(const shared_block *block) {
+  arena *a = block->extent->arena;
+  pthread_mutex_lock(&a->lock);
+  a->demand = 0;
+  pthread_mutex_unlock(&a->lock);
 }
 
 void shared_release(shared_block *block) {

@@ -45,6 +45,9 @@ shared_address shared_address_of_range(uint64_t offset, size_t bytes);
 seam_status arena_map(arena *a, const arena_file *file, shared_address address,
                       shared_block *block);
 
+/* Says that a large block is no longer needed, so that its arena keeps less idle memory again. */
+void shared_end_demand(const shared_block *block);
+
 /* Frees or unmaps a block, and zeroes it. The owner frees one only when nobody uses it. */
 void shared_release(shared_block *block);
 

@@ -7,6 +7,8 @@
 
 enum {
   SECTIONS_PER_THREAD = 4, /* less work does not pay for waking one */
+  LONG_ROW = 3 << 12,      /* entries; only a contiguous row makes a section longer */
+  MOST_COPIED = 512 << 10, /* bytes */
   SECTIONS_PER_PART = 16,  /* between two looks at the messages */
   /* Each fold interrupts the caller's run through memory, which the hardware is slow to resume. */
   ADVANCED_BYTES = 1 << 19
@@ -132,20 +134,44 @@ static bool is_direct(const exchange_round *r, const fold_pass *pass) {
          pairs[pass->from].in == pairs[pass->from].direct_in;
 }
 
+/* Single stores to a line in another core's cache wait to fetch it, and a long copy does not. So a
+ * large message is packed section by section in private memory, and copied from there. */
+static void pack_through_copy(const exchange_round *r, task *t) {
+  const fold_map *map = &t->pass->map;
+  char *const message = t->operands.entries.base;
+  const size_t step = t->operands.entries.step;
+  for (size_t s = 0, first = 0; s < map->nsections; s++) {
+    const size_t end = map->sections[s].groups * step;
+    const bool is_short = end - first <= LESSER(MOST_COPIED, LONG_ROW * step);
+    char *copy = is_short ? pool_take(r->scratch_pool, end - first) : NULL;
+    t->operands.entries.base = copy ? (char *)((uintptr_t)copy - first) : message;
+    run_until(r, t, s + 1);
+    if (copy) copy_lines(message + first, copy, end - first);
+    pool_give(r->scratch_pool, copy);
+    first = end;
+  }
+}
+
 /* A failure to send does not stop the packing: what has begun to leave must be whole. */
 seam_status task_run_in_parts(const exchange_round *r, task *t, seam_request *request) {
   const fold_pass *pass = t->pass;
   if (is_direct(r, pass)) return SEAM_OK;
   message_pair *p = pass->to >= 0 && !r->pipeline ? &r->transfer.pairs[pass->to] : NULL;
-  const uint32_t *written = p && p->in_pieces ? pass_written_entries(pass) : NULL;
+  const bool in_order = r->route->packs_in_order, in_pieces = p && p->in_pieces;
+  if (p && p->shared_out && in_order && r->threads <= 1 && !fold_map_contiguous(&pass->map))
+    pack_through_copy(r, t);
+  const uint32_t *written = in_pieces && !in_order ? pass_written_entries(pass) : NULL;
+  const bool sends = written || (in_pieces && in_order);
   const size_t all = pass->map.nsections;
-  const size_t part = (written || request) && r->threads <= 1 ? SECTIONS_PER_PART : all;
+  const size_t part = (sends || request) && r->threads <= 1 ? SECTIONS_PER_PART : all;
   seam_status status = SEAM_OK;
   for (bool ready = false; t->first_section < all;) {
     if (request && !ready) request_poll(request->kind, request, &ready);
     run_until(r, t, LESSER(t->first_section + part, all));
-    if (!written || t->first_section == all || status != SEAM_OK) continue;
-    const size_t bytes = t->to_offset + written[t->first_section - 1] * t->operands.entries.step;
+    if (!sends || t->first_section == all || status != SEAM_OK) continue;
+    const size_t last = t->first_section - 1;
+    const size_t entries = written ? written[last] : pass->map.sections[last].groups;
+    const size_t bytes = t->to_offset + entries * t->operands.entries.step;
     status = r->channel->ops->send_part(r->channel, p, bytes);
   }
   t->first_section = 0;

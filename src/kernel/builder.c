@@ -34,8 +34,12 @@ static fold_step *step_at(const fold_builder *b, size_t word) {
 
 static void end_section(fold_builder *b, uint32_t swept) {
   if (b->unmarked == 0) return;
-  const fold_mark mark = {b->steps.count / WORDS_IN(fold_step), b->words.count, b->far_shared,
-                          b->work, swept};
+  const fold_mark mark = {b->steps.count / WORDS_IN(fold_step),
+                          b->words.count,
+                          b->far_shared,
+                          b->work,
+                          (uint32_t)b->groups,
+                          swept};
   words_append(&b->marks, &mark, WORDS_IN(fold_mark));
   b->unmarked = 0;
 }
@@ -44,6 +48,7 @@ static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t co
   if (b->tiling != TILED_BY_CALLER && b->unmarked >= SECTION_GROUPS) end_section(b, 0);
   b->unmarked += count;
   const size_t groups = kind >= STEP_ALIGNED ? count * step.rows * step.row_length : count;
+  if (kind != STEP_RUNS) b->groups += groups;
   b->work += groups * ((size_t)step.nsources + step.nentries);
   step.kind = (uint8_t)kind;
   step.count = (uint32_t)count;
@@ -175,9 +180,11 @@ static fold_run find_run(const column *c, size_t first, size_t end) {
   fold_run run = {.rows = 1,
                   .source = {index_in(c[0], first), distance(c[0], first, first + 1), 0},
                   .entry = {index_in(c[1], first), distance(c[1], first, first + 1), 0}};
-  const size_t next = follow(c, first + 2, end, 1, run.source.along, run.entry.along);
+  /* A contiguous row stays whole, as it may be copied or sent in one piece. */
+  const size_t most = run.source.along == 1 && run.entry.along == 1 ? end : first + SECTION_GROUPS;
+  const size_t next = follow(c, first + 2, LESSER(end, most), 1, run.source.along, run.entry.along);
   run.length = (uint32_t)(next - first);
-  if (run.length < SHORTEST_RUN || next == end) return run;
+  if (run.length < SHORTEST_RUN || next == end || next == most) return run;
   run.source.across = distance(c[0], first, next);
   run.entry.across = distance(c[1], first, next);
   end = LESSER(end, next + SECTION_GROUPS);
@@ -196,6 +203,7 @@ static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
     emit_step(b, shape, STEP_RUNS, 1);
   words_append(&b->words, run, WORDS_IN(fold_run));
   b->unmarked += (size_t)run->length * run->rows;
+  b->groups += (size_t)run->length * run->rows;
   b->work += 2 * (size_t)run->length * run->rows;
 }
 
@@ -368,7 +376,8 @@ static void *trim(words *w) {
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
   fold_builder_end_tile(b, 0, 0);
   end_section(b, UINT32_MAX);
-  for (int i = 0; i < MAX_BUCKETS; i++) words_free(&b->buckets[i].words);
+  for (bucket *k = b->buckets; k < b->buckets + MAX_BUCKETS; k++)
+    if (k->words.at) words_free(&k->words);
   *map = (fold_map){.mode = b->mode,
                     .nsteps = b->steps.count / WORDS_IN(fold_step),
                     .nwords = b->words.count,

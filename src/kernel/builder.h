@@ -24,8 +24,9 @@ typedef struct {
   enum { TILED_BY_SIZE, TILED_BY_SHAPE, TILED_BY_CALLER } tiling;
   words steps, words, marks;
   size_t unmarked; /* groups since the last section ended */
-  size_t work;     /* sources and entries in all steps */
-  words far;       /* the caller adds the next tile's before it ends this one */
+  size_t groups;
+  size_t work; /* sources and entries in all steps */
+  words far;   /* the caller adds the next tile's before it ends this one */
   size_t far_shared;
   uint32_t highest; /* index in a list */
   size_t pending;   /* indices in this tile */

@@ -91,8 +91,9 @@ static inline int prefetches_for_group(int size) { return (size + 7) / 8; }
  * takes whole. */
 typedef struct {
   size_t step, word, far;
-  size_t work;    /* sources and entries up to here */
-  uint32_t swept; /* in a sweep, no group up to here has an entry at or past this */
+  size_t work;     /* sources and entries up to here */
+  uint32_t groups; /* up to here, modulo 2^32 */
+  uint32_t swept;  /* in a sweep, no group up to here has an entry at or past this */
 } fold_mark;
 
 typedef struct {

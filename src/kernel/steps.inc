@@ -138,7 +138,7 @@ INLINE const uint32_t *BODY(fold_runs)(shape s, const layout *l, const fold_step
       if (gaps[0] != entry_bytes || gaps[1] != entry_bytes)
         BODY(fold_row)(s, l, run.length, at, gaps, divisor);
       else if (s.op == SEAM_REPLACE && lanes >= LONG_ROW)
-        memcpy(at[1], at[0], lanes * sizeof(LANE));
+        copy_lines(at[1], at[0], lanes * sizeof(LANE));
       else
         OF_LANE(fold_adjacent)(s, lanes, at, divisor);
     }

@@ -56,8 +56,9 @@ typedef struct {
     buffer passes;
     size_t count;
   } phases[PHASE_COUNT];
-  size_t scratch;  /* entries */
-  bool has_ranges; /* some peer has a first entry */
+  size_t scratch;      /* entries */
+  bool packs_in_order; /* the n-th group of a pass to a message writes its n-th entry */
+  bool has_ranges;     /* some peer has a first entry */
   int npeers;
   route_peer peers[];
 } route;

@@ -86,6 +86,7 @@ seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, r
   if (direction == SF_GATHER || direction == SF_SCATTER) TRY(sf_prepare_gathering(p));
   route_builder b;
   TRY(route_begin(&b, p->peers.count));
+  b.route->packs_in_order = true;
   const int landing = style == ROUTE_DIRECT ? PLACE_DESTINATION : PLACE_SCRATCH;
   const bool exclusive = direction == SF_GATHER || (direction != SF_REDUCE && !p->repeats);
   bool lower_ranks_send = false;

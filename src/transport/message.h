@@ -53,9 +53,10 @@ typedef struct {
    * transfers only; a link accepts by using it as `out` or `in`. */
   char *direct_out, *direct_in;
 
-  char *out;      /* set by acquire */
-  char *in;       /* set once the peer's message has come and matches; valid until release */
-  bool in_pieces; /* set by acquire if parts of `out` may leave before the rest is written */
+  char *out;       /* set by acquire */
+  char *in;        /* set once the peer's message has come and matches; valid until release */
+  bool in_pieces;  /* set by acquire if parts of `out` may leave before the rest is written */
+  bool shared_out; /* set by acquire if `out` is memory whose lines the peer may hold */
   bool done;
 
   /* Between the channel, its links and its shortcut: */

@@ -61,7 +61,8 @@ typedef struct {
   const team *team;
   int rank;
   ring *out, *in;
-  size_t needed; /* the largest ring that was called for since the last trim */
+  size_t needed;    /* the largest ring that was called for since the last trim */
+  int single_rings; /* that were made for one large message */
   buffer copy;
 } shm_link;
 
@@ -173,9 +174,11 @@ static seam_status make_room(shm_link *l, size_t size) {
   if (r->older) free_old_rings(l);
   const size_t usual = ring_size_for(size), in_use = update_released(r);
   l->needed = GREATER(l->needed, usual + in_use);
-  /* The first large message may well be the only one. */
-  if (size > COPIED && r->size < START + size + LINE)
+  /* The first large messages may well be the only ones. */
+  if (size > COPIED && r->size < usual && l->single_rings < 2) {
+    l->single_rings++;
     return move_to_new_ring(l, START + size + LINE);
+  }
   const size_t at = r->size < usual ? 0 : find_place(r, size);
   if (at == 0) return move_to_new_ring(l, r->size < usual ? usual : usual + in_use + in_use / 2);
   if (at == r->next) return SEAM_OK;
@@ -200,6 +203,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
   p->outgoing = &record_at(r, r->next)->header;
   const bool copied = size > SMALL && size <= COPIED && !p->direct_out;
   if (copied) TRY(buffer_reserve(&l->copy, p->out_bytes));
+  p->shared_out = size > COPIED;
   p->out = copied ? l->copy.data : payload_of(p->outgoing);
   return SEAM_OK;
 }
@@ -219,7 +223,7 @@ static seam_status send_message(peer_link *link, const message_pair *p, size_t r
   ring *r = ((shm_link *)link)->out;
   record *m = record_at(r, r->next);
   const size_t size = record_size(ready);
-  if (p->out != payload_of(&m->header)) memcpy(payload_of(&m->header), p->out, ready);
+  if (p->out != payload_of(&m->header)) copy_lines(payload_of(&m->header), p->out, ready);
   m->released = false;
   clear(r, r->next += size);
   atomic_store_explicit(&m->kind, MESSAGE, memory_order_release);
@@ -314,7 +318,10 @@ static void trim(peer_link *link) {
   shm_link *l = (shm_link *)link;
   if (l->in->size > COPIED) find_message(l, &(record *){NULL});
   if (l->out->older) free_old_rings(l);
-  if (is_oversized(l->out->size, l->needed)) move_to_new_ring(l, GREATER(l->needed, FIRST_RING));
+  if (is_oversized(l->out->size, l->needed)) {
+    shared_end_demand(&l->out->block);
+    move_to_new_ring(l, GREATER(l->needed, FIRST_RING));
+  }
   l->needed = 0;
 }
 

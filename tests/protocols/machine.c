@@ -49,6 +49,8 @@ seam_status shared_map(const team *t, int owner, shared_address address, shared_
   return SEAM_OK;
 }
 
+void shared_end_demand(const shared_block *block) { (void)block; }
+
 void shared_release(shared_block *block) {
   free(block->extent);
   *block = (shared_block){0};
