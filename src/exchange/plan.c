@@ -85,6 +85,8 @@ void plan_stop(plan *p) {
     e->kind->free(e);
     request_drop(&e->request);
   }
+  if (p->stopped) return;
+  p->stopped = true;
   char cause[CAUSE_SIZE];
   snprintf(cause, sizeof cause, "rank %d destroyed the plan instead of making this call",
            p->team->rank);

@@ -38,7 +38,7 @@ typedef struct {
   transport_id transport, split_transport;
   const peer_layout *peers;
   device_plan *device; /* or NULL */
-  bool is_forest;
+  bool is_forest, stopped;
   int number; /* among the plans of this process, from 1 */
   options options;
   int64_t tally[TALLY_COUNT];

@@ -8,6 +8,7 @@ enum {
   SHORTEST_RUN = 4,   /* in a row */
   FULL_SEARCHES = 32, /* that find no run, after which only samples are searched */
   LONGEST_SKIP = 256,
+  MOST_SLACK = 64,          /* words that are not worth giving back */
   SMALLEST_INNER_RUN = 128, /* one that cuts a list in two */
   SMALLEST_RUN = 24,        /* in all its rows; below this, indices are cheaper than a step */
 };
@@ -209,13 +210,15 @@ static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
 
 static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, size_t count) {
   size_t listed = 0;
-  for (size_t at = 0, misses = 0; at + 1 < count;) {
+  /* Only the whole list, or a long part of it, can be a run. */
+  for (size_t at = 0, misses = 0; count - at >= (at ? SMALLEST_INNER_RUN : SMALLEST_RUN);) {
     const fold_run run = find_run(columns, at, count);
     const size_t size = (size_t)run.length * run.rows;
     if (size < (size == count ? SMALLEST_RUN : SMALLEST_INNER_RUN)) {
       /* Where there has been no structure for a while, only sample. */
       at += run.length - 1 +
             (++misses > FULL_SEARCHES && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
+      at = LESSER(at, count);
       continue;
     }
     emit_columns(b, shape, columns, listed, at);
@@ -369,7 +372,8 @@ void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t
 
 static void *trim(words *w) {
   buffer b = {w->at, 0};
-  if (b.data) w->failed = w->failed || buffer_resize(&b, w->count * sizeof *w->at) != SEAM_OK;
+  if (w->capacity - w->count > MOST_SLACK)
+    w->failed = w->failed || buffer_resize(&b, w->count * sizeof *w->at) != SEAM_OK;
   return b.data;
 }
 

@@ -403,7 +403,7 @@ static seam_status create_protocol(const channel_setup *setup, shortcut *s, hand
     q->reads_ahead = s && s->needs_all;
     if (q->reads_ahead) TRY(buffer_grow(&q->later, 1));
     if (shared && node_holds(c->team, setup->options, q->rank)) {
-      TRY(shm_link_create(c->team, q->rank, &out[i].of[which], &q->link));
+      TRY(shm_link_create(c->team, q->rank, which > 0 || s, &out[i].of[which], &q->link));
       continue;
     }
     c->base.uses_mpi = true;
@@ -434,7 +434,7 @@ static seam_status connect_links(const channel_setup *setup, const shortcut *s, 
       TRY(team_collect(setup->team, peers->ranks[i], (void *)&in, HANDSHAKE_WORDS));
     for (int k = 0; k < 2 && mine == SEAM_OK; k++)
       if (both[k] && in.of[k].extent_size)
-        mine = shm_link_connect(both[k]->queues[i].link, in.of[k]);
+        mine = shm_link_connect(both[k]->queues[i].link, k > 0 || s, in.of[k]);
   }
   return mine;
 }

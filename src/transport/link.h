@@ -44,9 +44,11 @@ struct peer_link {
 enum { BULK_BYTES = 1 << 17 };
 
 /* Both are local. The caller destroys a link that is set, also after a failure. The tags must be
- * open before the first message, and an shm link connected to the `address` of its other end. */
+ * open before the first message, and an shm link connected to the `address` of its other end. One
+ * that is `seldom` used, at both ends, starts with less memory. */
 seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, peer_link **l);
-seam_status shm_link_create(const team *t, int rank, shared_address *address, peer_link **l);
-seam_status shm_link_connect(peer_link *l, shared_address address);
+seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address *address,
+                            peer_link **l);
+seam_status shm_link_connect(peer_link *l, bool seldom, shared_address address);
 
 #endif

@@ -12,7 +12,8 @@
 
 enum {
   LINE = 64,
-  FIRST_RING = 512,
+  LEAST_RING = 512,
+  USUAL_RING = 4096,
   SMALL = 8 << 10, /* bytes of a payload whose time is latency, not bandwidth */
   /* Up to here a larger one is packed in private memory. Copying it then writes whole lines, which
    * need not be fetched from the peer's cache first. */
@@ -134,7 +135,7 @@ static size_t ring_size_for(size_t size) {
                           : size <= 1 << 20 ? 4
                                             : 3) *
                              (size + 2 * LINE),
-                 (size_t)4096);
+                 (size_t)USUAL_RING);
 }
 
 /* With the line for the record after it. */
@@ -320,7 +321,7 @@ static void trim(peer_link *link) {
   if (l->out->older) free_old_rings(l);
   if (is_oversized(l->out->size, l->needed)) {
     shared_end_demand(&l->out->block);
-    move_to_new_ring(l, GREATER(l->needed, FIRST_RING));
+    move_to_new_ring(l, GREATER(l->needed, LEAST_RING));
   }
   l->needed = 0;
 }
@@ -340,20 +341,21 @@ static seam_status refuse_if_short(seam_status status) {
   return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_SHM, error_text()) : status;
 }
 
-seam_status shm_link_create(const team *t, int rank, shared_address *address, peer_link **made) {
+seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address *address,
+                            peer_link **made) {
   static const link_ops ops = {compose, send_message, NULL, receive, release,
                                NULL,    close_link,   trim, destroy};
   shm_link *l = NULL;
   TRY(ALLOCATE(l, 1));
   *l = (shm_link){.base.ops = &ops, .team = t, .rank = rank};
   *made = &l->base;
-  TRY(refuse_if_short(move_to_new_ring(l, FIRST_RING)));
+  TRY(refuse_if_short(move_to_new_ring(l, seldom ? LEAST_RING : USUAL_RING)));
   *address = shared_address_of(&l->out->block);
   return SEAM_OK;
 }
 
-seam_status shm_link_connect(peer_link *l, shared_address address) {
-  return follow_to_ring((shm_link *)l, address, FIRST_RING);
+seam_status shm_link_connect(peer_link *l, bool seldom, shared_address address) {
+  return follow_to_ring((shm_link *)l, address, seldom ? LEAST_RING : USUAL_RING);
 }
 
 static const char *unavailable_reason(const team *t, const options *o) {
