@@ -218,7 +218,24 @@ seam_status crystal_open(const channel_setup *setup, shortcut **s) {
   return status;
 }
 
+/* Each stage carries about half of the messages, and waits for the later of two ranks. */
+static double cost(const traffic_counts *c) {
+  const double messages = (double)(c->local_messages + c->remote_messages) / 2;
+  const double bytes =
+      ((double)(c->local_bytes + c->remote_bytes) + messages * sizeof(message_header)) / 2;
+  /* One-way traffic would gain an answer to every message, for which the senders would wait. */
+  double total = c->two_way ? 0 : exchange_cost(c, (double)c->remote_messages);
+  for (int64_t span = 1; span < c->ranks; span *= 2) {
+    const bool local = span < c->node_ranks && c->node_ranks < c->ranks;
+    total +=
+        copy_cost(bytes) + (local ? 3 * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY
+                                  : 3 * REMOTE_OVERHEAD + REMOTE_LATENCY + network_cost(c, bytes));
+  }
+  return total;
+}
+
 const transport crystal_transport = {
     .help = "the crystal router: about log2(ranks) messages a call, forwarded by other ranks",
     .open_shortcut = crystal_open,
+    .cost = cost,
     .by_default = true};

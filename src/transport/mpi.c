@@ -359,5 +359,13 @@ seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, pe
   return SEAM_OK;
 }
 
-const transport mpi_transport = {
-    .help = "MPI point-to-point messages", .by_default = true, .split_progress = true};
+/* Within a node, MPI matches each message and copies it once more than shm. */
+static double cost(const traffic_counts *c) {
+  return exchange_cost(c, (double)c->remote_messages) + (double)c->local_messages * LOCAL_OVERHEAD +
+         copy_cost((double)c->local_bytes);
+}
+
+const transport mpi_transport = {.help = "MPI point-to-point messages",
+                                 .cost = cost,
+                                 .by_default = true,
+                                 .split_progress = true};

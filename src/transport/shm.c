@@ -363,8 +363,11 @@ static const char *unavailable_reason(const team *t, const options *o) {
   return shared_memory_unavailable_reason(t);
 }
 
+static double cost(const traffic_counts *c) { return exchange_cost(c, (double)c->remote_messages); }
+
 const transport shm_transport = {.help = "shared memory within a node, and mpi between nodes",
                                  .unavailable_reason = unavailable_reason,
+                                 .cost = cost,
                                  .shared_links = true,
                                  .by_default = true,
                                  .split_progress = true};

@@ -8,6 +8,7 @@
 #define SEAM_TRANSPORT_TRANSPORT_H
 
 #include "plan/route.h"
+#include "transport/cost.h"
 #include "transport/message.h"
 
 typedef struct {
@@ -128,6 +129,9 @@ typedef struct {
    * neither, it is the links alone. */
   seam_status (*open_shortcut)(const channel_setup *setup, shortcut **s);
   seam_status (*open_channel)(const channel_setup *setup, channel **c);
+  /* Estimates a blocking exchange; without this, it counts as mpi. INFINITY if the transport has
+   * nothing to offer on these nodes: then it is a candidate only if named. */
+  double (*cost)(const traffic_counts *c);
   bool shared_links; /* it always has them */
   bool by_default;   /* the tuner tries it without being asked */
   bool slow_to_open; /* it needs a communicator or a window */
