@@ -1,7 +1,7 @@
 /* Arithmetic of the value-index pair LANE. Its value is an integer, or has the type REAL_VALUE.
  * With ONE_WORD both halves are 32-bit integers. */
 
-#ifdef ONE_WORD
+#if defined(ONE_WORD) && !defined(ON_DEVICE) /* Oclgrind cannot rotate */
 /* Two signed halves. With the value on top and some bits flipped, the lower word wins. */
 INLINE LANE OF_LANE(winner)(bool least, LANE a, LANE b) {
   union {
