@@ -102,8 +102,6 @@ seam_status plans_free_released(seam_ctx *ctx, bool alike);
 /* Fails unless there is a context with a device, which it attaches. */
 seam_status context_ready_device(seam_ctx *ctx, void *stream);
 
-void context_release(seam_ctx *ctx);
-
 /* Begins a collective, which keeps the context until its wait. */
 seam_status context_begin(seam_ctx *ctx, collective_preparer *prepare, const void *arguments,
                           seam_request **request);

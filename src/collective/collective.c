@@ -74,17 +74,18 @@ RARE static void break_down(collectives *c, seam_status status) {
 
 /* ---- The request ---- */
 
-static seam_status test_step(collectives *c, bool *arrived) {
+static seam_status test_step(collectives *c, collective_call *k, bool *arrived) {
   if (c->leaders.waiting) return leaders_test(&c->leaders, arrived);
-  if (!c->device_is_ready) return node_buffer_test(&c->node, arrived);
-  if ((*arrived = c->device_is_ready(c))) c->device_is_ready = NULL;
+  if (!c->awaited) return node_buffer_test(&c->node, arrived);
+  TRY(c->awaited->test(c, k, arrived));
+  if (*arrived) c->awaited = NULL;
   return SEAM_OK;
 }
 
 static seam_status run_phases(collectives *c, collective_call *k) {
   while (k->next) {
     bool arrived = false;
-    TRY(test_step(c, &arrived));
+    TRY(test_step(c, k, &arrived));
     if (!arrived) break;
     call_phase *now = k->next;
     k->next = NULL;
@@ -96,7 +97,7 @@ static seam_status run_phases(collectives *c, collective_call *k) {
 }
 
 /* A call that has timed out leaves the queue unfinished, and none behind it may run. */
-static bool advance(seam_request *r) {
+APART static bool advance(seam_request *r) {
   collective_call *k = (collective_call *)r;
   collectives *c = k->owner;
   if (c->status != SEAM_OK) return true;
@@ -153,8 +154,8 @@ static void describe(const void *request, char *text, size_t size) {
   const int rank =
       c->leaders.waiting ? c->leaders.now->partner->rank : node_buffer_awaited(&c->node);
   const bool relayed = c->team->size > 2 && (c->through_leaders || !c->node.shared);
-  if (c->device_is_ready)
-    snprintf(text, size, "its own device, in a collective");
+  if (c->awaited)
+    snprintf(text, size, "%s, in a collective", c->awaited->description);
   else if (rank >= 0)
     snprintf(text, size, "rank %d%s to take part in a collective call", rank,
              relayed ? ", or a rank that it waits for," : "");
@@ -165,8 +166,9 @@ static const request_kind collective_request = {advance, test, NULL, finish, des
 
 /* ---- Beginning a call ---- */
 
-APART static seam_status bind_works(collectives *c, collective_call *k,
-                                    const collective_arguments *a, bool split) {
+APART seam_status prepare_works(collectives *c, collective_call *k, const void *arguments,
+                                bool split) {
+  const collective_arguments *a = arguments;
   k->path = &path_on_host;
   TRY(works_bind(&k->works, c->team, a));
   TRY(staging_check(&k->staging, &k->works, c->team, c->device, a));
@@ -174,10 +176,6 @@ APART static seam_status bind_works(collectives *c, collective_call *k,
   TRY(works_check_arrays(&k->works, c->team));
   works_remember(&k->works, a);
   return SEAM_OK;
-}
-
-seam_status prepare_works(collectives *c, collective_call *k, const void *arguments, bool split) {
-  return works_repeat(&k->works, arguments) ? SEAM_OK : bind_works(c, k, arguments, split);
 }
 
 INLINE call_phase *first_phase(const collectives *c, const collective_call *k) {
@@ -242,7 +240,7 @@ static void await_pending(collectives *c, seam_request *r) {
   if (status != SEAM_OK) break_down(c, status);
 }
 
-static void begin(collectives *c, collective_call *k) {
+APART static void begin(collectives *c, collective_call *k) {
   const int how = (int)k->path->begin;
   enqueue(c, k, SEAM_OK, true);
   c->ndeferred += k->deferred = how == BEGIN_DEFERS;
@@ -250,8 +248,9 @@ static void begin(collectives *c, collective_call *k) {
   if (c->ndeferred == 0) request_poll(&collective_request, &k->request, &(bool){false});
 }
 
-seam_status collective_run(collectives *c, collective_preparer *prepare, const void *arguments,
-                           bool split, collective_call **begun) {
+__attribute__((flatten)) seam_status collective_run(collectives *c, collective_preparer *prepare,
+                                                    const void *arguments, bool split,
+                                                    collective_call **begun) {
   TRY(check_in_step(c));
   hook_lock(&c->queue.hook);
   collective_call *k = pool_take(&c->calls, sizeof *k);
@@ -260,7 +259,8 @@ seam_status collective_run(collectives *c, collective_preparer *prepare, const v
   k->works.isa = c->isa;
   seam_status mine =
       split && !begun ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL") : gpu_path_status(c);
-  if (mine == SEAM_OK) mine = prepare(c, k, arguments, split);
+  const bool repeats = prepare == prepare_works && works_repeat(&k->works, arguments);
+  if (mine == SEAM_OK && !repeats) mine = prepare(c, k, arguments, split);
   if (mine != SEAM_OK) return refuse(c, k, mine);
   if (split) return begin(c, *begun = k), SEAM_OK;
   enqueue(c, k, SEAM_OK, false);

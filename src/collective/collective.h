@@ -14,6 +14,12 @@ typedef struct collective_call collective_call;
  * and names the phase to run once that has arrived. Only MPI's own failure makes one fail. */
 typedef seam_status call_phase(collectives *c, collective_call *k);
 
+/* A step of another kind than those two. */
+typedef struct {
+  seam_status (*test)(collectives *c, collective_call *k, bool *arrived);
+  const char *description;
+} other_step;
+
 /* What depends on where a call's works are. The paths of devices are in on_gpu.c. */
 typedef struct {
   call_phase *open; /* on one node */
@@ -69,7 +75,7 @@ struct collectives {
   pool calls;
   device *device; /* or NULL */
   struct gpu_path *gpu;
-  bool (*device_is_ready)(const collectives *c); /* if set, the first call waits for this */
+  const other_step *awaited; /* or NULL */
   bool through_leaders;                          /* calls open that way */
   leaders leaders;
   scratch values, incoming; /* a leader's */
@@ -102,7 +108,7 @@ void collectives_drain(collectives *c);
  * ranks. Needs no memory. Given a timeout, waits that long past the stall time for all ranks to
  * come, and then fails and abandons the team. A rank that comes later does the same. */
 enum { MOST_OPENING_VALUES = 12 };
-seam_status collectives_open_call(collectives *c, const options *limits, int64_t *values,
+seam_status collectives_open_call(collectives *c, const options *o, int64_t *values,
                                   int count);
 
 #endif

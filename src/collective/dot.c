@@ -190,7 +190,8 @@ static seam_status sum_on_device(const dot_call *d) {
   s->pool.device = d->device;
   if (!s->program) {
     char *source = source_of_dot();
-    const seam_status status = source ? device_program(d->device, source, &s->program) : SEAM_ERR_MEMORY;
+    const seam_status status =
+        source ? device_program(d->device, source, &s->program) : SEAM_ERR_MEMORY;
     free(source);
     TRY(status);
   }
@@ -222,42 +223,42 @@ static seam_status sum_locally(dot_call *d) {
 
 /* ---- The collective ---- */
 
-static seam_status round_totals(collectives *c, collective_call *k) {
+static seam_status store_results(collectives *c, collective_call *k) {
   (void)c;
-  const binned_total *totals = k->scratch.data;
-  for (uint32_t i = 0; k->status == SEAM_OK && i < k->works.signature.nworks; i++)
-    k->results[i] = binned_total_value(&totals[i]);
+  const call_signature *s = &k->works.signature;
+  for (uint32_t i = 0; k->status == SEAM_OK && i < s->nworks; i++)
+    k->results[i] = s->op == SEAM_SUM ? ((double *)k->scratch.data)[i]
+                                      : binned_total_value((binned_total *)k->scratch.data + i);
   return SEAM_OK;
 }
 
+static const call_path path_of_one_rank = {.open = store_results};
+
 /* An all-reduce is cut only at multiples of 64 bytes, so each total stays whole. */
-static seam_status bind_reduction(collectives *c, collective_call *k, const dot_call *d) {
+static seam_status bind_reduction(const collectives *c, collective_call *k, const dot_call *d) {
   const dot_arguments *a = d->given;
   const size_t bytes = is_invariant(d) ? sizeof(binned_total) : sizeof(double);
   const seam_work work = {.in = d->sums,
-                          .out = is_invariant(d) ? (void *)d->sums : a->results,
+                          .out = d->sums,
                           .count = a->npairs * (int64_t)(bytes / sizeof(double)),
                           .type = SEAM_F64};
   TRY(works_bind(&k->works, c->team, &(collective_arguments){ALLREDUCE, SEAM_SUM, 1, &work, NULL}));
-  k->works.signature = (call_signature){.digest = scramble(d->digest + a->op),
+  k->works.signature = (call_signature){.digest = d->digest,
                                         .values = (int64_t)a->plan_slot,
                                         .nworks = (uint32_t)a->npairs,
                                         .kind = INNER_PRODUCT,
                                         .op = (uint8_t)a->op,
                                         .type = a->npairs ? (uint8_t)a->x->type : 0};
-  if (!is_invariant(d) || a->npairs == 0) return SEAM_OK;
-  k->works.at->kernel.two = binned_totals_merge;
-  k->results = a->results;
-  k->then = round_totals;
+  if (is_invariant(d) && a->npairs > 0) k->works.at->kernel.two = binned_totals_merge;
   return SEAM_OK;
 }
 
 seam_status prepare_dot(collectives *c, collective_call *k, const void *arguments, bool split) {
   (void)split;
   const dot_arguments *a = arguments;
-  dot_call d = {.given = a, .digest = scramble(~a->plan_slot)};
+  dot_call d = {.given = a, .digest = scramble(~a->plan_slot << 8 | (uint8_t)a->op)};
   k->works.remembered = false;
-  k->path = &path_on_host;
+  k->path = c->team->size == 1 ? &path_of_one_rank : &path_on_host;
   TRY(check_arguments(&d, a->plan->options.value[OPTION_DEVICE] ? c->device : NULL));
   const size_t npairs = (size_t)a->npairs;
   TRY(scratch_reserve(&k->scratch, (npairs + 1) * sizeof *d.sums + d.nparts * sizeof *d.parts +
@@ -266,7 +267,12 @@ seam_status prepare_dot(collectives *c, collective_call *k, const void *argument
   d.parts = (dot_part *)(d.sums + npairs);
   d.rows = (row *)(d.parts + d.nparts);
   TRY(sum_locally(&d));
-  return bind_reduction(c, k, &d);
+  const work_list *last = &k->works;
+  if (last->signature.digest != d.digest || npairs == 0 || last->at->in != (char *)d.sums)
+    TRY(bind_reduction(c, k, &d));
+  k->results = a->results;
+  if (c->team->size > 1) k->then = store_results;
+  return SEAM_OK;
 }
 
 void dot_state_free(dot_state *s) {

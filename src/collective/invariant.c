@@ -1,11 +1,12 @@
 /* An invariant sum across nodes, made of ordinary collectives on scratch arrays.
  *
- * A few terms are summed in sorted order, so they are gathered. Many are summed in fixed point: a
+ * A few terms are summed in sorted order, so they are brought together. Many are summed in fixed point: a
  * maximum finds each value's scale, and an integer sum does the rest. */
 #include "collective/phases.h"
 
 #include "kernel/invariant.h"
 
+#include <limits.h>
 #include <math.h>
 
 /* The blocks of the input, and the one that this rank's output comes from. */
@@ -40,18 +41,25 @@ static void pack_inputs(const collectives *c, const work_list *list, char *to) {
     works_pack(list, (interval){0, list->bytes}, (int)i, to + i * list->bytes);
 }
 
-/* ---- Few ranks ---- */
+/* ---- Few ranks, and short calls: every rank gathers all terms ---- */
+
+/* Folds terms that each hold `part`, and lie `stride` bytes apart. */
+static void fold_spaced(const collectives *c, const work_list *list, interval part,
+                        const char *first, size_t stride, char *to) {
+  FOR_EACH_PIECE(p, list, part) {
+    const array_terms t = {c->team->size, NULL, first + (p.at - part.from), stride};
+    fold_terms(&p.work->kernel, &t, p.bytes, 1, to + (p.at - part.from));
+  }
+}
 
 static seam_status fold_gathered(collectives *c, collective_call *k) {
   swap_works(k);
+  if (k->status != SEAM_OK) return SEAM_OK;
   const work_list *list = &k->works;
+  const interval all = {0, list->bytes};
   char *first = (char *)k->scratch.data + own_block(c, list) * list->bytes;
-  const interval all = {0, k->status == SEAM_OK ? list->bytes : 0};
-  FOR_EACH_PIECE(p, list, all) {
-    const array_terms t = {c->team->size, NULL, first + p.at, count_blocks(c, list) * list->bytes};
-    fold_terms(&p.work->kernel, &t, p.bytes, 1, first + p.at);
-    piece_unpack(&p, 0, first + p.at);
-  }
+  fold_spaced(c, list, all, first, count_blocks(c, list) * list->bytes, first);
+  works_unpack(list, all, 0, first);
   return SEAM_OK;
 }
 
@@ -63,6 +71,76 @@ static seam_status gather_terms(collectives *c, collective_call *k) {
   pack_inputs(c, &k->works, own);
   const seam_work work = {.in = own, .out = all, .count = (int64_t)bytes, .type = SEAM_U8};
   return run_pass(c, k, ALLGATHER, SEAM_REPLACE, work, fold_gathered);
+}
+
+/* ---- Few ranks, and long calls: every rank gets all terms of one share ---- */
+
+enum { LEAST_SHARED_BYTES = 8192 };
+
+/* A rank's share is a slice of an all-reduce, or its block of a reduce-scatter. */
+static size_t share_bytes(const collectives *c, const work_list *list) {
+  return list->kind == REDUCE_SCATTER ? list->bytes
+                                      : slice_bytes((interval){0, list->bytes}, c->team->size, GRAIN);
+}
+
+/* In the scratch: all ranks' shares of this rank's input, then all ranks' terms of its own share. */
+typedef struct {
+  MPI_Request requests[2 * MAX_SORTED_TERMS];
+  char shares[];
+} transposition;
+
+static char *share_at(const collectives *c, const collective_call *k, int index) {
+  return ((transposition *)k->scratch.data)->shares + (size_t)index * share_bytes(c, &k->works);
+}
+
+static seam_status unpack_shares(collectives *c, collective_call *k) {
+  swap_works(k);
+  if (k->status == SEAM_OK) works_unpack(&k->works, (interval){0, k->works.bytes}, 0, share_at(c, k, 0));
+  return SEAM_OK;
+}
+
+static seam_status fold_share(collectives *c, collective_call *k) {
+  const size_t bytes = share_bytes(c, &k->works);
+  const interval all = {0, k->works.bytes};
+  const bool scatters = k->works.kind == REDUCE_SCATTER;
+  char *own = share_at(c, k, c->team->rank);
+  fold_spaced(c, &k->works, scatters ? all : slice_of(all, bytes, c->team->rank),
+              share_at(c, k, c->team->size), bytes, own);
+  if (scatters) return works_unpack(&k->works, all, 0, own), SEAM_OK;
+  const seam_work work = {.in = own, .out = share_at(c, k, 0), .count = (int64_t)bytes, .type = SEAM_U8};
+  return run_pass(c, k, ALLGATHER, SEAM_REPLACE, work, unpack_shares);
+}
+
+static seam_status test_shares(collectives *c, collective_call *k, bool *arrived) {
+  MPI_Status statuses[2 * MAX_SORTED_TERMS];
+  int done = 0;
+  TRY_MPI(MPI_Testall(2 * c->team->size, ((transposition *)k->scratch.data)->requests, &done, statuses));
+  *arrived = done;
+  return SEAM_OK;
+}
+
+/* The ranks agree on the call by now, so each knows the length of what it receives. */
+static seam_status send_shares(collectives *c, collective_call *k) {
+  static const other_step step = {test_shares, "other ranks' terms"};
+  swap_works(k);
+  if (k->status != SEAM_OK) return SEAM_OK;
+  pack_inputs(c, &k->works, share_at(c, k, 0));
+  MPI_Request *request = ((transposition *)k->scratch.data)->requests;
+  const int bytes = (int)share_bytes(c, &k->works), tag = c->node.tags.tag + 1;
+  for (int rank = 0; rank < c->team->size; rank++) {
+    TRY_MPI(MPI_Irecv(share_at(c, k, c->team->size + rank), bytes, MPI_BYTE, rank, tag, c->node.tags.comm, request++));
+    TRY_MPI(MPI_Isend(share_at(c, k, rank), bytes, MPI_BYTE, rank, tag, c->node.tags.comm, request++));
+  }
+  c->awaited = &step;
+  k->next = fold_share;
+  return SEAM_OK;
+}
+
+/* An empty pass compares the calls. */
+static seam_status transpose_terms(collectives *c, collective_call *k) {
+  const size_t bytes = sizeof(transposition) + 2 * (size_t)c->team->size * share_bytes(c, &k->works);
+  fail_here(c, k, scratch_reserve(&k->scratch, bytes));
+  return run_pass(c, k, ALLREDUCE, SEAM_SUM, (seam_work){.type = SEAM_U8}, send_shares);
 }
 
 /* ---- Many ranks ---- */
@@ -177,5 +255,7 @@ static seam_status reduce_scales(collectives *c, collective_call *k) {
 }
 
 seam_status open_invariant_sum(collectives *c, collective_call *k) {
-  return c->team->size <= MAX_SORTED_TERMS ? gather_terms(c, k) : reduce_scales(c, k);
+  if (c->team->size > MAX_SORTED_TERMS) return reduce_scales(c, k);
+  const size_t share = share_bytes(c, &k->works);
+  return share >= LEAST_SHARED_BYTES && share <= INT_MAX ? transpose_terms(c, k) : gather_terms(c, k);
 }

@@ -65,14 +65,16 @@ void gpu_path_close(collectives *c) {
 }
 
 /* The next phase meets any failure of the device again, and can tell the peers. */
-static bool event_has_come(const collectives *c) {
-  bool come = false;
-  return c->device->ops->query(c->device, c->gpu->awaited, &come) != SEAM_OK || come;
+static seam_status test_event(collectives *c, collective_call *k, bool *arrived) {
+  (void)k;
+  if (c->device->ops->query(c->device, c->gpu->awaited, arrived) != SEAM_OK) *arrived = true;
+  return SEAM_OK;
 }
 
 static seam_status after_event(collectives *c, collective_call *k, void *event, call_phase *next) {
+  static const other_step step = {test_event, "its own device"};
   c->gpu->awaited = event;
-  c->device_is_ready = event_has_come;
+  c->awaited = &step;
   k->next = next;
   return SEAM_OK;
 }

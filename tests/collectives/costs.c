@@ -55,9 +55,11 @@ TEST_ON(2, 64, long_calls_send_about_the_least_possible) {
   assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM, count).bytes, 1, 2 * bytes + extra);
   assert_in_range(traffic_of(&l, ALLGATHER, SEAM_SUM, block).bytes, 1, bytes + extra);
   assert_in_range(traffic_of(&l, REDUCE_SCATTER, SEAM_SUM, block).bytes, 1, bytes + extra);
-  /* An invariant sum reduces 20 bytes for each value, or gathers at most 8 terms. */
+  /* An invariant sum reduces 20 bytes for each value, or on up to 8 ranks sends each term to one rank. */
   assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM_INVARIANT, count).bytes, 1,
-                  (world_size > 8 ? 5 : 2 * world_size) * bytes + 3 * extra);
+                  world_size > 8 ? 5 * bytes + 3 * extra : 2 * bytes + extra);
+  assert_in_range(traffic_of(&l, REDUCE_SCATTER, SEAM_SUM_INVARIANT, block).bytes, 1,
+                  world_size > 8 ? 3 * bytes + 3 * extra : bytes + extra);
   assert_ok(seam_ctx_destroy(&l.ctx));
 }
 

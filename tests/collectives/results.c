@@ -62,7 +62,7 @@ static void late_across_the_wrap(const layout *l) {
 
 TEST_ON(1, 11, a_rank_may_be_late_as_the_epoch_wraps) { for_each_layout(late_across_the_wrap); }
 
-enum { INVARIANT_VALUES = 500 };
+enum { INVARIANT_VALUES = 9001 };
 static double by_gather_scatter[INVARIANT_VALUES];
 
 /* The first values are zeros, tiny, huge or infinite, with a different one on the last rank. */
@@ -77,10 +77,18 @@ static void fill_invariant(double *values) {
 
 static void invariant(const layout *l) {
   double values[INVARIANT_VALUES];
-  fill_invariant(values);
-  const seam_work work = {.in = values, .out = values, .count = INVARIANT_VALUES, .type = SEAM_F64};
-  assert_ok(seam_allreduce(l->ctx, SEAM_SUM_INVARIANT, 1, &work, NULL));
-  assert_memory_equal(values, by_gather_scatter, sizeof values);
+  seam_work work = {.in = values, .out = values, .type = SEAM_F64};
+  for (work.count = 500; work.count <= INVARIANT_VALUES; work.count += INVARIANT_VALUES - 500) {
+    fill_invariant(values);
+    assert_ok(seam_allreduce(l->ctx, SEAM_SUM_INVARIANT, 1, &work, NULL));
+    assert_memory_equal(values, by_gather_scatter, (size_t)work.count * sizeof *values);
+    fill_invariant(values);
+    seam_work blocks = work;
+    blocks.count /= world_size;
+    assert_ok(seam_reduce_scatter(l->ctx, SEAM_SUM_INVARIANT, 1, &blocks, NULL));
+    assert_memory_equal(values, by_gather_scatter + world_rank * blocks.count,
+                        (size_t)blocks.count * sizeof *values);
+  }
   double odd[] = {world_rank == 0 ? NAN : 1, world_rank == world_size - 1 ? -INFINITY : INFINITY};
   assert_ok(seam_allreduce(l->ctx, SEAM_SUM_INVARIANT, 1,
                            &(seam_work){.in = odd, .out = odd, .count = 2, .type = SEAM_F64},
