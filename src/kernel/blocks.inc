@@ -20,23 +20,29 @@ INLINE const uint32_t *OF_ROWS(fold_blocks)(shape s, const layout *l, int length
   return (const uint32_t *)c;
 }
 
+INLINE const uint32_t *OF_ROWS(fold_no_orders)(shape s, const layout *l, const fold_step *step,
+                                               const uint32_t *w) {
+  return OF_ROWS(fold_blocks)(s, l, step->row_length, step, w);
+}
+
 /* With code for the faces of orders 5 and 7, at which most solvers run. */
 INLINE const uint32_t *OF_ROWS(fold_few_orders)(shape s, const layout *l, const fold_step *step,
                                                 const uint32_t *w) {
   if (s.nentries == 2 && step->row_length == 4) return OF_ROWS(fold_blocks)(s, l, 4, step, w);
   if (s.nentries == 2 && step->row_length == 6) return OF_ROWS(fold_blocks)(s, l, 6, step, w);
-  return OF_ROWS(fold_blocks)(s, l, step->row_length, step, w);
+  return OF_ROWS(fold_no_orders)(s, l, step, w);
 }
 
-/* With code for each of the orders from 3 to 11. */
+/* With code for each of the orders from 3 to 11; for edges only in sums. */
 INLINE const uint32_t *OF_ROWS(fold_most_orders)(shape s, const layout *l, const fold_step *step,
                                                  const uint32_t *w) {
+  const bool sums = s.op == SEAM_SUM || s.op == SEAM_SUM_INVARIANT;
 #define CASE(length)                                                                               \
   case length: return OF_ROWS(fold_blocks)(s, l, length, step, w);
   /* clang-format off */
-  switch (s.nentries > 2 && step->row_length < SHORTEST_EDGE ? 0 : step->row_length) {
+  switch (s.nentries > 2 && (!sums || step->row_length < SHORTEST_EDGE) ? 0 : step->row_length) {
     CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10)
-  default: return OF_ROWS(fold_blocks)(s, l, step->row_length, step, w);
+  default: return OF_ROWS(fold_no_orders)(s, l, step, w);
   }
   /* clang-format on */
 #undef CASE

@@ -10,7 +10,7 @@
  *                 invariant sum also for those of two, which commute
  *   unit, wide    which forms it has for entries of one lane, and for any others (forms.h)
  *   triple        the same for three lanes and no sources; other forms are taken from `wide`
- *   orders        whether a `few` polynomial orders get loops of constant length, or `most`
+ *   orders        whether `no`, a `few` or `most` polynomial orders get loops of constant length
  *   loops         2 if arrays in cache get a copy of each loop without the prefetching
  *
  * All else runs on the reference kernels. Each step up in a column costs build time. */
@@ -25,13 +25,13 @@
 /* The portable kernels, where the architecture has better ones. */
 #define FOR_EACH_KERNEL(X)                                                                         \
   X(f64_sum,       f64,      SEAM_SUM,           u64_replace, ALL,       COMMON, NONE, most, 1)    \
-  X(f64_prod,      f64,      SEAM_PROD,          u64_replace, ALL,       NONE,   NONE, few,  1)    \
+  X(f64_prod,      f64,      SEAM_PROD,          u64_replace, ALL,       NONE,   NONE, no,   1)    \
   X(f64_min,       f64,      SEAM_MIN,           u64_replace, ALL,       NONE,   NONE, few,  1)    \
   X(f64_max,       f64,      SEAM_MAX,           u64_replace, ALL,       NONE,   NONE, few,  1)    \
   X(f32_sum,       f32,      SEAM_SUM,           u32_replace, ALL,       COMMON, NONE, most, 1)    \
-  X(f32_prod,      f32,      SEAM_PROD,          u32_replace, ALL,       NONE,   NONE, few,  1)    \
-  X(f32_min,       f32,      SEAM_MIN,           u32_replace, ALL,       NONE,   NONE, few,  1)    \
-  X(f32_max,       f32,      SEAM_MAX,           u32_replace, ALL,       NONE,   NONE, few,  1)    \
+  X(f32_prod,      f32,      SEAM_PROD,          u32_replace, ALL,       NONE,   NONE, no,   1)    \
+  X(f32_min,       f32,      SEAM_MIN,           u32_replace, ALL,       NONE,   NONE, no,   1)    \
+  X(f32_max,       f32,      SEAM_MAX,           u32_replace, ALL,       NONE,   NONE, no,   1)    \
   X(u64_replace,   u64,      SEAM_REPLACE,       u64_replace, ALL,       ALL,    NONE, few,  1)    \
   X(u64_sum,       u64,      SEAM_SUM,           u64_replace, ALL,       NONE,   NONE, few,  1)    \
   X(u32_replace,   u32,      SEAM_REPLACE,       u32_replace, ALL,       ALL,    NONE, few,  1)    \
@@ -64,22 +64,20 @@
   X(u32_lor,       u32,      SEAM_LOR,           u32_replace, ALL,       NONE,   NONE, few,  1)    \
   X(u32_band,      u32,      SEAM_BAND,          u32_replace, ALL,       NONE,   NONE, few,  1)    \
   X(u32_bor,       u32,      SEAM_BOR,           u32_replace, ALL,       NONE,   NONE, few,  1)    \
-  X(u64_prefix,    u64,      SEAM_COMMON_PREFIX, u64_replace, COMMON,    NONE,   NONE, few,  1)    \
+  X(u64_prefix,    u64,      SEAM_COMMON_PREFIX, u64_replace, COMMON,    NONE,   NONE, no,   1)    \
   X(u8_replace,    u8,       SEAM_REPLACE,       u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
-  X(i8_min,        u8,       SEAM_MIN,           u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
+  X(i8_min,        u8,       SEAM_MIN,           u8_replace,  COMMON,    NONE,   NONE, no,   1)    \
   X(i8_max,        u8,       SEAM_MAX,           u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
-  X(u8_min,        u8,       OP_UNSIGNED_MIN,    u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
+  X(u8_min,        u8,       OP_UNSIGNED_MIN,    u8_replace,  COMMON,    NONE,   NONE, no,   1)    \
   X(u8_max,        u8,       OP_UNSIGNED_MAX,    u8_replace,  ALL,       NONE,   NONE, few,  1)    \
-  X(u8_sum,        u8,       SEAM_SUM,           u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
+  X(u8_sum,        u8,       SEAM_SUM,           u8_replace,  COMMON,    NONE,   NONE, no,   1)    \
   X(u8_land,       u8,       SEAM_LAND,          u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
   X(u8_lor,        u8,       SEAM_LOR,           u8_replace,  ALL,       NONE,   NONE, few,  1)    \
-  X(u8_bor,        u8,       SEAM_BOR,           u8_replace,  COMMON,    NONE,   NONE, few,  1)    \
+  X(u8_bor,        u8,       SEAM_BOR,           u8_replace,  COMMON,    NONE,   NONE, no,   1)    \
   X(i32_minloc,    i32_word, SEAM_MINLOC,        u64_replace, ALL,       NONE,   NONE, few,  1)    \
   X(i32_maxloc,    i32_word, SEAM_MAXLOC,        u64_replace, ALL,       NONE,   NONE, few,  1)    \
-  X(i64_minloc,    i64_i64,  SEAM_MINLOC,        i64_minloc,  COMMON,    NONE,   NONE, few,  1)    \
-  X(i64_maxloc,    i64_i64,  SEAM_MAXLOC,        i64_minloc,  COMMON,    NONE,   NONE, few,  1)    \
-  X(f64_minloc,    f64_i32,  SEAM_MINLOC,        i64_minloc,  COMMON,    NONE,   NONE, few,  1)    \
-  X(f64_maxloc,    f64_i32,  SEAM_MAXLOC,        i64_minloc,  COMMON,    NONE,   NONE, few,  1)
+  X(i64_minloc,    i64_i64,  SEAM_MINLOC,        i64_minloc,  COMMON,    NONE,   NONE, no,   1)    \
+  X(i64_maxloc,    i64_i64,  SEAM_MAXLOC,        i64_minloc,  COMMON,    NONE,   NONE, no,   1)
 #endif
 /* clang-format on */
 
@@ -117,9 +115,6 @@ INLINE i32_word combine_i32_word(int op, i32_word a, i32_word b) {
 #define WIDEST 1
 #include "kernel/rows.inc"
 #define LANE i64_i64
-#define WIDEST 1
-#include "kernel/rows.inc"
-#define LANE f64_i32
 #define WIDEST 1
 #include "kernel/rows.inc"
 #define REAL
