@@ -296,7 +296,7 @@ static void share_prefetching(fold_builder *b, size_t first_word, uint32_t next,
   }
 }
 
-static uint64_t rank_of(const bucket *k) {
+static uint64_t order_of(const bucket *k) {
   return (uint64_t)(UINT8_MAX - k->shape.rows) << 40 | (uint64_t)k->shape.nentries << 8 |
          (UINT8_MAX - k->shape.kind);
 }
@@ -304,7 +304,7 @@ static uint64_t rank_of(const bucket *k) {
 /* The same order in every tile lets the processor predict which kernel comes next. */
 static void sort_buckets(fold_builder *b) {
   for (int i = 1; i < b->nbuckets; i++)
-    for (int j = i; j > 0 && rank_of(&b->buckets[j - 1]) > rank_of(&b->buckets[j]); j--) {
+    for (int j = i; j > 0 && order_of(&b->buckets[j - 1]) > order_of(&b->buckets[j]); j--) {
       const bucket later = b->buckets[j - 1];
       b->buckets[j - 1] = b->buckets[j];
       b->buckets[j] = later;

@@ -1,7 +1,5 @@
 #include "kernel/run.h"
 
-#include "kernel/quiet.h"
-
 step_kernel *const no_tuned_steps[FORM_COUNT];
 
 __attribute__((noinline)) const uint32_t *run_untuned(const kernel *k, step_kernel *const *by_form,
@@ -18,12 +16,9 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
                 const fold_operands *o) {
   static const fold_mark origin;
   const fold_mark *start = first ? &map->sections[first - 1] : &origin;
-  /* The hardware keeps up with a sweep through the last cache, as long as that has room to spare.
-   */
   const size_t bytes = bytes_reached(map, o);
-  const bool prefetching =
-      map->sweep ? outgrows_own_cache(bytes / shares) && outgrows_last_cache(3 * bytes)
-                 : outgrows_own_cache(bytes);
+  /* A solver's other arrays push a field out of the last cache, so that one does not count. */
+  const bool prefetching = outgrows_own_cache(map->sweep ? bytes / shares : bytes);
   const size_t entry_bytes = o->width * k->lane_size;
   step_kernel *const *by_form = choose_steps(
       k, map, o->width, o->sources.step == entry_bytes && o->entries.step == entry_bytes);
