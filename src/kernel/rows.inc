@@ -1,7 +1,7 @@
 /* Folding along rows of groups, for the type LANE.
  *
- * Recent x86 cores commit stores to one cache line a cycle, but two stores if they are to the same
- * line. That is the limit in cache, so results are stored column by column. */
+ * In cache the limit is the rate of loads and stores. Recent x86 cores commit two stores a cycle
+ * only if some share a cache line, so results are stored column by column. */
 
 #define WITH_LANES(name, lanes) JOIN(name, JOIN(LANE, lanes))
 

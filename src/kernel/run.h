@@ -1,9 +1,9 @@
-/* Runs a map: each step goes to its tuned kernel if it has one. What a short call needs is inline.
- */
+/* Runs a map: each step goes to its tuned kernel if it has one. A short call's path is inline. */
 #ifndef SEAM_KERNEL_RUN_H
 #define SEAM_KERNEL_RUN_H
 
 #include "kernel/kernel.h"
+#include "kernel/quiet.h"
 
 extern step_kernel *const no_tuned_steps[FORM_COUNT];
 
@@ -25,16 +25,18 @@ const uint32_t *run_untuned(const kernel *k, step_kernel *const *by_form, const 
 
 /* As kernel_run, for a whole map on arrays without gaps. */
 INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (k->quiet || outgrows_own_cache(bytes_reached(map, o))) {
+  if (outgrows_own_cache(bytes_reached(map, o))) {
     kernel_run(k, map, 0, map->nsections, 1, o);
     return;
   }
   step_kernel *const *by_form = choose_steps(k, map, o->width, true);
   const uint32_t *at = map->words;
+  const unsigned modes = k->quiet ? quiet_begin() : 0;
   for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {
     step_kernel *run = by_form[step->form];
     at = run ? run(step, at, o, false) : run_untuned(k, by_form, map, step, at, o);
   }
+  if (k->quiet) quiet_end(modes);
 }
 
 #endif

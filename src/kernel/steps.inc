@@ -116,6 +116,14 @@ INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_st
       w = locate_group(s, l, w, counting, next, at);
       BODY(fold_group)(s, l, at, divisor);
     }
+#if UNIT
+  /* With one such small group in it, the loop's own branch would be the limit. */
+  for (; ncolumns == 2 && left > 1; left -= 2, next += 2) {
+    w = locate_group(s, l, w, counting, next, at);
+    w = locate_group(s, l, w, counting, next + 1, at + ncolumns);
+    OF_LANE(fold_two)(s, at, divisor);
+  }
+#endif
   for (; left > 0; left--, next++) {
     w = locate_group(s, l, w, counting, next, at);
     BODY(fold_group)(s, l, at, divisor);
