@@ -48,7 +48,7 @@ function(seam_add_kernels target)
       # variable tracking and the other passes named here only add build time.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
         ${flags_${isa}}
-        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-tree-vrp;-fno-gcse;-fno-schedule-insns2>")
+        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-gcse;-fno-schedule-insns2>")
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()
