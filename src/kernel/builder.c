@@ -6,8 +6,8 @@ enum {
   TILE_INDICES = 4096,
   SECTION_GROUPS = 4096,
   SHORTEST_RUN = 4,   /* in a row */
-  FULL_SEARCHES = 32, /* that find no run, after which only samples are searched */
-  LONGEST_SKIP = 256,
+  FULL_SEARCHES = 16, /* that find no run, after which only samples are searched */
+  LONGEST_SKIP = 1024,
   MOST_SLACK = 64,          /* words that are not worth giving back */
   SMALLEST_INNER_RUN = 128, /* one that cuts a list in two */
   SMALLEST_RUN = 24,        /* in all its rows; below this, indices are cheaper than a step */
@@ -217,7 +217,7 @@ static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, 
     if (size < (size == count ? SMALLEST_RUN : SMALLEST_INNER_RUN)) {
       /* Where there has been no structure for a while, only sample. */
       at += run.length - 1 +
-            (++misses > FULL_SEARCHES && misses % 4 == 0 ? LESSER(misses, LONGEST_SKIP) : 0);
+            (++misses > FULL_SEARCHES && misses % 4 == 0 ? LESSER(4 * misses, LONGEST_SKIP) : 0);
       at = LESSER(at, count);
       continue;
     }
@@ -237,8 +237,8 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
              (column[]){{sources, 1}, {entries, 1}}, count);
 }
 
-void fold_builder_fans(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
-                       const uint32_t *entries) {
+void fold_builder_many_to_one(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
+                              const uint32_t *entries) {
   const fold_step shape = {.nsources = size, .nentries = 1, .divisor = 1};
   if (size == 1) {
     fold_builder_pairs(b, count, sources, entries);

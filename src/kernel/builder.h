@@ -42,8 +42,8 @@ void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
                         const uint32_t *entries);
 
 /* Adds groups of `size` sources, which are listed group by group, and one entry. */
-void fold_builder_fans(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
-                       const uint32_t *entries);
+void fold_builder_many_to_one(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
+                              const uint32_t *entries);
 
 /* Makes room for about this many more indices at once, which spares copying them as the map grows.
  */

@@ -5,14 +5,14 @@
 #include "kernel/kernel.h"
 #include "plan/route.h"
 
-/* The edges between this rank and one other, or itself, in the order that the leaves were listed.
- */
+/* The edges from one rank's leaves to one rank's roots, as the leaves were listed. */
 typedef struct {
   uint32_t count;
-  uint32_t *roots, *leaves;
-  bool repeats; /* the leaves' rank lists some position twice; else another rank's are NULL */
+  uint32_t *roots, *leaves; /* another rank's leaves are known only if `repeats` */
+  bool repeats;             /* the leaves' rank lists some position twice */
 } sf_edges;
 
+/* The edges between this rank and another, or itself. */
 typedef struct {
   int rank;
   sf_edges mine;                   /* this rank's leaves, on that rank's roots */
@@ -44,8 +44,12 @@ typedef struct {
   uint32_t *listed;                 /* see sf_leaf_of */
   uint32_t *my_edges, *their_edges; /* own the links' arrays */
   size_t my_words, their_words;
-  sf_gathering gathering;                                       /* made on first use */
-  enum { SHARING_UNKNOWN, SHARING_NONE, SHARING_SOME } sharing; /* of an index by root and leaf */
+  sf_gathering gathering; /* made on first use */
+  enum {
+    SHARING_UNKNOWN,
+    SHARING_NONE,
+    SHARING_SOME
+  } sharing; /* of an index by a root and a leaf */
 } sf_pattern;
 
 /* Which leaf, as they were listed, the e-th of the links' `mine` edges is. */
@@ -68,8 +72,8 @@ typedef struct {
 seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots);
 
 /* Checks the graph, and fills in this rank's edges, by ascending rank of their roots. Appends each
- * such rank and its number of edges to `tallies`. */
-seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *tallies);
+ * such rank and its number of edges to `by_rank`. */
+seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank);
 
 /* Collective, on a zeroed pattern; fails on all ranks or none. */
 seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p);
@@ -84,6 +88,7 @@ typedef enum { SF_BCAST, SF_REDUCE, SF_GATHER, SF_SCATTER, SF_DIRECTIONS } sf_di
 
 seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, route **r);
 
+/* Sets p->gathering, unless it is set. */
 seam_status sf_prepare_gathering(sf_pattern *p);
 
 /* Sets p->sharing. */

@@ -8,30 +8,30 @@
 /* Tells a rank how many leaves hang from it. */
 typedef struct {
   uint32_t root_rank, leaf_rank, count, repeats;
-} notice;
+} edge_count;
 
-enum { NOTICE_WORDS = sizeof(notice) / sizeof(uint32_t) };
+enum { COUNT_WORDS = sizeof(edge_count) / sizeof(uint32_t) };
 
-/* Sorts the leaves by their roots' rank, with a notice for each such rank. */
-static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *notices) {
-  words tallies = {0};
-  const seam_status status = sf_sort_leaves(t->size, g, p, &tallies);
-  for (size_t i = 0; status == SEAM_OK && i < tallies.count; i += 2) {
-    const notice note = {tallies.at[i], (uint32_t)t->rank, tallies.at[i + 1], p->repeats};
-    words_append(notices, &note, NOTICE_WORDS);
+/* Sorts the leaves by their roots' rank, with a count for each such rank. */
+static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *counts) {
+  words ranks = {0};
+  const seam_status status = sf_sort_leaves(t->size, g, p, &ranks);
+  for (size_t i = 0; status == SEAM_OK && i < ranks.count; i += 2) {
+    const edge_count count = {ranks.at[i], (uint32_t)t->rank, ranks.at[i + 1], p->repeats};
+    words_append(counts, &count, COUNT_WORDS);
   }
-  words_free(&tallies);
-  return status == SEAM_OK ? words_status(notices) : status;
+  words_free(&ranks);
+  return status == SEAM_OK ? words_status(counts) : status;
 }
 
 static int by_leaf_rank(const void *a, const void *b) {
-  return (int)((const notice *)a)->leaf_rank - (int)((const notice *)b)->leaf_rank;
+  return (int)((const edge_count *)a)->leaf_rank - (int)((const edge_count *)b)->leaf_rank;
 }
 
-/* Merges the notices sent and received, both by ascending rank, into links. */
-static void merge_notices(int rank, const words *sent, const words *received, sf_pattern *p) {
-  const notice *out = (const notice *)sent->at, *in = (const notice *)received->at;
-  size_t nout = sent->count / NOTICE_WORDS, nin = received->count / NOTICE_WORDS, nmine = 0;
+/* Merges the counts sent and received, both by ascending rank, into links. */
+static void merge_counts(int rank, const words *sent, const words *received, sf_pattern *p) {
+  const edge_count *out = (const edge_count *)sent->at, *in = (const edge_count *)received->at;
+  size_t nout = sent->count / COUNT_WORDS, nin = received->count / COUNT_WORDS, nmine = 0;
   p->self = -1;
   for (sf_link *l = p->links; nout || nin || p->self < 0; l++) {
     uint32_t next = p->self < 0 ? (uint32_t)rank : UINT32_MAX;
@@ -63,12 +63,12 @@ static void merge_notices(int rank, const words *sent, const words *received, sf
 
 static seam_status make_links(int rank, const words *sent, words *received, sf_pattern *p) {
   TRY(words_status(sent));
-  const size_t most = (sent->count + received->count) / NOTICE_WORDS;
+  const size_t most = (sent->count + received->count) / COUNT_WORDS;
   if (received->at)
-    qsort(received->at, received->count / NOTICE_WORDS, sizeof(notice), by_leaf_rank);
+    qsort(received->at, received->count / COUNT_WORDS, sizeof(edge_count), by_leaf_rank);
   TRY(peer_layout_allocate(&p->peers, most));
   TRY(ALLOCATE(p->links, most + 1));
-  merge_notices(rank, sent, received, p);
+  merge_counts(rank, sent, received, p);
   REQUIRE(p->ngathered <= SEAM_MAX_ENTRIES, "%zu leaves hang from this rank; the limit is %d",
           p->ngathered, SEAM_MAX_ENTRIES);
   TRY(ALLOCATE(p->their_edges, p->their_words));
@@ -95,8 +95,8 @@ static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_
 }
 
 /* `nroots` is this rank's, in memory that outlives the messages. */
-static seam_status swap_edges(const team *t, const sf_graph *g, const uint32_t *nroots,
-                              sf_pattern *p) {
+static seam_status exchange_edges(const team *t, const sf_graph *g, const uint32_t *nroots,
+                                  sf_pattern *p) {
   const sf_link *const end = p->links + p->peers.count + 1;
   for (const sf_link *l = p->links; l < end; l++) {
     if (l->rank == t->rank) continue;
@@ -129,11 +129,11 @@ seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *
   if (refused) p->nleaves = 0;
   const uint32_t nroots = (uint32_t)LESSER((uint64_t)graph->nroots, UINT32_MAX);
   words_append(&sent, received.at, received.count);
-  seam_status status = router_forward(t, refused ? SEAM_OK : sorted, &received, NOTICE_WORDS);
+  seam_status status = router_forward(t, refused ? SEAM_OK : sorted, &received, COUNT_WORDS);
   status = team_agree(t, status == SEAM_OK ? make_links(t->rank, &sent, &received, p) : status);
   if (status == SEAM_OK) {
-    const seam_status swapped = swap_edges(t, graph, &nroots, p);
-    status = team_agree(t, swapped == SEAM_OK ? sorted : swapped);
+    const seam_status exchanged = exchange_edges(t, graph, &nroots, p);
+    status = team_agree(t, exchanged == SEAM_OK ? sorted : exchanged);
   }
   words_free(&sent);
   words_free(&received);

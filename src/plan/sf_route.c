@@ -40,7 +40,7 @@ static void add_shared_slots(route_builder *b, slots *s, int from, int to, fold_
   }
   fold_builder_reserve(maps, s->nedges + (size_t)s->count);
   FOR_EACH_BATCH(batch, s) {
-    fold_builder_fans(maps, batch->count, batch->size, sources, entries);
+    fold_builder_many_to_one(maps, batch->count, batch->size, sources, entries);
     sources += (size_t)batch->count * batch->size;
     entries += batch->count;
   }

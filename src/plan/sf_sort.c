@@ -3,6 +3,7 @@
 #include "plan/sf.h"
 
 #include "base/sort.h"
+#include "plan/sf_chunks.h"
 
 #include <inttypes.h>
 
@@ -92,23 +93,46 @@ static inline void move_leaves(const sf_graph *g, size_t first, size_t end, colu
     c.positions[to + i - first] = (uint32_t)g->leaves[i];
 }
 
-/* Sets *reordered unless the ranks ascend. False if one is out of range. */
-static bool count_ranks(uint32_t nranks, const sf_graph *g, uint32_t (*counts)[COUNTERS],
-                        bool *reordered) {
-  uint32_t previous = 0, descents = 0;
-  for (size_t first = 0, n = (size_t)g->nleaves; first < n; first += BLOCK) {
-    const seam_remote *roots = g->roots + first;
-    const size_t count = LESSER(n - first, BLOCK), step = names_one_rank(roots, count) ? count : 1;
-    for (size_t i = 0; i < count; i += step) {
-      const uint32_t rank = (uint32_t)roots[i].rank;
-      if (rank >= nranks) return false;
-      counts[rank][i % COUNTERS] += (uint32_t)step;
-      descents |= rank < previous;
-      previous = rank;
+typedef struct {
+  uint32_t nranks, previous;
+  bool descends, out_of_range;
+} rank_order;
+
+INLINE void count_chunk(size_t i, size_t width, const seam_remote *roots, uint32_t weight,
+                        uint32_t (*counts)[COUNTERS], rank_order *o) {
+  uint32_t ranks[CHUNK];
+  FOR_CHUNK(j, width) ranks[j] = (uint32_t)roots[i + j].rank;
+  FOR_CHUNK(j, width) {
+    if (ranks[j] >= o->nranks) {
+      o->out_of_range = true;
+      return;
     }
+    counts[ranks[j]][j % COUNTERS] += weight;
+    o->descends |= ranks[j] < o->previous;
+    o->previous = ranks[j];
   }
-  *reordered = descents;
-  return true;
+}
+
+static rank_order count_ranks(int nranks, const sf_graph g, uint32_t (*counts)[COUNTERS]) {
+  rank_order o = {.nranks = (uint32_t)nranks};
+  for (size_t first = 0, n = (size_t)g.nleaves; first < n; first += BLOCK) {
+    const size_t end = LESSER(first + BLOCK, n);
+    if (names_one_rank(g.roots + first, end - first))
+      count_chunk(first, 1, g.roots, (uint32_t)(end - first), counts, &o);
+    else
+      IN_CHUNKS(count_chunk, first, end, g.roots, 1, counts, &o);
+  }
+  return o;
+}
+
+INLINE void deal_chunk(size_t i, size_t width, const sf_graph *g, uint32_t *next, columns c) {
+  uint32_t to[CHUNK], indices[CHUNK], positions[CHUNK];
+  FOR_CHUNK(j, width) to[j] = (uint32_t)g->roots[i + j].rank;
+  FOR_CHUNK(j, width) indices[j] = index_of(g->roots[i + j]);
+  FOR_CHUNK(j, width) positions[j] = g->leaves ? (uint32_t)g->leaves[i + j] : 0;
+  FOR_CHUNK(j, width) to[j] = next[to[j]]++;
+  FOR_CHUNK(j, width) c.roots[to[j]] = indices[j], c.listed[to[j]] = (uint32_t)(i + j);
+  if (g->leaves) FOR_CHUNK(j, width) c.positions[to[j]] = positions[j];
 }
 
 static void deal_leaves(const sf_graph g, uint32_t *next, columns c) {
@@ -117,29 +141,31 @@ static void deal_leaves(const sf_graph g, uint32_t *next, columns c) {
     if (names_one_rank(g.roots + first, end - first)) {
       move_leaves(&g, first, end, c, next[g.roots[first].rank]);
       next[g.roots[first].rank] += (uint32_t)(end - first);
-      continue;
+    } else if (g.leaves) {
+      IN_CHUNKS(deal_chunk, first, end, &g, next, c);
+    } else {
+      IN_CHUNKS(deal_chunk, first, end, &(sf_graph){.roots = g.roots}, next, c);
     }
-    for (size_t i = first; i < end; i++) move_leaves(&g, i, i + 1, c, next[g.roots[i].rank]++);
   }
 }
 
 /* With a counter for each rank of the job. */
-static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p, words *tallies,
+static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank,
                                     uint32_t **counts) {
   TRY(ALLOCATE_ZEROED(*counts, COUNTERS * (size_t)nranks));
   uint32_t(*parts)[COUNTERS] = (void *)*counts;
-  bool reordered = false;
-  if (!count_ranks((uint32_t)nranks, g, parts, &reordered)) return check_leaves(nranks, g);
+  const rank_order order = count_ranks(nranks, *g, parts);
+  if (order.out_of_range) return check_leaves(nranks, g);
   for (uint32_t rank = 0, next = 0; rank < (uint32_t)nranks; rank++) {
     uint32_t count = 0;
     for (int j = 0; j < COUNTERS; j++) count += parts[rank][j];
-    if (count > 0) words_append(tallies, (uint32_t[]){rank, count}, 2);
+    if (count > 0) words_append(by_rank, (uint32_t[]){rank, count}, 2);
     (*counts)[rank] = next;
     next += count;
   }
   columns c;
-  TRY(allocate_columns(g, reordered, p, &c));
-  if (reordered)
+  TRY(allocate_columns(g, order.descends, p, &c));
+  if (order.descends)
     deal_leaves(*g, *counts, c);
   else
     move_leaves(&(sf_graph){.leaves = g->leaves, .roots = g->roots}, 0, (size_t)g->nleaves, c, 0);
@@ -147,7 +173,7 @@ static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p
 }
 
 /* For a job with more ranks than there are leaves here. */
-static seam_status sort_by_radix(int nranks, const sf_graph *g, sf_pattern *p, words *tallies,
+static seam_status sort_by_radix(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank,
                                  uint32_t **order) {
   const size_t n = (size_t)g->nleaves;
   columns c;
@@ -159,20 +185,20 @@ static seam_status sort_by_radix(int nranks, const sf_graph *g, sf_pattern *p, w
     const int32_t rank = g->roots[(*order)[first]].rank;
     for (; end < n && g->roots[(*order)[end]].rank == rank; end++)
       move_leaves(g, (*order)[end], (size_t)(*order)[end] + 1, c, end);
-    words_append(tallies, (uint32_t[]){(uint32_t)rank, (uint32_t)(end - first)}, 2);
+    words_append(by_rank, (uint32_t[]){(uint32_t)rank, (uint32_t)(end - first)}, 2);
   }
   return SEAM_OK;
 }
 
-seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *tallies) {
+seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank) {
   TRY(sf_check_sizes(g->nroots, g->nleaves, g->roots));
   p->nroots = g->nroots;
   p->nleaves = g->nleaves;
   TRY(read_positions(nranks, g, p));
   uint32_t *scratch = NULL;
   const seam_status status = nranks <= g->nleaves
-                                 ? sort_by_counting(nranks, g, p, tallies, &scratch)
-                                 : sort_by_radix(nranks, g, p, tallies, &scratch);
+                                 ? sort_by_counting(nranks, g, p, by_rank, &scratch)
+                                 : sort_by_radix(nranks, g, p, by_rank, &scratch);
   free(scratch);
-  return status == SEAM_OK ? words_status(tallies) : status;
+  return status == SEAM_OK ? words_status(by_rank) : status;
 }

@@ -95,6 +95,22 @@ TEST_ON(1, 3, a_few_hundred_thousand_leaves) {
   }
 }
 
+/* Such messages are packed in sections. The shared roots are crowded, dense and sparse. */
+TEST_ON(2, 3, large_messages_of_several_fields) {
+  static const int nroots[] = {3000, 20000, 400000};
+  for (int i = 0; i < COUNT(nroots); i++) {
+    trying("forest %d", i);
+    subject s = open_subject(random_forest(i, nroots[i], 40000, i + 1), PLAIN_ROUTES);
+    for (int k = 0; k < 2; k++) {
+      oracle_case c = simple_case(k ? ORACLE_REDUCE : ORACLE_BCAST, SEAM_SUM, 2 + i, k);
+      c.fields[c.nfields++] = (seam_field){.type = SEAM_I32, .components = 3, .stride = k};
+      c.split = (i + k) % 2;
+      check_case(&s, c);
+    }
+    close_subject(&s);
+  }
+}
+
 TEST(overlapping_sources_are_read_first) {
   enum { N = 20000 };
   for (int hop = 0; hop < 2; hop++) {
