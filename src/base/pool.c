@@ -37,13 +37,12 @@ static bool replace_spare(pool *p, pool_item **at, size_t bytes) {
 
 bool pool_refill(pool *p, size_t bytes) { return replace_spare(p, &p->spare, bytes); }
 
-void *pool_take_of_two(pool *p, size_t bytes) {
+bool pool_refill_two(pool *p, size_t bytes) {
   enum { MOST_DOUBLED = 1 << 20 };
-  const size_t wanted = GREATER(bytes, GREATER(p->largest, p->largest_before));
   pool_item **at = &p->spare;
-  for (size_t i = p->ntaken; i < 2 && wanted <= MOST_DOUBLED; i++, at = &(*at)->next)
-    if ((!*at || (*at)->capacity < wanted) && !replace_spare(p, at, wanted)) return NULL;
-  return pool_take(p, bytes);
+  for (size_t i = p->ntaken; i < 2 && bytes <= MOST_DOUBLED; i++, at = &(*at)->next)
+    if ((!*at || (*at)->capacity < bytes) && !replace_spare(p, at, bytes)) return false;
+  return true;
 }
 
 void pool_trim(pool *p) {

@@ -25,7 +25,9 @@ static inline bool is_oversized(size_t capacity, size_t needed) {
   return capacity > 128 << 10 && capacity / 4 > needed;
 }
 
+/* For the two functions below. */
 bool pool_refill(pool *p, size_t bytes);
+bool pool_refill_two(pool *p, size_t bytes);
 
 /* NULL only on failure, which it describes. */
 static inline void *pool_take(pool *p, size_t bytes) {
@@ -40,7 +42,12 @@ static inline void *pool_take(pool *p, size_t bytes) {
 
 /* The same where timing decides whether one item is taken or two. It readies both from the start,
  * so that a late peer causes no allocation. */
-void *pool_take_of_two(pool *p, size_t bytes);
+static inline void *pool_take_of_two(pool *p, size_t bytes) {
+  const size_t wanted = GREATER(bytes, GREATER(p->largest, p->largest_before));
+  const pool_item *first = p->spare, *second = first && p->ntaken == 0 ? first->next : first;
+  const bool ready = second && first->capacity >= wanted && second->capacity >= wanted;
+  return ready || pool_refill_two(p, wanted) ? pool_take(p, bytes) : NULL;
+}
 
 static inline size_t pool_capacity(const void *taken) {
   return ((const pool_item *)taken - 1)->capacity;

@@ -62,12 +62,12 @@ INLINE seam_status exchange_test_round(exchange *e, exchange_round *r, bool *rea
   return SEAM_OK;
 }
 
-static inline seam_status exchange_test(seam_request *r, bool *ready) {
+INLINE seam_status exchange_test(seam_request *r, bool *ready) {
   return exchange_test_round((exchange *)r, &((exchange *)r)->round, ready);
 }
 
 /* Other ranks' messages may depend on this one's testing while it folds. */
-static inline void exchange_overlap(seam_request *r) {
+INLINE void exchange_overlap(seam_request *r) {
   exchange *e = (exchange *)r;
   const bool polls = e->round.channel->uses_mpi && (e->round.large || e->round.transfer.owes_peers);
   if (e->plan->timed) e->clock = clock_now();
@@ -75,7 +75,7 @@ static inline void exchange_overlap(seam_request *r) {
   if (e->plan->timed) exchange_time(e, TALLY_FOLDING);
 }
 
-static inline void exchange_release(exchange *e) { round_release(&e->round); }
+INLINE void exchange_release(exchange *e) { round_release(&e->round); }
 
 seam_status exchange_fail(exchange *e, seam_status status);
 
@@ -100,7 +100,7 @@ INLINE seam_status exchange_finish_with(exchange *e, const exchange_round *last,
   return status;
 }
 
-static inline seam_status exchange_finish(seam_request *r, seam_status status) {
+INLINE seam_status exchange_finish(seam_request *r, seam_status status) {
   return exchange_finish_with((exchange *)r, &((exchange *)r)->round, status, exchange_release);
 }
 

@@ -72,6 +72,11 @@ seam_status round_bind_anew(exchange_round *r, const route *way) {
   TRY(buffer_reserve(&r->pairs, (size_t)way->npeers * sizeof(message_pair)));
   r->transfer.pairs = r->pairs.data;
   r->transfer.npairs = way->npeers;
+  const size_t size = r->transfer.signature.entry_bytes;
+  for (int i = 0; i < way->npeers; i++)
+    r->transfer.pairs[i] = (message_pair){.peer = i,
+                                          .out_bytes = way->peers[i].sent * size,
+                                          .in_bytes = way->peers[i].received * size};
   r->transfer.resident = NULL;
   r->route = way;
   r->pipeline = NULL;
@@ -196,34 +201,21 @@ void round_advance(const exchange_round *r, int64_t end) {
 
 /* ---- Messages ---- */
 
-static void offer_ranges(const exchange_round *r) {
+void round_offer_ranges(const exchange_round *r) {
   const signature *s = &r->transfer.signature;
   const bound_field *f = bound_field_at(&r->fields, 0);
+  const bool may =
+      !s->split && r->isolated && r->fields.count == 1 && !r->fields.widened && !r->pipeline;
+  const bool out = may && f->source.array.step == s->entry_bytes;
+  const bool in = may && s->op == SEAM_REPLACE && f->destination.array.step == s->entry_bytes;
   for (int i = 0; i < r->route->npeers; i++) {
-    const route_peer *peer = &r->route->peers[i];
+    const int64_t sent = r->route->peers[i].first_sent,
+                  received = r->route->peers[i].first_received;
     message_pair *p = &r->transfer.pairs[i];
-    if (peer->first_sent >= 0 && f->source.array.step == s->entry_bytes)
-      p->direct_out = f->source.array.base + (size_t)peer->first_sent * s->entry_bytes;
-    if (peer->first_received >= 0 && s->op == SEAM_REPLACE &&
-        f->destination.array.step == s->entry_bytes)
-      p->direct_in = f->destination.array.base + (size_t)peer->first_received * s->entry_bytes;
+    p->direct_out = out && sent >= 0 ? f->source.array.base + sent * s->entry_bytes : NULL;
+    p->direct_in =
+        in && received >= 0 ? f->destination.array.base + received * s->entry_bytes : NULL;
   }
-}
-
-seam_status round_acquire(exchange_round *r) {
-  transfer *x = &r->transfer;
-  const size_t size = x->signature.entry_bytes;
-  for (int i = 0; i < x->npairs; i++)
-    x->pairs[i] = (message_pair){.peer = i,
-                                 .out_bytes = r->route->peers[i].sent * size,
-                                 .in_bytes = r->route->peers[i].received * size};
-  x->blocking = !x->signature.split;
-  x->may_lend = x->blocking && x->signature.op == SEAM_REPLACE;
-  x->owes_peers = x->fault.found = false;
-  if (r->route->has_ranges && x->blocking && r->isolated && r->fields.count == 1 &&
-      !r->fields.widened && !r->pipeline)
-    offer_ranges(r);
-  return r->channel->ops->acquire(r->channel, x);
 }
 
 static const char *describe(const signature *s, char *text, size_t size) {

@@ -87,7 +87,17 @@ INLINE seam_status round_run(const exchange_round *r, phase when, seam_request *
   return status;
 }
 
-seam_status round_acquire(exchange_round *r);
+/* Lets the transport use the user's arrays where a message is a plain copy of part of one. */
+void round_offer_ranges(const exchange_round *r);
+
+INLINE seam_status round_acquire(exchange_round *r) {
+  transfer *x = &r->transfer;
+  x->blocking = !x->signature.split;
+  x->may_lend = x->blocking && x->signature.op == SEAM_REPLACE;
+  x->owes_peers = x->fault.found = false;
+  if (r->route->has_ranges) round_offer_ranges(r);
+  return r->channel->ops->acquire(r->channel, x);
+}
 
 /* Packs and sends. Waits for no other rank. */
 INLINE seam_status round_start(exchange_round *r) {

@@ -7,6 +7,7 @@
  * Where values go one way, the receiver answers only now and then, with a header alone, and the
  * sender waits for the answer before last. That bounds how far it can run ahead. */
 #include "comm/progress.h"
+#include "kernel/kernel.h"
 #include "transport/link.h"
 #include "transport/transport.h"
 
@@ -56,7 +57,7 @@ typedef struct protocol {
 /* ---- Reading ---- */
 
 /* The one check of a message, whichever way it came. */
-static void accept(const peer_queue *q, message_pair *p, const message_header *h) {
+INLINE void accept(const peer_queue *q, message_pair *p, const message_header *h) {
   list_remove(&p->waiting);
   p->incoming = h;
   if (h->number != p->number || !signatures_match(&h->signature, &p->transfer->signature))
@@ -71,7 +72,7 @@ static message_pair *oldest_waiting(const peer_queue *q) {
 }
 
 /* Hands a message from the link to its pair. `x` is the transfer that is being tested. */
-static void sort_message(peer_queue *q, transfer *x, const message_header *h) {
+INLINE void sort_message(peer_queue *q, transfer *x, const message_header *h) {
   if (is_close(h)) {
     q->closed = h;
     return;
@@ -102,7 +103,7 @@ static const message_header *take_early(peer_queue *q) {
   return h;
 }
 
-static seam_status read_link(peer_queue *q, transfer *x, bool sure, bool *found) {
+INLINE seam_status read_link(peer_queue *q, transfer *x, bool sure, bool *found) {
   const message_header *h = NULL;
   if (q->early && !is_later(q->early->number, q->begun)) {
     h = take_early(q);
@@ -294,6 +295,9 @@ static void release(channel *base, transfer *x) {
     peer_link *l = c->queues[p->peer].link;
     list_remove(&p->waiting);
     if (p->in_on_link) l->ops->release(l, p->incoming);
+    p->incoming = p->outgoing = NULL;
+    p->in = NULL;
+    p->in_pieces = p->done = p->in_on_link = false;
   }
 }
 

@@ -44,8 +44,8 @@ static inline bool is_close(const message_header *h) { return h->signature.kind 
 
 typedef struct transfer transfer;
 
-/* A transfer's message to one peer, and the one from it. The user of a channel zeroes it, and then
- * sets the members up to `out`. */
+/* A transfer's message to one peer, and the one from it. The user of a channel zeroes it once, and
+ * sets the members before `out`. */
 typedef struct {
   int peer; /* its position among the channel's */
   size_t out_bytes, in_bytes;

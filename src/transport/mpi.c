@@ -153,15 +153,16 @@ static seam_status compose(peer_link *link, message_pair *p) {
   p->outgoing = &m->frame.header;
   p->out = direct ? p->direct_out : payload_of(p->outgoing);
   p->in_pieces = bytes > l->piece && !apart;
-  const size_t joined = apart ? 0 : LESSER(bytes, room);
-  *m = (outgoing){.payload = p->out,
-                  .bytes = bytes,
-                  .room = room,
-                  .joined = joined,
-                  .beyond = joined,
-                  .held = direct,
-                  .requests = (MPI_Request *)(void *)((char *)m + size),
-                  .frame.apart = apart};
+  m->payload = p->out;
+  m->bytes = bytes;
+  m->room = room;
+  m->in_room = 0;
+  m->beyond = m->joined = apart ? 0 : LESSER(bytes, room);
+  m->held = direct;
+  m->lent = m->empty = false;
+  m->requests = (MPI_Request *)(void *)((char *)m + size);
+  m->nrequests = 0;
+  m->frame.apart = apart;
   return SEAM_OK;
 }
 
