@@ -72,9 +72,9 @@ INLINE seam_status bind(const void *arguments, exchange *e) {
   const field_list fields = {c->fields, "fields", gs->pattern.n};
   TRY(fields_bind(&r->fields, e->plan->isa, c->op, c->nfields, &fields, &fields,
                   &r->transfer.signature));
-  const bool asked = e->pool == &e->plan->requests[POOL_REVERSE];
+  const bool asked = e->pool == POOL_REVERSE;
   const bool transposed = asked && !gs->pattern.symmetric, raw = c->op == SEAM_SUM_INVARIANT;
-  r->transfer.signature.kind = asked ? KIND_GS_TRANSPOSED : KIND_GS;
+  if (r->fields.changed) r->transfer.signature.kind = asked ? KIND_GS_TRANSPOSED : KIND_GS;
   route **way = &gs->routes[transposed][raw];
   if (!*way) TRY(gs_route(&gs->pattern, e->plan->team->rank, transposed, raw, way));
   return round_bind(r, e->plan->channels[CHANNEL_MAIN], *way);

@@ -37,8 +37,8 @@ INLINE seam_status find_route(seam_sf *sf, exchange_round *r, const sf_call *c,
   r->fields.call = c->call;
   TRY(fields_bind(&r->fields, sf->base.plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
                   to_leaves ? &leaves : &roots, &r->transfer.signature));
-  r->transfer.signature.kind = (uint8_t)c->direction;
-  r->transfer.signature.op = (uint8_t)c->op; /* a fetch may have put its own */
+  if (r->transfer.signature.kind != c->direction)
+    r->transfer.signature.kind = (uint8_t)c->direction;
   TRY(find_isolation(p, r, c->direction));
   route_style style = ROUTE_DIRECT;
   if (c->op == SEAM_SUM_INVARIANT)

@@ -6,7 +6,15 @@ void exchange_init_round(const exchange *e, exchange_round *r) {
   r->fields.device = e->plan->device;
 }
 
-void exchange_init(exchange *e, const exchange_kind *kind, plan *p, pool *from) {
+exchange *exchange_take(plan *p, const exchange_kind *kind, request_pool from, bool split) {
+  p->requests[from].clear = kind->free;
+  exchange *e = pool_take(&p->requests[from], kind->size);
+  if (!e) return plan_name_failure(p, plan_fail(p, SEAM_ERR_MEMORY, NULL)), NULL;
+  if (split)
+    list_append(&p->in_flight, &e->in_flight);
+  else
+    p->blocking[from] = e;
+  if (e->plan) return e;
   e->request = (seam_request){&kind->request, .queue = &p->queue};
   e->kind = kind;
   e->plan = p;
@@ -14,6 +22,7 @@ void exchange_init(exchange *e, const exchange_kind *kind, plan *p, pool *from) 
   e->transfer = &e->round.transfer;
   e->peers = p->peers;
   exchange_init_round(e, &e->round);
+  return e;
 }
 
 void exchange_free(void *e) { round_free(&((exchange *)e)->round); }
@@ -63,7 +72,6 @@ seam_status exchange_refuse(const void *arguments, exchange *e) {
 seam_status exchange_hand_over(exchange *e, seam_request **request) {
   const exchange_round *r = &e->round;
   e->moved_at = 0;
-  list_append(&e->plan->in_flight, &e->in_flight);
   if (r->pipeline && r->pipeline->begin_waits && r->pipeline->begin_waits(r)) {
     const seam_status status = request_await(&e->request);
     if (status != SEAM_OK) return request_finish(e->request.kind, &e->request, status);

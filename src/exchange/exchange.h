@@ -20,8 +20,8 @@ struct exchange {
   seam_request request;
   const exchange_kind *kind;
   plan *plan;
-  pool *pool;
-  list in_flight;
+  request_pool pool;
+  list in_flight;           /* if it is split */
   seam_status status;       /* of its steps as a pending request */
   const transfer *transfer; /* the one that it last tested */
   const peer_layout *peers; /* of that transfer */
@@ -37,7 +37,8 @@ typedef seam_status exchange_binder(const void *arguments, exchange *e);
  * that repeated bursts need stays. */
 enum { TURNS_PER_TRIM = 16 };
 
-void exchange_init(exchange *e, const exchange_kind *kind, plan *p, pool *from);
+/* NULL, with the plan ended, if there is no memory. */
+exchange *exchange_take(plan *p, const exchange_kind *kind, request_pool from, bool split);
 void exchange_init_round(const exchange *e, exchange_round *r);
 
 /* Adds the time since its last timed step to a tally. */
@@ -81,9 +82,10 @@ seam_status exchange_fail(exchange *e, seam_status status);
 
 INLINE void exchange_retire(exchange *e, void (*release)(exchange *e)) {
   release(e);
-  list_remove(&e->in_flight);
   e->plan->call_has_ended = true;
-  pool_give(e->pool, e);
+  if (!is_listed(&e->in_flight)) return;
+  list_remove(&e->in_flight);
+  pool_give(&e->plan->requests[e->pool], e);
 }
 
 /* Unpacks the call's last round, and ends it. */
@@ -112,17 +114,17 @@ static const exchange_kind one_round = {
 
 /* ---- Beginning a call ---- */
 
-INLINE seam_status exchange_begin(plan *p, const exchange_kind *kind, pool *from,
+INLINE seam_status exchange_begin(plan *p, const exchange_kind *kind, request_pool from,
                                   exchange_binder *bind, const void *arguments, bool split,
                                   exchange **begun) {
   if (p->status != SEAM_OK) return plan_status(p);
   if (p->call_has_ended && ++p->turns % TURNS_PER_TRIM == 0) plan_trim(p);
   p->call_has_ended = false;
-  from->clear = kind->free;
-  exchange *e = *begun = pool_take(from, kind->size);
-  if (!e) return plan_name_failure(p, plan_fail(p, SEAM_ERR_MEMORY, NULL));
-  if (!e->plan) exchange_init(e, kind, p, from);
-  e->round.transfer.signature.split = split;
+  exchange *e = *begun =
+      !split && p->blocking[from] ? p->blocking[from] : exchange_take(p, kind, from, split);
+  if (!e) return SEAM_ERR_MEMORY;
+  /* Here and in binding, a store of part of the signature would stall the load of all of it. */
+  if (e->round.transfer.signature.split != split) e->round.transfer.signature.split = split;
   seam_status status = bind(arguments, e);
   if (p->timed) e->clock = clock_now();
   if (status == SEAM_OK) status = round_start(&e->round);
@@ -153,14 +155,15 @@ INLINE seam_status exchange_call(plan *p, const exchange_kind *kind, request_poo
   TRY(mpi_running());
   exchange *e = NULL;
   hook_lock(&p->queue.hook);
-  const seam_status status =
-      exchange_begin(p, kind, &p->requests[pool], split && !request ? exchange_refuse : bind,
-                     arguments, split, &e);
+  const seam_status status = exchange_begin(
+      p, kind, pool, split && !request ? exchange_refuse : bind, arguments, split, &e);
   const bool pending = status == SEAM_OK && (kind->has_later_steps || e->round.transfer.owes_peers);
   hook_unlock(&p->queue.hook);
   TRY(status);
   if (pending) request_enqueue(&e->request, split);
-  return split ? exchange_hand_over(e, request) : request_wait(&kind->request, &e->request);
+  return split ? exchange_hand_over(e, request)
+               : request_wait(&kind->request, &e->request,
+                              !pending && e->round.stage == ROUND_ARRIVED);
 }
 
 #endif

@@ -102,7 +102,10 @@ static seam_status drain_channels(plan *p) {
 
 seam_status plan_close(plan *p) {
   plan_stop(p);
-  for (int i = 0; i < REQUEST_POOLS; i++) pool_free(&p->requests[i]);
+  for (int i = 0; i < REQUEST_POOLS; i++) {
+    pool_give(&p->requests[i], p->blocking[i]);
+    pool_free(&p->requests[i]);
+  }
   pool_free(&p->scratch);
   device_plan_free(p->device);
   const seam_status status = drain_channels(p);

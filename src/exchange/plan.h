@@ -31,6 +31,7 @@ typedef struct {
   bool call_has_ended; /* since the last began */
   unsigned turns;      /* calls that began after another had ended */
   channel *channels[PLAN_CHANNELS];
+  struct exchange *blocking[REQUEST_POOLS]; /* taken for good, as only one is ever in use */
   pool requests[REQUEST_POOLS], scratch;
   list in_flight; /* the split calls */
   team *team;

@@ -68,7 +68,8 @@ seam_status seam_wait(seam_request **request) {
   *request = NULL;
   if (!r) return SEAM_OK;
   if (r->queue)
-    return mpi_has_ended ? request_finish(r->kind, r, mpi_running()) : request_wait(r->kind, r);
+    return mpi_has_ended ? request_finish(r->kind, r, mpi_running())
+                         : request_wait(r->kind, r, false);
   pool_free_item(r);
   return FAIL(SEAM_ERR_STATE, "the plan was destroyed while this call was in flight");
 }

@@ -69,10 +69,10 @@ INLINE seam_status request_finish(const request_kind *kind, seam_request *r, sea
   return kind->finish(r, status);
 }
 
-INLINE seam_status request_wait(const request_kind *kind, seam_request *r) {
-  bool ready = false;
+/* `ready` if it is known to be. */
+INLINE seam_status request_wait(const request_kind *kind, seam_request *r, bool ready) {
   if (kind->overlap) kind->overlap(r);
-  seam_status status = request_poll(kind, r, &ready);
+  seam_status status = ready ? SEAM_OK : request_poll(kind, r, &ready);
   if (status == SEAM_OK && !ready) status = request_await(r);
   return request_finish(kind, r, status);
 }

@@ -49,17 +49,19 @@ static task *add_tasks(exchange_round *r, const fold_pass *pass, task *t) {
     const uint32_t nplanes = f->host_planes[side_of_pass(pass->from)];
     if (nplanes == 0) continue;
     const operand from = operand_at(r, f, pass->from, false), to = operand_at(r, f, pass->to, true);
-    *t++ = (task){.from = from.base,
-                  .to = to.base,
-                  .from_offset = from.offset,
-                  .to_offset = to.offset,
-                  .plain = nplanes == 1 && r->threads <= 1 && !large,
-                  .kernel = pass->to == PLACE_DESTINATION ? &f->final : &f->partial,
-                  .pass = pass,
-                  .operands = {from.planes.array, to.planes.array, f->width},
-                  .nplanes = nplanes,
-                  .from_plane = from.planes.plane,
-                  .to_plane = to.planes.plane};
+    *t = (task){.from = from.base,
+                .to = to.base,
+                .from_offset = from.offset,
+                .to_offset = to.offset,
+                .kernel = pass->to == PLACE_DESTINATION ? &f->final : &f->partial,
+                .pass = pass,
+                .operands = {from.planes.array, to.planes.array, f->width},
+                .nplanes = nplanes,
+                .from_plane = from.planes.plane,
+                .to_plane = to.planes.plane};
+    if (nplanes == 1 && r->threads <= 1 && !large)
+      t->steps = kernel_steps(t->kernel, &pass->map, &t->operands);
+    t++;
   }
   return t;
 }

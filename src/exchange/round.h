@@ -13,7 +13,7 @@
 typedef struct {
   char *const *from, *const *to; /* where the addresses of its two arrays are kept */
   size_t from_offset, to_offset;
-  bool plain; /* one call of the kernel does it */
+  step_kernel *const *steps; /* if the task is one short run of the kernel; else NULL */
   const kernel *kernel;
   const fold_pass *pass;
   fold_operands operands;
@@ -79,8 +79,8 @@ INLINE seam_status round_run(const exchange_round *r, phase when, seam_request *
   for (task *t = r->phase_starts[when], *end = r->phase_starts[when + 1]; t < end; t++) {
     t->operands.sources.base = *t->from + t->from_offset;
     t->operands.entries.base = *t->to + t->to_offset;
-    if (t->plain && !t->first_section && !polled)
-      kernel_run_packed(t->kernel, &t->pass->map, &t->operands);
+    if (t->steps && !t->first_section && !polled)
+      kernel_run_steps(t->kernel, t->steps, &t->pass->map, &t->operands);
     else if (task_run_in_parts(r, t, polled) != SEAM_OK)
       status = SEAM_ERR_MPI;
   }

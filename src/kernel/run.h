@@ -23,13 +23,15 @@ INLINE size_t bytes_reached(const fold_map *map, const fold_operands *o) {
 const uint32_t *run_untuned(const kernel *k, step_kernel *const *by_form, const fold_map *map,
                             const fold_step *step, const uint32_t *at, const fold_operands *o);
 
-/* As kernel_run, for a whole map on arrays without gaps. */
-INLINE void kernel_run_packed(const kernel *k, const fold_map *map, const fold_operands *o) {
-  if (outgrows_own_cache(bytes_reached(map, o))) {
-    kernel_run(k, map, 0, map->nsections, 1, o);
-    return;
-  }
-  step_kernel *const *by_form = choose_steps(k, map, o->width, true);
+/* For a whole map on arrays without gaps: the table that kernel_run_steps needs, or NULL if only
+ * kernel_run will do. It does not depend on the arrays' addresses. */
+INLINE step_kernel *const *kernel_steps(const kernel *k, const fold_map *map,
+                                        const fold_operands *o) {
+  return outgrows_own_cache(bytes_reached(map, o)) ? NULL : choose_steps(k, map, o->width, true);
+}
+
+INLINE void kernel_run_steps(const kernel *k, step_kernel *const *by_form, const fold_map *map,
+                             const fold_operands *o) {
   const uint32_t *at = map->words;
   const unsigned modes = k->quiet ? quiet_begin() : 0;
   for (const fold_step *step = map->steps, *end = step + map->nsteps; step < end; step++) {

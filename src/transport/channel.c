@@ -207,7 +207,8 @@ static bool lacks_message(const peer_queue *q, const message_pair *p) {
   return is_listed(&p->waiting) || q->has_shortcut || is_later(p->awaited, q->heard);
 }
 
-static seam_status test_sends(peer_queue *q, message_pair *p, bool *done) {
+__attribute__((noinline)) static seam_status test_sends(peer_queue *q, message_pair *p,
+                                                        bool *done) {
   transfer *x = p->transfer;
   send_state state = SENDS_DONE;
   TRY(q->link->ops->test_sends(q->link, x->blocking, &state));
@@ -219,31 +220,32 @@ static seam_status test_sends(peer_queue *q, message_pair *p, bool *done) {
   return SEAM_OK;
 }
 
-static seam_status test_pair(protocol *c, message_pair *p, bool probe) {
+/* Reads the link until the pair has its message. `probe` looks there even if it is not expected. */
+INLINE seam_status test_pair(protocol *c, message_pair *p, bool by_shortcut, bool probe) {
   peer_queue *q = &c->queues[p->peer];
   transfer *x = p->transfer;
-  const bool by_shortcut = x->by_shortcut && q->has_shortcut;
-  if (by_shortcut && p->incoming && !p->in && !p->in_on_link) {
-    /* A shortcut's messages get out of step only if one rank made a split call past it. */
-    message_header other_form = {.signature = x->signature};
-    other_form.signature.split = !x->signature.split;
-    if (!is_close(p->incoming) && p->incoming->number != p->number)
-      transfer_blame(x, q->rank, &other_form);
-    accept(q, p, p->incoming);
-  }
-  for (bool found = p->expected_on_link || probe; found && lacks_message(q, p);)
-    TRY(read_link(q, x, p->expected_on_link, &found));
-  if (lacks_message(q, p)) {
+  const bool sure = !by_shortcut || p->expected_on_link;
+  for (bool found = sure || probe; lacks_message(q, p);) {
+    if (found) TRY(read_link(q, x, sure, &found));
+    if (found) continue;
     /* A shortcut may be slower than the close message behind it. */
-    if (q->closed && (!by_shortcut || is_later(p->number, q->closed->number)))
-      accept(q, p, q->closed);
-    else
+    if (!q->closed || (by_shortcut && !is_later(p->number, q->closed->number)))
       return !p->outgoing && x->polls % POLLS_PER_CLOCK == 0 ? break_silence(c, p) : SEAM_OK;
+    accept(q, p, q->closed);
   }
   if (p->out_on_link && q->link->ops->test_sends && (p->out_bytes > 0 || p->in_bytes == 0))
     return test_sends(q, p, &p->done);
   p->done = true;
   return SEAM_OK;
+}
+
+static void accept_from_shortcut(const peer_queue *q, message_pair *p) {
+  /* A shortcut's messages get out of step only if one rank made a split call past it. */
+  message_header other_form = {.signature = p->transfer->signature};
+  other_form.signature.split = !other_form.signature.split;
+  if (q->has_shortcut && !is_close(p->incoming) && p->incoming->number != p->number)
+    transfer_blame(p->transfer, q->rank, &other_form);
+  accept(q, p, p->incoming);
 }
 
 /* A peer may have sent by its link, and then closed without doing its part in the shortcut. */
@@ -258,33 +260,41 @@ static seam_status watch_for_close(peer_queue *q, transfer *x) {
 static bool ends_at_fault(const protocol *c, const transfer *x) {
   const message_header *h = &x->fault.message.header;
   const bool other_form = !is_close(h) && h->signature.split != x->signature.split;
-  return x->by_shortcut &&
-         (!x->owes_peers || c->shortcut->needs_all || (c->blocking_only && other_form));
+  return !x->owes_peers || c->shortcut->needs_all || (c->blocking_only && other_form);
 }
 
-static seam_status test(channel *base, transfer *x, bool *done) {
-  protocol *c = (protocol *)base;
-  x->polls++;
-  if (x->owes_peers && c->closed && c->shortcut->forwards) {
-    transfer_blame(x, c->team->rank, &c->last.header);
-    *done = true;
-    return SEAM_OK;
-  }
-  if (x->by_shortcut) TRY(c->shortcut->ops->test(c->shortcut, x));
+__attribute__((noinline)) static seam_status test_with_shortcut(protocol *c, transfer *x,
+                                                                bool *done) {
+  *done = x->owes_peers && c->closed && c->shortcut->forwards;
+  if (*done) return transfer_blame(x, c->team->rank, &c->last.header), SEAM_OK;
+  TRY(c->shortcut->ops->test(c->shortcut, x));
   /* The links that a shortcut bypasses take turns, as they seldom bring anything. */
   const uint32_t period = c->team->oversubscribed ? 1 : POLLS_PER_PROBE;
-  const int turn = x->by_shortcut && x->npairs > 0 && x->polls % period == 0
-                       ? (int)(x->polls / period % (uint32_t)x->npairs)
-                       : -1;
+  const int turn =
+      x->npairs > 0 && x->polls % period == 0 ? (int)(x->polls / period % (uint32_t)x->npairs) : -1;
   if (turn >= 0 && x->owes_peers && c->shortcut->needs_all)
     TRY(watch_for_close(&c->queues[turn], x));
   *done = !x->owes_peers;
   for (int i = 0; i < x->npairs; i++) {
     message_pair *p = &x->pairs[i];
-    if (!p->done) TRY(test_pair(c, p, i == turn));
+    if (p->incoming && !p->in && !p->in_on_link) accept_from_shortcut(&c->queues[i], p);
+    if (!p->done) TRY(test_pair(c, p, c->queues[i].has_shortcut, i == turn));
     *done = *done && p->done;
   }
   if (x->fault.found && ends_at_fault(c, x)) *done = true;
+  return SEAM_OK;
+}
+
+static seam_status test(channel *base, transfer *x, bool *done) {
+  protocol *c = (protocol *)base;
+  x->polls++;
+  if (x->by_shortcut) return test_with_shortcut(c, x, done);
+  bool all = true;
+  for (message_pair *p = x->pairs; p < x->pairs + x->npairs; p++) {
+    if (!p->done) TRY(test_pair(c, p, false, false));
+    all &= p->done;
+  }
+  *done = all;
   return SEAM_OK;
 }
 

@@ -99,7 +99,7 @@ struct transfer {
 };
 
 /* Notes a fault, unless there is one: `h` is a close message, or has another signature. */
-void transfer_blame(transfer *x, int rank, const message_header *h);
+__attribute__((cold, noinline)) void transfer_blame(transfer *x, int rank, const message_header *h);
 
 close_message close_message_of(uint32_t number, const char *cause);
 

@@ -170,7 +170,7 @@ static size_t find_place(ring *r, size_t size) {
   return r->wrapped + LINE;
 }
 
-static seam_status make_room(shm_link *l, size_t size) {
+__attribute__((noinline)) static seam_status make_room(shm_link *l, size_t size) {
   ring *r = l->out;
   if (r->older) free_old_rings(l);
   const size_t usual = ring_size_for(size), in_use = update_released(r);
@@ -243,7 +243,8 @@ static void close_link(peer_link *link, const close_message *last) {
 
 /* ---- Reading ---- */
 
-static seam_status follow_to_ring(shm_link *l, shared_address address, size_t size) {
+__attribute__((noinline)) static seam_status follow_to_ring(shm_link *l, shared_address address,
+                                                            size_t size) {
   ring *r = NULL;
   TRY(ALLOCATE(r, 1));
   *r = (ring){.size = size, .next = START, .released = START, .older = l->in};
@@ -273,7 +274,7 @@ static void publish_released(shm_link *l, ring **at) {
 }
 
 /* Sets *m to the next message, without taking it, or to NULL. */
-static seam_status find_message(shm_link *l, record **m) {
+INLINE seam_status find_message(shm_link *l, record **m) {
   for (;;) {
     ring *r = l->in;
     *m = record_at(r, r->next);
