@@ -11,8 +11,6 @@
 #include "kernel/cache.h"
 #include "kernel/map.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 typedef struct {
   char *base;
   size_t step;       /* bytes from one entry to the next */

@@ -7,7 +7,6 @@
  * Where values go one way, the receiver answers only now and then, with a header alone, and the
  * sender waits for the answer before last. That bounds how far it can run ahead. */
 #include "comm/progress.h"
-#include "kernel/kernel.h"
 #include "transport/link.h"
 #include "transport/transport.h"
 

@@ -20,12 +20,17 @@ enum {
   COPIED = 128 << 10
 };
 
-/* Records start on a line. The one after the newest is EMPTY. */
+/* Records start on a line, and the one after the newest is EMPTY. A TINY message fits that line.
+ * Any other's header ends the line, so that packing does not fight a polling reader for it. */
 typedef struct {
-  _Atomic enum { EMPTY, MESSAGE, JUMP, MOVE } kind;
+  _Atomic enum { EMPTY, TINY, MESSAGE, JUMP, MOVE } kind;
   bool released; /* by the reader, while an older one is not */
   union {
-    message_header header;
+    message_header tiny;
+    struct {
+      char unused[LINE - sizeof(uint64_t) - sizeof(message_header)];
+      message_header header;
+    };
     size_t position; /* of the next record, after a JUMP */
     struct {
       shared_address address;
@@ -42,7 +47,10 @@ typedef struct {
   char cause[CAUSE_SIZE];
 } ring_head;
 
-enum { START = sizeof(ring_head), MESSAGE_OFFSET = offsetof(record, header) };
+enum {
+  START = sizeof(ring_head),
+  TINY_BYTES = LINE - offsetof(record, tiny) - sizeof(message_header)
+};
 
 typedef struct ring {
   shared_block block;
@@ -73,8 +81,10 @@ static record *record_at(const ring *r, size_t at) {
 }
 
 static size_t record_size(size_t payload) {
-  return round_up(MESSAGE_OFFSET + sizeof(message_header) + payload, LINE);
+  return payload <= TINY_BYTES ? LINE : LINE + round_up(payload, LINE);
 }
+
+static message_header *header_of(record *m, bool tiny) { return tiny ? &m->tiny : &m->header; }
 
 static void free_ring(ring **at) {
   ring *r = *at;
@@ -93,6 +103,12 @@ static void jump(ring *r, size_t to) {
   record *here = record_at(r, r->next);
   here->position = r->next = to;
   atomic_store_explicit(&here->kind, JUMP, memory_order_release);
+}
+
+static void skip_to(ring *r, size_t at) {
+  if (at == r->next) return;
+  clear(r, at);
+  jump(r, at);
 }
 
 static seam_status move_to_new_ring(shm_link *l, size_t bytes) {
@@ -182,26 +198,25 @@ __attribute__((noinline)) static seam_status make_room(shm_link *l, size_t size)
   }
   const size_t at = r->size < usual ? 0 : find_place(r, size);
   if (at == 0) return move_to_new_ring(l, r->size < usual ? usual : usual + in_use + in_use / 2);
-  if (at == r->next) return SEAM_OK;
-  clear(r, at);
-  jump(r, at);
+  skip_to(r, at);
   return SEAM_OK;
+}
+
+static bool ends_lap(const ring *r, size_t size) {
+  return r->next + size + LINE > ring_size_for(size) || !fits_at(r, r->next, size);
 }
 
 static seam_status compose(peer_link *link, message_pair *p) {
   shm_link *l = (shm_link *)link;
   const size_t size = record_size(p->out_bytes);
-  const ring *was = l->out;
-  if (size > SMALL || was->next + size + LINE > ring_size_for(size) ||
-      !fits_at(was, was->next, size))
-    TRY(make_room(l, size));
+  if (size > SMALL || ends_lap(l->out, size)) TRY(make_room(l, size));
   ring *r = l->out;
 #ifdef MADV_POPULATE_WRITE
   /* One call costs half as much as a fault on each page. */
   if (size > COPIED && r->next + size > r->touched)
     madvise(r->block.data, r->touched = r->next + size, MADV_POPULATE_WRITE);
 #endif
-  p->outgoing = &record_at(r, r->next)->header;
+  p->outgoing = header_of(record_at(r, r->next), size == LINE);
   const bool copied = size > SMALL && size <= COPIED && !p->direct_out;
   if (copied) TRY(buffer_reserve(&l->copy, p->out_bytes));
   p->shared_out = size > COPIED;
@@ -209,13 +224,18 @@ static seam_status compose(peer_link *link, message_pair *p) {
   return SEAM_OK;
 }
 
-/* Takes the lines of a like message back from the peer's cache, ahead of their use. */
+/* Readies the place of a like message while this one travels, and takes its lines back from the
+ * peer's cache. */
 #ifdef __x86_64__
 __attribute__((target("prfchw")))
 #endif
 static void
-prefetch_next(const ring *r, size_t size) {
-  if (!fits_at(r, r->next, size)) return;
+prepare_next(ring *r, size_t size) {
+  if (ends_lap(r, size)) {
+    update_released(r);
+    if (r->released > r->next || r->released == START || !fits_at(r, START, size)) return;
+    skip_to(r, find_place(r, size));
+  }
   for (size_t at = LINE; at <= size; at += LINE)
     __builtin_prefetch(r->block.data + r->next + at, 1);
 }
@@ -224,18 +244,18 @@ static seam_status send_message(peer_link *link, const message_pair *p, size_t r
   ring *r = ((shm_link *)link)->out;
   record *m = record_at(r, r->next);
   const size_t size = record_size(ready);
-  if (p->out != payload_of(&m->header)) copy_lines(payload_of(&m->header), p->out, ready);
+  if (p->out != payload_of(p->outgoing)) copy_lines(payload_of(p->outgoing), p->out, ready);
   m->released = false;
   clear(r, r->next += size);
-  atomic_store_explicit(&m->kind, MESSAGE, memory_order_release);
-  if (size <= SMALL) prefetch_next(r, size);
+  atomic_store_explicit(&m->kind, size == LINE ? TINY : MESSAGE, memory_order_release);
+  if (size <= SMALL) prepare_next(r, size);
   return SEAM_OK;
 }
 
 static void close_link(peer_link *link, const close_message *last) {
   ring *r = ((shm_link *)link)->out;
   record *m = &head_of(r)->last;
-  memcpy((char *)m + MESSAGE_OFFSET, last, sizeof *last);
+  memcpy((char *)m + offsetof(record, header), last, sizeof *last);
   m->released = false;
   atomic_store_explicit(&m->kind, MESSAGE, memory_order_relaxed);
   jump(r, offsetof(ring_head, last));
@@ -260,11 +280,12 @@ __attribute__((noinline)) static seam_status follow_to_ring(shm_link *l, shared_
 static void publish_released(shm_link *l, ring **at) {
   ring *r = *at;
   while (r->released != r->next) {
-    const record *m = record_at(r, r->released);
-    if (atomic_load_explicit(&m->kind, memory_order_relaxed) == JUMP)
+    record *m = record_at(r, r->released);
+    const int kind = atomic_load_explicit(&m->kind, memory_order_relaxed);
+    if (kind == JUMP)
       r->released = m->position;
     else if (m->released)
-      r->released += record_size(m->header.bytes);
+      r->released += record_size(header_of(m, kind == TINY)->bytes);
     else
       break;
   }
@@ -273,18 +294,18 @@ static void publish_released(shm_link *l, ring **at) {
   if (left) free_ring(at);
 }
 
-/* Sets *m to the next message, without taking it, or to NULL. */
-INLINE seam_status find_message(shm_link *l, record **m) {
+/* Finds the next message, if it has come, without taking it. */
+INLINE seam_status find_message(shm_link *l, const message_header **h) {
   for (;;) {
     ring *r = l->in;
-    *m = record_at(r, r->next);
-    const int kind = atomic_load_explicit(&(*m)->kind, memory_order_acquire);
-    if (kind == EMPTY) *m = NULL;
-    if (kind == EMPTY || kind == MESSAGE) return SEAM_OK;
+    record *m = record_at(r, r->next);
+    const int kind = atomic_load_explicit(&m->kind, memory_order_acquire);
+    if (kind == TINY || kind == MESSAGE) *h = header_of(m, kind == TINY);
+    if (kind < JUMP) return SEAM_OK;
     if (kind == JUMP)
-      r->next = (*m)->position;
+      r->next = m->position;
     else
-      TRY(follow_to_ring(l, (*m)->ring.address, (*m)->ring.size));
+      TRY(follow_to_ring(l, m->ring.address, m->ring.size));
     if (r->next >= START) publish_released(l, kind == JUMP ? &l->in : &l->in->older);
   }
 }
@@ -292,13 +313,13 @@ INLINE seam_status find_message(shm_link *l, record **m) {
 static seam_status receive(peer_link *link, message_pair *p, bool sure, const message_header **h) {
   (void)p, (void)sure;
   shm_link *l = (shm_link *)link;
-  record *m = NULL;
-  TRY(find_message(l, &m));
-  if (!m) return SEAM_OK;
-  const size_t size = record_size(m->header.bytes);
-  for (size_t at = LINE; at < LESSER(size, SMALL); at += LINE) __builtin_prefetch((char *)m + at);
-  if (!is_close(&m->header)) l->in->next += size;
-  *h = &m->header;
+  TRY(find_message(l, h));
+  if (!*h || is_close(*h)) return SEAM_OK;
+  ring *r = l->in;
+  const size_t size = record_size((*h)->bytes);
+  for (size_t at = LINE; at < LESSER(size, SMALL); at += LINE)
+    __builtin_prefetch(r->block.data + r->next + at);
+  r->next += size;
   return SEAM_OK;
 }
 
@@ -306,7 +327,7 @@ static void release(peer_link *link, const message_header *h) {
   shm_link *l = (shm_link *)link;
   ring **at = &l->in;
   while ((size_t)((const char *)h - (*at)->block.data) >= (*at)->size) at = &(*at)->older;
-  record *m = ITEM_OF(h, record, header);
+  record *m = (record *)((uintptr_t)h / LINE * LINE);
   if (m == &head_of(*at)->last) return; /* its writer may have freed the ring */
   if (m == record_at(*at, (*at)->released))
     (*at)->released += record_size(h->bytes);
@@ -318,7 +339,7 @@ static void release(peer_link *link, const message_header *h) {
 /* A failure only leaves the memory as it is. */
 static void trim(peer_link *link) {
   shm_link *l = (shm_link *)link;
-  if (l->in->size > COPIED) find_message(l, &(record *){NULL});
+  if (l->in->size > COPIED) find_message(l, &(const message_header *){NULL});
   if (l->out->older) free_old_rings(l);
   if (is_oversized(l->out->size, l->needed)) {
     shared_end_demand(&l->out->block);
