@@ -153,7 +153,7 @@ static seam_status acquire(channel *base, transfer *x) {
     peer_link *l = q->link;
     p->transfer = x;
     p->number = ++q->begun;
-    p->expected_on_link = !x->by_shortcut || !q->has_shortcut;
+    p->expected_on_link |= !x->by_shortcut || !q->has_shortcut;
     if (x->by_shortcut) p->direct_out = p->direct_in = NULL; /* a fault may end it early */
     p->out_on_link = choose_direction(c, q, p) && !p->outgoing;
     if (l->ops->expect && p->expected_on_link && !only_sends(p) && !q->early && !q->closed)
@@ -306,7 +306,7 @@ static void release(channel *base, transfer *x) {
     if (p->in_on_link) l->ops->release(l, p->incoming);
     p->incoming = p->outgoing = NULL;
     p->in = NULL;
-    p->in_pieces = p->done = p->in_on_link = false;
+    p->in_pieces = p->done = p->in_on_link = p->expected_on_link = false;
   }
 }
 

@@ -1,0 +1,299 @@
+/* The node transport: all that one node sends to another in a call is one MPI message.
+ *
+ * Ranks pack straight into their node's shared buffer for the other node. The last step of each is
+ * to count itself; once all have, that buffer's sender sends it, and receives the other node's into
+ * shared memory, from where the ranks unpack. A rank packs for a call only when the one before has
+ * arrived, so two buffers each way are enough. Peers within a node have shm links. */
+#include "base/pool.h"
+#include "comm/tags.h"
+#include "transport/node_layout.h"
+
+#include <sched.h>
+
+typedef struct {
+  shortcut base;
+  team *team;
+  tag_pair tags;
+  node_layout layout;
+  uint64_t acquired, finished; /* calls */
+  pool calls;
+  bool closed;
+  close_message last;
+} node;
+
+/* Followed by private copies of messages, where a call needs them. */
+typedef struct {
+  uint64_t number;
+  bool in_place; /* its messages are packed in the shared buffers; else an earlier call has those */
+  bool counted;
+  char *kept; /* room for what arrives, in a split call, whose wait may come after later calls */
+} node_call;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): they declare their first argument
+#define FOR_EACH_NEIGHBOR(b, n)                                                                    \
+  for (node_neighbor *b = (n)->layout.neighbors; b < (n)->layout.neighbors + (n)->layout.nneighbors; b++)
+#define FOR_EACH_PART(part, b) for (const node_part *part = (b)->parts; part < (b)->end; part++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static size_t size_if_fits(const node_part *part, size_t bytes) {
+  return bytes <= part->room ? message_size(bytes) : 0;
+}
+
+static size_t outgoing_size(const node_neighbor *b, const transfer *x) {
+  size_t size = 0;
+  FOR_EACH_PART(part, b) size += size_if_fits(part, x->pairs[part->peer].out_bytes);
+  return size;
+}
+
+/* ---- Packing ---- */
+
+/* Takes room in the shared buffers, and moves there any messages that are packed already. */
+static void place(const node *n, transfer *x, uint64_t call) {
+  FOR_EACH_NEIGHBOR(b, n) {
+    node_message *m = node_buffer(b->shared, false, call);
+    size_t at =
+        atomic_fetch_add_explicit(&b->shared->filled, outgoing_size(b, x), memory_order_relaxed);
+    FOR_EACH_PART(part, b) {
+      message_pair *p = &x->pairs[part->peer];
+      const size_t size = size_if_fits(part, p->out_bytes);
+      m->starts[part->out] = size ? (uint32_t)at : 0;
+      if (size == 0) continue;
+      if (p->outgoing) memcpy((char *)m + at, p->outgoing, sizeof *p->outgoing + p->out_bytes);
+      p->outgoing = (message_header *)(void *)((char *)m + at);
+      at += size;
+    }
+  }
+}
+
+static seam_status acquire(shortcut *s, transfer *x) {
+  node *n = (node *)s;
+  const bool in_place = n->finished == n->acquired;
+  size_t out = 0, in = 0;
+  FOR_EACH_NEIGHBOR(b, n) FOR_EACH_PART(part, b) {
+    message_pair *p = &x->pairs[part->peer];
+    p->expected_on_link = p->in_bytes > part->room;
+    if (!in_place) out += size_if_fits(part, p->out_bytes);
+    if (!x->blocking) in += message_size(LESSER(p->in_bytes, part->room));
+  }
+  node_call *k = x->state = pool_take(&n->calls, sizeof *k + out + in);
+  if (!k) return SEAM_ERR_MEMORY;
+  char *at = (char *)(k + 1);
+  *k = (node_call){++n->acquired, in_place, .kept = x->blocking ? NULL : at + out};
+  if (in_place) return place(n, x, k->number), SEAM_OK;
+  FOR_EACH_NEIGHBOR(b, n) FOR_EACH_PART(part, b) {
+    const size_t size = size_if_fits(part, x->pairs[part->peer].out_bytes);
+    if (size) x->pairs[part->peer].outgoing = (message_header *)(void *)at;
+    at += size;
+  }
+  return SEAM_OK;
+}
+
+static void count_in(const node *n, transfer *x, node_call *k) {
+  if (!k->in_place) place(n, x, k->number);
+  FOR_EACH_NEIGHBOR(b, n) atomic_fetch_add_explicit(&b->shared->packed, 1, memory_order_release);
+  k->counted = true;
+}
+
+/* ---- The sender's work ---- */
+
+static seam_status post_receive(const node *n, node_neighbor *b, uint64_t call) {
+  b->posted = call;
+  return MPI_STATUS_OF(MPI_Irecv(node_buffer(b->shared, true, call), (int)b->shared->capacity,
+                                 MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm, &b->receiving));
+}
+
+static seam_status test_request(MPI_Request *request, bool *done) {
+  int complete = 1;
+  if (*request != MPI_REQUEST_NULL) TRY_MPI(MPI_Test(request, &complete, MPI_STATUS_IGNORE));
+  *done = complete;
+  return SEAM_OK;
+}
+
+static seam_status send_if_packed(const node *n, node_neighbor *b, uint64_t call) {
+  node_buffers *shared = b->shared;
+  if (atomic_load_explicit(&shared->packed, memory_order_acquire) < call * shared->members)
+    return SEAM_OK;
+  const uint64_t bytes =
+      atomic_exchange_explicit(&shared->filled, shared->first_start, memory_order_relaxed);
+  b->sent = call;
+  return MPI_STATUS_OF(MPI_Isend(node_buffer(shared, false, call), (int)bytes, MPI_BYTE,
+                                 b->receiver, n->tags.tag, n->tags.comm, &b->sending));
+}
+
+static const close_message *close_message_in(node_neighbor *b, uint64_t call) {
+  const close_message *m = (const void *)node_buffer(b->shared, true, call);
+  b->has_closed = is_close(&m->header);
+  return b->has_closed ? m : NULL;
+}
+
+static seam_status move_messages(const node *n, node_neighbor *b, transfer *x, uint64_t call) {
+  if (b->sent < call) TRY(send_if_packed(n, b, call));
+  if (b->posted < call) TRY(post_receive(n, b, call));
+  bool come = false;
+  TRY(test_request(&b->receiving, &come));
+  const close_message *last = come ? close_message_in(b, call) : NULL;
+  if (last) transfer_blame(x, b->receiver, &last->header);
+  if (come && !last && b->sent == call)
+    atomic_store_explicit(&b->shared->arrived, call, memory_order_release);
+  return SEAM_OK;
+}
+
+/* ---- Closing ---- */
+
+static node_closure *lock_closure(const node *n) {
+  node_closure *c = (node_closure *)(void *)n->layout.block.data;
+  while (atomic_exchange_explicit(&c->locked, true, memory_order_acquire)) sched_yield();
+  return c;
+}
+
+static void unlock_closure(node_closure *c) {
+  atomic_store_explicit(&c->locked, false, memory_order_release);
+}
+
+/* Tells this node through its memory, and the nodes that this rank sends to. */
+static void close_node(shortcut *s, const char *cause) {
+  node *n = (node *)s;
+  if (n->closed || n->layout.nneighbors == 0) return;
+  n->closed = true;
+  n->last = close_message_of(0, cause);
+  node_closure *c = lock_closure(n);
+  if (c->call == 0 || c->call > n->finished + 1) {
+    c->rank = n->team->rank;
+    c->message = n->last;
+    atomic_store_explicit(&c->call, n->finished + 1, memory_order_relaxed);
+  }
+  unlock_closure(c);
+  FOR_EACH_NEIGHBOR(b, n)
+  if (b->receiver >= 0)
+    MPI_Isend(&n->last, sizeof n->last, MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm,
+              &b->closing);
+}
+
+/* Ends the transfer if a rank of this node will not make its call. */
+static bool meets_closure(node *n, transfer *x, uint64_t call) {
+  const node_closure *shared = (const void *)n->layout.block.data;
+  const uint64_t first = atomic_load_explicit(&shared->call, memory_order_relaxed);
+  if (first == 0 || first > call) return false;
+  node_closure *c = lock_closure(n);
+  const close_message m = c->message;
+  transfer_blame(x, c->rank, &m.header);
+  unlock_closure(c);
+  close_node(&n->base, m.cause);
+  x->owes_peers = false;
+  return true;
+}
+
+/* ---- Unpacking ---- */
+
+static void read_parts(node_neighbor *b, transfer *x, node_call *k) {
+  const node_message *m = node_buffer(b->shared, true, b->read = k->number);
+  FOR_EACH_PART(part, b) {
+    message_pair *p = &x->pairs[part->peer];
+    const uint32_t start = m->starts[part->in];
+    if (start == 0) p->expected_on_link = true;
+    if (start == 0 || p->incoming) continue;
+    p->incoming = (const message_header *)(const void *)((const char *)m + start);
+    if (!k->kept) continue;
+    const size_t bytes = LESSER(p->in_bytes, (size_t)p->incoming->bytes);
+    p->incoming = memcpy(k->kept, p->incoming, sizeof *p->incoming + bytes);
+    k->kept += message_size(bytes);
+  }
+}
+
+static seam_status test(shortcut *s, transfer *x) {
+  node *n = (node *)s;
+  node_call *k = x->state;
+  if (!x->owes_peers || meets_closure(n, x, k->number) || k->number != n->finished + 1)
+    return SEAM_OK;
+  if (!k->counted) count_in(n, x, k);
+  bool all = true;
+  FOR_EACH_NEIGHBOR(b, n) {
+    if (b->read == k->number) continue;
+    if (b->receiver >= 0) TRY(move_messages(n, b, x, k->number));
+    if (b->has_closed) close_node(s, close_message_in(b, k->number)->cause);
+    if (b->has_closed) return meets_closure(n, x, k->number), SEAM_OK;
+    if (atomic_load_explicit(&b->shared->arrived, memory_order_acquire) == k->number)
+      read_parts(b, x, k);
+    else
+      all = false;
+  }
+  /* The other node may need this rank inside MPI to get its message. */
+  FOR_EACH_NEIGHBOR(b, n) if (all) TRY(test_request(&b->sending, &all));
+  if (!all) return SEAM_OK;
+  n->finished = k->number;
+  s->delivered = x->number;
+  x->owes_peers = false;
+  return SEAM_OK;
+}
+
+static seam_status start(shortcut *s, transfer *x) {
+  node *n = (node *)s;
+  x->owes_peers = n->layout.nneighbors > 0;
+  if (!x->owes_peers) n->finished++;
+  return test(s, x);
+}
+
+static void release(shortcut *s, transfer *x) { pool_give(&((node *)s)->calls, x->state); }
+
+static void trim(shortcut *s) { pool_trim(&((node *)s)->calls); }
+
+/* ---- The end, and the beginning ---- */
+
+/* Receives up to the close message, into the buffer that no member reads. */
+static seam_status drain_neighbors(void *work, bool *done) {
+  const node *n = work;
+  *done = true;
+  FOR_EACH_NEIGHBOR(b, n) {
+    const uint64_t call = atomic_load_explicit(&b->shared->arrived, memory_order_relaxed) + 1;
+    bool come = true, sent = false, told = false;
+    while (b->receiver >= 0 && come && !b->has_closed) {
+      if (b->receiving == MPI_REQUEST_NULL) TRY(post_receive(n, b, call));
+      TRY(test_request(&b->receiving, &come));
+      if (come) close_message_in(b, call);
+    }
+    TRY(test_request(&b->sending, &sent));
+    TRY(test_request(&b->closing, &told));
+    *done = *done && come && sent && told;
+  }
+  return SEAM_OK;
+}
+
+static seam_status drain(shortcut *s) {
+  return team_poll_until_done(((node *)s)->team, drain_neighbors, s);
+}
+
+static void destroy(shortcut *s) {
+  node *n = (node *)s;
+  tags_close(n->team, &n->tags);
+  node_layout_free(&n->layout);
+  pool_free(&n->calls);
+  free(n);
+}
+
+static seam_status open_node(const channel_setup *setup, shortcut **s) {
+  static const shortcut_ops ops = {acquire, start, test, release, close_node, trim, drain, destroy};
+  node *n = NULL;
+  seam_status status = ALLOCATE_ZEROED(n, 1);
+  status = node_layout_build(setup, status, n ? &n->layout : NULL);
+  if (!n) return status;
+  n->team = setup->team;
+  n->base = (shortcut){&ops, n->layout.serves, .forwards = n->layout.nneighbors > 0};
+  if (status == SEAM_OK) status = tags_open(n->team, SEAM_OK, &n->tags);
+  if (status == SEAM_OK)
+    *s = &n->base;
+  else
+    destroy(&n->base);
+  return status;
+}
+
+static const char *unavailable_reason(const team *t, const options *o) {
+  (void)o;
+  return shared_memory_unavailable_reason(t);
+}
+
+const transport node_transport = {
+    .help = "one message between each two nodes for all their ranks' small ones, and shm otherwise",
+    .unavailable_reason = unavailable_reason,
+    .open_shortcut = open_node,
+    .shared_links = true,
+    .by_default = true};
