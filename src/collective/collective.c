@@ -217,7 +217,7 @@ RARE static seam_status refuse(collectives *c, collective_call *k, seam_status m
   char cause[ERROR_TEXT_SIZE];
   snprintf(cause, sizeof cause, "%s", error_text());
   enqueue(c, k, mine, false);
-  if (!detach(c, k)) request_wait(&collective_request, &k->request);
+  if (!detach(c, k)) request_wait(&collective_request, &k->request, false);
   return FAIL(mine, "%s", cause);
 }
 
@@ -264,7 +264,7 @@ __attribute__((flatten)) seam_status collective_run(collectives *c, collective_p
   if (mine != SEAM_OK) return refuse(c, k, mine);
   if (split) return begin(c, *begun = k), SEAM_OK;
   enqueue(c, k, SEAM_OK, false);
-  return request_wait(&collective_request, &k->request);
+  return request_wait(&collective_request, &k->request, false);
 }
 
 void collectives_drain(collectives *c) {
@@ -275,7 +275,7 @@ void collectives_drain(collectives *c) {
   if (detached) k->detached = false;
   hook_unlock(&c->queue.hook);
   if (detached)
-    request_wait(&collective_request, &k->request);
+    request_wait(&collective_request, &k->request, false);
   else if (k)
     await_pending(c, &k->request);
 }
@@ -290,7 +290,7 @@ static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
   k->works.signature.digest++;
   k->path = &path_on_host;
   enqueue(c, k, SEAM_OK, false);
-  return request_wait(&collective_request, &k->request);
+  return request_wait(&collective_request, &k->request, false);
 }
 
 seam_status collectives_open_call(collectives *c, const options *o, int64_t *values, int count) {

@@ -31,7 +31,8 @@ typedef struct {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they declare their first argument
 #define FOR_EACH_NEIGHBOR(b, n)                                                                    \
-  for (node_neighbor *b = (n)->layout.neighbors; b < (n)->layout.neighbors + (n)->layout.nneighbors; b++)
+  for (node_neighbor *b = (n)->layout.neighbors;                                                   \
+       b < (n)->layout.neighbors + (n)->layout.nneighbors; b++)
 #define FOR_EACH_PART(part, b) for (const node_part *part = (b)->parts; part < (b)->end; part++)
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -41,7 +42,7 @@ static size_t size_if_fits(const node_part *part, size_t bytes) {
 
 static size_t outgoing_size(const node_neighbor *b, const transfer *x) {
   size_t size = 0;
-  FOR_EACH_PART(part, b) size += size_if_fits(part, x->pairs[part->peer].out_bytes);
+  FOR_EACH_PART (part, b) size += size_if_fits(part, x->pairs[part->peer].out_bytes);
   return size;
 }
 
@@ -49,11 +50,11 @@ static size_t outgoing_size(const node_neighbor *b, const transfer *x) {
 
 /* Takes room in the shared buffers, and moves there any messages that are packed already. */
 static void place(const node *n, transfer *x, uint64_t call) {
-  FOR_EACH_NEIGHBOR(b, n) {
+  FOR_EACH_NEIGHBOR (b, n) {
     node_message *m = node_buffer(b->shared, false, call);
     size_t at =
         atomic_fetch_add_explicit(&b->shared->filled, outgoing_size(b, x), memory_order_relaxed);
-    FOR_EACH_PART(part, b) {
+    FOR_EACH_PART (part, b) {
       message_pair *p = &x->pairs[part->peer];
       const size_t size = size_if_fits(part, p->out_bytes);
       m->starts[part->out] = size ? (uint32_t)at : 0;
@@ -69,28 +70,30 @@ static seam_status acquire(shortcut *s, transfer *x) {
   node *n = (node *)s;
   const bool in_place = n->finished == n->acquired;
   size_t out = 0, in = 0;
-  FOR_EACH_NEIGHBOR(b, n) FOR_EACH_PART(part, b) {
-    message_pair *p = &x->pairs[part->peer];
-    p->expected_on_link = p->in_bytes > part->room;
-    if (!in_place) out += size_if_fits(part, p->out_bytes);
-    if (!x->blocking) in += message_size(LESSER(p->in_bytes, part->room));
-  }
+  FOR_EACH_NEIGHBOR (b, n)
+    FOR_EACH_PART (part, b) {
+      message_pair *p = &x->pairs[part->peer];
+      p->expected_on_link = p->in_bytes > part->room;
+      if (!in_place) out += size_if_fits(part, p->out_bytes);
+      if (!x->blocking) in += message_size(LESSER(p->in_bytes, part->room));
+    }
   node_call *k = x->state = pool_take(&n->calls, sizeof *k + out + in);
   if (!k) return SEAM_ERR_MEMORY;
   char *at = (char *)(k + 1);
   *k = (node_call){++n->acquired, in_place, .kept = x->blocking ? NULL : at + out};
   if (in_place) return place(n, x, k->number), SEAM_OK;
-  FOR_EACH_NEIGHBOR(b, n) FOR_EACH_PART(part, b) {
-    const size_t size = size_if_fits(part, x->pairs[part->peer].out_bytes);
-    if (size) x->pairs[part->peer].outgoing = (message_header *)(void *)at;
-    at += size;
-  }
+  FOR_EACH_NEIGHBOR (b, n)
+    FOR_EACH_PART (part, b) {
+      const size_t size = size_if_fits(part, x->pairs[part->peer].out_bytes);
+      if (size) x->pairs[part->peer].outgoing = (message_header *)(void *)at;
+      at += size;
+    }
   return SEAM_OK;
 }
 
 static void count_in(const node *n, transfer *x, node_call *k) {
   if (!k->in_place) place(n, x, k->number);
-  FOR_EACH_NEIGHBOR(b, n) atomic_fetch_add_explicit(&b->shared->packed, 1, memory_order_release);
+  FOR_EACH_NEIGHBOR (b, n) atomic_fetch_add_explicit(&b->shared->packed, 1, memory_order_release);
   k->counted = true;
 }
 
@@ -163,10 +166,10 @@ static void close_node(shortcut *s, const char *cause) {
     atomic_store_explicit(&c->call, n->finished + 1, memory_order_relaxed);
   }
   unlock_closure(c);
-  FOR_EACH_NEIGHBOR(b, n)
-  if (b->receiver >= 0)
-    MPI_Isend(&n->last, sizeof n->last, MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm,
-              &b->closing);
+  FOR_EACH_NEIGHBOR (b, n)
+    if (b->receiver >= 0)
+      MPI_Isend(&n->last, sizeof n->last, MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm,
+                &b->closing);
 }
 
 /* Ends the transfer if a rank of this node will not make its call. */
@@ -187,7 +190,7 @@ static bool meets_closure(node *n, transfer *x, uint64_t call) {
 
 static void read_parts(node_neighbor *b, transfer *x, node_call *k) {
   const node_message *m = node_buffer(b->shared, true, b->read = k->number);
-  FOR_EACH_PART(part, b) {
+  FOR_EACH_PART (part, b) {
     message_pair *p = &x->pairs[part->peer];
     const uint32_t start = m->starts[part->in];
     if (start == 0) p->expected_on_link = true;
@@ -207,7 +210,7 @@ static seam_status test(shortcut *s, transfer *x) {
     return SEAM_OK;
   if (!k->counted) count_in(n, x, k);
   bool all = true;
-  FOR_EACH_NEIGHBOR(b, n) {
+  FOR_EACH_NEIGHBOR (b, n) {
     if (b->read == k->number) continue;
     if (b->receiver >= 0) TRY(move_messages(n, b, x, k->number));
     if (b->has_closed) close_node(s, close_message_in(b, k->number)->cause);
@@ -218,7 +221,8 @@ static seam_status test(shortcut *s, transfer *x) {
       all = false;
   }
   /* The other node may need this rank inside MPI to get its message. */
-  FOR_EACH_NEIGHBOR(b, n) if (all) TRY(test_request(&b->sending, &all));
+  FOR_EACH_NEIGHBOR (b, n)
+    if (all) TRY(test_request(&b->sending, &all));
   if (!all) return SEAM_OK;
   n->finished = k->number;
   s->delivered = x->number;
@@ -243,7 +247,7 @@ static void trim(shortcut *s) { pool_trim(&((node *)s)->calls); }
 static seam_status drain_neighbors(void *work, bool *done) {
   const node *n = work;
   *done = true;
-  FOR_EACH_NEIGHBOR(b, n) {
+  FOR_EACH_NEIGHBOR (b, n) {
     const uint64_t call = atomic_load_explicit(&b->shared->arrived, memory_order_relaxed) + 1;
     bool come = true, sent = false, told = false;
     while (b->receiver >= 0 && come && !b->has_closed) {
@@ -291,9 +295,22 @@ static const char *unavailable_reason(const team *t, const options *o) {
   return shared_memory_unavailable_reason(t);
 }
 
+/* The senders share the neighbouring nodes, of which a node has about three times as many as its
+ * busiest rank. A message passes through shared memory at both ends. */
+static double cost(const traffic_counts *c) {
+  if (c->node_ranks == 1 || c->node_ranks == c->ranks) return INFINITY;
+  if (!c->two_way || c->large_messages == c->remote_messages)
+    return exchange_cost(c, (double)c->remote_messages) + REMOTE_LATENCY;
+  const double sent_for = ceil(3 * (double)c->nodes / (double)c->node_ranks);
+  const double small = (double)(c->remote_messages - c->large_messages);
+  return exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
+         small * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY;
+}
+
 const transport node_transport = {
     .help = "one message between each two nodes for all their ranks' small ones, and shm otherwise",
     .unavailable_reason = unavailable_reason,
     .open_shortcut = open_node,
+    .cost = cost,
     .shared_links = true,
     .by_default = true};

@@ -3,7 +3,7 @@
 #include "comm/router.h"
 
 /* A part has room for this many bytes an entry, and is not made for more than this many entries. */
-enum { ROOM_PER_ENTRY = 64, MOST_ENTRIES = MOST_PART_BYTES / sizeof(double) };
+enum { ROOM_PER_ENTRY = 64, MOST_ENTRIES = SMALL_PAYLOAD / sizeof(double) };
 enum { MOST_CAPACITY = 1 << 30 };
 
 /* What peers tell each other: first their node, and then their place in its message. */
@@ -134,7 +134,7 @@ static void list_parts(const channel_setup *setup, const peer_news *out, const p
       continue;
     const part_record r = {(uint32_t)out[i].leader, (uint32_t)in[i].leader,
                            (uint32_t)setup->team->rank, (uint32_t)i,
-                           .room = LESSER(entries * ROOM_PER_ENTRY, MOST_PART_BYTES)};
+                           .room = LESSER(entries * ROOM_PER_ENTRY, SMALL_PAYLOAD)};
     words_append(records, &r, RECORD_WORDS);
   }
 }
@@ -207,7 +207,8 @@ seam_status node_layout_build(const channel_setup *setup, seam_status mine, node
   node_ranks n = {.setup = setup};
   words records = {0};
   peer_news *out = NULL, *in = NULL;
-  seam_status status = team_agree(setup->team, mine == SEAM_OK ? introduce(&n, &out, &in, l) : mine);
+  seam_status status =
+      team_agree(setup->team, mine == SEAM_OK ? introduce(&n, &out, &in, l) : mine);
   if (status == SEAM_OK) status = build(&n, &records, out, in, l);
   words_free(&records);
   free(n.members);

@@ -6,9 +6,6 @@
 #include "comm/node.h"
 #include "transport/transport.h"
 
-/* A larger payload is better sent by its owner. */
-enum { MOST_PART_BYTES = 4096 };
-
 /* All that one node sends another in a call. A close message may come in its place. */
 typedef struct {
   uint32_t zero;
@@ -18,8 +15,8 @@ typedef struct {
 /* A node's memory for one neighbouring node. Four buffers follow: two out, and two in. The
  * members are the node's ranks that have peers there, and one of them, the sender, uses MPI. */
 typedef struct {
-  _Alignas(64) _Atomic uint64_t filled; /* bytes of the outgoing message that are taken */
-  _Atomic uint64_t packed;              /* counts each member in each call */
+  _Alignas(64) _Atomic uint64_t filled;  /* bytes of the outgoing message that are taken */
+  _Atomic uint64_t packed;               /* counts each member in each call */
   _Alignas(64) _Atomic uint64_t arrived; /* the last call whose messages have left and come */
   _Alignas(64) uint32_t members;
   uint32_t first_start, capacity; /* bytes of a message without parts, and with all */
@@ -27,7 +24,8 @@ typedef struct {
 } node_buffers;
 
 static inline node_message *node_buffer(node_buffers *b, bool in, uint64_t call) {
-  return (node_message *)(void *)((char *)(b + 1) + (2U * in + call % 2) * round_up(b->capacity, 64));
+  return (node_message *)(void *)((char *)(b + 1) +
+                                  (2U * in + call % 2) * round_up(b->capacity, 64));
 }
 
 /* The start of a node's block: the earliest call that some rank will not make. */

@@ -19,7 +19,8 @@ seam_add_mpi_test(libraries COMMAND libraries RANKS 2
 add_executable(stranded stranded.c caps.c)
 target_link_libraries(stranded PRIVATE seam_test_support)
 seam_add_mpi_test(stranded RANKS 3 COMMAND stranded
-  transport=mpi transport=shm transport=rma transport=crystal transport=neighbor check=on)
+  transport=mpi transport=shm transport=rma transport=crystal transport=neighbor check=on
+  transport=node)
 if(TARGET seam_caf)
   seam_add_mpi_test(stranded_caf COMMAND stranded "transport=caf caf_signal=sync" RANKS 3)
 endif()

@@ -68,7 +68,8 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
       if (world_rank == 0) print_message("fault %d.%d with %s\n", n / CASES, n % CASES, argv[i]);
       seam_ctx *ctx;
-      assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+      const char *nodes = strstr(argv[i], "=node") ? "ranks_per_node=2" : NULL;
+      assert_ok(seam_ctx_create(MPI_COMM_WORLD, nodes, &ctx));
       faults[n / CASES](ctx, argv[i], 2 * (n % CASES));
       assert_context_works(ctx, argv[i]);
       assert_ok(seam_ctx_destroy(&ctx));

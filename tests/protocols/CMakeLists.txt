@@ -14,7 +14,8 @@ function(protocol_target target)
 endfunction()
 
 set(common base/error.c base/memory.c base/options.c base/pool.c base/types.c comm/progress.c
-  comm/tags.c comm/team.c transport/channel.c transport/mpi.c transport/transport.c
+  comm/router.c comm/tags.c comm/team.c transport/channel.c transport/mpi.c transport/node_layout.c
+  transport/transport.c
   collective/across.c collective/node_buffer_open.c collective/leaders.c collective/phases.c
   collective/in_windows.c collective/window.c collective/within.c collective/works.c)
 list(TRANSFORM common PREPEND ${PROJECT_SOURCE_DIR}/src/)
@@ -26,7 +27,8 @@ protocol_target(protocol_driver)
 # add_protocol_build(NAME [ORDER]) builds the protocols, with that memory order made relaxed.
 function(add_protocol_build name)
   add_executable(${name} window.c ${PROJECT_SOURCE_DIR}/src/collective/node_buffer.c
-    ${PROJECT_SOURCE_DIR}/src/transport/shm.c ${PROJECT_SOURCE_DIR}/src/transport/one_sided.c)
+    ${PROJECT_SOURCE_DIR}/src/transport/shm.c ${PROJECT_SOURCE_DIR}/src/transport/one_sided.c
+    ${PROJECT_SOURCE_DIR}/src/transport/node.c)
   protocol_target(${name})
   target_link_libraries(${name} PRIVATE protocol_common protocol_driver)
   if(ARGN)
@@ -43,7 +45,7 @@ set_target_properties(protocol_common protocols_weak_acquire protocols_weak_rele
 
 # ThreadSanitizer's memory map does not fit the address randomisation of recent kernels.
 set(run setarch ${CMAKE_SYSTEM_PROCESSOR} -R env TSAN_OPTIONS=halt_on_error=1)
-foreach(protocol shm one-sided collectives)
+foreach(protocol shm one-sided node collectives)
   add_test(NAME protocols.${protocol} COMMAND ${run} $<TARGET_FILE:protocols> ${protocol} 20000)
   add_test(NAME protocols.${protocol}.million CONFIGURATIONS large
     COMMAND ${run} $<TARGET_FILE:protocols> ${protocol} 1000000)

@@ -15,6 +15,8 @@ typedef struct {
   uint64_t round; /* 0 if the call is not in flight */
 } call;
 
+extern const transport node_transport;
+
 static _Thread_local int32_t peers[PEERS];
 
 static uint64_t key_of(uint64_t round, int from, int to) {
@@ -28,10 +30,11 @@ static size_t bytes_of(uint64_t key) {
   return sizeof key * (key % 61 == 0 ? 2048 + (key >> 8) % 3000 : (key >> 8) % most[key % 8]);
 }
 
-static void begin(channel *c, call *k, uint64_t round) {
+static void begin(channel *c, call *k, uint64_t round, bool blocking) {
   *k = (call){.transfer = {.signature = {.split = 1, .digest = (uint32_t)round},
                            .npairs = PEERS,
-                           .pairs = k->pairs},
+                           .pairs = k->pairs,
+                           .blocking = blocking},
               .round = round};
   for (int i = 0; i < PEERS; i++)
     k->pairs[i] = (message_pair){.peer = i,
@@ -65,9 +68,9 @@ static void exchange(channel *c, uint64_t first, uint64_t last) {
   for (uint64_t round = first; round <= last; round++) {
     call *k = &calls[round % IN_FLIGHT];
     end(c, k);
-    begin(c, k, round);
     const uint64_t phase = round / ROUNDS_A_PHASE;
     const bool in_step = phase % 2 && scramble(phase + (uint64_t)this_rank) % 4;
+    begin(c, k, round, in_step && ranks_per_node < RANKS);
     if (in_step) end(c, k);
     if (round % 64 == 0) c->ops->trim(c);
     for (uint64_t n = draw(3); n > 0; n--) end(c, &calls[draw(IN_FLIGHT)]);
@@ -77,16 +80,20 @@ static void exchange(channel *c, uint64_t first, uint64_t last) {
     if (k->round) c->ops->release(c, &k->transfer);
 }
 
-static void drive_channels(team *t, uint64_t rounds, bool one_sided) {
+static void drive_channels(team *t, uint64_t rounds, transport_id id) {
   const options o = options_preset();
-  int64_t entries[PEERS] = {0};
-  for (int i = 0; i < PEERS; i++) peers[i] = i + (i >= this_rank);
+  int64_t entries[PEERS];
+  for (int i = 0; i < PEERS; i++) {
+    peers[i] = i + (i >= this_rank);
+    entries[i] = id == TRANSPORT_NODE ? 20 : 0;
+  }
   const peer_layout layout = {PEERS, peers, entries, entries};
   for (uint64_t done = 0; done < rounds; done += ROUNDS_A_CHANNEL) {
     channel *c = NULL;
     shortcut *s = NULL;
-    const channel_setup setup = {t, &o, &layout, .shared_links = !one_sided};
-    if (one_sided) MUST(one_sided_open(&plain_window, &setup, &s));
+    const channel_setup setup = {t, &o, &layout, .shared_links = id != TRANSPORT_RMA};
+    if (id == TRANSPORT_RMA) MUST(one_sided_open(&plain_window, &setup, &s));
+    if (id == TRANSPORT_NODE) MUST(node_transport.open_shortcut(&setup, &s));
     MUST(channel_create(&setup, s, &c));
     exchange(c, done + 1, LESSER(done + ROUNDS_A_CHANNEL, rounds));
     c->ops->close(c, "the test is over");
@@ -95,5 +102,6 @@ static void drive_channels(team *t, uint64_t rounds, bool one_sided) {
   }
 }
 
-void drive_shm(team *t, uint64_t rounds) { drive_channels(t, rounds, false); }
-void drive_one_sided(team *t, uint64_t rounds) { drive_channels(t, rounds, true); }
+void drive_shm(team *t, uint64_t rounds) { drive_channels(t, rounds, TRANSPORT_SHM); }
+void drive_one_sided(team *t, uint64_t rounds) { drive_channels(t, rounds, TRANSPORT_RMA); }
+void drive_node(team *t, uint64_t rounds) { drive_channels(t, rounds, TRANSPORT_NODE); }

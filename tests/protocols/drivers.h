@@ -15,6 +15,6 @@ static inline size_t after(size_t word) { return word + 1 + word / 8; }
 
 /* Each runs on all ranks. */
 typedef void driver(team *t, uint64_t rounds);
-driver drive_shm, drive_one_sided, drive_collectives;
+driver drive_shm, drive_one_sided, drive_node, drive_collectives;
 
 #endif

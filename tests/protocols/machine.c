@@ -3,6 +3,7 @@
 #include "comm/node.h"
 
 _Thread_local int this_rank;
+int ranks_per_node = RANKS;
 
 bool node_shares_memory(const team *t, const options *o) {
   (void)t, (void)o;
@@ -17,14 +18,17 @@ const char *shared_memory_unavailable_reason(const team *t) {
 int machine_size(const team *t) { return t->size; }
 
 bool node_holds(const team *t, const options *o, int rank) {
-  (void)t, (void)o, (void)rank;
-  return true;
+  (void)o;
+  return rank / ranks_per_node == t->rank / ranks_per_node;
 }
 
 int node_members(const team *t, const options *o, int *ranks) {
-  (void)t, (void)o;
-  for (int rank = 0; ranks && rank < RANKS; rank++) ranks[rank] = rank;
-  return RANKS;
+  int count = 0;
+  for (int rank = 0; rank < RANKS; rank++) {
+    if (ranks && node_holds(t, o, rank)) ranks[count] = rank;
+    count += node_holds(t, o, rank);
+  }
+  return count;
 }
 
 /* Freeing a block that a peer may still read is a race too. */

@@ -8,6 +8,7 @@
 enum { RANKS = 3 };
 
 extern _Thread_local int this_rank;
+extern int ranks_per_node;
 
 extern const window_kind plain_window;
 

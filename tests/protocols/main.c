@@ -1,4 +1,5 @@
-/* protocols shm|one-sided|collectives ROUNDS: drives a protocol's own code with ranks as threads.
+/* protocols shm|one-sided|node|collectives ROUNDS: drives a protocol's own code with ranks as
+ * threads.
  */
 #include "drivers.h"
 #include "machine.h"
@@ -38,8 +39,10 @@ static void *run_rank(void *rank) {
 int main(int argc, char **argv) {
   expect(argc == 3, "reading the arguments");
   drive = strcmp(argv[1], "shm") == 0           ? drive_shm
+          : strcmp(argv[1], "node") == 0        ? drive_node
           : strcmp(argv[1], "collectives") == 0 ? drive_collectives
                                                 : drive_one_sided;
+  if (drive == drive_node) ranks_per_node = 2;
   rounds = strtoull(argv[2], NULL, 10);
   pthread_t threads[RANKS];
   int ranks[RANKS];

@@ -4,7 +4,7 @@
 
 static setting settings[SCOPES][MAX_SETTINGS];
 static int counts[SCOPES];
-static seam_ctx *contexts[3]; /* by ranks_per_node */
+static seam_ctx *contexts[4]; /* by ranks_per_node */
 static const setting *current;
 
 const char *tested_device(void) { return getenv("SEAM_TEST_DEVICE"); }
@@ -113,6 +113,10 @@ static void add_transport(const char *name, int nisas, const char **isas) {
   const int node_sizes[] = {0, world_size > 2 ? 2 : 1};
   const bool plain = strcmp(name, "mpi") == 0 || strcmp(name, "shm") == 0;
   const bool minds_nodes = strcmp(name, "shm") == 0 || strcmp(name, "rma") == 0;
+  if (strcmp(name, "node") == 0) {
+    add_further_route(name, world_size > 6 ? 3 : node_sizes[1], "", true);
+    return;
+  }
   for (int k = 0; k < (minds_nodes && world_size > 1 ? 2 : 1); k++) {
     if (plain) {
       for (int i = 0; i < nisas; i++) add(EVERYTHING, name, isas[i], node_sizes[k], "");
