@@ -49,8 +49,20 @@ static void begin(channel *c, call *k, uint64_t round, bool blocking) {
   MUST(c->ops->start(c, &k->transfer));
 }
 
+static _Thread_local call calls[IN_FLIGHT];
+
+/* Transfers that owe their peers some work are tested in the order of their start. */
+static void settle(channel *c, uint64_t last) {
+  for (uint64_t round = last - LESSER(last - 1, IN_FLIGHT - 1); round <= last; round++) {
+    call *k = &calls[round % IN_FLIGHT];
+    for (bool done = false; k->round == round && k->transfer.owes_peers; sched_yield())
+      MUST(c->ops->test(c, &k->transfer, &done));
+  }
+}
+
 static void end(channel *c, call *k) {
   if (!k->round) return;
+  if (ranks_per_node < RANKS) settle(c, k->round);
   for (bool done = false; MUST(c->ops->test(c, &k->transfer, &done)), !done;) sched_yield();
   dawdle();
   expect(!k->transfer.fault.found, "matching the calls");
@@ -64,7 +76,7 @@ static void end(channel *c, call *k) {
 }
 
 static void exchange(channel *c, uint64_t first, uint64_t last) {
-  call calls[IN_FLIGHT] = {0};
+  memset(calls, 0, sizeof calls);
   for (uint64_t round = first; round <= last; round++) {
     call *k = &calls[round % IN_FLIGHT];
     end(c, k);
@@ -75,6 +87,7 @@ static void exchange(channel *c, uint64_t first, uint64_t last) {
     if (round % 64 == 0) c->ops->trim(c);
     for (uint64_t n = draw(3); n > 0; n--) end(c, &calls[draw(IN_FLIGHT)]);
   }
+  if (ranks_per_node < RANKS) settle(c, last);
   /* The rest are dropped, as when a plan is destroyed. */
   for (call *k = calls; k < calls + IN_FLIGHT; k++)
     if (k->round) c->ops->release(c, &k->transfer);
@@ -91,7 +104,7 @@ static void drive_channels(team *t, uint64_t rounds, transport_id id) {
   for (uint64_t done = 0; done < rounds; done += ROUNDS_A_CHANNEL) {
     channel *c = NULL;
     shortcut *s = NULL;
-    const channel_setup setup = {t, &o, &layout, .shared_links = id != TRANSPORT_RMA};
+    const channel_setup setup = {t, &o, &layout, .shared_links = id == TRANSPORT_SHM};
     if (id == TRANSPORT_RMA) MUST(one_sided_open(&plain_window, &setup, &s));
     if (id == TRANSPORT_NODE) MUST(node_transport.open_shortcut(&setup, &s));
     MUST(channel_create(&setup, s, &c));
