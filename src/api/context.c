@@ -22,7 +22,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   const int id = (int)c->options.value[OPTION_DEVICE];
   if (id != DEVICE_NONE) TRY(team_agree(&c->team, device_create(id, &c->device)));
   cache_divide_among(machine_size(&c->team));
-  if (c->device) c->device->place = machine_position(&c->team);
+  if (c->device) c->device->position = machine_position(&c->team);
   TRY(collectives_open(&c->collectives, &c->team, c->device, &c->options));
   return transport_check(&c->team, &c->options);
 }

@@ -128,7 +128,7 @@ static void free_context(seam_ctx *ctx) {
   if (table->nreleased > 0 || ctx->team.abandoned) return;
   tuner_free(&ctx->tuner);
   collectives_close(&ctx->collectives);
-  gpu_commons_free(&ctx->with_device);
+  device_team_free(&ctx->with_device);
   device_destroy(ctx->device);
   tags_free(&ctx->team);
   machine_free(&ctx->team);

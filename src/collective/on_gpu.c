@@ -37,7 +37,7 @@ seam_status gpu_path_open(collectives *c, const options *o) {
   g->launcher = (launcher){.device = d,
                            .rank = c->team->rank,
                            .ranks = c->team->size,
-                           .patience = o->value[OPTION_DEVICE_TIMEOUT]};
+                           .timeout = o->value[OPTION_DEVICE_TIMEOUT]};
   g->windows = (device_windows){.team = c->team, .device = d, .hook = &c->queue.hook};
   if (reason) refuse_kernel(g, reason);
   return SEAM_OK;
@@ -166,7 +166,7 @@ static seam_status take_outcomes(collectives *c, collective_call *k) {
 }
 
 static seam_status post_outcome(collectives *c, collective_call *k) {
-  return post_readiness(c, k, launcher_verdict(&c->gpu->launcher), take_outcomes);
+  return post_readiness(c, k, launcher_test_result(&c->gpu->launcher), take_outcomes);
 }
 
 /* Some machines map a peer's memory and then lose the stores to it. The host's path is at hand, so
@@ -175,7 +175,8 @@ static seam_status take_mappings(collectives *c, collective_call *k) {
   const int64_t brief = 30 * SECOND;
   launcher *l = &c->gpu->launcher;
   if (!all_are_ready(c)) return fall_back(c, k);
-  const seam_status mine = launcher_prove(l, c->gpu->forced ? GREATER(l->patience, brief) : brief);
+  const seam_status mine =
+      launcher_self_test(l, c->gpu->forced ? GREATER(l->timeout, brief) : brief);
   if (mine != SEAM_OK) return post_readiness(c, k, mine, take_outcomes);
   return after_event(c, k, l->last, post_outcome);
 }

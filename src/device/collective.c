@@ -27,15 +27,15 @@ static volatile gpu_report *report_of(const launcher *l) { return (void *)l->rep
 
 /* The first check takes turns between two protocols, of one and two steps, and steps take turns
  * between two sets of slots. So it reuses every slot, which is when a stale cache line shows. */
-enum { PROOF_CALLS = 8 };
+enum { TEST_CALLS = 8 };
 
 /* Each call sums this many in place, so that every rank folds a cell. */
-static size_t proof_words(const launcher *l) {
+static size_t test_words(const launcher *l) {
   return (size_t)l->ranks * CELL_BYTES / sizeof(uint64_t);
 }
 
-static size_t proof_bytes(const launcher *l) {
-  return PROOF_CALLS * proof_words(l) * sizeof(uint64_t);
+static size_t test_bytes(const launcher *l) {
+  return TEST_CALLS * test_words(l) * sizeof(uint64_t);
 }
 
 seam_status launcher_open(launcher *l) {
@@ -46,8 +46,8 @@ seam_status launcher_open(launcher *l) {
   TRY(status);
   TRY(device_pool_take(&l->pool, sizeof(gpu_report), true, &l->report));
   *report_of(l) = (gpu_report){0};
-  TRY(device_pool_take(&l->pool, proof_bytes(l), false, &l->proof));
-  TRY(device_pool_take(&l->pool, proof_bytes(l), true, &l->proof_mirror));
+  TRY(device_pool_take(&l->pool, test_bytes(l), false, &l->test));
+  TRY(device_pool_take(&l->pool, test_bytes(l), true, &l->test_mirror));
   TRY(launcher_reserve(l, sizeof(gpu_work)));
   return d->ops->create_stream(d, &l->side);
 }
@@ -119,7 +119,7 @@ static seam_status place_table(launcher *l, device_stream stream, const gpu_call
 }
 
 static seam_status launch(launcher *l, device_stream stream, const gpu_call *call,
-                          int64_t patience) {
+                          int64_t timeout) {
   const size_t least = call->protocol == PROTOCOL_FLAGGED ? FLAGGED_CELLS : LEAST_FENCED_CELLS;
   const size_t blocks = LESSER((call->cells + least - 1) / least, (size_t)MOST_CHANNELS);
   seam_kernel k = {.blocks = (int64_t)blocks,
@@ -133,7 +133,7 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
                                [CALL_BLOCKS] = blocks,
                                [CALL_NUMBER] = ++l->calls,
                                [CALL_CAPTURED] = stream.capturing,
-                               [CALL_PATIENCE] = (uint64_t)patience}};
+                               [CALL_TIMEOUT] = (uint64_t)timeout}};
   TRY(place_table(l, stream, call, &k.memory[1]));
   return device_launch(l->device, stream.handle, l->program, &k);
 }
@@ -141,11 +141,11 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
 /* No event may cross a graph's border, so the caller orders its replays among the other calls. */
 static seam_status launch_in_turn(launcher *l, device_stream stream, void **event,
                                   const gpu_call *call) {
-  if (stream.capturing) return launch(l, stream, call, l->patience);
+  if (stream.capturing) return launch(l, stream, call, l->timeout);
   device *d = l->device;
   if (event) TRY(d->ops->await(d, stream.handle = l->side, *event));
   if (l->last) TRY(d->ops->await(d, stream.handle, l->last));
-  TRY(launch(l, stream, call, l->patience));
+  TRY(launch(l, stream, call, l->timeout));
   TRY(d->ops->record(d, stream.handle, &l->last));
   return event ? d->ops->record(d, stream.handle, event) : SEAM_OK;
 }
@@ -157,35 +157,35 @@ seam_status launcher_run(launcher *l, device_stream stream, void **event, const 
   return status;
 }
 
-static seam_status copy_proof(const launcher *l, bool to_device) {
-  const device_copy c = {l->proof.handle, 0, l->proof_mirror, 0, proof_bytes(l), to_device};
+static seam_status copy_test(const launcher *l, bool to_device) {
+  const device_copy c = {l->test.handle, 0, l->test_mirror, 0, test_bytes(l), to_device};
   return l->device->ops->copy(l->device, l->side, &c);
 }
 
-seam_status launcher_prove(launcher *l, int64_t patience) {
-  uint64_t *values = (void *)l->proof_mirror.host;
-  for (size_t i = 0; i < PROOF_CALLS * proof_words(l); i++)
+seam_status launcher_self_test(launcher *l, int64_t timeout) {
+  uint64_t *values = (void *)l->test_mirror.host;
+  for (size_t i = 0; i < TEST_CALLS * test_words(l); i++)
     values[i] = scramble(i + 1) * (uint64_t)(l->rank + 1);
-  TRY(copy_proof(l, true));
-  const uint64_t bytes = proof_bytes(l) / PROOF_CALLS;
-  for (uint64_t i = 0; i < PROOF_CALLS; i++) {
-    const uint64_t at = distance_between(l->window, l->proof.handle) + i * bytes;
+  TRY(copy_test(l, true));
+  const uint64_t bytes = test_bytes(l) / TEST_CALLS;
+  for (uint64_t i = 0; i < TEST_CALLS; i++) {
+    const uint64_t at = distance_between(l->window, l->test.handle) + i * bytes;
     const gpu_work w = {{at, at}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
     const gpu_call call = {
         ALLREDUCE, i % 2 ? PROTOCOL_SLICED : PROTOCOL_FLAGGED, 1, (size_t)l->ranks, &w, sizeof w};
-    TRY(launch(l, (device_stream){l->side, false}, &call, patience));
+    TRY(launch(l, (device_stream){l->side, false}, &call, timeout));
   }
-  TRY(copy_proof(l, false));
+  TRY(copy_test(l, false));
   return l->device->ops->record(l->device, l->side, &l->last);
 }
 
-seam_status launcher_verdict(const launcher *l) {
+seam_status launcher_test_result(const launcher *l) {
   TRY(l->device->ops->health(l->device));
   if (report_of(l)->failure)
     return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: a peer's stores did not come");
-  const uint64_t *sums = (const void *)l->proof_mirror.host;
+  const uint64_t *sums = (const void *)l->test_mirror.host;
   const uint64_t weight = (uint64_t)(l->ranks * (l->ranks + 1) / 2);
-  for (size_t i = 0; i < PROOF_CALLS * proof_words(l); i++)
+  for (size_t i = 0; i < TEST_CALLS * test_words(l); i++)
     if (sums[i] != scramble(i + 1) * weight)
       return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: it gave a wrong sum");
   return SEAM_OK;
@@ -201,7 +201,7 @@ seam_status launcher_status(const launcher *l) {
     return FAIL(rank == l->rank ? SEAM_ERR_TIMEOUT : SEAM_ERR_PEER,
                 "a collective on the device failed: rank %d's kernel waited %s for rank %d's, "
                 "which is all that the option device_timeout allows",
-                rank, option_spell(OPTION_DEVICE_TIMEOUT, l->patience, time), peer);
+                rank, option_spell(OPTION_DEVICE_TIMEOUT, l->timeout, time), peer);
   case CAUSE_OTHER_CALL:
     return FAIL(SEAM_ERR_PEER,
                 "a collective on the device failed: ranks %d and %d ran different calls; all ranks "

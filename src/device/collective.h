@@ -6,17 +6,17 @@
 
 #include "device/collective_layout.h"
 
-/* Starts with the members up to `patience`. */
+/* Starts with the members up to `timeout`. */
 typedef struct {
   device *device;
   int rank, ranks;
-  int64_t patience; /* of every wait on the device, in nanoseconds */
+  int64_t timeout; /* of every wait on the device, in nanoseconds */
   void *window, *program;
   void *side; /* the stream of split calls */
   void *last; /* an event after the last launch */
   device_pool pool;
   device_memory report;
-  device_memory proof, proof_mirror;
+  device_memory test, test_mirror;
   buffer tables;
   size_t ntables;
   uint64_t calls;
@@ -40,9 +40,9 @@ void launcher_close(launcher *l);
 seam_status launcher_connect(launcher *l, void *const *windows);
 
 /* Once all ranks are connected. Queues sums of known values in each protocol that uses the slots,
- * whose waits last `patience`. The verdict is ready when l->last has passed. */
-seam_status launcher_prove(launcher *l, int64_t patience);
-seam_status launcher_verdict(const launcher *l);
+ * whose waits last `timeout`. The result is ready when l->last has passed. */
+seam_status launcher_self_test(launcher *l, int64_t timeout);
+seam_status launcher_test_result(const launcher *l);
 
 /* Makes room for the next call's table, so that its launch needs no memory. */
 seam_status launcher_reserve(launcher *l, size_t table_bytes);

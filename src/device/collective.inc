@@ -270,7 +270,7 @@ INLINE u32 most_cells(const chunk *k) {
 KERNEL {
   SHARED u32 stopped;
   chunk k = {{m0, (gpu_report *)m2, &stopped, (u32)NUMBER(CALL_RANK), (u32)NUMBER(CALL_RANKS),
-              (u32)NUMBER(CALL_NUMBER), 0, NUMBER(CALL_PATIENCE),
+              (u32)NUMBER(CALL_NUMBER), 0, NUMBER(CALL_TIMEOUT),
               NUMBER(CALL_PROTOCOL) == PROTOCOL_FLAGGED},
              (const gpu_work *)m1,
              (u32)NUMBER(CALL_WORKS),

@@ -1,7 +1,7 @@
 /* A channel joins one block to the same block of every other rank.
  *
- * They go in steps: each sends, greets all the others, and reads what it was sent. Steps alternate
- * between two sets of slots. A rank that greets in one step has finished reading the step before,
+ * They go in steps: each sends, signals all the others, and reads what it was sent. Steps alternate
+ * between two sets of slots. A rank that signals in one step has finished reading the step before,
  * so nothing needs an acknowledgement. The count of steps lives in the window, where a graph's
  * replay finds it. */
 
@@ -127,18 +127,18 @@ INLINE void clear_flagged_slots(const channel *c) {
 }
 
 /* The call's number catches graphs that the ranks replay in different orders. */
-INLINE bool greet(const channel *c, u32 peer) {
-  const u64 greeting = c->steps << 32 | c->call;
-  PUBLISH(&head_of(c, peer)->arrivals[c->steps % 2][c->rank], greeting);
+INLINE bool signal_and_wait(const channel *c, u32 peer) {
+  const u64 signal = c->steps << 32 | c->call;
+  PUBLISH(&head_of(c, peer)->arrivals[c->steps % 2][c->rank], signal);
   const u64 *arrival = &head_of(c, c->rank)->arrivals[c->steps % 2][peer];
-  for (spin p = {c->limit}; (peek(arrival) ^ greeting) >> 32;)
+  for (spin p = {c->limit}; (peek(arrival) ^ signal) >> 32;)
     if (!may_wait(c, &p, peer)) return false;
-  if (peek(arrival) != greeting) give_up(c, CAUSE_OTHER_CALL, peer);
+  if (peek(arrival) != signal) give_up(c, CAUSE_OTHER_CALL, peer);
   if (!c->flagged) FENCE();
   return !has_failed(c);
 }
 
-/* Takes a step. Only the threads that greet have waited when this returns. */
+/* Takes a step. Only the threads that signal have waited when this returns. */
 INLINE void arrive(channel *c) {
   if (!c->flagged) FENCE();
   BARRIER();
@@ -146,7 +146,7 @@ INLINE void arrive(channel *c) {
   c->steps++;
   if (THREAD == c->rank)
     head_of(c, c->rank)->steps = c->steps;
-  else if (THREAD < c->ranks && !greet(c, THREAD))
+  else if (THREAD < c->ranks && !signal_and_wait(c, THREAD))
     *c->stopped = true;
 }
 

@@ -40,7 +40,7 @@ enum {
   CALL_BLOCKS,
   CALL_NUMBER, /* among the context's launches, from 1 */
   CALL_CAPTURED,
-  CALL_PATIENCE
+  CALL_TIMEOUT
 };
 
 /* In pinned memory. */

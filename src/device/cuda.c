@@ -14,7 +14,7 @@ static int driver_version, nvrtc_major, nvrtc_minor;
 
 /* The driver loads no code from a later major version than its own. NVRTC opens its built-ins by
  * their bare name when it first compiles, which off the loader's path finds only a loaded file. */
-bool cuda_load_compiler(char reason[OBSTACLE_SIZE]) {
+bool cuda_load_compiler(char reason[REASON_SIZE]) {
   enum { OLDEST = 11, WITHOUT_DRIVER = 13, MOST = 8, NAME_SIZE = 64 };
   const int newest = driver_version ? GREATER(driver_version / 1000, OLDEST) : WITHOUT_DRIVER;
   char names[MOST][NAME_SIZE], builtins[NAME_SIZE];
@@ -102,7 +102,7 @@ static pointer_facts examine(const void *pointer) {
 static gpu_vendor vendor = {{0},   explain, choose, find_compiler,        enter,
                             leave, examine, NULL,   CUDA_LAZY_PEER_ACCESS};
 
-static bool load(char reason[OBSTACLE_SIZE]) {
+static bool load(char reason[REASON_SIZE]) {
   const char *const *files = NAMES("libcuda.so.1", );
   if (!library_load(files, NAMES(GPU_CALLS(CUDA_SYMBOL)), &vendor.calls, reason) ||
       !library_load(files, NAMES(CUDA_CALLS(LIBRARY_SYMBOL)), &driver, reason))

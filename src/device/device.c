@@ -22,7 +22,7 @@ const char *device_unavailable(int id) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   static struct {
     bool tried, loaded;
-    char reason[OBSTACLE_SIZE];
+    char reason[REASON_SIZE];
   } kinds[DEVICE_COUNT];
   pthread_mutex_lock(&lock);
   if (!kinds[id].tried) kinds[id].loaded = device_find(id)->load(kinds[id].reason);
@@ -73,7 +73,7 @@ static seam_status attach(device *d, void *stream) {
   TRY(d->ops->attach(d, stream));
   TRY(d->ops->create_stream(d, &d->service));
   TRY(device_pool_take(&d->own, BOUNCE_BYTES, true, &d->bounce));
-  return device_prove(d);
+  return device_self_test(d);
 }
 
 seam_status device_ready(device *d, void *stream) {

@@ -76,7 +76,7 @@ typedef struct {
 typedef struct {
   const char *help;
   /* Loads the vendor's libraries, once. Returns false with the reason why they cannot run here. */
-  bool (*load)(char reason[OBSTACLE_SIZE]);
+  bool (*load)(char reason[REASON_SIZE]);
   const device_ops *ops;
   const void *vendor; /* for `ops` that serve several kinds */
 } device_kind;
@@ -103,7 +103,7 @@ struct device {
   const device_kind *kind;
   const device_ops *ops;
   const char *interface;
-  int place; /* the rank's position on its machine, which picks a device if the caller has not */
+  int position; /* the rank's position on its machine, which picks a device if the caller has not */
 
   void *state;
   void *stream, *chosen; /* the default, and what the caller has put in its place */
@@ -132,7 +132,7 @@ const char *device_unavailable(int id);
 seam_status device_create(int id, device **made);
 void device_destroy(device *d);
 
-/* Attaches on first use, and proves a known result. `stream` may be NULL. */
+/* Attaches on first use, and checks a known result. `stream` may be NULL. */
 seam_status device_ready(device *d, void *stream);
 
 typedef struct {

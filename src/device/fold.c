@@ -4,7 +4,7 @@
 #include "device/source.h"
 #include "kernel/builder.h"
 
-enum { LARGEST_TEAM = 32 };
+enum { MOST_LANE_THREADS = 32 };
 
 _Static_assert(MEMORY_FIELDS + 2 * FUSED_FIELDS == MOST_KERNEL_MEMORY, "as in FOLD_KERNEL");
 
@@ -68,11 +68,11 @@ seam_status fold_batch_add(fold_batch *b, const device_field *f) {
   const uint32_t chunk = SEAM_BLOCK_THREADS / SLICE_GROUPS * (lean ? SUM_WARP_SLICES : 1);
   const uint32_t chunks = (b->map.nslices - 1) / chunk + 1;
   REQUIRE(chunks <= SEAM_MAX_BLOCKS, "the plan is too large for a device; use more ranks");
-  const uint32_t team =
-      lean ? f->width : LESSER(LESSER(f->width, LARGEST_TEAM), SEAM_MAX_BLOCKS / chunks);
+  const uint32_t lane_threads =
+      lean ? f->width : LESSER(LESSER(f->width, MOST_LANE_THREADS), SEAM_MAX_BLOCKS / chunks);
   for (uint32_t plane = 0, planes = 0; plane < f->nplanes; plane += planes) {
-    planes = LESSER(f->nplanes - plane, SEAM_MAX_BLOCKS / (chunks * team));
-    const uint32_t blocks = chunks * team * planes;
+    planes = LESSER(f->nplanes - plane, SEAM_MAX_BLOCKS / (chunks * lane_threads));
+    const uint32_t blocks = chunks * lane_threads * planes;
     if (program != b->program || b->nfields == FUSED_FIELDS ||
         b->launch.blocks + blocks > SEAM_MAX_BLOCKS)
       TRY(fold_batch_launch(b));
@@ -83,7 +83,7 @@ seam_status fold_batch_add(fold_batch *b, const device_field *f) {
                                                   f->op,
                                                   f->width,
                                                   (uint32_t)f->wire_offset,
-                                                  team,
+                                                  lane_threads,
                                                   b->launch.blocks};
     b->nfields++;
   }
@@ -104,9 +104,9 @@ seam_status fold_batch_launch(fold_batch *b) {
 
 /* Entries i, i + GROUPS, ... form a group of 2 + i % 4, which several blocks' worth of slices hold.
  */
-enum { GROUPS = 1200, MOST_COPIES = 5, PROOF_ENTRIES = GROUPS * MOST_COPIES };
+enum { GROUPS = 1200, MOST_COPIES = 5, TEST_ENTRIES = GROUPS * MOST_COPIES };
 
-static seam_status make_proof(fold_map *map) {
+static seam_status make_test_map(fold_map *map) {
   fold_builder b = {.mode = FOLD_MERGE};
   for (uint32_t g = 0; g < GROUPS; g++) {
     words *w = fold_builder_group(&b, 0, 2 + g % 4, 1);
@@ -123,7 +123,7 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   if (status == SEAM_OK) status = slices_upload(&b, pool, &compiled);
   slices_free(&b);
   TRY(status);
-  const size_t bytes = PROOF_ENTRIES * sizeof *values;
+  const size_t bytes = TEST_ENTRIES * sizeof *values;
   device_memory m;
   TRY(device_pool_take(pool, bytes, false, &m));
   TRY(device_transfer(d, d->service, m.handle, 0, values, bytes, true));
@@ -135,20 +135,20 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   return device_transfer(d, d->service, m.handle, 0, values, bytes, false);
 }
 
-seam_status device_prove(device *d) {
-  float values[PROOF_ENTRIES], expected[PROOF_ENTRIES];
+seam_status device_self_test(device *d) {
+  float values[TEST_ENTRIES], expected[TEST_ENTRIES];
   /* The sums depend on the order. */
-  for (int i = 0; i < PROOF_ENTRIES; i++)
+  for (int i = 0; i < TEST_ENTRIES; i++)
     values[i] = expected[i] = (float)(i % 7 - 3) * 1e6F + 1.0F / (float)(i + 1);
   fold_map map;
-  TRY(make_proof(&map));
+  TRY(make_test_map(&map));
   const fold_array array = {(char *)expected, sizeof *expected, SEAM_F32};
   fold_map_visit(&map, reference_kernels[LANE_F32][SEAM_SUM].fold,
                  &(fold_operands){.sources = array, .entries = array, .width = 1});
   const seam_status status = fold_on_device(&d->own, &map, values);
   fold_map_free(&map);
   TRY(status);
-  for (int i = 0; i < PROOF_ENTRIES; i++)
+  for (int i = 0; i < TEST_ENTRIES; i++)
     if (values[i] != expected[i])
       return FAIL(SEAM_ERR_DEVICE, "the %s device %s failed its first check: it gave %a for %a",
                   d->interface, d->name, values[i], expected[i]);

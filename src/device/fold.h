@@ -46,6 +46,6 @@ seam_status device_check_kernel(const device *d, const kernel *k);
 uint32_t device_alignment(lane_type lane, seam_type storage);
 
 /* Folds known values by way of everything above, and fails unless they come out right. */
-seam_status device_prove(device *d);
+seam_status device_self_test(device *d);
 
 #endif

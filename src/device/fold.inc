@@ -121,7 +121,7 @@ INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p
   to.columns = from.columns + from.count * column_words(s.shape);
   from.places = (GLOBAL const packed_place *)(to.columns + to.count * column_words(s.shape));
   to.places = from.places + (from.packed ? from.count : 0);
-  ROLLED for (u32 lane = p.lane; lane < f.width; lane += f.team) {
+  ROLLED for (u32 lane = p.lane; lane < f.width; lane += f.lane_threads) {
     from.shift = p.plane * f.sources.plane + (u64)lane * lane_size(from.storage);
     to.shift = p.plane * f.entries.plane + (u64)lane * lane_size(to.storage);
     run_group((int)f.op, s.shape >> SHAPE_MODE_SHIFT, head[HEAD_DIVISOR], from, to);
@@ -136,7 +136,7 @@ INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p
 FOLD_KERNEL {
   FIND_FIELD(field, block);
   const uint32_t chunks = (launch.nslices - 1) / BLOCK_WARPS + 1;
-  const position p = position_of(block, THREAD, launch.fields[field].team, chunks);
+  const position p = position_of(block, THREAD, launch.fields[field].lane_threads, chunks);
   const u32 number = p.chunk * BLOCK_WARPS + p.warp;
   GLOBAL const slice *s = (GLOBAL const slice *)m0 + launch.first_slice + number;
   if (number < launch.nslices && p.row < groups_in(s->shape)) {

@@ -27,11 +27,11 @@ seam_status gpu_check(const device *d, int error, const char *action) {
               ((const gpu_vendor *)d->kind->vendor)->explain(error), error);
 }
 
-bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[OBSTACLE_SIZE]) {
+bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[REASON_SIZE]) {
   int count = 0;
   if (!error) error = vendor->calls.count_devices(&count);
   if (!error && count > 0) return true;
-  snprintf(reason, OBSTACLE_SIZE, "the driver finds no device%s%s", error ? ": " : "",
+  snprintf(reason, REASON_SIZE, "the driver finds no device%s%s", error ? ": " : "",
            error ? vendor->explain(error) : "");
   return false;
 }
@@ -44,7 +44,7 @@ static seam_status attach(device *d, void *stream) {
   d->state = g;
   d->streams_share_memory = true;
   int count = 0, handle = 0, error = vendor->calls.count_devices(&count);
-  if (!error) error = vendor->choose(g, d->place, count);
+  if (!error) error = vendor->choose(g, d->position, count);
   if (!error) error = vendor->calls.get_device(&handle, g->ordinal);
   if (!error) error = vendor->calls.get_name(d->name, sizeof d->name, handle);
   TRY(gpu_check(d, error, "open the device"));

@@ -24,8 +24,8 @@ typedef struct {
 } rtc_compiler;
 
 /* Each loads the compiler's library, and returns false with the reason. */
-bool cuda_load_compiler(char reason[OBSTACLE_SIZE]);
-bool hip_load_compiler(char reason[OBSTACLE_SIZE]);
+bool cuda_load_compiler(char reason[REASON_SIZE]);
+bool hip_load_compiler(char reason[REASON_SIZE]);
 
 /* `architecture` is as in sm_90, or as in gfx90a with NULL for the current device. */
 seam_status cuda_compiler(int architecture, rtc_compiler *c);
@@ -74,7 +74,7 @@ struct gpu {
 };
 
 /* Once the vendor's library is loaded. Returns false with the reason if it finds no device. */
-bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[OBSTACLE_SIZE]);
+bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[REASON_SIZE]);
 
 /* Calls are made with Seam's device current, whichever the thread has. Those that allocate or wait
  * also need the relaxed capture mode, which allows them while a graph is being recorded. */
@@ -82,6 +82,8 @@ typedef struct {
   int error, previous, mode;
   bool relaxed;
 } gpu_scope;
+
+#define GPU_NOT_ENTERED ((gpu_scope){.error = -1}) /* leaving it does nothing */
 
 gpu_scope gpu_enter(const gpu *g, bool relaxed);
 void gpu_leave(const gpu *g, gpu_scope scope);

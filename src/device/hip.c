@@ -13,7 +13,7 @@ static int runtime_version;
 static bool program_has_hip; /* it had loaded the runtime before Seam did */
 
 /* HIP 5 has the compiler in the runtime's library. */
-bool hip_load_compiler(char reason[OBSTACLE_SIZE]) {
+bool hip_load_compiler(char reason[REASON_SIZE]) {
   const char *const *symbols = NAMES(RTC_CALLS(HIP_SYMBOL));
   return library_load(NAMES(VERSIONS("libhiprtc.so")), symbols, &hiprtc, reason) ||
          library_load(RUNTIME_FILES, symbols, &hiprtc, reason);
@@ -72,7 +72,7 @@ static int allocate_coherent(void **memory, size_t bytes) {
 static gpu_vendor vendor = {{0},     explain,           choose, find_compiler, enter, leave,
                             examine, allocate_coherent, 0};
 
-static bool load(char reason[OBSTACLE_SIZE]) {
+static bool load(char reason[REASON_SIZE]) {
   program_has_hip = library_is_loaded(RUNTIME_FILES);
   if (!library_load(RUNTIME_FILES, NAMES(GPU_CALLS(HIP_SYMBOL)), &vendor.calls, reason) ||
       !library_load(RUNTIME_FILES, NAMES(HIP_CALLS(LIBRARY_SYMBOL)), &runtime, reason))

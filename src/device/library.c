@@ -60,18 +60,18 @@ static void *find_loaded(const char *const *files) {
 bool library_is_loaded(const char *const *files) { return find_loaded(files); }
 
 bool library_load(const char *const *files, const char *const *symbols, void *functions,
-                  char reason[OBSTACLE_SIZE]) {
+                  char reason[REASON_SIZE]) {
   void *library = find_loaded(files);
   for (int i = 0; files[i] && !library; i++) {
     library = dlopen(files[i], RTLD_NOW);
-    if (!library && i == 0) snprintf(reason, OBSTACLE_SIZE, "%s", dlerror());
+    if (!library && i == 0) snprintf(reason, REASON_SIZE, "%s", dlerror());
     if (!library) library = open_off_path(files[i]);
   }
   if (!library) return false;
   for (size_t i = 0; symbols[i]; i++) {
     void *function = dlsym(library, symbols[i]);
     if (!function) {
-      snprintf(reason, OBSTACLE_SIZE, "a library is too old: %s", dlerror());
+      snprintf(reason, REASON_SIZE, "a library is too old: %s", dlerror());
       return false;
     }
     memcpy((char *)functions + i * sizeof function, &function, sizeof function);
@@ -80,10 +80,10 @@ bool library_load(const char *const *files, const char *const *symbols, void *fu
   return true;
 }
 
-bool library_load_beside(const void *function, const char *file, char reason[OBSTACLE_SIZE]) {
+bool library_load_beside(const void *function, const char *file, char reason[REASON_SIZE]) {
   char path[PATH_SIZE];
   path_beside(function, file, path);
   if (dlopen(path, RTLD_NOW) || dlopen(file, RTLD_NOW)) return true;
-  snprintf(reason, OBSTACLE_SIZE, "%s", dlerror());
+  snprintf(reason, REASON_SIZE, "%s", dlerror());
   return false;
 }

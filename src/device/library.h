@@ -5,21 +5,21 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { OBSTACLE_SIZE = 256 };
+enum { REASON_SIZE = 256 };
 
 /* Both lists end with NULL. Opens the file that the program has loaded already, else the first that
  * the loader finds or that lies where toolkits, conda and pip put their libraries. Then fills
  * `functions`, a struct with one pointer for each symbol. The library stays loaded. Returns false
  * with the `reason`. */
 bool library_load(const char *const *files, const char *const *symbols, void *functions,
-                  char reason[OBSTACLE_SIZE]);
+                  char reason[REASON_SIZE]);
 
 /* Whether the process has loaded one of the files. */
 bool library_is_loaded(const char *const *files);
 
 /* Loads a file from the folder of the library that holds `function`, else from the loader's path.
  */
-bool library_load_beside(const void *function, const char *file, char reason[OBSTACLE_SIZE]);
+bool library_load_beside(const void *function, const char *file, char reason[REASON_SIZE]);
 
 /* For lists of X(result, symbol, parameters): the struct's members, and their symbols. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */

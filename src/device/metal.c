@@ -83,22 +83,23 @@ static seam_status failure(const char *action, object error) {
 }
 
 /* Retained, or nil. */
-static object default_device(int place) {
+static object default_device(int position) {
   POOL;
   object all = copy_all_devices(), id = NULL;
   const natural count = GET(natural, all, "count");
-  if (count) replace(&id, SEND(object, all, "objectAtIndex:", (natural), (natural)place % count));
+  if (count)
+    replace(&id, SEND(object, all, "objectAtIndex:", (natural), (natural)position % count));
   drop(NULL, all);
   return id;
 }
 
-static bool load(char reason[OBSTACLE_SIZE]) {
+static bool load(char reason[REASON_SIZE]) {
   if (!library_load(NAMES("/System/Library/Frameworks/Metal.framework/Metal", ),
                     NAMES("MTLCopyAllDevices", ), &copy_all_devices, reason) ||
       !library_load(NAMES("/usr/lib/libobjc.A.dylib", ), NAMES(RUNTIME_CALLS(LIBRARY_SYMBOL)),
                     &objc, reason))
     return false;
-  snprintf(reason, OBSTACLE_SIZE, "Metal finds no device");
+  snprintf(reason, REASON_SIZE, "Metal finds no device");
   object id = default_device(0);
   drop(NULL, id);
   return id;
@@ -124,7 +125,7 @@ static seam_status attach(device *d, void *stream) {
     replace(&m->id, GET(object, stream, "device"));
     replace(&m->queue, stream);
   } else {
-    m->id = default_device(d->place);
+    m->id = default_device(d->position);
     TRY(create_stream(d, &m->queue));
   }
   d->stream = m->queue;

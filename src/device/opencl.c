@@ -24,7 +24,7 @@ static seam_status check(int error, const char *action) {
   cl.function(object, OPENCL_##what, sizeof(answer), &(answer), NULL)
 
 /* One of the first platform that has a GPU; else an accelerator, else a CPU. */
-static void *default_device(int place) {
+static void *default_device(int position) {
   enum { MOST = 64 };
   const uint64_t kinds[] = {OPENCL_DEVICE_TYPE_GPU, OPENCL_DEVICE_TYPE_ACCELERATOR,
                             OPENCL_DEVICE_TYPE_CPU};
@@ -34,15 +34,15 @@ static void *default_device(int place) {
   for (size_t k = 0; k < COUNT_OF(kinds); k++)
     for (uint32_t p = 0; p < LESSER(nplatforms, MOST); p++)
       if (cl.clGetDeviceIDs(platforms[p], kinds[k], MOST, ids, &count) == 0 && count > 0)
-        return ids[(uint32_t)place % LESSER(count, MOST)];
+        return ids[(uint32_t)position % LESSER(count, MOST)];
   return NULL;
 }
 
-static bool load(char reason[OBSTACLE_SIZE]) {
+static bool load(char reason[REASON_SIZE]) {
   if (!library_load(NAMES("libOpenCL.so.1", "/System/Library/Frameworks/OpenCL.framework/OpenCL", ),
                     NAMES(OPENCL_CALLS(LIBRARY_SYMBOL)), &cl, reason))
     return false;
-  snprintf(reason, OBSTACLE_SIZE, "no OpenCL platform has a device");
+  snprintf(reason, REASON_SIZE, "no OpenCL platform has a device");
   return default_device(0);
 }
 
@@ -70,7 +70,7 @@ static seam_status adopt_queue(opencl *o, void *queue) {
 
 static seam_status make_queue(device *d, opencl *o) {
   int error = 0;
-  o->id = default_device(d->place);
+  o->id = default_device(d->position);
   o->context = cl.clCreateContext(NULL, 1, &o->id, NULL, NULL, &error);
   TRY(check(error, "create a context"));
   return create_stream(d, &o->queue);

@@ -12,7 +12,7 @@ seam_status gpu_clear(device *d, void *memory, size_t bytes) {
 seam_status gpu_share(device *d, size_t bytes, shared_memory *m) {
   *m = (shared_memory){.bytes = round_up(GREATER(bytes, 1), IPC_GRAIN)};
   TRY(gpu_check(d, VENDOR_CALL(d, true, allocate_coherent(&m->memory, m->bytes)),
-                "allocate a window"));
+                "allocate shared memory"));
   TRY(gpu_clear(d, m->memory, m->bytes));
   return gpu_check(d, CALL(d, get_handle(&m->handle, m->memory)), "share memory");
 }
@@ -40,7 +40,7 @@ seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]) {
                    "identify the device");
 }
 
-seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument) {
+seam_status gpu_call_library(device *d, seam_status (*calls)(void *argument), void *argument) {
   const gpu_scope scope = gpu_enter(d->state, true);
   TRY(gpu_check(d, scope.error, "enter its context"));
   const seam_status status = calls(argument);

@@ -37,7 +37,7 @@ enum { GPU_ID_SIZE = 32 };
 seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]);
 
 /* Runs calls of another library with the device current. */
-seam_status gpu_visit(device *d, seam_status (*calls)(void *argument), void *argument);
+seam_status gpu_call_library(device *d, seam_status (*calls)(void *argument), void *argument);
 
 /* Kernels reach further memory by its distance from one of their arguments. */
 static inline uint64_t distance_between(const void *base, const void *address) {

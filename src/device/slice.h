@@ -49,17 +49,17 @@ typedef struct {
 typedef struct {
   array_layout sources, entries;
   uint32_t op, width, wire_offset;
-  uint32_t team;      /* threads that share a group's lanes */
-  uint32_t end_block; /* its blocks follow those of the field before */
+  uint32_t lane_threads; /* threads that share a group's lanes */
+  uint32_t end_block;    /* its blocks follow those of the field before */
 } launch_field;
 
 /* A warp of the sum kernel takes several slices, so that enough loads are under way. */
 enum { FUSED_FIELDS = 8, SUM_WARP_SLICES = 2 };
 
-/* The kernels' memory is the map, the scratch, the links of slots.h and their alarm. Where memory
- * is no address, each field's sources and entries follow; elsewhere they lie at their offsets from
- * the map. */
-enum { MEMORY_MAP, MEMORY_SCRATCH, MEMORY_LINKS, MEMORY_ALARM, MEMORY_FIELDS };
+/* The kernels' memory is the map, the scratch, the links of slots.h and their error word. Where
+ * memory is no address, each field's sources and entries follow; elsewhere they lie at their
+ * offsets from the map. */
+enum { MEMORY_MAP, MEMORY_SCRATCH, MEMORY_LINKS, MEMORY_ERROR, MEMORY_FIELDS };
 
 typedef struct {
   launch_field fields[FUSED_FIELDS];

@@ -23,34 +23,34 @@ INLINE void give_up(char *table, uint32_t count) {
   for (slot_link *l = (slot_link *)table; count > 0; count--, l++) {
     l->failed = 1;
     l->out.room = 0;
-    for (int k = 0; k < 2 && l->is_near; k++) PUBLISH(&header_at(table, l->out.at[k])->poisoned, 1);
+    for (int k = 0; k < 2 && l->is_near; k++) PUBLISH(&header_at(table, l->out.at[k])->gave_up, 1);
   }
 }
 
-/* The cause of an alarm, or 0. */
+/* The cause of a failure, or 0. */
 INLINE uint64_t await_slot(const slot_header *h, uint64_t epoch, uint64_t timeout) {
   spin s = {timeout};
-  while (peek(&h->epoch) < epoch && !peek(&h->poisoned))
-    if (!keep_waiting(&s)) return ALARM_LATE;
+  while (peek(&h->epoch) < epoch && !peek(&h->gave_up))
+    if (!keep_waiting(&s)) return ERROR_LATE;
   FENCE();
-  return peek(&h->epoch) == epoch && !peek(&h->poisoned) ? 0 : ALARM_POISONED;
+  return peek(&h->epoch) == epoch && !peek(&h->gave_up) ? 0 : ERROR_PEER_GAVE_UP;
 }
 
 /* Turns the i-th of `count` links to its next slots, and waits until the peer has filled its. */
-INLINE void await_link(char *table, uint32_t i, uint32_t count, uint64_t timeout, char *alarm) {
+INLINE void await_link(char *table, uint32_t i, uint32_t count, uint64_t timeout, char *error_word) {
   slot_link *l = (slot_link *)table + i;
   if (l->failed) return;
   turn_link(l);
   const uint64_t cause = await_slot(header_at(table, l->in.next), l->epoch, timeout);
   if (!cause) return;
   give_up(table, count);
-  PUBLISH(alarm, cause + (uint64_t)ALARM_LINK * i);
+  PUBLISH(error_word, cause + (uint64_t)ERROR_LINK * i);
 }
 
 /* Ends a kernel that has filled the slots, in all its threads. Only the block that comes last goes
  * on, so the wait takes no room from other kernels. The blocks are counted behind the links. */
 INLINE void swap_after_last_block(char *table, uint32_t count, uint32_t blocks, uint64_t timeout,
-                                  char *alarm) {
+                                  char *error_word) {
   SHARED bool is_last;
   uint32_t *finished = (uint32_t *)((slot_link *)table + count);
   FENCE();
@@ -60,5 +60,5 @@ INLINE void swap_after_last_block(char *table, uint32_t count, uint32_t blocks, 
   if (!is_last) return;
   if (THREAD == 0) *finished = 0;
   for (uint32_t i = THREAD; i < count; i += BLOCK_THREADS) signal_link(table, (slot_link *)table + i);
-  for (uint32_t i = THREAD; i < count; i += BLOCK_THREADS) await_link(table, i, count, timeout, alarm);
+  for (uint32_t i = THREAD; i < count; i += BLOCK_THREADS) await_link(table, i, count, timeout, error_word);
 }

@@ -1,4 +1,4 @@
-/* A window's slots as kernels find them; the host and the kernels both include this.
+/* A mailbox's slots as kernels find them; the host and the kernels both include this.
  *
  * A rank has two slots for each near peer, which that peer fills in turn. Nobody acknowledges: a
  * rank that has signalled one call has read the call before. The turn is kept on the device, so
@@ -12,8 +12,8 @@
 
 /* Lies just before a slot's payload. */
 typedef struct {
-  uint64_t epoch;    /* of the call that the payload belongs to */
-  uint64_t poisoned; /* the sender has given up, so no payload counts */
+  uint64_t epoch;   /* of the call that the payload belongs to */
+  uint64_t gave_up; /* the sender has given up, so no payload counts */
 } slot_header;
 
 typedef struct {
@@ -39,7 +39,7 @@ enum {
   STEP_EMPTY = 16  /* the reverse */
 };
 
-/* What a wait that failed leaves for the host: the cause, and the link above that. */
-enum { ALARM_LATE = 1, ALARM_POISONED, ALARM_LINK = 4 };
+/* The error word that a failed wait leaves for the host: the cause, and the link above that. */
+enum { ERROR_LATE = 1, ERROR_PEER_GAVE_UP, ERROR_LINK = 4 };
 
 #endif

@@ -1,4 +1,4 @@
-/* The slot kernel. m0 is the table of links. In a wait, m1 is the alarm, and m2 may be a word that
+/* The slot kernel. m0 is the table of links. In a wait, m1 is the error word, and m2 may be a word that
  * is to get the epoch. */
 #include "device/slot_steps.inc"
 

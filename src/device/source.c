@@ -3,7 +3,8 @@
 #include <stdio.h>
 
 /* The kernels, with what they include, which the build embeds. */
-extern const char prelude_text[], fold_text[], sum_text[], slot_steps_text[], collective_text[], dot_text[];
+extern const char prelude_text[], fold_text[], sum_text[], slot_steps_text[], collective_text[],
+    dot_text[];
 
 static char *close_text(FILE *file, char **text) {
   const bool failed = !file || ferror(file);

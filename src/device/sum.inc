@@ -59,7 +59,7 @@ FOLD_KERNEL {
   enum { CHUNK = BLOCK_WARPS * SUM_WARP_SLICES };
   FIND_FIELD(field, block);
   const uint32_t chunks = (launch.nslices - 1) / CHUNK + 1;
-  const position p = position_of(block, THREAD, launch.fields[field].team, chunks);
+  const position p = position_of(block, THREAD, launch.fields[field].lane_threads, chunks);
   const uint64_t offset = launch.fields[field].entries.offset +
                           p.plane * launch.fields[field].entries.plane + p.lane * sizeof(LANE);
   const field_view a = {(GLOBAL const uint32_t *)m0, ENTRIES_OF(field) + offset,

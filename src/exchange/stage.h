@@ -5,7 +5,7 @@
 #include "device/fold.h"
 #include "exchange/device_route.h"
 #include "exchange/staging.h"
-#include "transport/gpu/face.h"
+#include "transport/gpu/payloads.h"
 
 /* The workspace, and the mirror of that, hold what is sent, the scratch and what is received, in
  * this order, so that one copy serves each direction. A device transport holds its own messages. */
@@ -21,7 +21,7 @@ typedef struct device_stage {
   bool crossing, overlapped;
   seam_status status; /* of the overlap */
 
-  device_face face;
+  device_payloads payloads;
   fold_batch held;
   buffer unpacked; /* for each peer, whether its early passes are queued */
   bool has_forked; /* to the peers' streams, for unpacking */

@@ -86,9 +86,11 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
   if (place == PLACE_SOURCE) return user_array(f, SIDE_SOURCE);
   if (place == PLACE_DESTINATION) return user_array(f, SIDE_DESTINATION);
   const device_stage *s = stage_of(r);
-  const device_face *face = r->transfer.resident;
-  void *messages = !face ? s->space.handle : written ? face->out.memory : face->in.memory;
-  return (device_array){messages, face || written ? 0 : s->received, f->wire.array.step,
+  const device_payloads *payloads = r->transfer.resident;
+  void *messages = !payloads ? s->space.handle
+                   : written ? payloads->out.memory
+                             : payloads->in.memory;
+  return (device_array){messages, payloads || written ? 0 : s->received, f->wire.array.step,
                         f->wire.plane, f->wire.array.storage};
 }
 
@@ -98,10 +100,10 @@ seam_status stage_prepare(const exchange_round *r, const device_pass *pass, cons
   device_map map = pass->map;
   if (part) map.first = part->first, map.nslices = part->nslices;
   fold_batch_start(b, r->fields.device->pool.device, stream, map);
-  const device_face *face = r->transfer.resident;
-  void *read = face && pass->from == PLACE_PACKED ? face->in.slots : NULL;
-  void *written = face && pass->to == PLACE_PACKED ? face->out.slots : NULL;
-  b->may_swap = face && b == face->held;
+  const device_payloads *payloads = r->transfer.resident;
+  void *read = payloads && pass->from == PLACE_PACKED ? payloads->in.slots : NULL;
+  void *written = payloads && pass->to == PLACE_PACKED ? payloads->out.slots : NULL;
+  b->may_swap = payloads && b == payloads->held;
   b->memory[MEMORY_SCRATCH] = s->space.handle;
   b->memory[MEMORY_LINKS] = read ? read : written;
   b->launch.scratch_offset = s->scratch;
@@ -147,10 +149,10 @@ static void lay_out(const exchange_round *r, device_stage *s) {
   s->crossing = r->fields.crosses && s->route->fills_scratch;
 }
 
-static seam_status check_capture(const exchange_round *r, const gpu_channel *carrier) {
+static seam_status check_capture(const exchange_round *r, const gpu_channel *gpu) {
   REQUIRE(!r->fields.on_host,
           "the stream is recording a graph, which cannot hold a call that has a host field");
-  REQUIRE(r->route->npeers == 0 || (carrier && gpu_channel_records_graphs(carrier)),
+  REQUIRE(r->route->npeers == 0 || (gpu && gpu_channel_records_graphs(gpu)),
           "the stream is recording a graph, which holds a call with peers only if its transport is "
           "nccl or ipc, and never a fetch-and-op");
   return SEAM_OK;
@@ -158,13 +160,13 @@ static seam_status check_capture(const exchange_round *r, const gpu_channel *car
 
 seam_status pipeline_choose(exchange_round *r) {
   device_plan *p = r->fields.device;
-  const gpu_channel *carrier = gpu_channel_of(r->channel, r->transfer.signature.split);
+  const gpu_channel *gpu = gpu_channel_of(r->channel, r->transfer.signature.split);
   if (r->fields.stream.capturing)
-    TRY(check_capture(r, r->transfer.signature.kind == KIND_FETCH ? NULL : carrier));
+    TRY(check_capture(r, r->transfer.signature.kind == KIND_FETCH ? NULL : gpu));
   TRY(find_stage(r));
   device_stage *s = stage_of(r);
   TRY(find_route(p, r->route, &s->route));
-  r->transfer.resident = carrier && !r->fields.on_host && r->route->npeers > 0 ? &s->face : NULL;
+  r->transfer.resident = gpu && !r->fields.on_host && r->route->npeers > 0 ? &s->payloads : NULL;
   lay_out(r, s);
   r->pipeline = r->transfer.resident ? &on_device_pipeline : &through_host_pipeline;
   return SEAM_OK;

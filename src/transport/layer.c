@@ -10,7 +10,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool load(const layer *l, char why[OBSTACLE_SIZE]) {
+static bool load(const layer *l, char why[REASON_SIZE]) {
   Dl_info libseam;
   const char *slash =
       l->beside_libseam && dladdr(&lock, &libseam) ? strrchr(libseam.dli_fname, '/') : NULL;
@@ -21,7 +21,7 @@ static bool load(const layer *l, char why[OBSTACLE_SIZE]) {
 }
 
 const char *layer_load(layer *l) {
-  char why[OBSTACLE_SIZE];
+  char why[REASON_SIZE];
   pthread_mutex_lock(&lock);
   l->loaded = l->loaded || load(l, why);
   const char *obstacle = l->loaded ? NULL : l->obstacle;

@@ -78,7 +78,7 @@ struct transfer {
   message_pair *pairs;
   bool blocking;  /* the peers wait for it in the same call */
   bool may_lend;  /* some rank may offer direct_in; equal on all ranks */
-  void *resident; /* set if the payloads stay in device memory; see gpu/face.h */
+  void *resident; /* set if the payloads stay in device memory; see gpu/payloads.h */
 
   /* From start: other ranks depend on this one to go on testing, even if the call is split. */
   bool owes_peers;

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "comm/progress.h"
 #include "exchange/staging.h"
-#include "transport/gpu/face.h"
+#include "transport/gpu/payloads.h"
 
 struct device_trial {
   const team *team;

@@ -24,7 +24,7 @@ static int compiled;
 static bool is(const char *text, const char *word) { return strcmp(text, word) == 0; }
 
 static seam_status find_compiler(void) {
-  char reason[OBSTACLE_SIZE];
+  char reason[REASON_SIZE];
   if (is(how, "pipe")) return SEAM_OK;
   if (!(is(how, "nvrtc") ? cuda_load_compiler : hip_load_compiler)(reason))
     return FAIL(SEAM_ERR_UNAVAILABLE, "skipped, since %s", reason);

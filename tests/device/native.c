@@ -26,7 +26,7 @@ bool testing(const char *device_name) { return strcmp(tested_device(), device_na
 static seam_device_info load(void) {
   seam_device_info info;
   assert_ok(seam_ctx_device(default_context(), &info));
-  char why[OBSTACLE_SIZE] = "";
+  char why[REASON_SIZE] = "";
   const char *const *nvidia = NAMES("libcuda.so.1", );
   const char *const *amd = NAMES("libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", );
   if (testing("opencl"))

@@ -1,69 +1,73 @@
 /* What the device transports share.
  *
- * A transfer becomes a flight. The hosts compare its header over a host channel, which costs no
- * wait for any stream, and only then does a carrier queue or post the payloads. So no device ever
- * waits for a rank that has failed or makes another call. Once two ranks have seen each other's
- * headers match, both see the flight through, even if its call is dropped.
+ * The hosts compare each transfer's header over a host channel, which costs no wait for any stream,
+ * and only then does the transport queue or post the payloads. So no device ever waits for a rank
+ * that has failed or makes another call. Once two ranks have seen each other's headers match, both
+ * complete the transfer, even if its call is dropped.
  *
- * Flights go one at a time, in the order of their beginning. */
+ * Transfers move one at a time, in the order of their beginning. */
 #ifndef SEAM_TRANSPORT_GPU_CHANNEL_H
 #define SEAM_TRANSPORT_GPU_CHANNEL_H
 
 #include "comm/progress.h"
+#include "comm/tags.h"
 #include "device/share.h"
-#include "transport/gpu/face.h"
-#include "transport/gpu/pieces.h"
+#include "transport/gpu/payloads.h"
 
-/* MPI messages to and from one rank. */
+/* A payload to a rank and one from it, as MPI messages within the option message_limit. */
 typedef struct {
-  pieces out, in;
+  struct mpi_requests {
+    buffer all;
+    int count; /* under way */
+  } out, in;
   size_t missing; /* bytes; a rank whose device has failed sends none */
   bool posted, received;
-} mpi_leg;
+} mpi_pair;
 
-/* One message among a flight's. */
+/* A payload's place in its transfer's buffer. */
 typedef struct {
   size_t at, bytes, padded;
   bool by_mpi;
-} portion;
+} gpu_payload;
 
-/* One peer's share of a flight. */
+/* One peer's share of a transfer. */
 typedef struct {
-  portion out, in;
+  gpu_payload out, in;
   bool matched;
   void *packed; /* an event, if the peers are packed apart */
-  mpi_leg leg;
-} haul;
+  mpi_pair mpi;
+} gpu_pair;
 
-typedef struct flight {
+typedef struct gpu_transfer {
   gpu_channel *channel;
-  transfer header;   /* also holds the fault */
-  device_face *face; /* NULL if the call has a host field, or once it is released */
+  transfer header;           /* also holds the fault */
+  device_payloads *payloads; /* NULL if the call has a host field, or once it is released */
   device_stream stream;
-  bool on_host;
   workspace out, in;
   size_t out_bytes, in_bytes;
   void *packed, *arrived, *unpacked; /* events */
-  bool packs_apart, is_packed;
-  bool in_slots;            /* the carrier's: packed straight into a window */
+  enum { SPARE, ACQUIRED, QUEUED, HEADER_SENT, MOVING, DOWNLOADING, DONE } stage;
   int64_t header_sent_at;
-  bool packs_late, is_sent; /* it holds the last launch of the packing; and has queued that */
-  enum { SPARE, ACQUIRED, QUEUED, ANNOUNCED, CARRIED, DOWNLOADING, LANDED } stage;
-  unsigned steps; /* the carrier's, from 0 */
-  bool released, being_unpacked;
+  bool on_host, packs_apart, is_packed, released;
+  bool owes_peers; /* it has yet to queue something that their devices wait for */
+  /* The transport's: */
+  bool has_started;
+  bool in_slots;      /* it is packed straight into the peers' mailboxes */
+  bool holds_packing; /* the last launch of that is still in payloads->held */
   seam_status status;
   char cause[ERROR_TEXT_SIZE];
-  struct flight *behind, *next_made;
-  haul hauls[];
-} flight;
+  list queued, unpacking;
+  struct gpu_transfer *next_made, *next_spare;
+  gpu_pair pairs[];
+} gpu_transfer;
 
-typedef struct flight_queue {
-  progress_hook hook; /* its lock guards the flights and their channels */
-  team *team;
+typedef struct gpu_queue {
+  progress_hook hook; /* its lock guards the transfers and their channels */
+  list transfers;
+  size_t owing; /* those with `owes_peers` */
   void *stream;
-  void *aside; /* if shared: packs the flights that have to wait their turn */
-  flight *first;
-} flight_queue;
+  void *side_stream; /* if the queue is shared: packs the transfers that must wait their turn */
+} gpu_queue;
 
 typedef struct {
   transport_id id;
@@ -72,97 +76,113 @@ typedef struct {
   bool records_graphs;
   /* Collective; fails on all ranks or none. May open c->headers, which is otherwise shm or mpi.
    * `disconnect` and `destroy` follow also a failure. */
-  seam_status (*connect)(gpu_channel *c, const options *o, const peer_layout *peers);
-  /* Optional. Chooses each message's way, before any is packed. */
-  seam_status (*prepare)(gpu_channel *c, flight *f);
-  /* Optional. Follows the packing, and may not wait for the headers. */
-  seam_status (*depart)(gpu_channel *c, flight *f);
-  /* Serves the matched peers, and is polled until it returns true. The messages are then in place
-   * for what is queued next on the flight's stream. Failures go to flight_note. */
-  bool (*carry)(gpu_channel *c, flight *f);
-  /* The rest are optional. */
-  seam_status (*pack_now)(gpu_channel *c, flight *f); /* if `prepare` may set f->packs_late */
+  seam_status (*connect)(gpu_channel *c, const channel_setup *setup);
+  /* Serves the matched peers, and is polled until it returns true. The payloads are then in place
+   * for what is queued next on the transfer's stream. Failures go to transfer_note. */
+  bool (*move)(gpu_channel *c, gpu_transfer *g);
+  /* The rest are optional. The first chooses each payload's way, before any is packed. The second
+   * follows the packing, and may not wait for the headers. */
+  seam_status (*prepare)(gpu_channel *c, gpu_transfer *g);
+  seam_status (*after_packing)(gpu_channel *c, gpu_transfer *g);
   seam_status (*health)(gpu_channel *c);
   void (*disconnect)(gpu_channel *c); /* once idle everywhere; all ranks do before any destroys */
   void (*destroy)(gpu_channel *c);
-} gpu_carrier;
+} gpu_transport;
 
 enum { MOST_PEER_STREAMS = 32 };
 
 struct gpu_channel {
   channel base;
-  const gpu_carrier *carrier;
+  const gpu_transport *transport;
   team *team;
   device *device;
   device_pool pool;
-  flight_queue *queue;
-  const channel_setup *setup; /* while it connects */
+  gpu_queue *queue;
   channel *headers;
   bool blocking_only; /* split transfers go by `headers`, as on the host */
   bool all_or_none;   /* any rank's fault shows in every rank's headers */
   tag_pair tags;
-  size_t piece_limit;
-  uint64_t patience; /* nanoseconds */
+  size_t message_limit;
+  uint64_t timeout; /* nanoseconds */
   bool mpi_is_aware;
   int npeers;
   const int32_t *ranks;
   bool packs_apart, unpacks_apart;
   int nstreams;
   void *peer_streams[MOST_PEER_STREAMS];
-  flight *made;
-  int aloft;          /* flights that are acquired and have not landed */
-  const flight *ruin; /* the first that failed; all later ones end as it did */
+
+  gpu_transfer *made, *spare;
+  list unpacking;                  /* released, and perhaps still read by their callers' streams */
+  int in_use, captured, pending;   /* transfers: not spare; of those, in a graph, and not done */
+  gpu_transfer *slot_reader;       /* its call has yet to unpack from the mailbox */
+  const gpu_transfer *first_error; /* all later transfers end as it did */
   bool closing, closed;
   close_message last;
 };
 
-struct gpu_commons {
-  flight_queue *queue;
-  struct nccl_world *nccl;
-};
-
 /* Collective; fails on all ranks or none. Ends with an exchange of known values. */
-seam_status gpu_channel_open(const gpu_carrier *carrier, const channel_setup *setup,
+seam_status gpu_channel_open(const gpu_transport *transport, const channel_setup *setup,
                              channel **made);
+extern const channel_ops gpu_channel_ops;
+seam_status gpu_channel_drain(channel *base);
+void gpu_channel_destroy(channel *base);
 
-/* Why no device transport can run, or NULL. */
-const char *gpu_obstacle(const team *t, const options *o);
+/* Why no device transport can run, and why none that gives MPI device pointers; or NULL. */
+const char *gpu_unavailable_reason(const team *t, const options *o);
+const char *gpu_mpi_unavailable_reason(const team *t, const options *o);
+
+void nccl_context_free(struct nccl_context *w);
 
 /* ---- Queues ---- */
 
 seam_status queue_join(gpu_channel *c);
 void queue_leave(gpu_channel *c);
 
-/* The rest need the lock. */
-void queue_push(flight *f);
+/* The rest need the lock. The first sends the transfer's header if it is the only one. */
+void queue_push(gpu_transfer *g);
 
-/* Sends its header if it is the first, and queues nothing that waits for a peer. */
-void queue_announce(flight *f);
+static inline bool queue_owes_peers(const gpu_queue *q) { return q->side_stream && q->owing > 0; }
 
-/* Whether a flight has yet to queue something that its peers' devices wait for. */
-bool queue_owes_peers(const flight_queue *q);
+/* Goes as far as it can without waiting. A failure leaves the first transfer to be tried again. */
+seam_status queue_advance(gpu_queue *q);
 
-/* Goes as far as it can without waiting. A failure leaves the first flight to be tried again. */
-seam_status queue_advance(flight_queue *q);
-
-/* Ends the flights whose headers have not left, and closes after the one that has. */
+/* Ends the transfers whose headers have not left, and closes after the one whose header has. */
 void queue_close(gpu_channel *c);
 
-/* ---- For carriers ---- */
+/* ---- Transfers ---- */
 
-/* Keeps the first failure for the flight's call, and returns whether this is none. */
-bool flight_note(flight *f, seam_status status);
+/* Keeps the first failure for the transfer's call, and returns whether this is none. */
+bool transfer_note(gpu_transfer *g, seam_status status);
 
 /* Does nothing in a graph. */
-seam_status flight_mark(const flight *f, void *stream, void **event);
-
-/* Between a part of a flight's buffer and the same part of its mirror. */
-seam_status flight_copy(const flight *f, const workspace *w, size_t at, size_t bytes,
-                        bool to_device);
+seam_status transfer_record(const gpu_transfer *g, void *stream, void **event);
 
 /* Whether an event has passed, or never will. */
-bool flight_passed(flight *f, void *event);
+bool transfer_has_passed(gpu_transfer *g, void *event);
 
-void nccl_world_free(struct nccl_world *w);
+/* Between a part of a transfer's buffer and the same part of its pinned copy. */
+seam_status transfer_copy(const gpu_transfer *g, const workspace *w, size_t at, size_t bytes,
+                          bool to_device);
+
+/* Queues the launch that the transfer holds, as if it had never held it. */
+seam_status transfer_pack_now(gpu_transfer *g);
+
+/* Once it is released, and done or never started. */
+void transfer_recycle(gpu_transfer *g);
+
+/* ---- Payloads that MPI carries: from device memory if it can, else from pinned copies ---- */
+
+seam_status mpi_pair_reserve(const gpu_channel *c, mpi_pair *m, size_t out_bytes, size_t in_bytes);
+void mpi_pair_free(mpi_pair *m);
+
+/* Once the transfer has failed, it sends empty messages, which fail the peer's too. */
+void mpi_pair_send(gpu_transfer *g, mpi_pair *m, int rank, char *data, size_t bytes);
+void mpi_pair_receive(gpu_transfer *g, mpi_pair *m, int rank, char *data, size_t bytes);
+
+/* Sets m->received, and returns whether the sends are over too. */
+bool mpi_pair_test(gpu_transfer *g, mpi_pair *m, int rank);
+
+/* As a transport's `move`, for the payloads with `by_mpi`. */
+bool move_by_mpi(gpu_channel *c, gpu_transfer *g);
 
 #endif

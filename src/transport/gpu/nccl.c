@@ -17,17 +17,17 @@ typedef struct {
   struct {
     NCCL_CALLS(LIBRARY_MEMBER)
   } calls;
-  char obstacle[OBSTACLE_SIZE];
+  char reason[REASON_SIZE];
 } nccl_library;
 
 /* As device/tick.inc writes it. */
 typedef struct {
   _Atomic uint64_t ticks;
-  _Atomic uint64_t patience; /* of the group that is running, or 0 */
+  _Atomic uint64_t timeout;  /* of the group that is running, or 0 */
   _Atomic uint64_t finished; /* groups, without those in graphs */
 } position;
 
-typedef struct nccl_world {
+typedef struct nccl_context {
   const nccl_library *library;
   device_pool pool;
   void *tick;
@@ -40,18 +40,18 @@ typedef struct nccl_world {
   void *comm;
   seam_status status; /* once it is a failure, the communicator is the watchdog's to abort */
   char cause[200];
-} nccl_world;
+} nccl_context;
 
 static nccl_library nccl, rccl;
 
 static void load_nccl(void) {
   library_load(NAMES("libnccl.so.2", ), NAMES(NCCL_CALLS(LIBRARY_SYMBOL)), &nccl.calls,
-               nccl.obstacle);
+               nccl.reason);
 }
 
 static void load_rccl(void) {
   library_load(NAMES("librccl.so.1", ), NAMES(NCCL_CALLS(LIBRARY_SYMBOL)), &rccl.calls,
-               rccl.obstacle);
+               rccl.reason);
 }
 
 static const nccl_library *library_for(const device *d) {
@@ -61,12 +61,12 @@ static const nccl_library *library_for(const device *d) {
   return amd ? &rccl : &nccl;
 }
 
-static const char *obstacle(const team *t, const options *o) {
-  if (gpu_obstacle(t, o)) return gpu_obstacle(t, o);
-  return *library_for(team_device(t))->obstacle ? library_for(team_device(t))->obstacle : NULL;
+static const char *unavailable_reason(const team *t, const options *o) {
+  if (gpu_unavailable_reason(t, o)) return gpu_unavailable_reason(t, o);
+  return *library_for(team_device(t))->reason ? library_for(team_device(t))->reason : NULL;
 }
 
-static seam_status judge(const nccl_world *w, int error, const char *action) {
+static seam_status check(const nccl_context *w, int error, const char *action) {
   return error
              ? FAIL(SEAM_ERR_DEVICE, "NCCL failed to %s: %s (error %d); NCCL_DEBUG=WARN says more",
                     action, w->library->calls.ncclGetErrorString(error), error)
@@ -76,28 +76,28 @@ static seam_status judge(const nccl_world *w, int error, const char *action) {
 /* ---- The watchdog ---- */
 
 /* With the lock. */
-static void give_up(nccl_world *w, seam_status status) {
+static void give_up(nccl_context *w, seam_status status) {
   w->status = status;
   snprintf(w->cause, sizeof w->cause, "%.199s", error_text());
   pthread_cond_signal(&w->wake);
 }
 
-static seam_status look(const nccl_world *w, uint64_t *seen, int64_t *since) {
+static seam_status look(const nccl_context *w, uint64_t *seen, int64_t *since) {
   const position *p = (const void *)w->shown.host;
-  const uint64_t ticks = p->ticks, patience = p->patience;
-  if (ticks != *seen || patience == 0) *since = clock_now();
+  const uint64_t ticks = p->ticks, timeout = p->timeout;
+  if (ticks != *seen || timeout == 0) *since = clock_now();
   *seen = ticks;
   char time[OPTION_TEXT_SIZE];
-  if (patience && (uint64_t)(clock_now() - *since) > patience)
+  if (timeout && (uint64_t)(clock_now() - *since) > timeout)
     return FAIL(SEAM_ERR_TIMEOUT, "device_timeout: NCCL waited %s for a peer's device",
-                option_spell(OPTION_DEVICE_TIMEOUT, (int64_t)patience, time));
+                option_spell(OPTION_DEVICE_TIMEOUT, (int64_t)timeout, time));
   int error = 0;
   w->library->calls.ncclCommGetAsyncError(w->comm, &error);
-  return judge(w, error == NCCL_IN_PROGRESS ? 0 : error, "move a message");
+  return check(w, error == NCCL_IN_PROGRESS ? 0 : error, "move a message");
 }
 
-static void *watch(void *world) {
-  nccl_world *w = world;
+static void *watch(void *context) {
+  nccl_context *w = context;
   uint64_t seen = 0;
   int64_t since = clock_now();
   pthread_mutex_lock(&w->lock);
@@ -118,7 +118,7 @@ static void *watch(void *world) {
 }
 
 static seam_status health(gpu_channel *c) {
-  nccl_world *w = device_team_of(c->team)->commons->nccl;
+  nccl_context *w = device_team_of(c->team)->nccl;
   pthread_mutex_lock(&w->lock);
   const seam_status status = w->status == SEAM_OK ? SEAM_OK : FAIL(w->status, "%s", w->cause);
   pthread_mutex_unlock(&w->lock);
@@ -127,62 +127,63 @@ static seam_status health(gpu_channel *c) {
 
 /* ---- Calls ---- */
 
-static seam_status tick(nccl_world *w, const flight *f, uint64_t patience, uint64_t finished) {
+static seam_status tick(nccl_context *w, const gpu_transfer *g, uint64_t timeout,
+                        uint64_t finished) {
   const seam_kernel k = {
-      .blocks = 1, .memory = {w->ticks.handle, w->shown.handle}, .numbers = {patience, finished}};
-  return device_launch(w->pool.device, f->stream.handle, w->tick, &k);
+      .blocks = 1, .memory = {w->ticks.handle, w->shown.handle}, .numbers = {timeout, finished}};
+  return device_launch(w->pool.device, g->stream.handle, w->tick, &k);
 }
 
 /* Both ends skip an empty message. */
-static seam_status queue_group(const gpu_channel *c, nccl_world *w, const flight *f) {
+static seam_status queue_group(const gpu_channel *c, nccl_context *w, const gpu_transfer *g) {
   if (w->status != SEAM_OK) return FAIL(w->status, "%s", w->cause);
   const __typeof__(nccl.calls) *calls = &w->library->calls;
-  TRY(judge(w, calls->ncclGroupStart(), "start a group"));
+  TRY(check(w, calls->ncclGroupStart(), "start a group"));
   int error = 0;
   for (int i = 0; i < c->npeers && !error; i++) {
-    const haul *h = &f->hauls[i];
+    const gpu_pair *h = &g->pairs[i];
     if (h->matched && h->in.bytes)
-      error = calls->ncclRecv((char *)f->in.handle + h->in.at, h->in.bytes, NCCL_BYTES, c->ranks[i],
-                              w->comm, f->stream.handle);
+      error = calls->ncclRecv((char *)g->in.handle + h->in.at, h->in.bytes, NCCL_BYTES, c->ranks[i],
+                              w->comm, g->stream.handle);
     if (h->matched && h->out.bytes && !error)
-      error = calls->ncclSend((char *)f->out.handle + h->out.at, h->out.bytes, NCCL_BYTES,
-                              c->ranks[i], w->comm, f->stream.handle);
+      error = calls->ncclSend((char *)g->out.handle + h->out.at, h->out.bytes, NCCL_BYTES,
+                              c->ranks[i], w->comm, g->stream.handle);
   }
   const int at_end = calls->ncclGroupEnd();
-  return judge(w, error ? error : at_end, "queue a call's messages");
+  return check(w, error ? error : at_end, "queue a call's messages");
 }
 
 /* A communicator that has missed a group is out of step, so it goes. */
-static bool carry(gpu_channel *c, flight *f) {
-  nccl_world *w = device_team_of(c->team)->commons->nccl;
+static bool move(gpu_channel *c, gpu_transfer *g) {
+  nccl_context *w = device_team_of(c->team)->nccl;
   const position *p = (const void *)w->shown.host;
-  if (w->queued - p->finished >= MOST_AHEAD && flight_note(f, health(c)) &&
-      flight_note(f, c->device->ops->health(c->device)))
+  if (w->queued - p->finished >= MOST_AHEAD && transfer_note(g, health(c)) &&
+      transfer_note(g, c->device->ops->health(c->device)))
     return false;
-  flight_note(f, tick(w, f, c->patience, 0));
+  transfer_note(g, tick(w, g, c->timeout, 0));
   pthread_mutex_lock(&w->lock);
-  const seam_status status = queue_group(c, w, f);
-  if (!flight_note(f, status) && w->status == SEAM_OK) give_up(w, status);
+  const seam_status status = queue_group(c, w, g);
+  if (!transfer_note(g, status) && w->status == SEAM_OK) give_up(w, status);
   pthread_mutex_unlock(&w->lock);
-  flight_note(f, tick(w, f, 0, f->stream.capturing ? 0 : ++w->queued));
+  transfer_note(g, tick(w, g, 0, g->stream.capturing ? 0 : ++w->queued));
   return true;
 }
 
 /* ---- The communicator ---- */
 
-static seam_status end_communicator(void *world) {
-  const nccl_world *w = world;
-  return judge(w, w->library->calls.ncclCommDestroy(w->comm), "end");
+static seam_status end_communicator(void *context) {
+  const nccl_context *w = context;
+  return check(w, w->library->calls.ncclCommDestroy(w->comm), "end");
 }
 
-void nccl_world_free(nccl_world *w) {
+void nccl_context_free(nccl_context *w) {
   if (!w) return;
   pthread_mutex_lock(&w->lock);
   w->ending = true;
   pthread_cond_signal(&w->wake);
   pthread_mutex_unlock(&w->lock);
   if (w->watched) pthread_join(w->watchdog, NULL);
-  if (w->comm && w->status == SEAM_OK) gpu_visit(w->pool.device, end_communicator, w);
+  if (w->comm && w->status == SEAM_OK) gpu_call_library(w->pool.device, end_communicator, w);
   device_pool_free(&w->pool);
   pthread_cond_destroy(&w->wake);
   pthread_mutex_destroy(&w->lock);
@@ -191,15 +192,15 @@ void nccl_world_free(nccl_world *w) {
 
 typedef struct {
   const team *team;
-  nccl_world *world;
+  nccl_context *context;
   nccl_id id;
-} founding;
+} nccl_setup;
 
-static seam_status create_world(void *argument) {
-  founding *f = argument;
-  TRY(ALLOCATE_ZEROED(f->world, 1));
-  nccl_world *w = f->world;
-  device *d = w->pool.device = team_device(f->team);
+static seam_status create_context(void *argument) {
+  nccl_setup *s = argument;
+  TRY(ALLOCATE_ZEROED(s->context, 1));
+  nccl_context *w = s->context;
+  device *d = w->pool.device = team_device(s->team);
   w->library = library_for(d);
   pthread_mutex_init(&w->lock, NULL);
   pthread_cond_init(&w->wake, NULL);
@@ -208,46 +209,46 @@ static seam_status create_world(void *argument) {
   TRY(gpu_clear(d, w->ticks.handle, sizeof(uint64_t)));
   TRY(device_pool_take(&w->pool, sizeof(position), true, &w->shown));
   memset(w->shown.host, 0, sizeof(position));
-  return judge(w, f->team->rank ? 0 : w->library->calls.ncclGetUniqueId(&f->id), "start");
+  return check(w, s->team->rank ? 0 : w->library->calls.ncclGetUniqueId(&s->id), "start");
 }
 
-static seam_status join_world(void *argument) {
-  const founding *f = argument;
-  nccl_world *w = f->world;
+static seam_status join_communicator(void *argument) {
+  const nccl_setup *s = argument;
+  nccl_context *w = s->context;
   void *comm = NULL;
-  TRY(judge(w, w->library->calls.ncclCommInitRank(&comm, f->team->size, f->id, f->team->rank),
+  TRY(check(w, w->library->calls.ncclCommInitRank(&comm, s->team->size, s->id, s->team->rank),
             "make a communicator, for which each rank needs a GPU of its own"));
   w->comm = comm;
   w->watched = pthread_create(&w->watchdog, NULL, watch, w) == 0;
   return w->watched ? SEAM_OK : FAIL(SEAM_ERR_UNAVAILABLE, "no thread can be started");
 }
 
-static seam_status found_world(team *t, founding *f) {
-  TRY(team_agree(t, gpu_visit(team_device(t), create_world, f)));
-  TRY(team_reduce(t, (int64_t *)(void *)&f->id, sizeof f->id / sizeof(int64_t), MPI_BOR));
-  return team_agree(t, gpu_visit(team_device(t), join_world, f));
+static seam_status set_up(team *t, nccl_setup *s) {
+  TRY(team_agree(t, gpu_call_library(team_device(t), create_context, s)));
+  TRY(team_reduce(t, (int64_t *)(void *)&s->id, sizeof s->id / sizeof(int64_t), MPI_BOR));
+  return team_agree(t, gpu_call_library(team_device(t), join_communicator, s));
 }
 
-static seam_status connect(gpu_channel *c, const options *o, const peer_layout *peers) {
-  (void)o, (void)peers;
-  if (device_team_of(c->team)->commons->nccl) return team_agree(c->team, health(c));
-  founding f = {.team = c->team};
-  const seam_status status = found_world(c->team, &f);
+static seam_status connect(gpu_channel *c, const channel_setup *setup) {
+  (void)setup;
+  if (device_team_of(c->team)->nccl) return team_agree(c->team, health(c));
+  nccl_setup s = {.team = c->team};
+  const seam_status status = set_up(c->team, &s);
   if (status == SEAM_OK)
-    device_team_of(c->team)->commons->nccl = f.world;
+    device_team_of(c->team)->nccl = s.context;
   else
-    nccl_world_free(f.world);
+    nccl_context_free(s.context);
   return status;
 }
 
 static seam_status open_nccl(const channel_setup *setup, channel **c) {
-  static const gpu_carrier carrier = {
+  static const gpu_transport ops = {
       TRANSPORT_NCCL,     sizeof(gpu_channel), .shares_queue = true, .records_graphs = true,
-      .connect = connect, .carry = carry,      .health = health};
-  return gpu_channel_open(&carrier, setup, c);
+      .connect = connect, .move = move,        .health = health};
+  return gpu_channel_open(&ops, setup, c);
 }
 
 const transport nccl_transport = {.help = "NCCL or RCCL, ordered on streams",
-                                  .unavailable_reason = obstacle,
+                                  .unavailable_reason = unavailable_reason,
                                   .open_channel = open_nccl,
                                   .space = SEAM_DEVICE};

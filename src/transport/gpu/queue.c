@@ -1,162 +1,166 @@
-/* A flight's way from its header to its landing. Any wait of the process moves it. */
+/* A transfer's way from its header to its end. Any wait of the process moves it. */
 #include "device/gpu.h"
 #include "transport/gpu/channel.h"
 
 #include <stdio.h>
 
-bool flight_note(flight *f, seam_status status) {
-  if (status != SEAM_OK && f->status == SEAM_OK) {
-    f->status = status;
-    snprintf(f->cause, sizeof f->cause, "%s", error_text());
+bool transfer_note(gpu_transfer *g, seam_status status) {
+  if (status != SEAM_OK && g->status == SEAM_OK) {
+    g->status = status;
+    snprintf(g->cause, sizeof g->cause, "%s", error_text());
   }
   return status == SEAM_OK;
 }
 
-seam_status flight_mark(const flight *f, void *stream, void **event) {
-  device *d = f->channel->device;
-  return f->stream.capturing ? SEAM_OK : d->ops->record(d, stream, event);
+seam_status transfer_record(const gpu_transfer *g, void *stream, void **event) {
+  device *d = g->channel->device;
+  return g->stream.capturing ? SEAM_OK : d->ops->record(d, stream, event);
 }
 
-seam_status flight_copy(const flight *f, const workspace *w, size_t at, size_t bytes,
-                        bool to_device) {
-  device *d = f->channel->device;
-  const device_copy c = {w->handle, at, w->mirror, at, bytes, to_device};
-  return bytes ? d->ops->copy(d, f->stream.handle, &c) : SEAM_OK;
-}
-
-bool flight_passed(flight *f, void *event) {
-  device *d = f->channel->device;
+bool transfer_has_passed(gpu_transfer *g, void *event) {
+  device *d = g->channel->device;
   bool passed = false;
-  return !flight_note(f, d->ops->query(d, event, &passed)) || passed;
+  return !transfer_note(g, d->ops->query(d, event, &passed)) || passed;
 }
 
-/* A header's payload is the size of the message, for ranks that forward it. */
-static seam_status announce(gpu_channel *c, flight *f) {
-  transfer *x = &f->header;
-  for (int i = 0; i < c->npeers; i++)
-    x->pairs[i] =
-        (message_pair){.peer = i, .out_bytes = sizeof(size_t), .in_bytes = sizeof(size_t)};
-  TRY(channel_acquire(c->headers, x));
-  for (int i = 0; i < c->npeers; i++)
-    memcpy(x->pairs[i].out, &f->hauls[i].out.padded, sizeof(size_t));
-  return channel_start(c->headers, x);
+seam_status transfer_copy(const gpu_transfer *g, const workspace *w, size_t at, size_t bytes,
+                          bool to_device) {
+  device *d = g->channel->device;
+  const device_copy c = {w->handle, at, w->mirror, at, bytes, to_device};
+  return bytes ? d->ops->copy(d, g->stream.handle, &c) : SEAM_OK;
 }
 
-static void find_matches(const gpu_channel *c, flight *f) {
-  for (int i = 0; i < c->npeers; i++)
-    f->hauls[i].matched = f->header.pairs[i].in && !(c->all_or_none && f->header.fault.found);
+static void set_owing(gpu_transfer *g, bool owes) {
+  g->channel->queue->owing += (size_t)owes - g->owes_peers;
+  g->owes_peers = owes;
 }
 
-static void inherit(flight *f, const flight *ruin) {
-  f->header.fault = ruin->header.fault;
-  f->status = ruin->status;
-  memcpy(f->cause, ruin->cause, sizeof f->cause);
+seam_status transfer_pack_now(gpu_transfer *g) {
+  g->holds_packing = false;
+  set_owing(g, false);
+  TRY(fold_batch_launch(g->payloads->held));
+  return g->channel->transport->after_packing(g->channel, g);
+}
+
+static gpu_transfer *first_of(const gpu_queue *q) {
+  list *first = list_first(&q->transfers);
+  return first ? ITEM_OF(first, gpu_transfer, queued) : NULL;
 }
 
 static void close_when_due(gpu_channel *c) {
-  const flight *first = c->queue->first;
+  const gpu_transfer *first = first_of(c->queue);
   if (!c->closing || c->closed || (first && first->channel == c && first->stage > QUEUED)) return;
   c->closed = true;
   c->headers->ops->close(c->headers, c->last.cause);
 }
 
-static void land(flight **at) {
-  flight *f = *at;
-  gpu_channel *c = f->channel;
-  *at = f->behind;
-  if (f->stage > QUEUED) channel_release(c->headers, &f->header);
-  if (!c->ruin && (f->status != SEAM_OK || f->header.fault.found)) c->ruin = f;
-  f->stage = f->released ? SPARE : LANDED;
-  c->aloft--;
+static void finish(gpu_transfer *g) {
+  gpu_channel *c = g->channel;
+  list_remove(&g->queued);
+  set_owing(g, false);
+  if (g->stage > QUEUED) channel_release(c->headers, &g->header);
+  if (!c->first_error && (g->status != SEAM_OK || g->header.fault.found)) c->first_error = g;
+  g->stage = DONE;
+  c->pending--;
+  if (g->released) transfer_recycle(g);
   close_when_due(c);
 }
 
-/* False if the flight is over instead. */
-static bool take_off(gpu_channel *c, flight *f) {
-  if (c->ruin) return inherit(f, c->ruin), false;
-  f->stage = ANNOUNCED;
-  f->header_sent_at = clock_now();
-  return flight_note(f, announce(c, f));
+/* False if the transfer has failed instead. A header's payload is the size of the real one, for
+ * ranks that forward it. */
+static bool send_header(gpu_channel *c, gpu_transfer *g) {
+  transfer *x = &g->header;
+  if (c->first_error) {
+    x->fault = c->first_error->header.fault;
+    g->status = c->first_error->status;
+    memcpy(g->cause, c->first_error->cause, sizeof g->cause);
+    return false;
+  }
+  g->stage = HEADER_SENT;
+  if (g->holds_packing) g->header_sent_at = clock_now();
+  for (int i = 0; i < c->npeers; i++)
+    x->pairs[i] = (message_pair){i, .out_bytes = sizeof(size_t), .in_bytes = sizeof(size_t)};
+  if (!transfer_note(g, channel_acquire(c->headers, x))) return false;
+  for (int i = 0; i < c->npeers; i++)
+    memcpy(x->pairs[i].out, &g->pairs[i].out.padded, sizeof(size_t));
+  return transfer_note(g, channel_start(c->headers, x));
 }
 
-static void leave_aside(gpu_channel *c, flight *f) {
-  if (!c->queue->aside || f->stream.handle != c->queue->aside) return;
-  f->stream.handle = c->queue->stream;
-  flight_note(f, c->device->ops->await(c->device, f->stream.handle, f->packed));
+/* The devices of the peers that have come may be waiting for held packing, and must not time out
+ * because of another peer's late host. */
+static seam_status test_headers(gpu_channel *c, gpu_transfer *g, bool *arrived) {
+  if (!transfer_note(g, channel_test(c->headers, &g->header, arrived)))
+    return FAIL(g->status, "%s", g->cause);
+  const int64_t longest = LESSER((int64_t)c->timeout / 2, 2 * SECOND);
+  if (!*arrived && g->holds_packing && clock_now() - g->header_sent_at > longest)
+    transfer_note(g, transfer_pack_now(g));
+  return SEAM_OK;
 }
 
-/* From the matching of the headers on. */
-static bool move_payloads(gpu_channel *c, flight *f) {
-  if (f->stage == ANNOUNCED) {
-    if (f->released && f->stream.capturing) return true; /* its stream may be gone */
-    find_matches(c, f);
-    leave_aside(c, f);
-    f->stage = CARRIED;
+/* Once the headers have arrived. Returns whether the transfer is over. */
+static bool move_payloads(gpu_channel *c, gpu_transfer *g) {
+  if (g->stage == HEADER_SENT) {
+    if (g->released && g->stream.capturing) return true; /* its stream may be gone */
+    for (int i = 0; i < c->npeers; i++)
+      g->pairs[i].matched = g->header.pairs[i].in && !(c->all_or_none && g->header.fault.found);
+    if (c->queue->side_stream && g->stream.handle == c->queue->side_stream)
+      transfer_note(
+          g, c->device->ops->await(c->device, g->stream.handle = c->queue->stream, g->packed));
+    g->stage = MOVING;
   }
-  if (f->stage == CARRIED) {
-    if (!c->carrier->carry(c, f)) return false;
-    const bool downloads = f->on_host && f->in_bytes > 0;
-    if (downloads) flight_note(f, flight_copy(f, &f->in, 0, f->in_bytes, false));
-    if (!flight_note(f, flight_mark(f, f->stream.handle, &f->arrived)) || !f->on_host) return true;
-    f->stage = DOWNLOADING;
+  if (g->stage == MOVING) {
+    if (!c->transport->move(c, g)) return false;
+    if (g->on_host) transfer_note(g, transfer_copy(g, &g->in, 0, g->in_bytes, false));
+    if (!transfer_note(g, transfer_record(g, g->stream.handle, &g->arrived)) || !g->on_host)
+      return true;
+    g->stage = DOWNLOADING;
   }
-  if (!flight_passed(f, f->arrived)) return false;
-  if (c->carrier->health) flight_note(f, c->carrier->health(c));
+  if (!transfer_has_passed(g, g->arrived)) return false;
+  transfer_note(g, gpu_channel_health(c));
   return true;
 }
 
-/* A GPU-aware MPI needs the device to be current, as the vendors' libraries do. Waiting for the
- * headers of any other transport calls no driver. */
-static seam_status fly(gpu_channel *c, flight *f, bool *over) {
+/* The vendors' libraries need the device to be current, and a GPU-aware MPI does in any call.
+ * Otherwise, waiting for the headers calls no driver. */
+static seam_status advance(gpu_channel *c, gpu_transfer *g, bool *over) {
   *over = true;
-  if (f->stage == QUEUED && !take_off(c, f)) return SEAM_OK;
-  gpu_scope scope = c->mpi_is_aware ? gpu_enter(c->device->state, true) : (gpu_scope){.error = 1};
-  const bool sound =
-      f->stage != ANNOUNCED || flight_note(f, channel_test(c->headers, &f->header, over));
-  /* The devices of the peers that have come may be waiting, and must not wait for a late host. */
-  const int64_t longest = LESSER((int64_t)c->patience / 2, 2 * SECOND);
-  if (!*over && f->packs_late && !f->is_sent && clock_now() - f->header_sent_at > longest)
-    flight_note(f, c->carrier->pack_now(c, f));
-  if (sound && *over && !c->mpi_is_aware) scope = gpu_enter(c->device->state, true);
-  if (sound && *over) *over = move_payloads(c, f);
+  if (g->stage == QUEUED && !send_header(c, g)) return SEAM_OK;
+  gpu_scope scope = c->mpi_is_aware ? gpu_enter(c->device->state, true) : GPU_NOT_ENTERED;
+  const seam_status status = g->stage == HEADER_SENT ? test_headers(c, g, over) : SEAM_OK;
+  if (status == SEAM_OK && *over) {
+    if (!c->mpi_is_aware) scope = gpu_enter(c->device->state, true);
+    *over = move_payloads(c, g);
+  }
   gpu_leave(c->device->state, scope);
-  return sound ? SEAM_OK : FAIL(f->status, "%s", f->cause);
-}
-
-seam_status queue_advance(flight_queue *q) {
-  seam_status status = SEAM_OK;
-  for (bool over = true; q->first; land(&q->first))
-    if ((status = fly(q->first->channel, q->first, &over)) != SEAM_OK || !over) break;
   return status;
 }
 
-void queue_push(flight *f) {
-  flight **end = &f->channel->queue->first;
-  while (*end) end = &(*end)->behind;
-  *end = f;
-  f->behind = NULL;
-  f->stage = QUEUED;
+seam_status queue_advance(gpu_queue *q) {
+  for (gpu_transfer *g = first_of(q); g; g = first_of(q)) {
+    bool over = false;
+    TRY(advance(g->channel, g, &over));
+    if (!over) break;
+    finish(g);
+  }
+  return SEAM_OK;
 }
 
-void queue_announce(flight *f) {
-  flight_queue *q = f->channel->queue;
-  if (q->first == f && !take_off(f->channel, f)) land(&q->first);
-}
-
-bool queue_owes_peers(const flight_queue *q) {
-  for (const flight *f = q->first; f && q->aside; f = f->behind)
-    if (!f->in_slots || (f->packs_late && !f->is_sent)) return true;
-  return false;
+void queue_push(gpu_transfer *g) {
+  gpu_queue *q = g->channel->queue;
+  list_append(&q->transfers, &g->queued);
+  g->stage = QUEUED;
+  set_owing(g, !g->in_slots || g->holds_packing);
+  if (first_of(q) == g && !send_header(g->channel, g)) finish(g);
 }
 
 void queue_close(gpu_channel *c) {
-  for (flight **at = &c->queue->first, *f = NULL; (f = *at);) {
-    if (f->channel != c || f->stage != QUEUED) {
-      at = &f->behind;
-      continue;
-    }
-    transfer_blame(&f->header, c->team->rank, &c->last.header);
-    land(at);
+  list *all = &c->queue->transfers;
+  for (list *node = list_first(all); node && node != all;) {
+    gpu_transfer *g = ITEM_OF(node, gpu_transfer, queued);
+    node = node->next;
+    if (g->channel != c || g->stage != QUEUED) continue;
+    transfer_blame(&g->header, c->team->rank, &c->last.header);
+    finish(g);
   }
   close_when_due(c);
 }
@@ -164,28 +168,26 @@ void queue_close(gpu_channel *c) {
 static void run_hook(void *queue) { queue_advance(queue); }
 
 seam_status queue_join(gpu_channel *c) {
-  flight_queue **shared = &device_team_of(c->team)->commons->queue;
-  flight_queue *q = c->carrier->shares_queue ? *shared : NULL;
+  const bool shares = c->transport->shares_queue;
+  gpu_queue *q = shares ? device_team_of(c->team)->queue : NULL;
   if (!q) {
     TRY(ALLOCATE_ZEROED(q, 1));
-    q->team = c->team;
     q->hook = (progress_hook){.run = run_hook, .owner = q};
   }
-  if (c->carrier->shares_queue) *shared = q;
+  if (shares) device_team_of(c->team)->queue = q;
   c->queue = q;
   hook_enable(&q->hook);
-  if (c->carrier->shares_queue && !q->aside)
-    TRY(c->device->ops->create_stream(c->device, &q->aside));
+  if (shares && !q->side_stream) TRY(c->device->ops->create_stream(c->device, &q->side_stream));
   return q->stream ? SEAM_OK : c->device->ops->create_stream(c->device, &q->stream);
 }
 
 void queue_leave(gpu_channel *c) {
-  flight_queue *q = c->queue;
+  gpu_queue *q = c->queue;
   if (!q) return;
   hook_disable(&q->hook);
   if (q->hook.uses > 0) return;
-  if (c->carrier->shares_queue) device_team_of(c->team)->commons->queue = NULL;
+  if (c->transport->shares_queue) device_team_of(c->team)->queue = NULL;
   if (q->stream) c->device->ops->destroy_stream(c->device, q->stream);
-  if (q->aside) c->device->ops->destroy_stream(c->device, q->aside);
+  if (q->side_stream) c->device->ops->destroy_stream(c->device, q->side_stream);
   free(q);
 }

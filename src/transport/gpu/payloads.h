@@ -1,7 +1,7 @@
 /* How a call whose fields are all on the device uses a device transport: its messages stay there,
  * and streams order everything. Any other call uses the same channel as it would a host one. */
-#ifndef SEAM_TRANSPORT_GPU_FACE_H
-#define SEAM_TRANSPORT_GPU_FACE_H
+#ifndef SEAM_TRANSPORT_GPU_PAYLOADS_H
+#define SEAM_TRANSPORT_GPU_PAYLOADS_H
 
 #include "device/fold.h"
 #include "transport/gpu/context.h"
@@ -29,10 +29,10 @@ typedef struct {
    * message_pair that is done needs no event. */
   void *packed, *arrived;
   bool unpacked; /* set before `release` if the caller's stream reads the messages */
-} device_face;
+} device_payloads;
 
-static inline void *peer_stream(const device_face *f, int peer) {
-  return f->peer_streams[peer % f->nstreams];
+static inline void *peer_stream(const device_payloads *p, int peer) {
+  return p->peer_streams[peer % p->nstreams];
 }
 
 typedef struct gpu_channel gpu_channel;
