@@ -114,7 +114,7 @@ TEST_ON(2, 8, a_device_gives_up_on_a_peer_and_the_status_says_so) {
   end_scene(&s);
 }
 
-/* The ranks form a chain. Rank 0 is no peer of the late one, and its device waits only for rank 1. */
+/* The ranks form a chain, so rank 0 is no peer of the late one. */
 TEST_ON(3, 3, a_late_host_times_out_no_device_of_ipc) {
   if (!the_stand_in() || !transport_is("ipc")) return;
   pattern p = blank_ids(2);

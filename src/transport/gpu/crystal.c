@@ -20,8 +20,8 @@ typedef struct {
   const relay *relay;
   void *program;
   wire *wires;
-  size_t *arrivals; /* where each item is in `relayed` */
-  workspace relayed; /* what comes and leaves over all wires */
+  size_t *arrivals;   /* where each item is in `relayed` */
+  workspace relayed;  /* what comes and leaves over all wires */
   device_memory list; /* of moves; pinned */
   size_t nmoves;
   buffer discarded; /* takes what comes when the device has no memory for it */

@@ -1,4 +1,4 @@
-/* The ipc transport: the ranks of a node map each other's mailboxes, and pack straight into them. */
+/* The ipc transport: the ranks of a node map each other's mailboxes, and pack into them. */
 #include "transport/gpu/mailbox.h"
 
 typedef struct {
