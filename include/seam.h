@@ -136,7 +136,8 @@ typedef struct {
  * In an exchange, a rank with a bad argument returns SEAM_ERR_ARGUMENT with its data untouched,
  * and the ranks that wait for it get SEAM_ERR_PEER, as do neighbours that disagree on type, width
  * or operation. Such an error ends the plan: later exchanges on it fail at once with the same
- * status, and their peers are told. The plan can still be destroyed, and the context used. */
+ * status, and their peers are told. The plan can still be destroyed, and the context used. A rank
+ * that only sends to a peer may learn of its fault some calls later, or on destruction. */
 
 /* This thread's last failure, in words. Valid until its next failure. */
 SEAM_API const char *seam_last_error(void);
@@ -206,7 +207,7 @@ SEAM_API seam_status seam_ctx_device(seam_ctx *ctx, seam_device_info *info);
 SEAM_API seam_status seam_device_allocate(seam_ctx *ctx, int64_t bytes, void **memory);
 SEAM_API seam_status seam_device_free(seam_ctx *ctx, void **memory);
 
-/* These three wait for the stream. Metal copies multiples of 4 bytes only. */
+/* These three wait for the stream. */
 SEAM_API seam_status seam_device_write(seam_ctx *ctx, void *memory, int64_t offset,
                                        const void *from, int64_t bytes, const seam_call *call);
 SEAM_API seam_status seam_device_read(seam_ctx *ctx, void *memory, int64_t offset, void *to,
@@ -263,8 +264,9 @@ SEAM_API seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const s
 
 /* Between seam_gs_begin and seam_wait: says that the entries below `end` are final and now Seam's.
  * It combines what they complete while they are still in cache, so that the wait needs no pass over
- * memory. Local, optional, and with the same bits; call it every element or every few. Device
- * fields wait until seam_wait. A bad argument changes nothing, and does not end the plan. */
+ * memory, and moves its messages along. Local, optional, and with the same bits; call it every
+ * element or every few. Device fields wait until seam_wait. A bad argument changes nothing, and
+ * does not end the plan. */
 SEAM_API seam_status seam_gs_advance(seam_request *request, int64_t end);
 
 /* Collective. results[k] is the sum of x[k] * y[k] over all ranks and components, counting each id
@@ -466,8 +468,9 @@ SEAM_API seam_status seam_sf_release(seam_sf **sf);
  * A rank with a bad argument gets SEAM_ERR_ARGUMENT and the others SEAM_ERR_PEER, as do ranks that
  * disagree. No output is then written, and the next call starts afresh.
  *
- * A split call completes once its peers are testing or waiting in Seam. Until seam_wait it keeps
- * the context alive, its inputs stay as they are, and its outputs are Seam's.
+ * A split call completes once its peers are testing or waiting in Seam; unlike MPI_Iallreduce, it
+ * does not move while a peer is in MPI_Recv. Until seam_wait it keeps the context alive, its inputs
+ * stay as they are, and its outputs are Seam's.
  *
  * With CUDA and HIP, a call whose works are all on the devices of one node is one kernel, and waits
  * for no stream. A kernel that gives up on a peer fails all later collectives. */
@@ -512,7 +515,7 @@ SEAM_API seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **m
 /* Collective, with no collective in flight; sets *memory to NULL. The context frees the rest. */
 SEAM_API seam_status seam_window_free(seam_ctx *ctx, void **memory);
 
-/* The same two for memory on the context's device, which the ranks of a node map with CUDA and HIP.
+/* The same two for memory on the context's device, which the ranks of a node map with CUDA.
  * Freeing waits for the device and for all ranks, including those whose memory is NULL. */
 SEAM_API seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory);
 SEAM_API seam_status seam_device_window_free(seam_ctx *ctx, void **memory);
