@@ -42,7 +42,8 @@ seam_status reserve_leader(collectives *c, size_t bytes) {
  */
 
 static size_t segment_limit(const collectives *c, const collective_call *k) {
-  if (k->works.kind == ALLREDUCE) return SEGMENT_BYTES;
+  /* Two nodes have so few steps that staying in cache is worth more. */
+  if (k->works.kind == ALLREDUCE) return c->leaders.levels == 1 ? SEGMENT_BYTES / 2 : SEGMENT_BYTES;
   const int share = LESSER(SEGMENT_BYTES / c->team->size, PAYLOAD_BYTES / c->leaders.widest);
   return (size_t)GREATER(share / GRAIN, 1) * GRAIN;
 }
