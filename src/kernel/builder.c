@@ -115,7 +115,7 @@ static bool is_scattered(const column *columns, size_t ncolumns, size_t first, s
       opened += recent[page % SLOTS] != page;
       recent[page % SLOTS] = page;
     }
-  return opened > SAMPLE * 3 / 4;
+  return opened > SAMPLE * 3 / 8 * GREATER(ncolumns, 2);
 }
 
 /* Writes `count` groups from the `first` on, each with an index from every column. */

@@ -41,6 +41,8 @@ enum { ANY = 99 }; /* number of sources or entries */
   X(LIST,        MERGE,  2,      1,      ALL,       __VA_ARGS__)                                   \
   X(LIST,        MERGE,  3,      1,      COMMON,    __VA_ARGS__)                                   \
   X(LIST,        MERGE,  4,      1,      ALL,       __VA_ARGS__)                                   \
+  X(LIST,        MERGE,  6,      1,      ALL,       __VA_ARGS__)                                   \
+  X(LIST,        MERGE,  8,      1,      ALL,       __VA_ARGS__)                                   \
   X(LIST,        MERGE,  2,      2,      INVARIANT, __VA_ARGS__)                                   \
   X(LIST,        MERGE,  4,      4,      INVARIANT, __VA_ARGS__)                                   \
   X(MANY,        MERGE,  ANY,    ANY,    COMMON,    __VA_ARGS__)                                   \

@@ -125,6 +125,7 @@ INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_st
   }
 #endif
   for (; left > 0; left--, next++) {
+    if (ncolumns > 6 && l->prefetching) prefetch_words(w);
     w = locate_group(s, l, w, counting, next, at);
     BODY(fold_group)(s, l, at, divisor);
   }
