@@ -43,10 +43,13 @@ static void check_ids(const int64_t *ids, unsigned n, const gslib_comm *comm) {
   REQUIRE(ids || n == 0, "the ids are NULL, but n is %u", n);
 }
 
-static void create_plan(const int64_t *ids, unsigned n, MPI_Comm comm, bool tuned,
+static void create_plan(const int64_t *ids, unsigned n, MPI_Comm comm, int method,
                         registered_plan *p) {
+  const char *options = method == GS_AUTO             ? "ids=gslib"
+                        : method == GS_CRYSTAL_ROUTER ? "ids=gslib transport=crystal"
+                                                      : "ids=gslib tune=off";
   CHECK(seam_registry_add(comm, p));
-  CHECK(seam_gs_create(p->ctx, n, ids, tuned ? "ids=gslib" : "ids=gslib tune=off", &p->gs));
+  CHECK(seam_gs_create(p->ctx, n, ids, options, &p->gs));
 }
 
 static seam_field integers(int32_t *values) {
@@ -58,7 +61,7 @@ static int64_t *find_candidates(const int64_t *ids, unsigned n) {
   int32_t *first = allocate(n, sizeof *first);
   for (unsigned i = 0; i < n; i++) first[i] = (int32_t)i;
   registered_plan local = {0};
-  create_plan(ids, n, MPI_COMM_SELF, false, &local);
+  create_plan(ids, n, MPI_COMM_SELF, GS_PAIRWISE, &local);
   const seam_field field = integers(first);
   CHECK(seam_gs_apply(local.gs, SEAM_MIN, 1, &field, NULL));
   seam_registry_release(&local);
@@ -75,7 +78,7 @@ void gslib_gs_unique(int64_t *ids, unsigned n, const gslib_comm *comm) {
   check_ids(ids, n, comm);
   int64_t *candidates = find_candidates(ids, n);
   registered_plan p = {0};
-  create_plan(candidates, n, comm->c, false, &p);
+  create_plan(candidates, n, comm->c, GS_PAIRWISE, &p);
   CHECK(seam_gs_forest(p.gs, "tune=off", &p.sf));
   int32_t *counts = allocate(n, sizeof *counts), *places = allocate(n, sizeof *places);
   int32_t *totals = allocate(n, sizeof *totals);
@@ -108,7 +111,7 @@ gs_data *gslib_gs_setup(const int64_t *ids, unsigned n, const gslib_comm *comm, 
     gslib_gs_unique(flagged, n, comm);
   }
   gs_data *handle = reserve(&(scratch){0}, 1, sizeof *handle);
-  create_plan(unique ? flagged : ids, n, comm->c, method == GS_AUTO, &handle->plan);
+  create_plan(unique ? flagged : ids, n, comm->c, method, &handle->plan);
   free(flagged);
   handle->comm = (gslib_comm){comm->id, comm->np, handle->plan.comm};
   handle->n = n;

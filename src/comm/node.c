@@ -197,6 +197,12 @@ int node_members(const team *t, const options *o, int *ranks) {
   return count;
 }
 
+int node_guess(const team *t, int node_ranks, int rank) {
+  const struct machine *m = t->machine;
+  const int stride = m->size > 1 ? m->members[1].rank - m->members[0].rank : 1;
+  return rank / stride / node_ranks * stride + rank % stride;
+}
+
 bool team_is_one_node(const team *t, const options *o) {
   return machine_size(t) == t->size && o->value[OPTION_RANKS_PER_NODE] >= t->size;
 }

@@ -20,6 +20,10 @@ bool node_holds(const team *t, const options *o, int rank);
 /* How many ranks this rank's node has. Lists them in ascending order, unless `ranks` is NULL. */
 int node_members(const team *t, const options *o, int *ranks);
 
+/* A number for a rank's node, supposing that all nodes are laid out as this one is: in runs of
+ * ranks, or dealt in turn. Only for estimates. */
+int node_guess(const team *t, int node_ranks, int rank);
+
 /* Equal on all ranks. */
 bool team_is_one_node(const team *t, const options *o);
 

@@ -16,7 +16,7 @@ typedef struct {
   int64_t remote_messages;           /* the same, between nodes */
   int64_t large_messages;            /* those between nodes with more than SMALL_PAYLOAD */
   int64_t remote_peers, nodes;       /* peers on other nodes, and how many nodes they are on */
-  int64_t local_bytes, remote_bytes; /* sent or received, whichever is more */
+  int64_t local_bytes, remote_bytes; /* of the larger direction with each peer */
   int64_t two_way;                   /* 1 if two peers on different nodes both send to each other */
 } traffic_counts;
 

@@ -223,10 +223,11 @@ static double cost(const traffic_counts *c) {
   const double messages = (double)(c->local_messages + c->remote_messages) / 2;
   const double bytes =
       ((double)(c->local_bytes + c->remote_bytes) + messages * sizeof(message_header)) / 2;
+  double total = 2 * messages * LOCAL_OVERHEAD; /* this rank's own, at both ends */
   /* One-way traffic would gain an answer to every message, for which the senders would wait. */
-  double total = c->two_way ? 0 : exchange_cost(c, (double)c->remote_messages);
+  if (!c->two_way) total += exchange_cost(c, (double)c->remote_messages);
   for (int64_t span = 1; span < c->ranks; span *= 2) {
-    const bool local = span < c->node_ranks && c->node_ranks < c->ranks;
+    const bool local = 2 * span <= c->node_ranks && c->node_ranks < c->ranks;
     total +=
         copy_cost(bytes) + (local ? 3 * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY
                                   : 3 * REMOTE_OVERHEAD + REMOTE_LATENCY + network_cost(c, bytes));

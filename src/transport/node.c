@@ -301,7 +301,8 @@ static double cost(const traffic_counts *c) {
   if (c->node_ranks == 1 || c->node_ranks == c->ranks) return INFINITY;
   if (!c->two_way || c->large_messages == c->remote_messages)
     return exchange_cost(c, (double)c->remote_messages) + REMOTE_LATENCY;
-  const double sent_for = ceil(3 * (double)c->nodes / (double)c->node_ranks);
+  const int64_t neighbours = LESSER(3 * c->nodes, (c->ranks - 1) / c->node_ranks);
+  const double sent_for = ceil((double)neighbours / (double)c->node_ranks);
   const double small = (double)(c->remote_messages - c->large_messages);
   return exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
          small * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY;

@@ -34,7 +34,7 @@ static void add_variants(const team *t, const options *o, transport_id id, timin
       add(s, id, variant, NULL);
 }
 
-/* A short budget reaches only the first: the usual winners, then what the user named. */
+/* The table's order: the links, then what the user named. */
 enum { SHM_FIRST, MPI_NEXT, NAMED_NEXT, DEFAULTS_LAST, NO_CANDIDATE };
 
 static int precedence(int64_t tune, transport_id id) {
@@ -45,11 +45,25 @@ static int precedence(int64_t tune, transport_id id) {
   return tune_names(tune, id) ? NAMED_NEXT : DEFAULTS_LAST;
 }
 
-void candidates_list(const team *t, const options *o, timings *s) {
+/* The model is rough, so it must promise a real gain over the links, which also serve split calls.
+ */
+static double estimate(transport_id id, const traffic_counts *counts) {
+  const transport *t = transport_find(id);
+  const double time = (t->cost ? t : transport_find(TRANSPORT_MPI))->cost(counts);
+  return t->split_progress ? time : 1.15 * time;
+}
+
+void candidates_list(const team *t, const options *o, const traffic_counts *counts, timings *s) {
+  const int64_t tune = o->value[OPTION_TUNE];
   s->count = 0;
   for (int place = 0; place < NO_CANDIDATE; place++)
-    for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++)
-      if (precedence(o->value[OPTION_TUNE], id) == place) add_variants(t, o, id, s);
+    for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++) {
+      if (precedence(tune, id) != place) continue;
+      const int first = s->count;
+      const double time = estimate(id, counts);
+      if (isfinite(time) || tune_names(tune, id)) add_variants(t, o, id, s);
+      for (int i = first; i < s->count; i++) s->at[i].estimate = time;
+    }
 }
 
 transport_id candidates_links(const team *t, const options *o) {

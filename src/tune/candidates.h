@@ -3,10 +3,11 @@
 #define SEAM_TUNE_CANDIDATES_H
 
 #include "comm/team.h"
+#include "transport/cost.h"
 #include "tune/timings.h"
 
-/* Local, and equal on all ranks. Those that cannot run are listed too, with the reason. */
-void candidates_list(const team *t, const options *o, timings *s);
+/* Collective, and equal on all ranks. Those that cannot run are listed too, with the reason. */
+void candidates_list(const team *t, const options *o, const traffic_counts *counts, timings *s);
 
 /* Writes the options that force a transport, or a variant of it. */
 void candidate_spell(transport_id id, int64_t variant, char *text, size_t size);

@@ -8,10 +8,10 @@ enum { TURN = 100000, LONGEST_TURN = 1000 }; /* nanoseconds, and transfers */
 
 /* Nanoseconds, each the most on any rank. */
 typedef struct {
-  int64_t elapsed;
+  int64_t budget, elapsed;
   int64_t opening; /* of all open channels; closing them takes no longer */
   int64_t dearest; /* the dearest opening and verification so far */
-  int64_t repeats[MOST_CANDIDATES];
+  int64_t repeats[MOST_CANDIDATES], turn[MOST_CANDIDATES]; /* expected of the next turn */
 } budget_use;
 
 seam_status tuning_run_open(tuning_run *r, int index) {
@@ -19,9 +19,12 @@ seam_status tuning_run_open(tuning_run *r, int index) {
   options o = *r->options;
   transport_id id = c->id;
   if (c->variant) o.value[transport_find(id)->variant_option] = c->variant;
-  const channel_setup setup = {r->team, &o, r->traffic->peers,
+  const channel_setup setup = {r->team,
+                               &o,
+                               r->traffic->peers,
                                .shared_links = !c->serves_split && r->links == TRANSPORT_SHM,
-                               .blocking_only = !c->serves_split};
+                               .blocking_only = !c->serves_split,
+                               .twin = r->twin};
   return channel_open(&setup, &id, &r->channels[index]);
 }
 
@@ -71,7 +74,8 @@ static seam_status admit(tuning_run *r, trial *t, int index, budget_use *a) {
 }
 
 static bool is_running(const tuning_run *r, int index) {
-  return r->channels[index] && !r->timings->at[index].dropped;
+  const candidate *c = &r->timings->at[index];
+  return r->channels[index] && !c->dropped && c->rounds < MOST_ROUNDS;
 }
 
 /* The untimed transfer brings neighbours into step, and the buffers back into the cache. */
@@ -99,38 +103,62 @@ static seam_status run_round(tuning_run *r, trial *t, budget_use *a) {
     if (!is_running(r, i)) continue;
     const int nflows = r->traffic->nflows;
     candidate_record(&s->at[i], (double)most[i] / (double)(a->repeats[i] * nflows * SECOND));
-    a->repeats[i] = repeats_for(r, s->at[i].times[0] * nflows * SECOND);
+    const double each = s->at[i].times[0] * nflows * SECOND;
+    a->repeats[i] = repeats_for(r, each);
+    a->turn[i] = (int64_t)(each * (double)(a->repeats[i] + 1));
   }
-  timings_drop_losers(s);
+  timings_drop_losers(s, (double)a->budget / 50 / SECOND);
   return SEAM_OK;
 }
 
-static int count_running(const tuning_run *r) {
-  int count = 0;
-  for (int i = 0; i < r->timings->count; i++) count += is_running(r, i);
-  return count;
+/* Runs up to `rounds` rounds, while there is something to learn and the budget lasts. */
+static seam_status run_rounds(tuning_run *r, trial *t, int rounds, budget_use *a) {
+  for (; rounds > 0; rounds--) {
+    int running = 0, untimed = 0;
+    int64_t end = a->elapsed + a->opening;
+    for (int i = 0; i < r->timings->count; i++) {
+      if (!is_running(r, i)) continue;
+      running++;
+      untimed += r->timings->at[i].rounds == 0;
+      end += a->turn[i];
+    }
+    if ((running < 2 && !untimed) || end > a->budget) break;
+    TRY(run_round(r, t, a));
+  }
+  return SEAM_OK;
 }
 
-static seam_status time_candidates(tuning_run *r, trial *t) {
-  int64_t budget = r->options->value[OPTION_TUNE_BUDGET];
-  timings *s = r->timings;
-  budget_use a = {0};
-  /* Half the budget is for getting ready. On a device that takes seconds, once, and is not counted.
-   */
+/* Opening a communicator or a window may take the whole budget, so those come last. */
+static bool comes_before(const candidate *a, const candidate *b) {
+  const bool slow = transport_find(a->id)->slow_to_open;
+  return slow != transport_find(b->id)->slow_to_open ? !slow : a->estimate < b->estimate;
+}
+
+static int next_to_admit(const tuning_run *r) {
+  const timings *s = r->timings;
+  int next = -1;
   for (int i = 0; i < s->count; i++)
-    if (!s->at[i].unusable && (r->on_device || a.elapsed + a.dearest <= budget / 2))
-      TRY(admit(r, t, i, &a));
-  if (r->on_device) budget += a.elapsed + a.opening;
-  int64_t last_round = r->on_device ? 0 : a.elapsed / 2;
-  for (int round = 0; round < MOST_ROUNDS && count_running(r) > (round > 0); round++) {
-    const int64_t before = a.elapsed;
-    if (before + last_round + a.opening > budget - budget / 10) break;
-    TRY(run_round(r, t, &a));
-    last_round = a.elapsed - before;
+    if (!s->at[i].unusable && !r->channels[i] &&
+        (next < 0 || comes_before(&s->at[i], &s->at[next])))
+      next = i;
+  return next;
+}
+
+/* Each candidate is timed before the next is opened, so a slow one can only starve those that the
+ * model expects less of. On a device, getting ready takes seconds, once, and is not counted. */
+static seam_status time_candidates(tuning_run *r, trial *t) {
+  timings *s = r->timings;
+  budget_use a = {.budget = r->options->value[OPTION_TUNE_BUDGET] / 10 * 9};
+  for (int i = 0, admitted = 0; (i = next_to_admit(r)) >= 0; admitted++) {
+    const int64_t before = a.elapsed + a.opening;
+    if (!r->on_device && before + 2 * a.dearest > a.budget) break;
+    TRY(admit(r, t, i, &a));
+    if (r->on_device) a.budget += a.elapsed + a.opening - before;
+    if (!r->on_device && admitted > 0) TRY(run_rounds(r, t, 2, &a));
   }
+  TRY(run_rounds(r, t, MOST_ROUNDS, &a));
   for (candidate *c = s->at; c < s->at + s->count; c++)
-    if (!c->unusable && c->rounds == 0)
-      snprintf(c->reason, sizeof c->reason, "tune_budget ran out");
+    if (!c->unusable && c->rounds == 0) snprintf(c->reason, sizeof c->reason, OUT_OF_BUDGET);
   return SEAM_OK;
 }
 

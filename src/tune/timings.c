@@ -1,9 +1,11 @@
 #include "tune/timings.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 
-static const double NEAR_TIE = 1.03, CLEAR_LOSS = 1.3;
-enum { ROUNDS_BEFORE_DROPPING = 3 };
+static const double NEAR_TIE = 1.03, CLEAR_WIN = 1.1, CLEAR_LOSS = 1.3, FAR_BEHIND = 4;
+enum { ROUNDS_TO_BE_SURE = 3 };
 
 void candidate_record(candidate *c, double seconds) {
   int at = c->rounds++;
@@ -27,11 +29,14 @@ static double best_time(const timings *s, bool for_split, uint32_t excluded) {
 }
 
 /* One that can serve split calls stays until it loses to another that can. */
-void timings_drop_losers(timings *s) {
+void timings_drop_losers(timings *s, double too_long) {
   const double best[2] = {best_time(s, false, 0), best_time(s, true, 0)};
-  for (candidate *c = s->at; c < s->at + s->count; c++)
-    if (c->rounds >= ROUNDS_BEFORE_DROPPING && c->times[0] > CLEAR_LOSS * best[c->serves_split])
+  for (candidate *c = s->at; c < s->at + s->count; c++) {
+    if (c->rounds >= ROUNDS_TO_BE_SURE && c->times[0] > CLEAR_LOSS * best[c->serves_split])
       c->dropped = true;
+    if (c->rounds > 0 && c->times[0] > too_long && c->times[0] > FAR_BEHIND * best[0])
+      c->dropped = true;
+  }
 }
 
 /* Transports are numbered from the simplest up. */
@@ -39,15 +44,33 @@ static bool is_simpler(const candidate *a, const candidate *b) {
   return a->id != b->id ? a->id < b->id : a->variant < b->variant;
 }
 
-int timings_choose(const timings *s, bool for_split, uint32_t excluded) {
+/* One lucky turn is not enough, unless it is the only one. Fewer rounds need a wider margin. */
+static bool clearly_beats(const candidate *c, const candidate *other) {
+  const double margin = c->rounds >= ROUNDS_TO_BE_SURE ? CLEAR_WIN
+                        : c->rounds > 1                ? CLEAR_LOSS
+                                                       : FAR_BEHIND;
+  return c->rounds > 0 && other->rounds > 0 &&
+         margin * c->times[GREATER(c->rounds / 4, c->rounds > 1)] < candidate_time(other);
+}
+
+static int fastest(const timings *s, bool for_split, uint32_t excluded) {
   const double best = best_time(s, for_split, excluded);
   int chosen = -1;
-  for (int i = 0; i < s->count; i++) {
-    if (!eligible(s, i, for_split, excluded)) continue;
-    if (isinf(best)) return i;
-    if (candidate_time(&s->at[i]) <= NEAR_TIE * best &&
+  for (int i = 0; i < s->count; i++)
+    if (eligible(s, i, for_split, excluded) && candidate_time(&s->at[i]) <= NEAR_TIE * best &&
         (chosen < 0 || is_simpler(&s->at[i], &s->at[chosen])))
       chosen = i;
-  }
   return chosen;
+}
+
+int timings_choose(const timings *s, bool for_split, uint32_t excluded) {
+  int favourite = -1;
+  for (int i = 0; i < s->count; i++)
+    if (eligible(s, i, for_split, excluded) &&
+        (favourite < 0 || s->at[i].estimate < s->at[favourite].estimate))
+      favourite = i;
+  for (int i = 0; favourite >= 0 && i < s->count; i++)
+    if (!clearly_beats(&s->at[i], &s->at[favourite])) excluded |= 1U << i;
+  const int winner = fastest(s, for_split, excluded);
+  return winner >= 0 ? winner : favourite;
 }

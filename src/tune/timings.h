@@ -11,15 +11,16 @@ typedef struct {
   int64_t variant;   /* a value of the transport's variant option; 0 for none */
   bool serves_split; /* it keeps the progress guarantee of split calls */
   bool unusable;
-  bool refused; /* it would not open when it was last chosen */
-  bool dropped; /* a clear loser */
+  bool refused;    /* it would not open when it was last chosen */
+  bool dropped;    /* a clear loser */
+  double estimate; /* the model's time */
   int rounds;
   double times[MOST_ROUNDS]; /* of one transfer on the slowest rank, ascending */
   char options[64];          /* that force it */
   char reason[256];          /* why it was not timed */
 } candidate;
 
-/* Listed by what is preferred without a time. */
+/* Of equal estimates, the first is preferred. */
 typedef struct {
   int count;
   candidate at[MOST_CANDIDATES];
@@ -30,10 +31,11 @@ void candidate_record(candidate *c, double seconds);
 /* NaN if it was never timed. */
 double candidate_time(const candidate *c);
 
-/* Call after each round. */
-void timings_drop_losers(timings *s);
+/* Call after each round. A candidate far behind goes at once if a transfer takes it `too_long`. */
+void timings_drop_losers(timings *s, double too_long);
 
-/* The best usable candidate outside `excluded`, which has a bit for each; or -1. */
+/* The best usable candidate outside `excluded`, which has a bit for each; or -1. That is the one
+ * with the least estimate, the favourite, unless another was clearly and repeatedly faster. */
 int timings_choose(const timings *s, bool for_split, uint32_t excluded);
 
 #endif

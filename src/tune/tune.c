@@ -2,6 +2,7 @@
 
 #include "comm/node.h"
 #include "tune/candidates.h"
+#include "tune/counts.h"
 #include "tune/run.h"
 
 #include <stdio.h>
@@ -14,15 +15,9 @@
  * receives. */
 enum { NANOSECONDS_PER_BYTE = 3 };
 
-/* Each is the most on any rank. */
-typedef struct {
-  int64_t peers, bytes, message_bytes, entry_bytes, nflows;
-  int64_t on_node, off_node, lends, oversubscribed;
-} counts;
-
 /* Plans are alike if this is equal. */
 typedef struct {
-  counts counts;
+  plan_counts counts;
   options options;
 } cache_key;
 
@@ -60,35 +55,22 @@ void tuning_describe(const tuning *t, const plan *p, seam_tuning *description) {
                                .candidates = v ? v->rows : NULL};
 }
 
-static seam_status count_traffic(const plan *p, const traffic *what, counts *c) {
-  *c = (counts){.peers = what->peers->count,
-                .entry_bytes = what->entry_bytes,
-                .nflows = what->nflows,
-                .oversubscribed = p->team->oversubscribed};
-  for (int i = 0; i < what->peers->count; i++) {
-    *(node_holds(p->team, &p->options, what->peers->ranks[i]) ? &c->on_node : &c->off_node) = 1;
-    for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++) {
-      const route_peer *l = &f->route->peers[i];
-      c->bytes += (int64_t)(l->sent + l->received) * c->entry_bytes;
-      c->message_bytes = GREATER(c->message_bytes, (int64_t)l->sent * c->entry_bytes);
-      c->lends |= f->lends_sources && f->route->has_ranges;
-    }
-  }
-  return team_reduce(p->team, &c->peers, sizeof *c / sizeof c->peers, MPI_MAX);
-}
-
 /* Up to the next power of two, and at least to `least`. */
 static int64_t rounded(int64_t value, int64_t least) {
   while (least < value) least *= 2;
   return least;
 }
 
-static cache_key cache_key_of(const counts *c, const options *o) {
+static cache_key cache_key_of(const plan_counts *c, const options *o) {
   cache_key l = {.counts = *c};
   memcpy(l.options.value, o->value, sizeof o->value);
   l.counts.peers = rounded(c->peers, 1);
   l.counts.bytes = rounded(c->bytes, 128);
   l.counts.message_bytes = rounded(c->message_bytes, 64);
+  l.counts.model = (traffic_counts){.local_messages = c->model.local_messages > 0,
+                                    .remote_messages = rounded(c->model.remote_messages + 1, 1),
+                                    .nodes = rounded(c->model.nodes, 1),
+                                    .two_way = c->model.two_way};
   for (int key = 0; key < OPTION_COUNT; key++)
     if (option_table[key].per_rank || option_table[key].changes_results) l.options.value[key] = 0;
   return l;
@@ -123,23 +105,30 @@ static void write_rows(result *v) {
   }
 }
 
-static seam_status reach_result(tuning_run *r, const counts *c, result **made) {
-  const seam_status mine = ALLOCATE_ZEROED(*made, 1);
-  result *v = *made;
-  if (v) v->references = 1;
-  TRY(team_agree(r->team, mine));
-  v->cache_key = cache_key_of(c, r->options);
-  r->timings = &v->timings;
-  candidates_list(r->team, r->options, r->timings);
+/* Times the candidates, or says in the result why that told nothing. */
+static seam_status time_result(tuning_run *r, const plan_counts *c, result *v) {
   r->on_device = candidates_need_device(r->timings);
   if (c->peers == 0)
     v->skipped = NO_PEERS;
   else if (!r->on_device &&
            c->bytes > r->options->value[OPTION_TUNE_BUDGET] / 4 / NANOSECONDS_PER_BYTE)
     v->skipped = TOO_LARGE;
-  else
-    TRY(tuning_run_time(r));
+  if (v->skipped) return SEAM_OK;
+  TRY(tuning_run_time(r));
+  v->skipped = OUT_OF_BUDGET;
+  for (int i = 0; i < v->timings.count; i++)
+    if (v->timings.at[i].rounds > 0) v->skipped = NULL;
   return SEAM_OK;
+}
+
+/* A result is worth keeping if it compares two candidates, or had only one to time. */
+static bool is_conclusive(const timings *s) {
+  int timed = 0, usable = 0;
+  for (const candidate *c = s->at; c < s->at + s->count; c++) {
+    timed += c->rounds > 0;
+    usable += !c->unusable;
+  }
+  return timed >= LESSER(usable, 2);
 }
 
 /* Takes the best candidate that opens: a winner may have run out of windows since it was timed.
@@ -192,11 +181,13 @@ bool tuning_wanted(const options *o, tuning_occasion occasion) {
   return !reason_not_to_tune(o, occasion);
 }
 
-static seam_status open_untuned(plan *p, const traffic *what, channel_choice *chosen,
-                                tuning *outcome) {
+static channel **twin_of(plan *p) { return p->is_forest ? &p->channels[CHANNEL_REPLIES] : NULL; }
+
+/* The forced transport, or else the links. */
+static seam_status open_directly(plan *p, const traffic *what, channel_choice *chosen,
+                                 tuning *outcome) {
   chosen->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
-  const channel_setup setup = {p->team, &p->options, .peers = what->peers,
-                               .twin = p->is_forest ? &p->channels[CHANNEL_REPLIES] : NULL};
+  const channel_setup setup = {p->team, &p->options, .peers = what->peers, .twin = twin_of(p)};
   TRY(channel_open(&setup, &chosen->transport, &chosen->channel));
   chosen->split_transport = chosen->transport;
   const option_key key = transport_find(chosen->transport)->variant_option;
@@ -205,41 +196,64 @@ static seam_status open_untuned(plan *p, const traffic *what, channel_choice *ch
   return SEAM_OK;
 }
 
-static seam_status open_tuned(tuner *t, tuning_run *r, const counts *c, bool anew,
+/* The outcome holds an empty result, which a like plan's may replace. */
+static seam_status open_tuned(tuner *t, tuning_run *r, const plan_counts *c, bool anew,
                               channel_choice *chosen, tuning *outcome) {
-  const cache_key l = cache_key_of(c, r->options);
-  outcome->result = anew ? NULL : *find_result(t, &l);
-  outcome->reused = outcome->result != NULL;
-  if (outcome->reused) {
-    outcome->result->references++;
-    r->timings = &outcome->result->timings;
+  outcome->result->cache_key = cache_key_of(c, r->options);
+  result *known = anew ? NULL : *find_result(t, &outcome->result->cache_key);
+  outcome->reused = known != NULL;
+  if (known) {
+    release(outcome->result);
+    outcome->result = known;
+    known->references++;
+    r->timings = &known->timings;
   } else {
-    TRY(reach_result(r, c, &outcome->result));
+    candidates_list(r->team, r->options, &c->model, r->timings);
+    TRY(time_result(r, c, outcome->result));
   }
   TRY(take_choice(r, chosen, outcome));
   candidates_mention_unusable(r->team, r->options, r->timings, &t->mentioned);
   write_rows(outcome->result);
-  remember(t, outcome->result);
+  if (is_conclusive(r->timings)) remember(t, outcome->result);
+  return SEAM_OK;
+}
+
+/* The model's choice, which leaves no table. */
+static seam_status open_favourite(plan *p, tuning_run *r, const plan_counts *c,
+                                  channel_choice *chosen, tuning *outcome) {
+  r->twin = twin_of(p);
+  candidates_list(r->team, r->options, &c->model, r->timings);
+  TRY(take_choice(r, chosen, outcome));
+  release(outcome->result);
+  outcome->result = NULL;
   return SEAM_OK;
 }
 
 static seam_status choose(tuner *t, plan *p, const traffic *what, tuning_occasion occasion,
                           channel_choice *chosen, tuning *outcome) {
-  const bool asked = occasion == TUNING_AGAIN || p->options.value[OPTION_TUNE] != TUNE_AUTO;
-  outcome->skipped = reason_not_to_tune(&p->options, occasion);
+  const options *o = &p->options;
+  const bool asked = occasion == TUNING_AGAIN || o->value[OPTION_TUNE] != TUNE_AUTO;
+  outcome->skipped = reason_not_to_tune(o, occasion);
   if (!outcome->skipped && !asked && p->team->size == 1) outcome->skipped = NO_PEERS;
   if (!outcome->skipped && !asked && t->oversubscribed) outcome->skipped = OVERSUBSCRIBED;
-  if (outcome->skipped) return open_untuned(p, what, chosen, outcome);
+  /* On one node the favourite is known without counting. */
+  if (o->value[OPTION_TRANSPORT] != TRANSPORT_AUTO ||
+      (outcome->skipped && team_is_one_node(p->team, o)))
+    return open_directly(p, what, chosen, outcome);
 
-  counts c;
-  TRY(count_traffic(p, what, &c));
+  const seam_status mine = ALLOCATE_ZEROED(outcome->result, 1);
+  if (outcome->result) outcome->result->references = 1;
+  plan_counts c;
+  TRY(count_traffic(p->team, o, what, mine, &c));
   t->oversubscribed = c.oversubscribed;
-  if (!asked && c.oversubscribed) return choose(t, p, what, occasion, chosen, outcome);
+  if (!outcome->skipped && !asked && c.oversubscribed) outcome->skipped = OVERSUBSCRIBED;
   tuning_run r = {.team = p->team,
-                  .options = &p->options,
+                  .options = o,
                   .traffic = what,
-                  .links = candidates_links(p->team, &p->options),
+                  .timings = &outcome->result->timings,
+                  .links = candidates_links(p->team, o),
                   .began = clock_now()};
+  if (outcome->skipped) return open_favourite(p, &r, &c, chosen, outcome);
   const seam_status status = open_tuned(t, &r, &c, occasion == TUNING_AGAIN, chosen, outcome);
   tuning_run_end(&r);
   outcome->seconds = (double)(clock_now() - r.began) / SECOND;

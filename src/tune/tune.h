@@ -1,4 +1,5 @@
-/* Chooses a plan's transport: from the options, from a like plan, or by timing the candidates. */
+/* Chooses a plan's transport: from the options, from a model of the costs, from a like plan,
+ * or by timing the candidates. */
 #ifndef SEAM_TUNE_TUNE_H
 #define SEAM_TUNE_TUNE_H
 

@@ -237,6 +237,21 @@ TEST(the_fortran_calls_number_things_from_one) {
   fgslib_gs_free_(&h);
 }
 
+TEST(a_request_for_the_crystal_router_is_honoured_unless_the_environment_overrides_it) {
+  const char *forced = getenv("SEAM_OPTIONS");
+  const char *expected = forced && strstr(forced, "transport=mpi") ? "mpi" : "crystal";
+  gs_data *handle = set_up(GS_CRYSTAL_ROUTER);
+  assert_string_equal(seam_gs_transport(latest_gs), expected);
+  assert_sums(handle);
+  gslib_gs_free(handle);
+  int h = -1;
+  fgslib_gs_setup_pick_(&h, my_ids(), &(int){N}, &(int){FORTRAN_WORLD}, &size,
+                        &(int){GS_CRYSTAL_ROUTER});
+  assert_string_equal(seam_gs_transport(latest_gs), expected);
+  assert_sums(gslib_gs_hf2c(h));
+  fgslib_gs_free_(&h);
+}
+
 TEST(the_fortran_calls_also_have_nekbones_names) {
   const int n = N, one = 1, two = 2, width = WIDTH, plain = 0, counts[] = {1, WIDTH, 2, WIDTH};
   int h = -1;
@@ -350,6 +365,7 @@ int main(int argc, char **argv) {
       LISTED(unique_makes_gslibs_choice),
       LISTED(the_messages_listed_are_those_received),
       LISTED(the_fortran_calls_number_things_from_one),
+      LISTED(a_request_for_the_crystal_router_is_honoured_unless_the_environment_overrides_it),
       LISTED(the_fortran_calls_also_have_nekbones_names),
       LISTED(tickets_are_used_again),
       LISTED(a_handle_begins_with_a_communicator_that_outlives_the_callers),

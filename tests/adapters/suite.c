@@ -7,6 +7,7 @@
 int rank, size;
 int exchanges, plans, contexts, contexts_made, comparisons, reduced_values;
 char forest_options[256];
+const seam_gs *latest_gs;
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
@@ -38,7 +39,9 @@ int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_O
 
 seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids, const char *options,
                            seam_gs **gs) {
-  return counted(REAL(seam_gs_create)(ctx, n, ids, options, gs), &plans, 1);
+  const seam_status status = REAL(seam_gs_create)(ctx, n, ids, options, gs);
+  latest_gs = *gs;
+  return counted(status, &plans, 1);
 }
 
 seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const int64_t *leaves,

@@ -27,6 +27,9 @@ extern int plans, contexts;
 /* Given to the latest seam_sf_create. */
 extern char forest_options[256];
 
+/* Made by the latest seam_gs_create. */
+extern const seam_gs *latest_gs;
+
 /* Each test also fails unless Seam carried an exchange in it. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define LISTED(name) cmocka_unit_test(name)

@@ -25,6 +25,8 @@ if(TARGET seam_meter AND SEAM_ON_OPEN_MPI)
       ENVIRONMENT "${SEAM_TEST_ENVIRONMENT};${over_tcp}")
   endfunction()
   add_counts(allreduce 11 1 44 4)
+  add_counts(halo 12 4 6 10)
+  add_counts(halo 64 8 112 100 CONFIGURATIONS large)
   add_counts(allreduce 64 1 480 40 CONFIGURATIONS large)
 endif()
 

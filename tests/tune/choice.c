@@ -163,6 +163,38 @@ TEST_ON(2, 3, timing_and_getting_ready_both_count_against_the_budget) {
   assert_ok(seam_gs_destroy(&gs));
 }
 
+TEST_ON(2, 3, a_candidate_that_is_slow_to_open_or_to_run_does_not_starve_the_others) {
+  inject(1, 1, 1);
+  rig.per_communicator = SECONDS;
+  seam_gs *gs = common_plan(default_context(), "tune=neighbor,mpi,crystal");
+  rig = (struct rig){0};
+  seam_tuning t = tuning_of(gs);
+  assert_true(row_of(&t, "mpi").rounds >= 2 && row_of(&t, "crystal").rounds >= 2);
+  assert_ok(seam_gs_destroy(&gs));
+
+  inject(3, 25, 1);
+  gs = common_plan(default_context(), THREE);
+  rig = (struct rig){0};
+  t = tuning_of(gs);
+  assert_int_equal(row_of(&t, "neighbor").rounds, 1);
+  assert_string_equal(seam_gs_transport(gs), "rma");
+  assert_ok(seam_gs_destroy(&gs));
+}
+
+TEST_ON(2, 3, a_result_without_times_says_so_and_is_not_reused) {
+  for (int i = 0; i < 3; i++) {
+    inject(3, 1, 2);
+    if (i == 0) rig.first_send = SECONDS;
+    seam_gs *gs = common_plan(default_context(), THREE);
+    rig = (struct rig){0};
+    const seam_tuning t = tuning_of(gs);
+    assert_string_equal(t.skipped ? t.skipped : "", i == 0 ? "tune_budget ran out" : "");
+    assert_int_equal(t.reused, i == 2);
+    assert_string_equal(seam_gs_transport(gs), i == 0 ? "mpi" : "neighbor");
+    assert_ok(seam_gs_destroy(&gs));
+  }
+}
+
 TEST_ON(2, 2, like_plans_reuse_the_result_and_leave_communicators_to_spare) {
   static seam_gs *plans[300];
   inject(2, 1, 3);

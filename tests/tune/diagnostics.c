@@ -26,7 +26,7 @@ static void assert_rank_0_said(const char *line, int times) {
 }
 
 TEST_ON(2, 2, a_wait_of_a_minute_says_once_what_it_is_missing) {
-  static const char collective[] = "seam: rank 0 has waited 1min for some rank to take part";
+  static const char collective[] = "seam: rank 0 has waited 1min for rank 1 to take part";
   double u[100] = {0};
   for (int quiet = 0; quiet < 2; quiet++) {
     seam_gs *gs = common_plan(default_context(), quiet ? "tune=off stall=off" : "tune=off");
@@ -117,6 +117,42 @@ TEST_ON(2, 2, a_report_comes_once_at_destruction_with_the_spread_over_ranks) {
   assert_row(said, "packing, ms", 0, 3, 6);
   assert_row(said, "waiting, ms", 0, 0, 0);
   assert_row(said, "folding, ms", 0, 0, 0);
+}
+
+TEST_ON(2, 2, reports_tell_plans_apart_by_number_name_and_entries_across_contexts) {
+  static const char *const options[] = {"report=on", "report=on name='the pressure'"};
+  long numbers[2] = {0};
+  for (int i = 0; i < 2; i++) {
+    seam_ctx *ctx;
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+    pattern p = common_ids(10 + i + 4 * world_rank);
+    start_listening();
+    destroy_plan(&p, make_plan(ctx, &p, options[i]));
+    const char *said = stop_listening();
+    free_pattern(&p);
+    assert_ok(seam_ctx_destroy(&ctx));
+    if (world_rank > 0) continue;
+    trying("it said: %s", said);
+    char *rest = NULL;
+    numbers[i] = strtol(said + strlen("seam: plan "), &rest, 10);
+    assert_ptr_equal(strstr(said, i ? " \"the pressure\" (gather" : " (gather"), rest);
+    assert_row(said, "entries", 10 + i, 12 + i, 14 + i);
+  }
+  assert_true(world_rank > 0 || (numbers[0] > 0 && numbers[1] > numbers[0]));
+}
+
+TEST_ON(2, 2, a_name_labels_stall_lines_and_errors) {
+  seam_gs *gs = common_plan(default_context(), "tune=off name=velocity");
+  double u[100] = {0};
+  keep_rank_0_waiting();
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, F64(u), NULL));
+  assert_rank_0_said(" \"velocity\"\n", 1);
+  assert_status(seam_gs_apply(gs, world_rank ? SEAM_SUM : SEAM_MAX, 1, F64(u), NULL),
+                SEAM_ERR_PEER);
+  assert_error_mentions("\"velocity\"");
+  assert_status(seam_gs_status(gs), SEAM_ERR_PEER);
+  assert_error_mentions("\"velocity\"");
+  assert_ok(seam_gs_destroy(&gs));
 }
 
 /* The last rank has no peer, so only a collective check can hear from it. */

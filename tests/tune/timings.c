@@ -10,12 +10,13 @@ static timings timed(int count, const double *times, int rounds) {
     s.at[i] = (candidate){.id = TRANSPORT_MPI + i, .serves_split = i < 2};
     for (int round = 0; round < rounds; round++) candidate_record(&s.at[i], times[i]);
   }
-  timings_drop_losers(&s);
+  timings_drop_losers(&s, 100);
   return s;
 }
 
 static int winner(double a, double b, double c) {
-  const timings s = timed(3, (double[]){a, b, c}, 5);
+  timings s = timed(4, (double[]){a, b, c, 9}, 5);
+  for (int i = 0; i < 3; i++) s.at[i].estimate = 1; /* the favourite is the fourth, and slow */
   return timings_choose(&s, false, 0);
 }
 
@@ -45,4 +46,26 @@ TEST_ON(1, 1, clear_losers_drop_out_except_the_best_for_split_calls) {
   assert_int_equal(timings_choose(&s, false, 1 << 2), 3);
   s = timed(COUNT(times), times, 1);
   for (int i = 0; i < s.count; i++) assert_false(s.at[i].dropped);
+}
+
+TEST_ON(1, 1, the_favourite_yields_only_to_a_clear_and_repeated_win) {
+  static const struct {
+    double time;
+    int rounds, winner;
+  } cases[] = {{1, 0, 1},   {0.95, 21, 1}, {0.85, 3, 0}, {0.85, 2, 1},
+               {0.7, 2, 0}, {0.3, 1, 1},   {0.2, 1, 0}};
+  for (int i = 0; i < COUNT(cases); i++) {
+    trying("%g in %d rounds", cases[i].time, cases[i].rounds);
+    timings s = timed(2, (double[]){cases[i].time, 1}, cases[i].rounds);
+    s.at[0].estimate = 1;
+    assert_int_equal(timings_choose(&s, false, 0), cases[i].winner);
+  }
+  timings s = timed(2, (double[]){1, 1}, 2);
+  candidate_record(&s.at[1], 0.1);
+  assert_int_equal(timings_choose(&s, false, 0), 0);
+}
+
+TEST_ON(1, 1, a_dear_candidate_far_behind_drops_out_after_one_round) {
+  const timings s = timed(4, (double[]){30, 99, 110, 130}, 1);
+  for (int i = 0; i < s.count; i++) assert_int_equal(s.at[i].dropped, i == 3);
 }
