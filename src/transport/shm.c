@@ -12,6 +12,7 @@
 
 enum {
   LINE = 64,
+  GAP = 1024,
   LEAST_RING = 512,
   USUAL_RING = 4096,
   SMALL = 8 << 10, /* bytes of a payload whose time is latency, not bandwidth */
@@ -80,8 +81,12 @@ static record *record_at(const ring *r, size_t at) {
   return (record *)(void *)(r->block.data + at);
 }
 
+/* After a few lines, the reader's processor fetches ahead. A gap keeps it from taking the lines
+ * into which the next message is being packed. */
+static size_t gap_after(size_t payload) { return payload > 3 * LINE && payload <= SMALL ? GAP : 0; }
+
 static size_t record_size(size_t payload) {
-  return payload <= TINY_BYTES ? LINE : LINE + round_up(payload, LINE);
+  return payload <= TINY_BYTES ? LINE : LINE + round_up(payload, LINE) + gap_after(payload);
 }
 
 static message_header *header_of(record *m, bool tiny) { return tiny ? &m->tiny : &m->header; }
@@ -147,7 +152,7 @@ static void free_old_rings(shm_link *l) {
 /* Small messages get several turns before the reader's position is needed, which costs a cache
  * miss. Room for four of any sizes, or three of one, is enough while only the newest is unread. */
 static size_t ring_size_for(size_t size) {
-  return GREATER(START + (size <= SMALL     ? 6
+  return GREATER(START + (size <= SMALL     ? 12
                           : size <= 1 << 20 ? 4
                                             : 3) *
                              (size + 2 * LINE),
@@ -217,6 +222,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
     madvise(r->block.data, r->touched = r->next + size, MADV_POPULATE_WRITE);
 #endif
   p->outgoing = header_of(record_at(r, r->next), size == LINE);
+  clear(r, r->next + size);
   const bool copied = size > SMALL && size <= COPIED && !p->direct_out;
   if (copied) TRY(buffer_reserve(&l->copy, p->out_bytes));
   p->shared_out = size > COPIED;
@@ -230,14 +236,17 @@ static seam_status compose(peer_link *link, message_pair *p) {
 __attribute__((target("prfchw")))
 #endif
 static void
-prepare_next(ring *r, size_t size) {
+prepare_next(ring *r, size_t payload) {
+  const size_t size = record_size(payload);
   if (ends_lap(r, size)) {
     update_released(r);
     if (r->released > r->next || r->released == START || !fits_at(r, START, size)) return;
     skip_to(r, find_place(r, size));
   }
-  for (size_t at = LINE; at <= size; at += LINE)
-    __builtin_prefetch(r->block.data + r->next + at, 1);
+  const char *next = r->block.data + r->next;
+  for (size_t at = LINE; at < size - gap_after(payload); at += LINE)
+    __builtin_prefetch(next + at, 1);
+  __builtin_prefetch(next + size, 1);
 }
 
 static seam_status send_message(peer_link *link, const message_pair *p, size_t ready) {
@@ -246,9 +255,9 @@ static seam_status send_message(peer_link *link, const message_pair *p, size_t r
   const size_t size = record_size(ready);
   if (p->out != payload_of(p->outgoing)) copy_lines(payload_of(p->outgoing), p->out, ready);
   m->released = false;
-  clear(r, r->next += size);
+  r->next += size;
   atomic_store_explicit(&m->kind, size == LINE ? TINY : MESSAGE, memory_order_release);
-  if (size <= SMALL) prepare_next(r, size);
+  if (size <= SMALL) prepare_next(r, ready);
   return SEAM_OK;
 }
 
@@ -310,16 +319,20 @@ INLINE seam_status find_message(shm_link *l, const message_header **h) {
   }
 }
 
+static void prefetch_payload(const ring *r, size_t bytes) {
+  for (size_t at = 0; bytes > TINY_BYTES && at < bytes; at += LINE)
+    __builtin_prefetch(r->block.data + r->next + LINE + at);
+}
+
 static seam_status receive(peer_link *link, message_pair *p, bool sure, const message_header **h) {
-  (void)p, (void)sure;
+  (void)sure;
   shm_link *l = (shm_link *)link;
+  /* If the message is there already, its header and its first lines then come together. */
+  if (p && p->transfer->polls == 1) prefetch_payload(l->in, LESSER(p->in_bytes, 3 * LINE));
   TRY(find_message(l, h));
   if (!*h || is_close(*h)) return SEAM_OK;
-  ring *r = l->in;
-  const size_t size = record_size((*h)->bytes);
-  for (size_t at = LINE; at < LESSER(size, SMALL); at += LINE)
-    __builtin_prefetch(r->block.data + r->next + at);
-  r->next += size;
+  prefetch_payload(l->in, LESSER((size_t)(*h)->bytes, SMALL));
+  l->in->next += record_size((*h)->bytes);
   return SEAM_OK;
 }
 
