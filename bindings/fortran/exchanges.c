@@ -89,7 +89,8 @@ static seam_status bind_results(exchange *x, descriptor *a) {
   x->results = f.data;
   return !f.fault && !f.stride && f.length == x->nfields
              ? SEAM_OK
-             : exchange_refuse(x, "the argument results must be contiguous, with one value for each pair");
+             : exchange_refuse(
+                   x, "the argument results must be contiguous, with one value for each pair");
 }
 
 HOT seam_status bind_and_run(exchange *x, const arguments *a, int64_t entries, seam_field *fields) {
@@ -129,8 +130,8 @@ HOT void run(exchange_kind kind, const fortran_plan *plan, int op, const argumen
 /* Every exchange ends in the same optional arguments, those of optional.inc. */
 #define OPTIONAL const int *component_dim, const int *flags, void *const *stream, int *stat
 #define RUN(kind, op, request, nlists, ...)                                                        \
-  run(kind, plan, op, &(arguments){nlists, {__VA_ARGS__}, component_dim, flags, stream, NULL}, request,  \
-      stat)
+  run(kind, plan, op, &(arguments){nlists, {__VA_ARGS__}, component_dim, flags, stream, NULL},     \
+      request, stat)
 
 void seam_fortran_gs_apply(const fortran_plan *plan, int op, descriptor *fields, OPTIONAL) {
   RUN(GS, op, NULL, 1, fields);
@@ -143,7 +144,8 @@ void seam_fortran_gs_begin(const fortran_plan *plan, int op, descriptor *fields,
 
 void seam_fortran_gs_dot_begin(const fortran_plan *plan, int op, descriptor *x, descriptor *y,
                                descriptor *results, seam_request **request, OPTIONAL) {
-  run(GS_DOT, plan, op, &(arguments){2, {x, y}, component_dim, flags, stream, results}, request, stat);
+  run(GS_DOT, plan, op, &(arguments){2, {x, y}, component_dim, flags, stream, results}, request,
+      stat);
 }
 
 void seam_fortran_gs_dot(const fortran_plan *plan, int op, descriptor *x, descriptor *y,
@@ -204,7 +206,8 @@ void seam_fortran_sf_scatter_begin(const fortran_plan *plan, descriptor *gathere
 
 static void tune(exchange_kind kind, const fortran_plan *plan, descriptor *fields,
                  const int *component_dim, int *stat) {
-  run(kind, plan, SEAM_REPLACE, &(arguments){1, {fields}, component_dim, NULL, NULL, NULL}, NULL, stat);
+  run(kind, plan, SEAM_REPLACE, &(arguments){1, {fields}, component_dim, NULL, NULL, NULL}, NULL,
+      stat);
 }
 
 void seam_fortran_gs_tune(const fortran_plan *plan, descriptor *fields, const int *component_dim,
@@ -220,8 +223,9 @@ void seam_fortran_sf_tune(const fortran_plan *plan, descriptor *fields, const in
 /* A collective takes no component_dim and no flags. */
 static void collect(exchange_kind kind, const fortran_plan *ctx, int op, descriptor *inputs,
                     descriptor *outputs, seam_request **request, void *const *stream, int *stat) {
-  run(kind, ctx, op, &(arguments){2, {inputs, outputs ? outputs : inputs}, NULL, NULL, stream, NULL},
-      request, stat);
+  run(kind, ctx, op,
+      &(arguments){2, {inputs, outputs ? outputs : inputs}, NULL, NULL, stream, NULL}, request,
+      stat);
 }
 
 void seam_fortran_allreduce(const fortran_plan *ctx, int op, descriptor *inputs,

@@ -123,7 +123,8 @@ static bool bind_results(binding *b, PyObject *results) {
                                 : a.ndim == 1 && a.shape[0] == b->x.nfields &&
                                       (a.shape[0] == 1 || a.strides[0] == sizeof(double));
   return (fits && a.field.type == SEAM_F64 && a.field.space == SEAM_HOST && !a.read_only) ||
-         fault("this must be a writable, contiguous float64 array on the host, with one value for each pair");
+         fault("this must be a writable, contiguous float64 array on the host, with one value for "
+               "each pair");
 }
 
 static bool bind_call(binding *b, PyObject *const *args, seam_field *fields) {
@@ -200,7 +201,8 @@ static PyObject *run_blocking(binding *b, PyObject *const *args, seam_field *fie
 
 PyObject *handle_exchange(handle *self, PyObject *const *args, Py_ssize_t nargs) {
   const long kind = nargs > LISTS ? PyLong_AsLong(args[KIND]) : -1;
-  if (kind < 0 || kind >= EXCHANGE_KINDS || nargs != LISTS + exchange_forms[kind].nlists + (kind == GS_DOT))
+  if (kind < 0 || kind >= EXCHANGE_KINDS ||
+      nargs != LISTS + exchange_forms[kind].nlists + (kind == GS_DOT))
     return PyErr_Format(PyExc_TypeError, "these are not the arguments of an exchange");
   if (!handle_lock(self)) return NULL;
   const Py_ssize_t nfields = count_of(args[LISTS]), count = nfields * (nargs - LISTS);

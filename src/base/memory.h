@@ -28,8 +28,8 @@ void *allocate_pages(size_t bytes);
   (((pointer) = allocate_zeroed((size_t)(count), sizeof *(pointer))) ? SEAM_OK : SEAM_ERR_MEMORY)
 
 /* As memcpy, for bytes that another core will read or has written. The string instruction does not
- * fetch the lines that it overwrites, which is up to three times as fast; the C library avoids it on
- * some sizes and addresses. It is only slow where the two lie just apart within their pages. */
+ * fetch the lines that it overwrites, which is up to three times as fast; the C library avoids it
+ * on some sizes and addresses. It is only slow where the two lie just apart within their pages. */
 static inline void copy_lines(void *to, const void *from, size_t bytes) {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   if (bytes >= 4096 && ((uintptr_t)to - (uintptr_t)from - 1) % 4096 >= 31) {

@@ -9,7 +9,7 @@
   X(TRANSPORT_NEIGHBOR, "neighbor", neighbor_transport)                                            \
   X(TRANSPORT_RMA, "rma", rma_transport)                                                           \
   X(TRANSPORT_CRYSTAL, "crystal", crystal_transport)                                               \
-  X(TRANSPORT_NODE, "node", node_transport) \
+  X(TRANSPORT_NODE, "node", node_transport)                                                        \
   X(TRANSPORT_OPENSHMEM, "openshmem", openshmem_transport)                                         \
   X(TRANSPORT_CAF, "caf", caf_transport)                                                           \
   X(TRANSPORT_UTOFU, "utofu", utofu_transport)                                                     \

@@ -76,7 +76,7 @@ struct collectives {
   device *device; /* or NULL */
   struct gpu_path *gpu;
   const other_step *awaited; /* or NULL */
-  bool through_leaders;                          /* calls open that way */
+  bool through_leaders;      /* calls open that way */
   leaders leaders;
   scratch values, incoming; /* a leader's */
   uint32_t *cell_of_rank;   /* a leader's, from the first all-gather or reduce-scatter on */
@@ -108,7 +108,6 @@ void collectives_drain(collectives *c);
  * ranks. Needs no memory. Given a timeout, waits that long past the stall time for all ranks to
  * come, and then fails and abandons the team. A rank that comes later does the same. */
 enum { MOST_OPENING_VALUES = 12 };
-seam_status collectives_open_call(collectives *c, const options *o, int64_t *values,
-                                  int count);
+seam_status collectives_open_call(collectives *c, const options *o, int64_t *values, int count);
 
 #endif

@@ -1,7 +1,7 @@
 /* An invariant sum across nodes, made of ordinary collectives on scratch arrays.
  *
- * A few terms are summed in sorted order, so they are brought together. Many are summed in fixed point: a
- * maximum finds each value's scale, and an integer sum does the rest. */
+ * A few terms are summed in sorted order, so they are brought together. Many are summed in fixed
+ * point: a maximum finds each value's scale, and an integer sum does the rest. */
 #include "collective/phases.h"
 
 #include "kernel/invariant.h"
@@ -79,11 +79,13 @@ enum { LEAST_SHARED_BYTES = 8192 };
 
 /* A rank's share is a slice of an all-reduce, or its block of a reduce-scatter. */
 static size_t share_bytes(const collectives *c, const work_list *list) {
-  return list->kind == REDUCE_SCATTER ? list->bytes
-                                      : slice_bytes((interval){0, list->bytes}, c->team->size, GRAIN);
+  return list->kind == REDUCE_SCATTER
+             ? list->bytes
+             : slice_bytes((interval){0, list->bytes}, c->team->size, GRAIN);
 }
 
-/* In the scratch: all ranks' shares of this rank's input, then all ranks' terms of its own share. */
+/* In the scratch: all ranks' shares of this rank's input, then all ranks' terms of its own share.
+ */
 typedef struct {
   MPI_Request requests[2 * MAX_SORTED_TERMS];
   char shares[];
@@ -95,7 +97,8 @@ static char *share_at(const collectives *c, const collective_call *k, int index)
 
 static seam_status unpack_shares(collectives *c, collective_call *k) {
   swap_works(k);
-  if (k->status == SEAM_OK) works_unpack(&k->works, (interval){0, k->works.bytes}, 0, share_at(c, k, 0));
+  if (k->status == SEAM_OK)
+    works_unpack(&k->works, (interval){0, k->works.bytes}, 0, share_at(c, k, 0));
   return SEAM_OK;
 }
 
@@ -107,14 +110,16 @@ static seam_status fold_share(collectives *c, collective_call *k) {
   fold_spaced(c, &k->works, scatters ? all : slice_of(all, bytes, c->team->rank),
               share_at(c, k, c->team->size), bytes, own);
   if (scatters) return works_unpack(&k->works, all, 0, own), SEAM_OK;
-  const seam_work work = {.in = own, .out = share_at(c, k, 0), .count = (int64_t)bytes, .type = SEAM_U8};
+  const seam_work work = {
+      .in = own, .out = share_at(c, k, 0), .count = (int64_t)bytes, .type = SEAM_U8};
   return run_pass(c, k, ALLGATHER, SEAM_REPLACE, work, unpack_shares);
 }
 
 static seam_status test_shares(collectives *c, collective_call *k, bool *arrived) {
   MPI_Status statuses[2 * MAX_SORTED_TERMS];
   int done = 0;
-  TRY_MPI(MPI_Testall(2 * c->team->size, ((transposition *)k->scratch.data)->requests, &done, statuses));
+  TRY_MPI(MPI_Testall(2 * c->team->size, ((transposition *)k->scratch.data)->requests, &done,
+                      statuses));
   *arrived = done;
   return SEAM_OK;
 }
@@ -128,8 +133,10 @@ static seam_status send_shares(collectives *c, collective_call *k) {
   MPI_Request *request = ((transposition *)k->scratch.data)->requests;
   const int bytes = (int)share_bytes(c, &k->works), tag = c->node.tags.tag + 1;
   for (int rank = 0; rank < c->team->size; rank++) {
-    TRY_MPI(MPI_Irecv(share_at(c, k, c->team->size + rank), bytes, MPI_BYTE, rank, tag, c->node.tags.comm, request++));
-    TRY_MPI(MPI_Isend(share_at(c, k, rank), bytes, MPI_BYTE, rank, tag, c->node.tags.comm, request++));
+    TRY_MPI(MPI_Irecv(share_at(c, k, c->team->size + rank), bytes, MPI_BYTE, rank, tag,
+                      c->node.tags.comm, request++));
+    TRY_MPI(
+        MPI_Isend(share_at(c, k, rank), bytes, MPI_BYTE, rank, tag, c->node.tags.comm, request++));
   }
   c->awaited = &step;
   k->next = fold_share;
@@ -138,7 +145,8 @@ static seam_status send_shares(collectives *c, collective_call *k) {
 
 /* An empty pass compares the calls. */
 static seam_status transpose_terms(collectives *c, collective_call *k) {
-  const size_t bytes = sizeof(transposition) + 2 * (size_t)c->team->size * share_bytes(c, &k->works);
+  const size_t bytes =
+      sizeof(transposition) + 2 * (size_t)c->team->size * share_bytes(c, &k->works);
   fail_here(c, k, scratch_reserve(&k->scratch, bytes));
   return run_pass(c, k, ALLREDUCE, SEAM_SUM, (seam_work){.type = SEAM_U8}, send_shares);
 }
@@ -257,5 +265,6 @@ static seam_status reduce_scales(collectives *c, collective_call *k) {
 seam_status open_invariant_sum(collectives *c, collective_call *k) {
   if (c->team->size > MAX_SORTED_TERMS) return reduce_scales(c, k);
   const size_t share = share_bytes(c, &k->works);
-  return share >= LEAST_SHARED_BYTES && share <= INT_MAX ? transpose_terms(c, k) : gather_terms(c, k);
+  return share >= LEAST_SHARED_BYTES && share <= INT_MAX ? transpose_terms(c, k)
+                                                         : gather_terms(c, k);
 }

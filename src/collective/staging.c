@@ -3,7 +3,8 @@
 #include "exchange/fields.h"
 
 /* Checks an array as a field of bytes. */
-static seam_status check_array(device *d, const seam_work *w, int i, const void *data, int64_t offset, size_t bytes) {
+static seam_status check_array(device *d, const seam_work *w, int i, const void *data,
+                               int64_t offset, size_t bytes) {
   const seam_field f = {(void *)data, SEAM_U8, .space = w->space, .offset = offset};
   return field_locate(d, &f, (int64_t)bytes, "works", i, &(uintptr_t){0});
 }

@@ -7,7 +7,7 @@
 typedef struct {
   device *device; /* NULL if the call has no work there */
   device_stream stream;
-  void *event;   /* orders a kernel that runs beside that stream */
+  void *event;    /* orders a kernel that runs beside that stream */
   bool mixed;     /* it also has works on the host */
   buffer given;   /* the seam_work of each bound work */
   scratch copies; /* of the arrays */

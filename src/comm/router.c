@@ -39,7 +39,7 @@ typedef struct {
 } message;
 
 static seam_status exchange(const team *t, int nsends, const message *sends, int nreceives,
-                        const message *receives) {
+                            const message *receives) {
   MPI_Request requests[2];
   for (int i = 0; i < nsends; i++)
     TRY_MPI(MPI_Isend(sends[i].data, (int)sends[i].count, MPI_UINT32_T,
@@ -79,7 +79,8 @@ static seam_status run_stage(const team *t, const router_stage *stage, words *re
     sources[nlarge] = (message){stage->sources[i], &granted[nlarge], 1};
     nlarge++;
   }
-  if (nlarge > 0 && !words_grow(records, (size_t)granted[0] + granted[1])) granted[0] = granted[1] = 0;
+  if (nlarge > 0 && !words_grow(records, (size_t)granted[0] + granted[1]))
+    granted[0] = granted[1] = 0;
   target.count = 1;
   TRY(exchange(t, nlarge, sources, large, &target));
 

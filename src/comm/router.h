@@ -14,13 +14,14 @@ typedef struct {
 /* Start from {.end = size}. Returns false once the range is one rank. */
 bool router_next_stage(int rank, router_stage *stage);
 
-/* Collective. A record is `width` words, of which the first is its destination. Replaces the records
- * with those that arrive, in no set order. Returns `mine` or this rank's own failure, after which
- * records are missing anywhere, so an agreement must follow. */
+/* Collective. A record is `width` words, of which the first is its destination. Replaces the
+ * records with those that arrive, in no set order. Returns `mine` or this rank's own failure, after
+ * which records are missing anywhere, so an agreement must follow. */
 seam_status router_forward(const team *t, seam_status mine, words *records, size_t width);
 
 /* The same, followed by that agreement. */
-static inline seam_status router_deliver(const team *t, seam_status mine, words *records, size_t width) {
+static inline seam_status router_deliver(const team *t, seam_status mine, words *records,
+                                         size_t width) {
   return team_agree(t, router_forward(t, mine, records, width));
 }
 

@@ -78,7 +78,8 @@ static seam_status merge(merger *m, phase when, const fold_pass *pass) {
   const map_places places = {find_place(m, pass->from, m->in), find_place(m, pass->to, m->out),
                              pass->from == PLACE_SCRATCH ? m->copied_from : NULL};
   if (when == PHASE_PACK && pass->to == PLACE_SCRATCH) r->fills_scratch = true;
-  /* What goes to the scratch is shared with other ranks, so the caller has finished it when packing starts.
+  /* What goes to the scratch is shared with other ranks, so the caller has finished it when packing
+   * starts.
    */
   if (when == PHASE_OVERLAP && pass->to == PLACE_SCRATCH) when = PHASE_PACK;
   if (when == PHASE_OVERLAP && !pass->borrowed) r->overlap_is_private = false;

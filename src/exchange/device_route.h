@@ -27,7 +27,7 @@ typedef struct device_route {
   struct device_route *next;
   const route *original;
   size_t sent, received;   /* entries, over all peers */
-  bool fills_scratch;          /* the original route also fills the scratch as it packs */
+  bool fills_scratch;      /* the original route also fills the scratch as it packs */
   bool overlap_is_private; /* its passes write only entries that no message needs */
   size_t count, nparts;
   device_part *parts;

@@ -94,7 +94,8 @@ seam_status field_check_partner(const field_list *sources, const field_list *des
                                 seam_op op, bool has_device);
 
 /* Checks that a field with entries is where it is said to be. Sets *address if on the device. */
-seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i, uintptr_t *address);
+seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i,
+                         uintptr_t *address);
 
 /* With a device: checks that field i's arrays are where they are said to be, and notes where. */
 seam_status fields_place(bound_fields *b, int i, const field_list *sources,

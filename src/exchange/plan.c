@@ -44,11 +44,12 @@ seam_status plan_connect(plan *p, const peer_layout *peers, channel_choice chose
 void plan_trim(plan *p) {
   for (int i = 0; i < REQUEST_POOLS; i++) pool_trim(&p->requests[i]);
   pool_trim(&p->scratch);
-  FOR_EACH_CHANNEL(c, p) c->ops->trim(c);
+  FOR_EACH_CHANNEL (c, p) c->ops->trim(c);
 }
 
 static void close_channels(const plan *p, const char *cause) {
-  if (!mpi_has_ended) FOR_EACH_CHANNEL(c, p) c->ops->close(c, cause);
+  if (!mpi_has_ended)
+    FOR_EACH_CHANNEL (c, p) c->ops->close(c, cause);
 }
 
 seam_status plan_fail(plan *p, seam_status status, const transfer *x) {
@@ -96,7 +97,7 @@ void plan_stop(plan *p) {
 static seam_status drain_channels(plan *p) {
   TRY(mpi_running());
   if (p->team->abandoned) return SEAM_ERR_TIMEOUT;
-  FOR_EACH_CHANNEL(c, p) TRY(c->ops->drain(c));
+  FOR_EACH_CHANNEL (c, p) TRY(c->ops->drain(c));
   return p->timed && p->channels[CHANNEL_MAIN] ? plan_report(p) : SEAM_OK;
 }
 
@@ -110,6 +111,7 @@ seam_status plan_close(plan *p) {
   device_plan_free(p->device);
   const seam_status status = drain_channels(p);
   /* After a failure MPI may still write to the channels' buffers, so they have to stay. */
-  if (status == SEAM_OK || status == SEAM_ERR_STATE) FOR_EACH_CHANNEL(c, p) c->ops->destroy(c);
+  if (status == SEAM_OK || status == SEAM_ERR_STATE)
+    FOR_EACH_CHANNEL (c, p) c->ops->destroy(c);
   return status;
 }

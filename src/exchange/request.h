@@ -11,7 +11,7 @@ typedef struct {
   const team *team;
   const options *limits; /* on waits */
   progress_hook hook;
-  list pending; /* the requests with steps left that other ranks depend on, oldest first */
+  list pending;      /* the requests with steps left that other ranks depend on, oldest first */
   atomic_uint steps; /* optional: counts them. The limits on a wait start afresh with each. */
 } request_queue;
 

@@ -2,11 +2,11 @@
 #include "device/fold.h"
 #include "exchange/staging.h"
 
-seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i, uintptr_t *address) {
+seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i,
+                         uintptr_t *address) {
   if (f->space == SEAM_HOST) {
     REQUIRE(!device_holds(d, (char *)f->data + f->offset),
-            "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", name, i,
-            d->interface);
+            "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", name, i, d->interface);
     return SEAM_OK;
   }
   const size_t bytes = (size_t)field_values(f, entries) * field_value_size(f);
@@ -22,7 +22,8 @@ static seam_status locate(bound_fields *b, const field_list *list, int i, planes
   if (!on_host && !b->on_device) TRY(device_use(d, b->call ? b->call->stream : NULL, &b->stream));
   *(on_host ? &b->on_host : &b->on_device) = true;
   uintptr_t address = (uintptr_t)p->array.base;
-  if (list->entries > 0) TRY(field_locate(d, &list->fields[i], list->entries, list->name, i, &address));
+  if (list->entries > 0)
+    TRY(field_locate(d, &list->fields[i], list->entries, list->name, i, &address));
   p->array.base = (char *)address;
   return SEAM_OK;
 }

@@ -55,7 +55,8 @@ TEST_ON(2, 64, long_calls_send_about_the_least_possible) {
   assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM, count).bytes, 1, 2 * bytes + extra);
   assert_in_range(traffic_of(&l, ALLGATHER, SEAM_SUM, block).bytes, 1, bytes + extra);
   assert_in_range(traffic_of(&l, REDUCE_SCATTER, SEAM_SUM, block).bytes, 1, bytes + extra);
-  /* An invariant sum reduces 20 bytes for each value, or on up to 8 ranks sends each term to one rank. */
+  /* An invariant sum reduces 20 bytes for each value, or on up to 8 ranks sends each term to one
+   * rank. */
   assert_in_range(traffic_of(&l, ALLREDUCE, SEAM_SUM_INVARIANT, count).bytes, 1,
                   world_size > 8 ? 5 * bytes + 3 * extra : 2 * bytes + extra);
   assert_in_range(traffic_of(&l, REDUCE_SCATTER, SEAM_SUM_INVARIANT, block).bytes, 1,
@@ -111,7 +112,8 @@ static void reduce_thrice(const layout *l, int64_t *x, int64_t count) {
   for (int round = 0; round < 3; round++) {
     for (int64_t i = 0; i < count; i += 511) x[i] = i + round;
     assert_ok(seam_allreduce(l->ctx, SEAM_SUM, 1,
-                             &(seam_work){.in = x, .out = x, .count = count, .type = SEAM_I64}, NULL));
+                             &(seam_work){.in = x, .out = x, .count = count, .type = SEAM_I64},
+                             NULL));
     for (int64_t i = 0; i < count; i += 511) assert_int_equal(x[i], (i + round) * world_size);
   }
 }

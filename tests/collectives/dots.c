@@ -194,7 +194,8 @@ static void on_any_pattern(const layout *l) {
 TEST_ON(1, 11, a_dot_counts_each_id_once_on_any_nodes) { for_each_layout(on_any_pattern); }
 
 TEST_ON(33, 64, a_dot_counts_once_an_id_that_many_ranks_hold) {
-  check_dots(default_context(), common_ids(world_rank % 50 == 0 ? 0 : 9), 3, 1, (const char *[]){""});
+  check_dots(default_context(), common_ids(world_rank % 50 == 0 ? 0 : 9), 3, 1,
+             (const char *[]){""});
 }
 
 /* The sum of `terms`, which lie among zeros at places that depend on the rank count. */

@@ -221,7 +221,8 @@ TEST(restricting_keeps_the_edges_that_are_marked_at_both_ends) {
     int64_t marks[MOST_ITEMS];
     for (int64_t r = 0; r < p.nroots; r++)
       marks[r] = roots[r] = all_of_roots || oracle_below(&state, 3);
-    for (int64_t i = 0; i < leaf_span(&p); i++) leaves[i] = all_of_leaves || oracle_below(&state, 3);
+    for (int64_t i = 0; i < leaf_span(&p); i++)
+      leaves[i] = all_of_leaves || oracle_below(&state, 3);
     const everyone marked = collect(marks, p.nroots);
     pattern expected = empty_forest(p.nroots);
     for (int64_t i = 0; i < p.n; i++)
@@ -243,7 +244,8 @@ TEST(global_numbers_may_be_spread_very_unevenly) {
     int64_t first[MOST_RANKS + 1] = {0}, global[2 * MOST_RANKS], found = 0;
     seam_remote expected[2 * MOST_RANKS], got[2 * MOST_RANKS];
     for (int r = 0; r < world_size; r++) {
-      const int64_t count = r == heavy || r == heavy + 2 || r == heavy + 3 ? SEAM_MAX_ENTRIES : r % 3;
+      const int64_t count =
+          r == heavy || r == heavy + 2 || r == heavy + 3 ? SEAM_MAX_ENTRIES : r % 3;
       first[r + 1] = first[r] + count;
       for (int last = 0; last < 2 && count > 0; last++, found++) {
         expected[found] = (seam_remote){r, last * (count - 1)};
