@@ -17,4 +17,4 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files LANGUAGES C)
 set_target_properties(seam PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${can_inline_across_files})
 
-add_subdirectory(transport/layers)
+add_subdirectory(transport/modules)

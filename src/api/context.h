@@ -27,6 +27,7 @@ typedef struct {
 } plan_table;
 
 struct seam_ctx {
+  /* Two views of the same members. Device transports find the device from the team's address. */
   union {
     device_team with_device;
     struct {

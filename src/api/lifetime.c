@@ -89,7 +89,7 @@ void plans_note_released(plan_table *table) {
   }
 }
 
-/* Nobody is left to tell if one of them fails to end. */
+/* A plan that fails to close is not reported, as its user has let go of it. */
 seam_status plans_free_released(seam_ctx *ctx, bool alike) {
   enum { BATCH = 256 };
   plan_table *table = &ctx->plans;
@@ -113,7 +113,7 @@ seam_status plans_free_released(seam_ctx *ctx, bool alike) {
 
 /* A garbage collector may run on any thread, whatever MPI was started for. */
 static bool may_call_mpi(const team *t) {
-  if (mpi_has_ended) return true; /* nothing will */
+  if (mpi_has_ended) return true; /* freeing then makes no MPI call */
   if (!t->has_world) return false;
   int level = MPI_THREAD_SINGLE, is_main = 0;
   MPI_Query_thread(&level);

@@ -23,7 +23,7 @@ typedef struct {
   int64_t first_failed; /* a rank, or the team's size */
   spread call, options;
   int64_t first_with_environment, all_have_environment;
-  int64_t all_have_released, none_has_news;
+  int64_t all_have_released, none_has_changed;
   spread released;
 } opening;
 
@@ -89,7 +89,7 @@ static seam_status reduce(seam_ctx *ctx, const options *limits, opening *o) {
   plan_table *plans = &ctx->plans;
   plans_note_released(plans);
   o->all_have_released = plans->nreleased > 0;
-  o->none_has_news = !plans->changed;
+  o->none_has_changed = !plans->changed;
   o->released = spread_of(plans->digest);
   /* A context's own creation comes before its collectives. */
   TRY(ctx->collectives.team
@@ -101,7 +101,7 @@ static seam_status reduce(seam_ctx *ctx, const options *limits, opening *o) {
 static seam_status conclude(seam_ctx *ctx, const opening *o, seam_status mine) {
   if (o->first_failed < ctx->team.size)
     return team_share_failure(&ctx->team, (int)o->first_failed, mine);
-  const bool worth_comparing = o->all_have_released && !o->none_has_news;
+  const bool worth_comparing = o->all_have_released && !o->none_has_changed;
   return worth_comparing ? plans_free_released(ctx, !differs(o->released)) : SEAM_OK;
 }
 

@@ -1,8 +1,9 @@
 /* A call that goes through the leaders: on several nodes, or on one with many ranks.
  *
- * It opens alike whatever the ranks called: up to each leader, round the butterfly in messages of
- * bounded size, and down again. That compares the calls, and completes a short all-reduce. Other
- * calls then go segment by segment: into the leader's buffer, round the butterfly, and out. */
+ * Its first step is the same whatever the ranks called: up to each leader, round the butterfly in
+ * messages of bounded size, and down again. That compares the calls, and completes a short
+ * all-reduce. Other calls then go segment by segment: into the leader's buffer, round the
+ * butterfly, and out. */
 #include "collective/phases.h"
 
 enum {

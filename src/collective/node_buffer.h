@@ -1,6 +1,6 @@
 /* The node buffer: in each step, every rank of a node posts a slot for the others to read.
  *
- * Notices lie in shared memory or, on a node that has none, are gathered by messages in log steps.
+ * Slots lie in shared memory or, on a node that has none, are gathered by messages in log steps.
  * Each rank has two and alternates. Nobody acknowledges: a rank that has posted has finished with
  * the step before. The node's lowest rank is its leader. */
 #ifndef SEAM_COLLECTIVE_NODE_BUFFER_H

@@ -1,7 +1,7 @@
 /* Checks a call's works, and lays them end to end in one packed sequence of bytes.
  *
- * Each work is aligned to its values, so that may be cut at any multiple of GRAIN, wherever
- * the works end. Narrow floats that are to be folded are f32 there. */
+ * Each work is aligned to its values, so that the sequence may be cut at any multiple of GRAIN,
+ * wherever the works end. Narrow floats that are to be folded are f32 there. */
 #ifndef SEAM_COLLECTIVE_WORKS_H
 #define SEAM_COLLECTIVE_WORKS_H
 

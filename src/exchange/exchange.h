@@ -26,15 +26,15 @@ struct exchange {
   const transfer *transfer; /* the one that it last tested */
   const peer_layout *peers; /* of that transfer */
   int64_t clock;            /* when its last timed step ended */
-  int64_t moved_at;         /* as exchange_move_messages counts */
+  int64_t moved_at;         /* the entry at which seam_gs_advance last tested its messages */
   exchange_round round;
 };
 
 /* A front end's part of a call: checks the arguments, and binds the exchange's rounds. */
 typedef seam_status exchange_binder(const void *arguments, exchange *e);
 
-/* A plan trims its memory after this many turns. A burst of calls in flight is one turn, so memory
- * that repeated bursts need stays. */
+/* A turn is the calls that begin before any of them ends: a blocking call, or a burst of split
+ * ones. A plan trims its memory after this many, so memory that repeated bursts need stays. */
 enum { TURNS_PER_TRIM = 16 };
 
 /* NULL, with the plan ended, if there is no memory. */

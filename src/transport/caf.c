@@ -1,8 +1,8 @@
-/* The caf transport: Fortran coarrays, through the statements in layers/caf.f90.
+/* The caf transport: Fortran coarrays, through the statements in modules/caf.f90.
  *
  * A program has a fixed number of coarrays, so all windows are cut from one. It is allocated with
  * the first plan, and the runtime frees it at its end. */
-#include "transport/layer.h"
+#include "transport/module.h"
 #include "transport/window.h"
 
 enum { LARGEST_POOL = 64 << 20 };
@@ -19,15 +19,15 @@ static struct {
   int (*sync)(int count, const int *images);
 } caf;
 
-static layer module = {.file = "libseam_caf.so",
-                       .beside_libseam = true,
-                       .absence = "Seam was built without gfortran or OpenCoarrays",
-                       .names = (const char *const[]){"seam_caf_images", "seam_caf_image",
-                                                      "seam_caf_allocate", "seam_caf_clear",
-                                                      "seam_caf_put", "seam_caf_set",
-                                                      "seam_caf_equals", "seam_caf_post",
-                                                      "seam_caf_take", "seam_caf_sync", NULL},
-                       .table = &caf};
+static module library = {.file = "libseam_caf.so",
+                         .beside_libseam = true,
+                         .absence = "Seam was built without gfortran or OpenCoarrays",
+                         .names = (const char *const[]){"seam_caf_images", "seam_caf_image",
+                                                        "seam_caf_allocate", "seam_caf_clear",
+                                                        "seam_caf_put", "seam_caf_set",
+                                                        "seam_caf_equals", "seam_caf_post",
+                                                        "seam_caf_take", "seam_caf_sync", NULL},
+                         .table = &caf};
 
 typedef struct caf_window {
   window base;
@@ -45,7 +45,7 @@ static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   static const char *const not_started = "the program has not started OpenCoarrays";
   if (!program_symbol("_gfortran_caf_init")) return not_started;
-  const char *missing = layer_load(&module);
+  const char *missing = module_load(&library);
   if (missing) return missing;
   if (caf.images() == 0) return not_started;
   return team_is_whole_job(t) && caf.images() == t->size ? NULL : NOT_THE_WHOLE_JOB;

@@ -28,9 +28,10 @@ typedef struct {
   peer_link *link;
   int rank;
   bool has_shortcut;
-  bool reads_ahead; /* past early messages, as a close message may be all that ends a wait */
-  uint32_t begun, told, heard; /* the last transfer; message sent; and message read */
-  list waiting;                /* the pairs that lack their message, oldest first */
+  bool reads_ahead;     /* past early messages, as a close message may be all that ends a wait */
+  uint32_t begun;       /* the number of the last transfer */
+  uint32_t told, heard; /* that of the last message sent, and of the last one read */
+  list waiting;         /* the pairs that lack their message, oldest first */
   const message_header *early; /* it belongs to a transfer that has not begun here */
   buffer later;                /* more such, which were read in search of a close message */
   size_t nlater;
@@ -239,7 +240,8 @@ INLINE seam_status test_pair(protocol *c, message_pair *p, bool by_shortcut, boo
 }
 
 static void accept_from_shortcut(const peer_queue *q, message_pair *p) {
-  /* A shortcut's messages get out of step only if one rank made a split call past it. */
+  /* The numbers differ only if one rank made a split call, which took the links, where the other
+   * made a blocking one. */
   message_header other_form = {.signature = p->transfer->signature};
   other_form.signature.split = !other_form.signature.split;
   if (q->has_shortcut && !is_close(p->incoming) && p->incoming->number != p->number)

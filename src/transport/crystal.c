@@ -16,14 +16,14 @@ typedef struct {
   message_pair *wires;
   const message_header **items;
   char *own; /* this rank's messages that leave after the first stage */
-} passage;
+} staged_transfer;
 
 typedef struct {
   shortcut base;
   relay relay;
   peer_layout wire_ranks;
   channel *wires;
-  pool passages, own_messages;
+  pool transfers, own_messages;
   transfer failed; /* holds the first fault on the wires */
 } crystal;
 
@@ -44,13 +44,14 @@ static char *place_own(const crystal *r, transfer *x, int wire, char *at) {
   const relay_wire *w = &r->relay.wires[wire];
   for (size_t i = 0; i < w->own; i++) {
     message_pair *p = pair_of(r, x, w->leaving.at[i]);
-    ((passage *)x->state)->items[w->leaving.at[i]] = p->outgoing = (message_header *)(void *)at;
+    ((staged_transfer *)x->state)->items[w->leaving.at[i]] = p->outgoing =
+        (message_header *)(void *)at;
     at += message_size(p->out_bytes);
   }
   return at;
 }
 
-static seam_status acquire_stage(const crystal *r, transfer *x, passage *k) {
+static seam_status acquire_stage(const crystal *r, transfer *x, staged_transfer *k) {
   const int first = r->relay.stage_starts[k->stage], end = r->relay.stage_starts[k->stage + 1];
   for (int w = first; w < end; w++) {
     const words *leaving = &r->relay.wires[w].leaving;
@@ -76,9 +77,9 @@ static seam_status acquire(shortcut *s, transfer *x) {
   const relay *relay = &r->relay;
   const size_t stages = (size_t)relay->nstages * sizeof(transfer),
                rest = (size_t)relay->nwires * sizeof(message_pair) + relay->nitems * sizeof(void *);
-  passage *k = x->state = pool_take(&r->passages, sizeof *k + stages + rest);
+  staged_transfer *k = x->state = pool_take(&r->transfers, sizeof *k + stages + rest);
   if (!k) return SEAM_ERR_MEMORY;
-  *k = (passage){.stages = (transfer *)(k + 1)};
+  *k = (staged_transfer){.stages = (transfer *)(k + 1)};
   k->wires = memset(k->stages + relay->nstages, 0, rest);
   k->items = (const message_header **)(k->wires + relay->nwires);
   if (r->failed.fault.found) return FAIL(SEAM_ERR_PEER, "%s", r->failed.fault.message.cause);
@@ -97,10 +98,10 @@ static seam_status acquire(shortcut *s, transfer *x) {
 
 static seam_status start(shortcut *s, transfer *x) {
   x->owes_peers = true;
-  return channel_start(((crystal *)s)->wires, ((passage *)x->state)->stages);
+  return channel_start(((crystal *)s)->wires, ((staged_transfer *)x->state)->stages);
 }
 
-static seam_status start_stage(const crystal *r, transfer *x, passage *k) {
+static seam_status start_stage(const crystal *r, transfer *x, staged_transfer *k) {
   TRY(acquire_stage(r, x, k));
   transfer *stage = &k->stages[k->stage];
   for (const message_pair *p = stage->pairs; p < stage->pairs + stage->npairs; p++) {
@@ -114,7 +115,8 @@ static seam_status start_stage(const crystal *r, transfer *x, passage *k) {
   return channel_start(r->wires, stage);
 }
 
-static void sort_arrivals(const crystal *r, transfer *x, passage *k, const message_pair *wire) {
+static void sort_arrivals(const crystal *r, transfer *x, staged_transfer *k,
+                          const message_pair *wire) {
   const words *arriving = &r->relay.wires[wire->peer].arriving;
   const char *at = wire->in;
   for (const uint32_t *i = arriving->at; at && i < arriving->at + arriving->count; i++) {
@@ -126,7 +128,7 @@ static void sort_arrivals(const crystal *r, transfer *x, passage *k, const messa
 
 static seam_status test(shortcut *s, transfer *x) {
   crystal *r = (crystal *)s;
-  passage *k = x->state;
+  staged_transfer *k = x->state;
   if (!x->owes_peers) return SEAM_OK;
   for (; k->stage < r->relay.nstages && !r->failed.fault.found; k->stage++, k->begun = false) {
     transfer *stage = &k->stages[k->stage];
@@ -148,11 +150,11 @@ static seam_status test(shortcut *s, transfer *x) {
 
 static void release(shortcut *s, transfer *x) {
   crystal *r = (crystal *)s;
-  passage *k = x->state;
+  staged_transfer *k = x->state;
   if (!k) return;
   for (int i = 0; i < k->stage + k->begun; i++) channel_release(r->wires, &k->stages[i]);
   pool_give(&r->own_messages, k->own);
-  pool_give(&r->passages, k);
+  pool_give(&r->transfers, k);
 }
 
 static void close_wires(shortcut *s, const char *cause) {
@@ -162,7 +164,7 @@ static void close_wires(shortcut *s, const char *cause) {
 
 static void trim(shortcut *s) {
   crystal *r = (crystal *)s;
-  pool_trim(&r->passages);
+  pool_trim(&r->transfers);
   pool_trim(&r->own_messages);
   r->wires->ops->trim(r->wires);
 }
@@ -175,7 +177,7 @@ static seam_status drain(shortcut *s) {
 static void destroy(shortcut *s) {
   crystal *r = (crystal *)s;
   if (r->wires) r->wires->ops->destroy(r->wires);
-  pool_free(&r->passages);
+  pool_free(&r->transfers);
   pool_free(&r->own_messages);
   relay_free(&r->relay);
   free(r);
@@ -184,12 +186,12 @@ static void destroy(shortcut *s) {
 const relay *crystal_relay(const shortcut *s) { return &((const crystal *)s)->relay; }
 
 const void *crystal_item(const transfer *x, uint32_t item) {
-  const message_header *h = ((const passage *)x->state)->items[item];
+  const message_header *h = ((const staged_transfer *)x->state)->items[item];
   return h ? payload_of(h) : NULL;
 }
 
 bool crystal_heard(const transfer *x, int wire) {
-  return ((const passage *)x->state)->wires[wire].in;
+  return ((const staged_transfer *)x->state)->wires[wire].in;
 }
 
 static seam_status open_wires(crystal *r, const channel_setup *setup) {

@@ -22,12 +22,13 @@ typedef struct {
   seam_status (*send)(peer_link *l, const message_pair *p, size_t ready);
   /* Optional. Says that p's message is to come. */
   seam_status (*expect)(peer_link *l, const message_pair *p);
-  /* Lends the next message, or leaves *h NULL. `p` is the pair that it probably belongs to, or
-   * NULL; if its payload went to p->direct_in, so does p->in. Faster if one is `sure` to come. */
+  /* Points *h to the next message, until its release, or leaves it NULL. `p` is the pair that it
+   * probably belongs to, or NULL; if its payload went to p->direct_in, so does p->in. Where one is
+   * `sure` to come, an mpi link posts a receive at once; otherwise it probes first. */
   seam_status (*receive)(peer_link *l, message_pair *p, bool sure, const message_header **h);
   void (*release)(peer_link *l, const message_header *h);
-  /* Optional. Unless the peer is `receiving` all of them, only counts the sends that can end while
-   * it is outside Seam. */
+  /* Optional. Says whether earlier sends are still worth waiting for. All are if the peer is known
+   * to be `receiving`; otherwise only those for which it has posted receives. */
   seam_status (*test_sends)(peer_link *l, bool receiving, send_state *state);
   /* Sends the last message, and needs no memory for it. */
   void (*close)(peer_link *l, const close_message *last);
@@ -46,9 +47,9 @@ enum { BULK_BYTES = 1 << 17 };
 /* Both are local. The caller destroys a link that is set, also after a failure. The tags must be
  * open before the first message, and an shm link connected to the `address` of its other end. One
  * that is `seldom` used, at both ends, starts with less memory. */
-seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, peer_link **l);
+seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, peer_link **made);
 seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address *address,
-                            peer_link **l);
+                            peer_link **made);
 seam_status shm_link_connect(peer_link *l, bool seldom, shared_address address);
 
 #endif

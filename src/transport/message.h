@@ -20,7 +20,7 @@ typedef struct {
   signature signature;
   uint32_t number; /* of the transfer, among those of the two ranks; from 1, and it wraps */
   uint64_t bytes : 56;
-  uint64_t note : 8; /* from the sender's shortcut to the receiver's */
+  uint64_t note : 8; /* for the shortcut; one_sided.c tells the peer which slots are in use */
 } message_header;
 
 static inline char *payload_of(const message_header *h) { return (char *)(h + 1); }
@@ -77,7 +77,7 @@ struct transfer {
   int npairs;
   message_pair *pairs;
   bool blocking;  /* the peers wait for it in the same call */
-  bool may_lend;  /* some rank may offer direct_in; equal on all ranks */
+  bool may_lend;  /* some rank may set direct_out or direct_in; equal on all ranks */
   void *resident; /* set if the payloads stay in device memory; see gpu/payloads.h */
 
   /* From start: other ranks depend on this one to go on testing, even if the call is split. */

@@ -1,8 +1,8 @@
 /* The node transport: all that one node sends to another in a call is one MPI message.
  *
- * Ranks pack straight into their node's shared buffer for the other node. The last step of each is
- * to count itself; once all have, that buffer's sender sends it, and receives the other node's into
- * shared memory, from where the ranks unpack. A rank packs for a call only when the one before has
+ * Ranks pack straight into their node's shared buffer for the other node, and then increment its
+ * `packed`. Once all have, that buffer's sender sends it, and receives the other node's into shared
+ * memory, from where the ranks unpack. A rank packs for a call only when the one before has
  * arrived, so two buffers each way are enough. Peers within a node have shm links. */
 #include "base/pool.h"
 #include "comm/tags.h"

@@ -12,7 +12,7 @@ typedef struct {
   uint32_t entries;
   int32_t sender;
   uint32_t position;
-} peer_news;
+} introduction;
 
 /* A part goes to its node's leader as a record, and comes back with the rest filled in. */
 typedef struct {
@@ -125,7 +125,7 @@ static seam_status lay_out_block(node_ranks *n, words *records, shared_block *bl
 
 /* ---- On every rank ---- */
 
-static void list_parts(const channel_setup *setup, const peer_news *out, const peer_news *in,
+static void list_parts(const channel_setup *setup, const introduction *out, const introduction *in,
                        words *records) {
   for (int i = 0; i < setup->peers->count; i++) {
     const uint32_t entries = GREATER(out[i].entries, in[i].entries);
@@ -139,7 +139,7 @@ static void list_parts(const channel_setup *setup, const peer_news *out, const p
   }
 }
 
-static seam_status adopt_parts(const team *t, int leader, words *records, peer_news *out,
+static seam_status adopt_parts(const team *t, int leader, words *records, introduction *out,
                                node_layout *l) {
   part_record *const first = (part_record *)records->at, *const end = sort_records(records);
   if (first == end) return SEAM_OK;
@@ -169,7 +169,7 @@ static seam_status adopt_parts(const team *t, int leader, words *records, peer_n
   return SEAM_OK;
 }
 
-static seam_status introduce(node_ranks *n, peer_news **out, peer_news **in, node_layout *l) {
+static seam_status introduce(node_ranks *n, introduction **out, introduction **in, node_layout *l) {
   const team *t = n->setup->team;
   const peer_layout *peers = n->setup->peers;
   TRY(ALLOCATE(n->members, machine_size(t)));
@@ -179,12 +179,12 @@ static seam_status introduce(node_ranks *n, peer_news **out, peer_news **in, nod
   const int32_t leader = node_shares_memory(t, n->setup->options) ? n->members[0] : -1;
   for (int i = 0; i < peers->count; i++) {
     const int64_t entries = GREATER(peers->sent[i], peers->received[i]);
-    (*out)[i] = (peer_news){leader, .entries = (uint32_t)LESSER(entries, MOST_ENTRIES + 1)};
+    (*out)[i] = (introduction){leader, .entries = (uint32_t)LESSER(entries, MOST_ENTRIES + 1)};
   }
   return ALLOCATE(*in, peers->count);
 }
 
-static seam_status build(node_ranks *n, words *records, peer_news *out, peer_news *in,
+static seam_status build(node_ranks *n, words *records, introduction *out, introduction *in,
                          node_layout *l) {
   const team *t = n->setup->team;
   const peer_layout *peers = n->setup->peers;
@@ -206,7 +206,7 @@ static seam_status build(node_ranks *n, words *records, peer_news *out, peer_new
 seam_status node_layout_build(const channel_setup *setup, seam_status mine, node_layout *l) {
   node_ranks n = {.setup = setup};
   words records = {0};
-  peer_news *out = NULL, *in = NULL;
+  introduction *out = NULL, *in = NULL;
   seam_status status =
       team_agree(setup->team, mine == SEAM_OK ? introduce(&n, &out, &in, l) : mine);
   if (status == SEAM_OK) status = build(&n, &records, out, in, l);

@@ -1,15 +1,15 @@
 /* The openshmem transport: a window on the symmetric heap of the program's OpenSHMEM. */
-#include "transport/layers/openshmem.h"
-#include "transport/layer.h"
+#include "transport/modules/openshmem.h"
+#include "transport/module.h"
 #include "transport/window.h"
 
-static const openshmem_layer *shmem;
+static const openshmem_module *shmem;
 
-static layer module = {.file = "libseam_openshmem.so",
-                       .beside_libseam = true,
-                       .absence = "Seam was built without this OpenSHMEM",
-                       .names = (const char *const[]){"seam_openshmem_layer", NULL},
-                       .table = &shmem};
+static module library = {.file = "libseam_openshmem.so",
+                         .beside_libseam = true,
+                         .absence = "Seam was built without this OpenSHMEM",
+                         .names = (const char *const[]){"seam_openshmem_module", NULL},
+                         .table = &shmem};
 
 /* Any other call before shmem_init may abort. Where neither query exists, naming the transport is
  * taken as the program's word. */
@@ -25,7 +25,7 @@ static bool running(void) {
 static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   if (!running()) return "the program has not started OpenSHMEM (shmem_init)";
-  return team_is_whole_job(t) ? layer_load(&module) : NOT_THE_WHOLE_JOB;
+  return team_is_whole_job(t) ? module_load(&library) : NOT_THE_WHOLE_JOB;
 }
 
 /* A symmetric object has its own address in each process, so regions are named by their offsets. */

@@ -5,8 +5,8 @@
 
 #include "plan/route.h"
 
-/* A wire joins two ranks in one stage. A rank has at most two in each, and no two ranks meet in
- * more than one. */
+/* A wire is the link between two ranks in one stage. A rank has at most two in each, and no two
+ * ranks meet in more than one. */
 enum { MOST_WIRES = 64, NO_WIRE = -1 };
 typedef uint64_t wire_set;
 

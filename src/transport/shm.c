@@ -42,8 +42,7 @@ typedef struct {
 
 /* The start of a ring. */
 typedef struct {
-  _Atomic size_t
-      released; /* the position of the oldest record in use, or 0 once the reader has left */
+  _Atomic size_t released; /* the oldest record in use, or 0 once the reader has left */
   _Alignas(LINE) record last;
   char cause[CAUSE_SIZE];
 } ring_head;
@@ -59,10 +58,9 @@ typedef struct ring {
   size_t next;     /* the position of the record to write, or to read */
   size_t released; /* as last read, or written */
   /* The writer's: */
-  size_t touched; /* it has used the ring up to here */
-  size_t wrapped; /* where it last jumped back to the start */
-  size_t
-      overtaken; /* where it has since jumped past `wrapped`, with the reader still there; or 0 */
+  size_t touched;   /* it has used the ring up to here */
+  size_t wrapped;   /* where it last jumped back to the start */
+  size_t overtaken; /* see update_released; or 0 */
   struct ring *older;
 } ring;
 
@@ -149,8 +147,9 @@ static void free_old_rings(shm_link *l) {
       at = &(*at)->older;
 }
 
-/* Small messages get several turns before the reader's position is needed, which costs a cache
- * miss. Room for four of any sizes, or three of one, is enough while only the newest is unread. */
+/* The writer reads the reader's position when it goes back to the start, which costs a cache miss.
+ * So a ring holds many small messages. Four of any sizes, or three of one, are enough while only
+ * the newest is unread. */
 static size_t ring_size_for(size_t size) {
   return GREATER(START + (size <= SMALL     ? 12
                           : size <= 1 << 20 ? 4
@@ -164,7 +163,14 @@ static bool fits_at(const ring *r, size_t at, size_t size) {
   return at + size + LINE <= (r->released > at ? r->released : r->size);
 }
 
-/* Returns the bytes that are still in use. */
+/* The records in use (#) lie in one of three ways. In the last, the writer has caught up with the
+ * reader after going back, and goes on behind the oldest records. It then counts all as in use.
+ *
+ *   ....released####next....
+ *   ####next....released####wrapped....
+ *   ####overtaken..released####wrapped####next....
+ *
+ * Reads the reader's position, and returns the bytes that are still in use. */
 static size_t update_released(ring *r) {
   r->released = read_released(r);
   if (r->overtaken && r->released > r->overtaken && r->released <= r->wrapped)
@@ -207,14 +213,14 @@ __attribute__((noinline)) static seam_status make_room(shm_link *l, size_t size)
   return SEAM_OK;
 }
 
-static bool ends_lap(const ring *r, size_t size) {
+static bool is_at_end(const ring *r, size_t size) {
   return r->next + size + LINE > ring_size_for(size) || !fits_at(r, r->next, size);
 }
 
 static seam_status compose(peer_link *link, message_pair *p) {
   shm_link *l = (shm_link *)link;
   const size_t size = record_size(p->out_bytes);
-  if (size > SMALL || ends_lap(l->out, size)) TRY(make_room(l, size));
+  if (size > SMALL || is_at_end(l->out, size)) TRY(make_room(l, size));
   ring *r = l->out;
 #ifdef MADV_POPULATE_WRITE
   /* One call costs half as much as a fault on each page. */
@@ -238,7 +244,7 @@ __attribute__((target("prfchw")))
 static void
 prepare_next(ring *r, size_t payload) {
   const size_t size = record_size(payload);
-  if (ends_lap(r, size)) {
+  if (is_at_end(r, size)) {
     update_released(r);
     if (r->released > r->next || r->released == START || !fits_at(r, START, size)) return;
     skip_to(r, find_place(r, size));

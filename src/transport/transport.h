@@ -18,8 +18,8 @@ typedef struct {
   bool shared_links;        /* links use shared memory within a node */
   bool blocking_only;       /* split transfers use only the links */
   bool two_way;             /* a transfer sends to each of its peers, even with nothing to say */
-  /* If set, a transport that is its links alone opens a second channel here, in the same messages.
-   * It must outlive the first one's drain. */
+  /* If set, a transport that is its links alone opens a second channel here, with no more messages.
+   * Fetch-and-op's replies use it. It must outlive the first one's drain. */
   struct channel **twin;
 } channel_setup;
 
@@ -117,7 +117,7 @@ struct shortcut {
 };
 
 /* Collective; fails on all ranks or none. Takes the shortcut over, which may be NULL. */
-seam_status channel_create(const channel_setup *setup, shortcut *s, channel **c);
+seam_status channel_create(const channel_setup *setup, shortcut *s, channel **made);
 
 /* ---- Transports ---- */
 

@@ -1,7 +1,7 @@
 /* The utofu transport: puts on Fujitsu's Tofu interconnect. A flag follows its data in strong
  * order. A node has only a few queues, so a process's windows share one. */
-#include "transport/layers/utofu.h"
-#include "transport/layer.h"
+#include "transport/modules/utofu.h"
+#include "transport/module.h"
 #include "transport/window.h"
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ static struct {
   tofu_poll_mrq *poll_mrq;
 } utofu;
 
-static layer library = {
+static module library = {
     .file = "libtofucom.so",
     .absence = "this machine has no uTofu library",
     .names = (const char *const[]){"utofu_get_onesided_tnis", "utofu_create_vcq", "utofu_free_vcq",
@@ -51,7 +51,7 @@ static seam_status checked(int code, const char *call) {
 static const char *unavailable_reason(const team *t, const options *o) {
   (void)o;
   (void)t;
-  return layer_load(&library);
+  return module_load(&library);
 }
 
 /* Reading notices makes room for further puts, and is how a failed one shows. */

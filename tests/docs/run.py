@@ -113,7 +113,7 @@ def set_up(work: Path, blocks: list[Block]) -> None:
     os.environ["PKG_CONFIG_PATH"] = f"{work}/P/lib/pkgconfig"
 
 
-def obstacle(block: Block) -> str | None:
+def reason_to_skip(block: Block) -> str | None:
     if block.mark == "skip":
         return "the page says so"
     if block.code.startswith("KERNEL"):
@@ -132,7 +132,7 @@ def main(page: Path) -> None:
     text, blocks = page.read_text(), []
     for match in FENCE.finditer(text):
         block = Block(match[1], match[2], match[3], text.count("\n", 0, match.start(3)) + 1)
-        if reason := obstacle(block):
+        if reason := reason_to_skip(block):
             print(f"{page}:{block.line}: skipped, as {reason}")
         elif block.language not in PROSE:
             blocks.append(block)

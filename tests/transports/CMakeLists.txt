@@ -31,14 +31,14 @@ seam_add_mpi_test(runtimes.guarantees COMMAND guarantees "!(*many_plans|five_tho
 seam_add_mpi_test(runtimes.guarantees COMMAND guarantees RANKS 3 LARGE ENVIRONMENT ${environment})
 seam_add_mpi_test(runtimes.transports COMMAND transports RANKS 3 ENVIRONMENT ${environment})
 
-# libseam loads the layer that lies beside it, so this one gets a link to libseam for company.
+# libseam loads the module that lies beside it, so this one gets a link to libseam for company.
 if(TARGET seam_openshmem)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/shmem_1_5)
-  add_library(put_signal_layer MODULE ${PROJECT_SOURCE_DIR}/src/transport/layers/openshmem.c)
-  target_include_directories(put_signal_layer PRIVATE shmem_1_5 ${SEAM_OPENSHMEM_INCLUDE_DIR})
-  set_target_properties(put_signal_layer PROPERTIES
+  add_library(put_signal_module MODULE ${PROJECT_SOURCE_DIR}/src/transport/modules/openshmem.c)
+  target_include_directories(put_signal_module PRIVATE shmem_1_5 ${SEAM_OPENSHMEM_INCLUDE_DIR})
+  set_target_properties(put_signal_module PROPERTIES
     OUTPUT_NAME seam_openshmem LIBRARY_OUTPUT_DIRECTORY ${folder})
-  add_custom_command(TARGET put_signal_layer POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+  add_custom_command(TARGET put_signal_module POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
     $<TARGET_FILE:seam> ${folder}/$<TARGET_SONAME_FILE_NAME:seam>)
   seam_add_mpi_test(put_with_signal COMMAND conformance ${sample} RANKS 3
     ENVIRONMENT SEAM_TEST_TRANSPORTS=openshmem LD_LIBRARY_PATH=${folder}:$ENV{LD_LIBRARY_PATH})

@@ -4,7 +4,7 @@
  * the interface allows: the first interface has no queue left, a queue takes few puts before its
  * notices must be read, an id needs a path, and a put may overtake the one before unless it asks
  * for strong order. Misuse gives the interface's error codes. */
-#include <transport/layers/utofu.h>
+#include <transport/modules/utofu.h>
 
 #include <fcntl.h>
 #include <pthread.h>

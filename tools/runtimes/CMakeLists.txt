@@ -5,9 +5,9 @@ target_compile_definitions(seam_runtimes PRIVATE _GNU_SOURCE
   OPENSHMEM_LIBRARY="$<$<TARGET_EXISTS:seam_openshmem>:${SEAM_OPENSHMEM_LIBRARY}>"
   CAF_LIBRARY="$<$<TARGET_EXISTS:seam_caf>:${SEAM_CAF_LIBRARY}>")
 target_link_libraries(seam_runtimes PUBLIC MPI::MPI_C PRIVATE ${CMAKE_DL_LIBS})
-get_property(layers GLOBAL PROPERTY SEAM_LAYERS)
-if(layers)
-  add_dependencies(seam_runtimes ${layers})
+get_property(modules GLOBAL PROPERTY SEAM_MODULES)
+if(modules)
+  add_dependencies(seam_runtimes ${modules})
 endif()
 
 # Open MPI's OpenSHMEM shares all memory below the symbol _end. Unless it sees the program's own,

@@ -1,7 +1,7 @@
 /* Payloads that MPI carries. MPI knows no streams, so the host waits for the packing. */
 #include "transport/gpu/channel.h"
 
-#include "transport/layer.h"
+#include "transport/module.h"
 
 static bool mpi_says(const char *question) {
   int (*ask)(void) = (int (*)(void))program_symbol(question);

@@ -22,13 +22,13 @@ static void put_signal(void *to, const void *from, size_t bytes, uint64_t *flag,
 #define PUT_SIGNAL NULL
 #endif
 
-const openshmem_layer seam_openshmem_layer = {.my_pe = shmem_my_pe,
-                                              .n_pes = shmem_n_pes,
-                                              .align = shmem_align,
-                                              .free = shmem_free,
-                                              .put_nbi = shmem_putmem_nbi,
-                                              .fence = shmem_fence,
-                                              .quiet = shmem_quiet,
-                                              .set = set,
-                                              .equals = equals,
-                                              .put_signal = PUT_SIGNAL};
+const openshmem_module seam_openshmem_module = {.my_pe = shmem_my_pe,
+                                                .n_pes = shmem_n_pes,
+                                                .align = shmem_align,
+                                                .free = shmem_free,
+                                                .put_nbi = shmem_putmem_nbi,
+                                                .fence = shmem_fence,
+                                                .quiet = shmem_quiet,
+                                                .set = set,
+                                                .equals = equals,
+                                                .put_signal = PUT_SIGNAL};

@@ -1,6 +1,6 @@
 /* The part of Fujitsu's uTofu 1.0 interface that Seam uses, so that any build can load it. */
-#ifndef SEAM_TRANSPORT_LAYERS_UTOFU_H
-#define SEAM_TRANSPORT_LAYERS_UTOFU_H
+#ifndef SEAM_TRANSPORT_MODULES_UTOFU_H
+#define SEAM_TRANSPORT_MODULES_UTOFU_H
 
 #include <stddef.h>
 #include <stdint.h>

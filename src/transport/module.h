@@ -1,6 +1,6 @@
 /* Libraries that a transport finds at run time, so that libseam depends on none of them. */
-#ifndef SEAM_TRANSPORT_LAYER_H
-#define SEAM_TRANSPORT_LAYER_H
+#ifndef SEAM_TRANSPORT_MODULE_H
+#define SEAM_TRANSPORT_MODULE_H
 
 #include "base/error.h"
 
@@ -13,11 +13,11 @@ typedef struct {
   const char *const *names; /* NULL-terminated, in the order of the table's members */
   void *table;              /* a struct of pointers */
   bool loaded;
-  char obstacle[ERROR_TEXT_SIZE];
-} layer;
+  char reason[ERROR_TEXT_SIZE];
+} module;
 
-/* Fills the table, or says why not. A layer stays loaded; a failure is tried again. */
-const char *layer_load(layer *l);
+/* Fills the table, or says why not. A module stays loaded; a failure is tried again. */
+const char *module_load(module *m);
 
 /* A symbol of the program or of a library that it has loaded, or NULL. */
 void *program_symbol(const char *name);

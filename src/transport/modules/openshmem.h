@@ -1,7 +1,7 @@
 /* What Seam needs of OpenSHMEM. Its constants differ between libraries, so this part is compiled
  * against the site's shmem.h, as a module whose symbols resolve to the program's own OpenSHMEM. */
-#ifndef SEAM_TRANSPORT_LAYERS_OPENSHMEM_H
-#define SEAM_TRANSPORT_LAYERS_OPENSHMEM_H
+#ifndef SEAM_TRANSPORT_MODULES_OPENSHMEM_H
+#define SEAM_TRANSPORT_MODULES_OPENSHMEM_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,6 +18,6 @@ typedef struct {
   /* NULL before OpenSHMEM 1.5. */
   void (*put_signal)(void *to, const void *from, size_t bytes, uint64_t *flag, uint64_t value,
                      int pe);
-} openshmem_layer;
+} openshmem_module;
 
 #endif
