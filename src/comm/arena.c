@@ -162,11 +162,11 @@ static void retire(arena *a, extent *e) {
   const size_t most = a->demand > 0 ? MOST_IDLE_IN_DEMAND : MOST_IDLE;
   if (e->size > most) {
     unmap(a, e);
-    return;
+  } else {
+    list_append(&a->idle, &e->in_queue);
+    a->idle_bytes += e->size;
   }
-  list_append(&a->idle, &e->in_queue);
-  for (a->idle_bytes += e->size; a->idle_bytes > most;)
-    unmap(a, wake(a, ITEM_OF(list_first(&a->idle), extent, in_queue)));
+  while (a->idle_bytes > most) unmap(a, wake(a, ITEM_OF(list_first(&a->idle), extent, in_queue)));
 }
 
 static seam_status map_extent(arena *a, extent *e) {

@@ -71,6 +71,7 @@ typedef struct {
   ring *out, *in;
   size_t needed;    /* the largest ring that was called for since the last trim */
   int single_rings; /* that were made for one large message */
+  bool had_burst;   /* more messages were in flight than a usual ring holds */
   buffer copy;
 } shm_link;
 
@@ -208,6 +209,7 @@ __attribute__((noinline)) static seam_status make_room(shm_link *l, size_t size)
     return move_to_new_ring(l, START + size + LINE);
   }
   const size_t at = r->size < usual ? 0 : find_place(r, size);
+  l->had_burst |= in_use > usual;
   if (at == 0) return move_to_new_ring(l, r->size < usual ? usual : usual + in_use + in_use / 2);
   skip_to(r, at);
   return SEAM_OK;
@@ -369,6 +371,7 @@ static void trim(peer_link *link) {
 
 static void destroy(peer_link *link) {
   shm_link *l = (shm_link *)link;
+  if (l->had_burst) shared_end_demand(&l->out->block);
   /* If MPI ended first, the peer may still be reading. The arena then frees the block. */
   for (ring *r = l->out; r && mpi_has_ended; r = r->older) r->block.extent = NULL;
   while (l->out) free_ring(&l->out);
