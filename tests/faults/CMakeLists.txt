@@ -25,7 +25,11 @@ if(TARGET seam_caf)
   seam_add_mpi_test(stranded_caf COMMAND stranded "transport=caf caf_signal=sync" RANKS 3)
 endif()
 
-add_executable(soak ../support/main.c soak.c soak_collectives.c)
+add_executable(bursts ../support/main.c bursts.c footprint.c ghosts.c)
+target_link_libraries(bursts PRIVATE seam_test_support)
+seam_add_mpi_test(bursts COMMAND bursts RANKS 2 8)
+
+add_executable(soak ../support/main.c footprint.c ghosts.c soak.c soak_collectives.c soak_memory.c)
 target_link_libraries(soak PRIVATE seam_test_support)
 seam_add_mpi_test(soak COMMAND soak "*thousands*" RANKS 3)
 seam_add_mpi_test(soak.million COMMAND soak "*million*" RANKS 2 3 LARGE)
