@@ -125,6 +125,28 @@ static void foreign_files_are_named(void **state) {
   assert_refused("./absent.nmsh", "No such file");
 }
 
+static void a_name_explains_a_file_that_has_no_mark(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {{"rea", "reatore2"},
+                                         {"REA", "reatore2"},
+                                         {"msh", "gmsh2nek"},
+                                         {"re2", "does not start with #v0"},
+                                         {"nmsh", "its dimension reads"}};
+  box_file *b = make_box(1, 1, 1, 0);
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    char path[100];
+    snprintf(path, sizeof path, "%s.%s", saved_path(), cases[i][0]);
+    assert_int_equal(rename(save("my own title\n 2.6\n", 18), path), 0);
+    assert_refused(path, cases[i][1]);
+    assert_int_equal(rename(save(b->bytes, b->length), path), 0);
+    mesh m = open_mesh(path);
+    assert_int_equal(m.nelements, 1);
+    mesh_free(&m);
+    remove(path);
+  }
+  free_box(b);
+}
+
 static void damage_is_named(void **state) {
   (void)state;
   box_file *b = make_box(3, 3, 3, 1);
@@ -170,6 +192,7 @@ int main(void) {
       cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
       cmocka_unit_test(older_layouts_are_named),
       cmocka_unit_test(foreign_files_are_named),
+      cmocka_unit_test(a_name_explains_a_file_that_has_no_mark),
       cmocka_unit_test(damage_is_named),
       cmocka_unit_test(mutated_files_are_refused_or_give_consistent_ids),
   };

@@ -1,4 +1,5 @@
-/* Opens a mesh file, and tells its format from its first bytes, whatever its name. */
+/* Opens a mesh file, and tells its format from its first bytes. Its name only explains a failure.
+ */
 #include "file.h"
 
 #include <errno.h>
@@ -6,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 bool file_holds(mesh_file *f, int64_t count, int64_t bytes_each, const char *what) {
@@ -89,6 +91,9 @@ mesh_join pair_join(const mesh *m, const face_pair *pair, int symmetry) {
   return join;
 }
 
+static const char gmsh[] = "a Gmsh mesh; convert it with Nek5000's gmsh2nek";
+static const char rea[] = "a Nek5000 .rea file; convert it with Nek5000's reatore2";
+
 /* What the file is, if it is of a kind that people may take for a readable mesh; else NULL. */
 static const char *foreign_format(const char *start) {
   static const struct {
@@ -104,9 +109,9 @@ static const char *foreign_format(const char *start) {
       {"CDF\x02", false, "an Exodus mesh; convert it with Nek5000's exo2nek"},
       {"\x89HDF", false, "an Exodus or CGNS mesh; convert it with Nek5000's exo2nek or cgns2nek"},
       {"#std", false, "a Nek5000 field file; name the case's .re2 file"},
-      {"$MeshFormat", true, "a Gmsh mesh; convert it with Nek5000's gmsh2nek"},
-      {"PARAMETERS", true, "a Nek5000 .rea file; convert it with Nek5000's reatore2"},
-      {"NEKTON", true, "a Nek5000 .rea file; convert it with Nek5000's reatore2"}};
+      {"$MeshFormat", true, gmsh},
+      {"PARAMETERS", true, rea},
+      {"NEKTON", true, rea}};
   for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
     const char *found = strstr(start, formats[i].mark);
     if (found && (found == start || formats[i].anywhere)) return formats[i].name;
@@ -114,7 +119,12 @@ static const char *foreign_format(const char *start) {
   return NULL;
 }
 
-static bool read_any_format(mesh_file *f) {
+static bool has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && strcasecmp(dot, extension) == 0;
+}
+
+static bool read_any_format(mesh_file *f, const char *path) {
   if (f->left == 0) return MESH_FAIL(f->error, "the file is empty");
   char start[256] = "";
   const int length = f->left < (int64_t)sizeof start ? (int)f->left : (int)sizeof start - 1;
@@ -122,8 +132,13 @@ static bool read_any_format(mesh_file *f) {
   file_skip(f, -length);
   if (strncmp(start, "#v0", 3) == 0) return read_re2(f);
   const char *foreign = foreign_format(start);
-  return foreign ? MESH_FAIL(f->error, "not a .nmsh or .re2 file: it seems to be %s", foreign)
-                 : read_nmsh(f);
+  if (!foreign && read_nmsh(f)) return true;
+  /* A .nmsh file has no mark, so whatever is unknown fails as one. */
+  if (!foreign && has_extension(path, ".re2"))
+    return MESH_FAIL(f->error, "truncated, damaged or not a .re2 file: it does not start with #v0");
+  if (!foreign && has_extension(path, ".rea")) foreign = rea;
+  if (!foreign && has_extension(path, ".msh")) foreign = gmsh;
+  return foreign && MESH_FAIL(f->error, "not a .nmsh or .re2 file: it seems to be %s", foreign);
 }
 
 static void find_centres(mesh_file *f) {
@@ -140,7 +155,7 @@ bool mesh_read_file(mesh *m, const char *path, mesh_error *error) {
     return MESH_FAIL(error, "%s", S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a file");
   mesh_file f = {.handle = fopen(path, "rb"), .left = status.st_size, .m = m, .error = error};
   if (!f.handle) return MESH_FAIL(error, "%s", strerror(errno));
-  bool done = read_any_format(&f);
+  bool done = read_any_format(&f, path);
   if (done) find_centres(&f);
   if (ferror(f.handle) || feof(f.handle))
     done = MESH_FAIL(error, "it could not be read to its end");
