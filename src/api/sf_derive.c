@@ -4,7 +4,9 @@
 static seam_status open_derivation(const seam_sf *sf, context_call call, seam_sf **made) {
   if (made) *made = NULL;
   REQUIRE_FOREST(sf);
-  return context_open_call(sf->base.ctx, call, &sf->base, SEAM_OK);
+  return context_open_call(sf->base.ctx, call, &sf->base,
+                           made ? SEAM_OK
+                                : FAIL(SEAM_ERR_ARGUMENT, "the place for the new forest is NULL"));
 }
 
 /* Frees the graph. */

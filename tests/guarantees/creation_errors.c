@@ -128,8 +128,9 @@ TEST(forests_that_cannot_be_composed_or_inverted_fail_on_all_ranks) {
   assert_blamed(seam_sf_compose(good, IF_CULPRIT(foreign, good), NULL, &made), NULL, "contexts");
   assert_blamed(seam_sf_compose(good, IF_CULPRIT(NULL, good), NULL, &made), NULL, "second");
   assert_blamed(seam_sf_compose(IF_CULPRIT(NULL, good), good, NULL, &made), NULL, "first");
-  assert_blamed(seam_sf_compose(good, good, NULL, IF_CULPRIT(NULL, &made)), NULL, "NULL");
-  assert_blamed(seam_sf_invert(good, NULL, IF_CULPRIT(NULL, &made)), NULL, "NULL");
+  assert_blamed(seam_sf_compose(good, good, NULL, IF_CULPRIT(NULL, &made)), NULL,
+                "new forest is NULL");
+  assert_blamed(seam_sf_invert(good, NULL, IF_CULPRIT(NULL, &made)), NULL, "new forest is NULL");
   status = seam_sf_restrict(good, NULL, NULL, IF_CULPRIT("colour=red", NULL), &made);
   assert_blamed(status, made, "colour");
   if (world_size > 1) {
