@@ -25,8 +25,11 @@ for ((run = 0; run < 8 || run < ${#transports[@]}; run++)); do
   options="transport=${transports[run % ${#transports[@]}]} isa=${isas[run % ${#isas[@]}]}"
   options+=" ranks_per_node=$((run % 4 + 1))"
   echo "$ranks ranks, $options"
-  diff <(echo "$expected") <(SEAM_OPTIONS=$options "$@" $ranks "$poisson" --reproducible --scatter=$run)
+  got=$(SEAM_OPTIONS=$options "$@" $ranks "$poisson" --reproducible --scatter=$run)
+  diff <(echo "$expected") <(echo "$got")
 done
 
 # The comparison can fail: plain sums do depend on the partition.
-[[ $("$@" 1 "$poisson") != "$("$@" 2 "$poisson" --scatter=1)" ]]
+alone=$("$@" 1 "$poisson")
+scattered=$("$@" 2 "$poisson" --scatter=1)
+[[ $alone != "$scattered" ]]
