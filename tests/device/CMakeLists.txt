@@ -145,6 +145,7 @@ endfunction()
 seam_add_oclgrind_test(check 1 seam_command check --options "device=opencl transport=mpi")
 seam_add_oclgrind_test(conformance 3 conformance
   "@(overlapping_sources*|fetch_and_op_may*|flags_may*|ranks_fold*)")
+seam_add_oclgrind_test(dots 1 device_collectives "a_dot_rounds*")
 seam_add_oclgrind_test(detects 1 device_tests "a_race_*")
 set_tests_properties(device.oclgrind.detects.1 PROPERTIES
   FAIL_REGULAR_EXPRESSION FAILED PASS_REGULAR_EXPRESSION "Write-write data race")
