@@ -19,7 +19,8 @@ expect() {
 
 XDG_CACHE_HOME=$build/cache POCL_CACHE_DIR=$here/pocl OCL_ICD_VENDORS=/etc/OpenCL/vendors \
   make gpu BUILD="$build" DEVICE=opencl || true
-expect "Seam on opencl: 0 failed" "ok +check on 2 ranks" "ok +benchmark" "ok +conformance" "box:3 "
+expect "Seam on opencl: 0 failed" "ok +check on 2 ranks" "ok +benchmark" "ok +conformance" \
+  "ok +inner products" "box:3 "
 
 # A sanitizer that finds a fault, and an unusable benchmark mesh before it, must not end the run.
 rm -rf "$here/empty_cache"
@@ -34,5 +35,6 @@ if BENCH_FLAGS=no-such-mesh PATH=$here/bin:$PATH PYTHONPATH=$PWD/tests/device/st
 fi
 expect "Seam on cuda: 2 failed" "FAILED +benchmark" "FAILED +compute-sanitizer" "a fault of the" \
   "ok +collectives in a kernel" "ok +transport ipc" "ok +transport nccl" "ok +transport nvshmem" \
-  "skipped +transport device-mpi .*gpu_aware_mpi" "CuPy on rank 1: right" "ok +conformance"
+  "skipped +transport device-mpi .*gpu_aware_mpi" "CuPy on rank 1: right" "ok +conformance" \
+  "ok +inner products"
 echo "make gpu reported just the two failures that were planted"
