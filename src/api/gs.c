@@ -1,11 +1,12 @@
 #include "plan/gs.h"
 #include "api/context.h"
 #include "collective/dot.h"
-#include "exchange/exchange.h"
+#include "exchange/crowded.h"
 
 struct seam_gs {
   plan_handle base;
   gs_pattern pattern;
+  crowded_plan crowded;
   dot_state dots;
   route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
 };
@@ -15,6 +16,7 @@ struct seam_gs {
 static void free_pattern(plan_handle *h) {
   seam_gs *gs = (seam_gs *)h;
   for (int i = 0; i < 4; i++) route_free(gs->routes[i / 2][i % 2]);
+  crowded_plan_free(&gs->crowded);
   gs_pattern_free(&gs->pattern);
   dot_state_free(&gs->dots);
 }
@@ -30,6 +32,8 @@ static seam_status build(seam_ctx *ctx, seam_gs *gs, int64_t n, const int64_t *i
   TRY(gs_pattern_create(t, n, ids, &gs->base.plan.options, &gs->pattern, &local));
   if (local == SEAM_OK) local = gs_route(&gs->pattern, t->rank, false, false, &gs->routes[0][0]);
   TRY(team_agree(t, local));
+  if (gs->pattern.tree.count > 0)
+    TRY(crowded_plan_open(&gs->base.plan, &gs->pattern, &gs->crowded));
   gs->base.plan.tally[TALLY_ENTRIES] = n;
   const traffic what = traffic_of(gs);
   return tune_plan(&ctx->tuner, &gs->base.plan, &what, TUNING_GS, &gs->base.tuning);
@@ -80,10 +84,24 @@ INLINE seam_status bind(const void *arguments, exchange *e) {
   return round_bind(r, e->plan->channels[CHANNEL_MAIN], *way);
 }
 
+static seam_status bind_crowded(const void *arguments, exchange *e) {
+  seam_gs *gs = (seam_gs *)e->plan;
+  TRY(bind(arguments, e));
+  const field_list fields = {((const gs_call *)arguments)->fields, "fields", gs->pattern.n};
+  return crowded_bind(e, &gs->crowded, &gs->pattern, &fields);
+}
+
+/* Apart, so that other plans' calls stay short. */
+__attribute__((noinline)) static seam_status run_crowded(seam_gs *gs, request_pool pool, gs_call c,
+                                                         bool split, seam_request **request) {
+  return exchange_call(&gs->base.plan, &crowded_kind, pool, bind_crowded, &c, split, request);
+}
+
 INLINE seam_status run(seam_gs *gs, gs_call c, bool split, seam_request **request) {
   if (request) *request = NULL;
   REQUIRE_PLAN(gs);
   const request_pool pool = c.call && c.call->flags & SEAM_TRANSPOSE ? POOL_REVERSE : POOL_FORWARD;
+  if (gs->crowded.peers.count > 0) return run_crowded(gs, pool, c, split, request);
   return exchange_call(&gs->base.plan, &one_round, pool, bind, &c, split, request);
 }
 
@@ -181,7 +199,8 @@ seam_status seam_gs_forest(seam_gs *gs, const char *text, seam_sf **sf) {
 
 seam_status seam_gs_info(const seam_gs *gs, seam_plan_info *info) {
   REQUIRE_PLAN(gs);
-  size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern) + gs->dots.bytes;
+  size_t bytes = sizeof *gs + gs_pattern_bytes(&gs->pattern) + crowded_plan_bytes(&gs->crowded) +
+                 gs->dots.bytes;
   for (int i = 0; i < 4; i++) bytes += route_bytes(gs->routes[i / 2][i % 2]);
   return describe_plan(&gs->base.plan, gs->pattern.n, bytes, info);
 }

@@ -4,13 +4,14 @@
 
 seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info) {
   REQUIRE(info, "info is NULL");
+  const peer_layout *peers = plan_all_peers(p);
   *info = (seam_plan_info){.entries = entries,
                            .plan_bytes = (int64_t)bytes,
                            .device_bytes = (int64_t)device_plan_bytes(p->device),
-                           .npeers = p->peers->count,
-                           .peers = p->peers->ranks,
-                           .sent = p->peers->sent,
-                           .received = p->peers->received,
+                           .npeers = peers->count,
+                           .peers = peers->ranks,
+                           .sent = peers->sent,
+                           .received = peers->received,
                            .isa = option_table[OPTION_ISA].words[p->isa]};
   return SEAM_OK;
 }

@@ -93,19 +93,27 @@ static seam_status run_stage(const team *t, const router_stage *stage, words *re
   return exchange(t, large, &target, nlarge, sources);
 }
 
-seam_status router_forward(const team *t, seam_status mine, words *records, size_t width) {
+seam_status router_swap(const team *t, seam_status mine, const router_stage *stage, words *leaving,
+                        words *arriving) {
+  if (leaving->count > INT32_MAX) {
+    mine = FAIL(SEAM_ERR_ARGUMENT, "set-up would move more than 8 GiB at once; use more ranks");
+    leaving->count = 0;
+  }
+  const seam_status status = run_stage(t, stage, arriving, leaving);
+  TRY(mine);
+  return status == SEAM_OK && (arriving->failed || leaving->failed) ? SEAM_ERR_MEMORY : status;
+}
+
+seam_status router_forward_with(const team *t, seam_status mine, words *records, size_t width,
+                                router_hook *between, void *context) {
   words leaving = {0};
   for (router_stage stage = {.end = t->size}; router_next_stage(t->rank, &stage);) {
     if (mine != SEAM_OK || records->failed) records->count = 0;
     split(&stage, records, width, &leaving);
-    if (leaving.count > INT32_MAX) {
-      mine = FAIL(SEAM_ERR_ARGUMENT, "set-up would move more than 8 GiB at once; use more ranks");
-      leaving.count = 0;
-    }
-    const seam_status status = run_stage(t, &stage, records, &leaving);
-    if (mine == SEAM_OK) mine = status;
+    mine = router_swap(t, mine, &stage, &leaving, records);
+    if (mine == SEAM_OK && between && stage.end - stage.first > 1)
+      mine = between(context, &stage, records);
   }
-  if (mine == SEAM_OK && (records->failed || leaving.failed)) mine = SEAM_ERR_MEMORY;
   words_free(&leaving);
-  return mine;
+  return mine == SEAM_OK ? words_status(records) : mine;
 }

@@ -84,7 +84,7 @@ seam_status exchange_hand_over(exchange *e, seam_request **request) {
  * making a little. */
 void exchange_move_messages(exchange *e, int64_t entry) {
   enum { ENTRIES_PER_TEST = 1 << 15, ENTRIES_PER_CALL = 1 << 9 };
-  if (!e->round.channel->uses_mpi || mpi_has_ended) return;
+  if (!(e->round.channel->uses_mpi || e->kind->has_later_steps) || mpi_has_ended) return;
   e->moved_at -= ENTRIES_PER_CALL;
   if (entry - e->moved_at < ENTRIES_PER_TEST) return;
   e->moved_at = entry;

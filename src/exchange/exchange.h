@@ -67,13 +67,17 @@ INLINE seam_status exchange_test(seam_request *r, bool *ready) {
   return exchange_test_round((exchange *)r, &((exchange *)r)->round, ready);
 }
 
+INLINE void exchange_overlap_polling(exchange *e, bool polls) {
+  if (e->plan->timed) e->clock = clock_now();
+  round_overlap(&e->round, polls ? &e->request : NULL);
+  if (e->plan->timed) exchange_time(e, TALLY_FOLDING);
+}
+
 /* Other ranks' messages may depend on this one's testing while it folds. */
 INLINE void exchange_overlap(seam_request *r) {
-  exchange *e = (exchange *)r;
-  const bool polls = e->round.channel->uses_mpi && (e->round.large || e->round.transfer.owes_peers);
-  if (e->plan->timed) e->clock = clock_now();
-  round_overlap(&e->round, polls ? r : NULL);
-  if (e->plan->timed) exchange_time(e, TALLY_FOLDING);
+  const exchange_round *round = &((exchange *)r)->round;
+  exchange_overlap_polling((exchange *)r, round->channel->uses_mpi &&
+                                              (round->large || round->transfer.owes_peers));
 }
 
 INLINE void exchange_release(exchange *e) { round_release(&e->round); }

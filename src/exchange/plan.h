@@ -20,8 +20,9 @@ enum {
  * their own. */
 typedef enum { POOL_FORWARD, POOL_REVERSE, POOL_FETCH, REQUEST_POOLS } request_pool;
 
-/* A forest's replies to a fetch-and-op start in a later order than its calls. */
-enum { CHANNEL_MAIN, CHANNEL_REPLIES, PLAN_CHANNELS };
+/* A forest's replies to a fetch-and-op start in a later order than its calls, and so do the steps
+ * along the tree of a gather-scatter's crowded ids. */
+enum { CHANNEL_MAIN, CHANNEL_REPLIES, CHANNEL_TREE, PLAN_CHANNELS };
 
 typedef struct {
   request_queue queue;
@@ -37,14 +38,19 @@ typedef struct {
   team *team;
   isa_id isa;
   transport_id transport, split_transport;
-  const peer_layout *peers;
-  device_plan *device; /* or NULL */
+  const peer_layout *peers;     /* on the main channel */
+  const peer_layout *all_peers; /* NULL unless there are more */
+  device_plan *device;          /* or NULL */
   bool is_forest, stopped;
   int number; /* among the plans of this process, from 1 */
   options options;
   int64_t tally[TALLY_COUNT];
   char cause[ERROR_TEXT_SIZE];
 } plan;
+
+static inline const peer_layout *plan_all_peers(const plan *p) {
+  return p->all_peers ? p->all_peers : p->peers;
+}
 
 /* An open channel, and the transports that serve its blocking and its split calls. */
 typedef struct {

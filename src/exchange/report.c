@@ -27,7 +27,7 @@ static const char *label_of(const plan *p, char text[LABEL_SIZE]) {
 seam_status plan_report(plan *p) {
   const team *t = p->team;
   int64_t most[2][TALLY_COUNT], sum[TALLY_COUNT];
-  p->tally[TALLY_PEERS] = p->peers->count;
+  p->tally[TALLY_PEERS] = plan_all_peers(p)->count;
   for (int i = 0; i < TALLY_COUNT; i++) {
     most[0][i] = -p->tally[i];
     most[1][i] = sum[i] = p->tally[i];

@@ -14,7 +14,8 @@ typedef struct {
   chains chains;
   words found;
   sharing *sharings;
-  size_t nsharings;
+  size_t nsharings, nsummaries; /* the second are those among the first that name no peer */
+  bool any_crowded;
   uint32_t *keys, *order, *group_of; /* one for each sharing */
   words group;
 } setup;
@@ -48,6 +49,8 @@ static void read_flagged_chain(const setup *s, uint32_t last, uint32_t *entries)
     entries[j] |= s->ids[entries[j]] < 0 ? FLAGGED : 0;
 }
 
+static bool names_peer(const sharing *h) { return h->mark < CROWDED; }
+
 /* Sharings arrive in no order. In their entries' order, all that follows runs along memory. */
 static seam_status sort_sharings(setup *s) {
   s->nsharings = s->found.count * sizeof(uint32_t) / sizeof(sharing);
@@ -60,8 +63,38 @@ static seam_status sort_sharings(setup *s) {
     __builtin_prefetch(&found[s->order[LESSER(i + LOOKAHEAD, s->nsharings - 1)]]);
     s->sharings[i] = found[s->order[i]];
     s->order[i] = (uint32_t)i;
+    s->nsummaries += !names_peer(&s->sharings[i]);
   }
   words_free(&s->found);
+  return SEAM_OK;
+}
+
+static int compare_ids(const void *a, const void *b) {
+  const uint64_t x = ((const gs_summary *)a)->id, y = ((const gs_summary *)b)->id;
+  return (x > y) - (x < y);
+}
+
+static gs_summary summary_of(const setup *s, const sharing *h, uint32_t group) {
+  gs_summary summary = {(uint64_t)llabs(s->ids[h->last]), .group = group,
+                        .lowest = (int32_t)h->lowest, .crowded = h->mark == CROWDED};
+  memcpy(&summary.copies, h->copies, sizeof summary.copies);
+  for (uint32_t i = h->last; summary.crowded && i != NO_ITEM; i = s->chains.previous[i]) {
+    summary.copies++;
+    summary.unflagged += s->ids[i] >= 0;
+  }
+  return summary;
+}
+
+static seam_status list_summaries(setup *s, gs_pattern *p) {
+  if (s->nsummaries == 0) return SEAM_OK;
+  TRY(ALLOCATE(p->summaries, s->nsummaries));
+  uint32_t group = 0;
+  for (const sharing *h = s->sharings; h < s->sharings + s->nsharings; h++) {
+    group += h > s->sharings && h->last != h[-1].last;
+    if (!names_peer(h)) p->summaries[p->nsummaries++] = summary_of(s, h, group);
+    s->any_crowded |= h->mark == CROWDED;
+  }
+  qsort(p->summaries, p->nsummaries, sizeof *p->summaries, compare_ids);
   return SEAM_OK;
 }
 
@@ -90,6 +123,17 @@ static seam_status collect_boundary(setup *s, gs_pattern *p) {
     s->chains.copies[last] = 0;
   }
   return SEAM_OK;
+}
+
+static void keep_only_peers(setup *s) {
+  size_t kept = 0;
+  for (size_t i = 0; i < s->nsharings; i++) {
+    if (!names_peer(&s->sharings[i])) continue;
+    s->sharings[kept] = s->sharings[i];
+    s->keys[kept] = s->keys[i];
+    s->group_of[kept++] = s->group_of[i];
+  }
+  s->nsharings = kept;
 }
 
 /* A message follows the lower rank's memory, a tile at a time, and within a tile keeps groups of
@@ -146,6 +190,7 @@ static seam_status list_slots(const setup *s, gs_pattern *p) {
 
 static seam_status build_boundary(setup *s, gs_pattern *p) {
   TRY(collect_boundary(s, p));
+  if (s->nsummaries > 0) keep_only_peers(s);
   TRY(order_slots(s, p));
   return list_slots(s, p);
 }
@@ -187,7 +232,7 @@ static seam_status build_flagged(setup *s, gs_pattern *p) {
 }
 
 /* Nek5000 and Neko leave the points that they do not share at id 0. */
-static seam_status check_id_zero(const team *t, const setup *s) {
+static seam_status check_id_zero(const team *t, const setup *s, const gs_pattern *p) {
   enum { MOST_TIMES = 16 };
   const chains *c = &s->chains;
   int64_t zeros = 0, most_of_others = 0;
@@ -199,9 +244,12 @@ static seam_status check_id_zero(const team *t, const setup *s) {
   const sharing *next = s->sharings, *end = next + s->nsharings;
   for (uint32_t last = 0; last < c->n; last++) {
     int64_t copies = c->copies[last];
-    for (; next < end && next->last == last; next++) copies += next->other.copies;
+    for (; next < end && next->last == last; next++)
+      copies += names_peer(next) ? next->other.copies : 0;
     if (s->ids[last] != 0) most_of_others = GREATER(most_of_others, copies);
   }
+  for (size_t i = 0; i < p->nsummaries; i++)
+    if (p->summaries[i].id != 0) most_of_others = GREATER(most_of_others, p->summaries[i].copies);
   TRY(team_reduce(t, &most_of_others, 1, MPI_MAX));
   REQUIRE(
       most_of_others == 0 || zeros <= MOST_TIMES * most_of_others,
@@ -219,17 +267,27 @@ static seam_status compile(setup *s, gs_pattern *p) {
   return fold_compile_copies(&s->chains, &p->interior);
 }
 
+/* A graph can record a call on these two transports, and the tree runs on the host. */
+static uint32_t most_holders(const options *o) {
+  const int64_t forced = o->value[OPTION_TRANSPORT];
+  return forced == TRANSPORT_NCCL || forced == TRANSPORT_IPC ? UINT32_MAX
+                                                             : (uint32_t)o->value[OPTION_CROWDED];
+}
+
 seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, const options *o,
                               gs_pattern *p, seam_status *local) {
   setup s = {.ids = ids};
   const seam_status linked = link_copies(&s, n, o->value[OPTION_IDS] == IDS_GSLIB, p);
-  seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, &s.found);
+  seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, most_holders(o), &s.found);
   if (agreed == SEAM_OK) {
-    const seam_status sorted = sort_sharings(&s);
-    int64_t any[] = {sorted != SEAM_OK, o->given >> OPTION_IDS & 1, s.range.lowest == 0};
+    seam_status sorted = sort_sharings(&s);
+    if (sorted == SEAM_OK) sorted = list_summaries(&s, p);
+    int64_t any[] = {sorted != SEAM_OK, o->given >> OPTION_IDS & 1, s.range.lowest == 0,
+                     s.any_crowded};
     agreed = team_reduce(t, any, COUNT_OF(any), MPI_MAX);
     if (agreed == SEAM_OK && any[0]) agreed = team_agree(t, sorted);
-    if (agreed == SEAM_OK && !any[1] && any[2]) agreed = check_id_zero(t, &s);
+    if (agreed == SEAM_OK && any[3]) agreed = gs_join_crowds(t, p);
+    if (agreed == SEAM_OK && !any[1] && any[2]) agreed = check_id_zero(t, &s, p);
   }
   if (agreed == SEAM_OK) *local = compile(&s, p);
   free(s.chains.previous);
@@ -248,6 +306,8 @@ void gs_pattern_free(gs_pattern *p) {
   free(p->entries);
   free(p->slot_starts);
   free(p->slots);
+  free(p->summaries);
+  id_tree_free(&p->tree);
   fold_map_free(&p->interior);
   fold_map_free(&p->flagged[0]);
   fold_map_free(&p->flagged[1]);
@@ -256,6 +316,7 @@ void gs_pattern_free(gs_pattern *p) {
 
 size_t gs_pattern_bytes(const gs_pattern *p) {
   return ((size_t)p->ngroups + p->starts[p->ngroups] + p->skipped.capacity) * sizeof(uint32_t) +
-         p->slot_starts[p->peers.count] * sizeof(gs_slot) + fold_map_bytes(&p->interior) +
-         fold_map_bytes(&p->flagged[0]) + fold_map_bytes(&p->flagged[1]);
+         p->slot_starts[p->peers.count] * sizeof(gs_slot) + p->nsummaries * sizeof(gs_summary) +
+         id_tree_bytes(&p->tree) + fold_map_bytes(&p->interior) + fold_map_bytes(&p->flagged[0]) +
+         fold_map_bytes(&p->flagged[1]);
 }

@@ -10,6 +10,7 @@ typedef struct {
 typedef struct {
   const gs_pattern *pattern;
   bool transposed, raw;
+  int rank;
   census *groups;
   route_builder route;
 } gs_router;
@@ -28,7 +29,7 @@ static uint32_t their_sources(const gs_router *r, const gs_slot *s) {
   return r->transposed ? s->copies : s->unflagged;
 }
 
-static void take_census(gs_router *r) {
+static void count_own(gs_router *r) {
   const gs_pattern *p = r->pattern;
   for (uint32_t g = 0; g < p->ngroups; g++) {
     const uint32_t all = p->starts[g + 1] - p->starts[g];
@@ -38,6 +39,12 @@ static void take_census(gs_router *r) {
     r->groups[g] =
         r->transposed ? (census){all, unflagged, 0, all} : (census){unflagged, all, 0, unflagged};
   }
+}
+
+static void count_peers(gs_router *r) {
+  const gs_pattern *p = r->pattern;
+  for (size_t i = 0; i < p->nsummaries; i++)
+    if (p->summaries[i].crowded) r->groups[p->summaries[i].group] = (census){0};
   for (const gs_slot *s = p->slots; s < p->slots + p->slot_starts[p->peers.count]; s++) {
     r->groups[s->group].senders += their_sources(r, s) > 0;
     r->groups[s->group].terms += their_sources(r, s);
@@ -122,13 +129,14 @@ static void add_own(gs_router *r) {
   route_add(&r->route, PHASE_OVERLAP, PLACE_SOURCE, PLACE_DESTINATION, &alone);
 }
 
-static seam_status build(gs_router *r, int rank, route **made) {
+static seam_status build(gs_router *r, route **made) {
   const gs_pattern *p = r->pattern;
   TRY(route_begin(&r->route, p->peers.count));
-  take_census(r);
+  count_peers(r);
   for (int peer = 0; peer < p->peers.count; peer++) add_packing(r, peer);
   int peer = 0;
-  for (; peer < p->peers.count && p->peers.ranks[peer] < rank; peer++) add_unpacking(r, peer, true);
+  for (; peer < p->peers.count && p->peers.ranks[peer] < r->rank; peer++)
+    add_unpacking(r, peer, true);
   add_own(r);
   for (; peer < p->peers.count; peer++) add_unpacking(r, peer, false);
   route_join(&r->route, FOLD_ASSIGN, append_destinations, r);
@@ -138,10 +146,39 @@ static seam_status build(gs_router *r, int rank, route **made) {
   return route_finish(&r->route, made);
 }
 
-seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **made) {
-  gs_router r = {.pattern = p, .transposed = transposed, .raw = raw};
-  TRY(ALLOCATE(r.groups, p->ngroups));
-  const seam_status status = build(&r, rank, made);
+static seam_status build_crowded(gs_router *r, route **made) {
+  TRY(route_begin(&r->route, 1));
+  route_peer *tree = r->route.route->peers;
+  fold_builder packed = {.mode = FOLD_ASSIGN}, assigned = {.mode = FOLD_ASSIGN};
+  const gs_summary *s = r->pattern->summaries;
+  for (const gs_summary *end = s + r->pattern->nsummaries; s < end; s++) {
+    if (!s->crowded) continue;
+    pack_group(r, s->group, &packed, &tree->sent);
+    const uint32_t destinations = r->groups[s->group].destinations;
+    if (destinations == 0) continue;
+    words *w = fold_builder_group(&assigned, 1, destinations,
+                                  (uint32_t)(r->transposed ? s->copies : s->unflagged));
+    words_push(w, (uint32_t)tree->received++);
+    append_destinations(r, s->group, w);
+  }
+  route_add(&r->route, PHASE_PACK, PLACE_SOURCE, 0, &packed);
+  route_add(&r->route, PHASE_UNPACK, 0, PLACE_DESTINATION, &assigned);
+  return route_finish(&r->route, made);
+}
+
+static seam_status make_route(gs_router r, seam_status (*builder)(gs_router *, route **),
+                              route **made) {
+  TRY(ALLOCATE(r.groups, r.pattern->ngroups));
+  count_own(&r);
+  const seam_status status = builder(&r, made);
   free(r.groups);
   return status;
+}
+
+seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **made) {
+  return make_route((gs_router){p, transposed, raw, .rank = rank}, build, made);
+}
+
+seam_status gs_route_crowded(const gs_pattern *p, bool transposed, bool raw, route **made) {
+  return make_route((gs_router){p, transposed, .raw = raw}, build_crowded, made);
 }

@@ -27,6 +27,9 @@ typedef struct {
   const int64_t *ids;
   id_range range;
   uint64_t lowest, highest; /* no id outside these is on another rank */
+  uint32_t most_holders;
+  size_t asked, combined_at; /* words of queries: this rank's, and those that call for combining */
+  words holders, *answers;
 } enquiry;
 
 static uint32_t count_unflagged(const enquiry *e, uint32_t last) {
@@ -67,24 +70,82 @@ static seam_status ask(const enquiry *e, const words *batch, words *queries) {
   return SEAM_OK;
 }
 
-static void introduce(const holding *to, const holding *other, words *answers) {
-  const sharing s = {to->rank, to->last, *other};
-  words_append(answers, &s, SHARING_WORDS);
+static void tell(const enquiry *e, const holding *to, sharing s) {
+  s.rank = to->rank;
+  s.last = to->last;
+  words_append(e->answers, &s, SHARING_WORDS);
 }
 
-static seam_status answer(const words *queries, words *answers) {
-  const query *q = (const query *)queries->at;
+static void introduce_holders(const enquiry *e, const query *q) {
+  const uint32_t *first = e->holders.at, *end = first + e->holders.count;
+  uint32_t only_flagged = 0, lowest = UINT32_MAX;
+  uint64_t copies = 0;
+  for (const uint32_t *i = first; i < end; i++) {
+    const holding *h = &q[*i].holding;
+    only_flagged += h->unflagged == 0;
+    lowest = LESSER(lowest, h->rank);
+    copies += h->copies;
+    for (const uint32_t *j = first; h->unflagged > 0 && j < end; j++) {
+      if (j != i) tell(e, &q[*j].holding, (sharing){.other = *h});
+      if (q[*j].holding.unflagged == 0) tell(e, h, (sharing){.other = q[*j].holding});
+    }
+  }
+  if (only_flagged < 2) return;
+  sharing summary = {.lowest = lowest, .mark = AMONG_FLAGGED};
+  memcpy(summary.copies, &copies, sizeof copies);
+  for (const uint32_t *i = first; i < end; i++)
+    if (q[*i].holding.unflagged == 0) tell(e, &q[*i].holding, summary);
+}
+
+/* One query stays, to mark the id as crowded for the holders that it has yet to meet. */
+static void tell_crowd(const enquiry *e, query *q) {
+  for (size_t i = 0; i < e->holders.count; i++) {
+    holding *h = &q[e->holders.at[i]].holding;
+    if (h->last != CROWDED) tell(e, h, (sharing){.mark = CROWDED});
+    *h = (holding){.last = CROWDED, .copies = i == 0};
+  }
+}
+
+/* Answers the queries about crowded ids and, once all have `arrived`, the others. */
+static seam_status answer(enquiry *e, const words *queries, bool arrived) {
+  query *q = (query *)queries->at;
   const size_t count = queries->count / QUERY_WORDS;
   if (count == 0) return SEAM_OK;
   const id_list ids = {(const char *)q->id, sizeof *q, count, SEAM_NO_ID};
   uint32_t *previous = NULL;
   TRY(link_equal_ids(&ids, id_range_of(&ids), &previous));
-  for (size_t i = 0; i < count; i++)
-    for (uint32_t j = previous[i]; j != NO_ITEM; j = previous[j]) {
-      introduce(&q[i].holding, &q[j].holding, answers);
-      introduce(&q[j].holding, &q[i].holding, answers);
+  for (uint32_t last = (uint32_t)count; last-- > 0;) {
+    if (previous[last] == NO_ITEM) continue;
+    bool crowded = false;
+    e->holders.count = 0;
+    for (uint32_t i = last, next = 0; i != NO_ITEM; i = next) {
+      words_push(&e->holders, i);
+      crowded |= q[i].holding.last == CROWDED;
+      next = previous[i];
+      previous[i] = NO_ITEM;
     }
+    if (crowded || e->holders.count > e->most_holders)
+      tell_crowd(e, q);
+    else if (arrived)
+      introduce_holders(e, q);
+  }
   free(previous);
+  return words_status(&e->holders);
+}
+
+/* The queries about a crowded id would all pile up on one rank. So a rank on their way that finds
+ * its load growing answers them. */
+static seam_status combine(void *context, const router_stage *stage, words *queries) {
+  enquiry *e = context;
+  const uint32_t ranks_met = (uint32_t)(e->team->size / (stage->end - stage->first));
+  if (ranks_met < e->most_holders || queries->count <= e->combined_at) return SEAM_OK;
+  TRY(answer(e, queries, false));
+  query *q = (query *)queries->at;
+  size_t kept = 0;
+  for (size_t i = 0; i < queries->count / QUERY_WORDS; i++)
+    if (q[i].holding.copies > 0) q[kept++] = q[i];
+  queries->count = kept * QUERY_WORDS;
+  e->combined_at = GREATER(e->asked, queries->count) * 3 / 2;
   return SEAM_OK;
 }
 
@@ -119,9 +180,9 @@ static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
 }
 
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         id_range range, words *found) {
+                         id_range range, uint32_t most_holders, words *found) {
   if (t->size == 1) return team_agree(t, mine);
-  enquiry e = {t, c, ids, range, 0, 0};
+  enquiry e = {t, c, ids, range, .most_holders = most_holders, .answers = found};
   uint32_t nbatches = 0;
   TRY(survey(&e, mine == SEAM_OK, &nbatches));
   words batches[MOST_BATCHES] = {{0}}, queries = {0};
@@ -130,11 +191,14 @@ seam_status find_sharers(const team *t, seam_status mine, const chains *c, const
   for (uint32_t i = 0; i < nbatches; i++) {
     if (agreed == SEAM_OK) {
       if (mine == SEAM_OK) mine = ask(&e, &batches[i], &queries);
-      agreed = router_deliver(t, mine, &queries, QUERY_WORDS);
+      e.asked = queries.count;
+      e.combined_at = e.asked * 3 / 2;
+      agreed = team_agree(t, router_forward_with(t, mine, &queries, QUERY_WORDS, combine, &e));
     }
     words_free(&batches[i]);
-    if (agreed == SEAM_OK) mine = answer(&queries, found);
+    if (agreed == SEAM_OK) mine = answer(&e, &queries, true);
   }
   words_free(&queries);
+  words_free(&e.holders);
   return agreed == SEAM_OK ? router_deliver(t, mine, found, SHARING_WORDS) : agreed;
 }

@@ -13,14 +13,24 @@ typedef struct {
   uint32_t copies, unflagged;
 } holding;
 
+/* In place of a holder's `last`, where no peer is meant: */
+#define AMONG_FLAGGED UINT32_MAX /* other ranks hold only flagged copies, as this one does */
+#define CROWDED (UINT32_MAX - 1) /* the id is on too many ranks to tell of any */
+
 typedef struct {
   uint32_t rank, last; /* this rank's */
-  holding other;
+  union {
+    holding other;
+    struct {
+      uint32_t lowest, mark, copies[2]; /* AMONG_FLAGGED: of all holders; the copies in 64 bits */
+    };
+  };
 } sharing;
 
 /* Collective, and ends with an agreement that includes `mine`. Appends to `found` a `sharing` for
- * each chain and each other rank that holds its id. A negative id is flagged. */
+ * each chain and each other rank that holds its id, unless one of those marks stands for that rank.
+ * An id on more than `most_holders` ranks is crowded. A negative id is flagged. */
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         id_range range, words *found);
+                         id_range range, uint32_t most_holders, words *found);
 
 #endif

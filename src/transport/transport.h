@@ -71,6 +71,10 @@ static inline void channel_release(channel *c, transfer *x) {
   if (!c->idle) c->ops->release(c, x);
 }
 
+/* For a channel of links alone, whose next transfer with this peer will have x's signature: if the
+ * peer's message for that has come with another, blames it on x now. */
+seam_status channel_check_next(channel *c, int peer, transfer *x);
+
 /* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
 seam_status channel_complete(const team *t, channel *c, transfer *x);
 

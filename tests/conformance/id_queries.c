@@ -2,10 +2,10 @@
 #include "everyone.h"
 #include "watch.h"
 
-static pattern sample(bool gslib) {
+static pattern sample(int percent_flagged) {
   pattern p = random_ids(11, 60, 3, true);
   if (world_size > 2 && world_rank == 1) p.n = 0;
-  if (gslib) flag_ids(&p, 11, 30);
+  if (percent_flagged) flag_ids(&p, 11, percent_flagged);
   return p;
 }
 
@@ -19,8 +19,8 @@ static everyone plain_ids(const pattern *p) {
 }
 
 TEST(shared_entries_and_multiplicities_are_reported) {
-  for (int gslib = 0; gslib < 2; gslib++) {
-    subject s = open_subject(sample(gslib), EVERY_ROUTE);
+  for (int percent = 0; percent <= 60; percent += 30) {
+    subject s = open_subject(sample(percent), EVERY_ROUTE);
     everyone all = plain_ids(&s.pattern);
     for (int n = 0; n < s.nplans; n++) {
       bool shared[MOST_ITEMS];
@@ -55,7 +55,7 @@ TEST(a_sum_of_ones_equals_the_multiplicity) {
 }
 
 TEST(a_plan_describes_its_peers_transport_and_kernels) {
-  pattern p = sample(false);
+  pattern p = sample(0);
   everyone all = plain_ids(&p);
   bool is_peer[MOST_RANKS] = {0};
   for (int r = 0; r < world_size; r++)
@@ -68,10 +68,25 @@ TEST(a_plan_describes_its_peers_transport_and_kernels) {
     assert_true(info.plan_bytes > 0);
     if (strcmp(s->isa, "auto") != 0) assert_string_equal(info.isa, s->isa);
     assert_string_equal(seam_gs_transport(gs), s->transport);
-    assert_peers(&info, is_peer);
+    if (!strstr(s->options, "crowded_above")) assert_peers(&info, is_peer); /* else see crowded.c */
     assert_ok(seam_gs_status(gs));
     destroy_plan(&p, gs);
   }
+  free_pattern(&p);
+}
+
+TEST(ranks_with_only_flagged_copies_of_an_id_are_not_peers_through_it) {
+  pattern p = common_ids(4);
+  const int owner = world_size / 2;
+  flag_ids(&p, 1, world_rank == owner ? 0 : 100);
+  p.ids[3] = -4; /* on all ranks */
+  bool is_peer[MOST_RANKS];
+  for (int r = 0; r < world_size; r++) is_peer[r] = r == owner || world_rank == owner;
+  seam_gs *gs = make_plan(default_context(), &p, NULL);
+  seam_plan_info info = plan_info(&p, gs);
+  assert_peers(&info, is_peer);
+  assert_plan_works(&p, gs);
+  destroy_plan(&p, gs);
   free_pattern(&p);
 }
 
@@ -124,7 +139,7 @@ static void check_forest(seam_gs *gs, const char *options, const numbering *expe
 }
 
 TEST(ids_are_numbered_compactly_and_give_the_assembly_forest) {
-  pattern patterns[] = {sample(false), sample(true), mesh_ids("box:3x2x1", 3)};
+  pattern patterns[] = {sample(0), sample(30), sample(70), mesh_ids("box:3x2x1", 3)};
   for (pattern *p = patterns; p < patterns + COUNT(patterns); p++) {
     trying("pattern %d", (int)(p - patterns));
     everyone all = plain_ids(p);

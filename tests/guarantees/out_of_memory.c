@@ -113,6 +113,9 @@ TEST(out_of_memory_in_a_gather_scatter_plan_fails_on_all_ranks) {
   fail_each_allocation(make_sibling, flagged);
   fail_each_allocation(make_checked_sibling, common_ids(2));
   fail_each_allocation(make_numbering, common_ids(2));
+  pattern only_flagged = common_ids(2);
+  flag_ids(&only_flagged, 1, 100);
+  fail_each_allocation(make_numbering, only_flagged);
 }
 
 TEST(out_of_memory_in_a_forest_fails_on_all_ranks) {

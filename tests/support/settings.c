@@ -126,6 +126,9 @@ static void add_transport(const char *name, int nisas, const char **isas) {
       add_further_route(name, node_sizes[k], "", true);
     }
   }
+  /* Few ranks then take the path of ids on many, beside an ordinary halo. */
+  if (strcmp(name, "shm") == 0 && world_size > 2)
+    add_further_route(name, 2, " crowded_above=2", true);
   if (strcmp(name, "caf") != 0) return;
   add_further_route(name, 0, " caf_signal=events", true);
   add_further_route(name, 0, " caf_signal=sync", false);
