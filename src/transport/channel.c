@@ -224,7 +224,11 @@ __attribute__((noinline)) static seam_status test_sends(peer_queue *q, message_p
   if (q->closed && !q->has_shortcut && is_later(p->number, q->closed->number))
     transfer_blame(x, q->rank, q->closed);
   /* A peer that has gone on or closed does not wait for this message, and may never take it. */
-  *done = state == SENDS_DONE || (state != SENDS_LENT && (q->early || q->closed || x->fault.found));
+  const bool may_leave = q->early || q->closed || x->fault.found;
+  /* What was just read may have made the link lend the user's array. */
+  if (may_leave && state == SENDS_UNDER_WAY)
+    TRY(q->link->ops->test_sends(q->link, x->blocking, &state));
+  *done = state == SENDS_DONE || (state != SENDS_LENT && may_leave);
   return SEAM_OK;
 }
 

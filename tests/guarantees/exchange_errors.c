@@ -258,3 +258,26 @@ TEST_ON(2, 8, an_error_among_calls_in_flight_gives_no_wrong_result_and_no_hang) 
   }
   free_pattern(&p);
 }
+
+/* The root hears of the fault, and of the other leaf's being ready, in one look at its messages. */
+TEST_ON(3, 8, a_root_may_reuse_its_array_as_soon_as_its_broadcast_has_failed) {
+  enum { ROOTS = 1 << 20 };
+  pattern p = line_forest(ROOTS, world_rank ? 0 : -1);
+  seam_sf *sf = make_plan(default_context(), &p, "transport=mpi");
+  volatile int64_t *values = NEW(int64_t, 2 * ROOTS);
+  for (int i = 0; i < ROOTS; i++) values[i] = world_rank ? 0 : 7;
+  seam_field roots = {.data = (void *)values, .type = SEAM_I64}, leaves = roots;
+  leaves.data = world_rank == 1 ? NULL : (void *)(values + ROOTS);
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int i = 0; i < 20 && world_rank == 0; i++) {
+    pause_ms(10);
+    MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+  }
+  const seam_status status = seam_sf_bcast(sf, SEAM_REPLACE, 1, &roots, &leaves, NULL);
+  for (int i = ROOTS - 1; i >= 0; i--) values[i] = -1;
+  if (world_rank < 2) assert_status(status, world_rank ? SEAM_ERR_ARGUMENT : SEAM_ERR_PEER);
+  for (int i = 0; i < ROOTS && status == SEAM_OK; i++) assert_int_equal(values[ROOTS + i], 7);
+  destroy_plan(&p, sf);
+  free((void *)values);
+  free_pattern(&p);
+}
