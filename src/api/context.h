@@ -37,6 +37,7 @@ struct seam_ctx {
   };
   options options;
   atomic_size_t users; /* the user's handle, split collectives, and plans that are not released */
+  bool lacks_ranks;    /* some left it in a call that did not match, so none can be opened again */
   plan_table plans;
   struct feature_lists *features;
   tuner tuner;

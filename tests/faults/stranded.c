@@ -54,6 +54,21 @@ static void a_rank_has_no_room_for_a_call(seam_ctx *ctx, const char *options, in
   free(wide.data);
 }
 
+/* After a mismatch one rank has a call more to make, by when the others are done with the context.
+ */
+static void a_rank_is_left_alone_with_the_context(void) {
+  seam_ctx *ctx;
+  seam_gs *other;
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+  seam_gs *gs = plan_of_one_id(ctx, NULL);
+  assert_status(world_rank ? seam_gs_destroy(&gs) : seam_gs_create(ctx, 0, NULL, NULL, &other),
+                SEAM_ERR_PEER);
+  assert_status(seam_gs_destroy(&gs), world_rank ? SEAM_OK : SEAM_ERR_PEER);
+  assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+  assert_error_mentions("in one order");
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(int argc, char **argv) {
   enum { CASES = 2 };
   static void (*const faults[])(seam_ctx *, const char *, int) = {
@@ -74,6 +89,7 @@ int main(int argc, char **argv) {
       assert_context_works(ctx, argv[i]);
       assert_ok(seam_ctx_destroy(&ctx));
     }
+  a_rank_is_left_alone_with_the_context();
   runtimes_end();
   return argc < 2;
 }
