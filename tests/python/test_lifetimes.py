@@ -142,6 +142,23 @@ def test_one_rank_may_leave_its_blocks_by_an_exception(
         assert (own._context._pointer == 0) == own_context
 
 
+@pytest.mark.parametrize(("of_context", "of_plan"), [("report=on", None), (None, "report=on")])
+def test_a_report_prints_as_its_block_ends(
+    capfd: pytest.CaptureFixture[str], of_context: str | None, of_plan: str | None
+) -> None:
+    with seam.Context(options=of_context) as ctx:
+        with seam.GatherScatter(ctx, IDS, of_plan) as gs:
+            gs.apply(np.ones(4))
+        assert capfd.readouterr().err.count("(gather-scatter)") == (RANK == 0)
+        ctx.window(1)
+        with contextlib.suppress(ZeroDivisionError), seam.GatherScatter(ctx, IDS, of_plan):
+            if CULPRIT:
+                raise ZeroDivisionError
+        MPI.COMM_WORLD.Barrier()
+        ctx.window(1)  # frees the first
+        assert capfd.readouterr().err.count("(gather-scatter)") == (RANK == 0)
+
+
 def test_a_released_plan_tells_the_peers(gs: seam.GatherScatter) -> None:
     if CULPRIT:
         gs.release()

@@ -52,6 +52,7 @@ class Context(Resource):
         shared = SharedContext(made.value or 0, comm)
         self._adopt(shared, shared._pointer)
         self._entries, self._windows = comm.size, shared.windows
+        shared.reports = any(f.selected for f in self.features(Topic.OPTIONS) if f.name == "report")
         replace_unused(comm, shared)
 
     def allreduce(

@@ -45,6 +45,7 @@ class SharedContext(Handle):
         self.windows: list[tuple[c_void_p, weakref.ref[Any]]] = []
         self.released: Handle | None = None  # its Context, which may have calls in flight
         self.closed = False  # by the user, on all ranks
+        self.reports = False  # its options ask for its plans' reports
         self._votes: list[_core.Request] = []
 
     def in_use(self) -> bool:
@@ -56,23 +57,40 @@ class SharedContext(Handle):
             return
         in_use = np.array([block() is not None for _, block in self.windows])
         self._exchange(ALLREDUCE, False, Op.LOR, False, None, in_use, in_use)
+        self._end_votes()
         for i in np.flatnonzero(~in_use)[::-1]:
             with self._held() as ctx:
                 call("window_free", ctx, byref(self.windows[i][0]))
             del self.windows[i]
 
+    def _vote(self, mine: int) -> int:
+        """Collective. The union of the ranks' votes, but one that is raising waits for nobody."""
+        vote = np.full(_VOTE_BYTES, mine, np.uint8)
+        self._votes.append(self._exchange(ALLREDUCE, True, Op.BOR, False, None, vote, vote))
+        while self._votes and mine != _RAISING:
+            self._votes.pop(0).wait()
+        return int(vote[0])
+
+    def _end_votes(self) -> None:
+        while self._votes:
+            with suppress(Error):
+                self._votes.pop(0).wait()
+
+    def print_reports(self, raising: bool) -> None:
+        """Collective. Frees the released plans, which prints them, unless some rank is raising."""
+        with suppress(Error):
+            if not self._vote(_RAISING * raising):
+                self._free_released_plans()
+
     def destroy_if_unused(self, raising: bool) -> None:
         """Collective, but a rank that is raising waits for nobody, and the context then stays."""
-        vote = np.full(_VOTE_BYTES, _RAISING if raising else _IN_USE * self.in_use(), np.uint8)
         try:
-            self._votes.append(self._exchange(ALLREDUCE, True, Op.BOR, False, None, vote, vote))
-            while self._votes and not raising:
-                self._votes.pop(0).wait()
+            votes = self._vote(_RAISING if raising else _IN_USE * self.in_use())
         except Error:  # the ranks are out of step, or MPI has ended
-            vote[:] = _RAISING if raising or self.windows else 0
-        if not vote[0]:
+            votes = _RAISING if raising or self.windows else 0
+        if not votes:
             self.destroy()
-        elif vote[0] == _IN_USE:
+        elif votes == _IN_USE:
             self._end_calls()
             self.free_windows()
             self._free_released_plans()
@@ -95,9 +113,7 @@ class SharedContext(Handle):
                 call("ctx_destroy", byref(ctx))
         finally:
             self._end_calls()
-            while self._votes:
-                with suppress(Error):
-                    self._votes.pop(0).wait()
+            self._end_votes()
             self._forget()
             self.released = None
 

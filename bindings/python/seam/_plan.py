@@ -64,6 +64,14 @@ class Plan(Resource):
         made = c_void_p()
         call(name, *arguments, byref(made))
         self._adopt(context, made.value or 0)
+        options = arguments[-1]
+        self._may_report = context.reports or (isinstance(options, bytes) and b"report" in options)
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        """A report cannot wait for the context's next call, as there may be none."""
+        super().__exit__(kind, *exception)
+        if self._may_report and self._context._pointer and not self._context.closed:
+            self._context.print_reports(raising=kind is not None)
 
     def _end(self, how: str) -> None:
         with self._held() as pointer:
