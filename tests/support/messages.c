@@ -73,7 +73,7 @@ WRAP(Recv, (void *data, MESSAGE, MPI_Status *s), (data, n, type, peer, tag, comm
 WRAP(Irecv, (void *data, MESSAGE, MPI_Request *r), (data, n, type, peer, tag, comm, r),
      note_envelope(tag, comm))
 WRAP(Iprobe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Status *s),
-     (peer, tag, comm, found, s), note_envelope(tag, comm))
+     (peer, tag, comm, found, s), (note_envelope(tag, comm), seen.probes++))
 WRAP(Improbe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Message *m, MPI_Status *s),
      (peer, tag, comm, found, m, s), note_envelope(tag, comm))
 

@@ -31,7 +31,7 @@ typedef struct {
   int64_t collectives;
   int64_t collective_bytes; /* received, by those whose result grows with the rank count */
   int64_t on_world;         /* sends, receives and probes on MPI_COMM_WORLD */
-  int64_t yields;
+  int64_t yields, probes;
   uint64_t destinations; /* a bit for each rank sent to */
   int largest_tag;
 } traffic;

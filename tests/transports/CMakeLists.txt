@@ -1,4 +1,4 @@
-add_executable(transports ../support/main.c transports.c)
+add_executable(transports ../support/main.c between_nodes.c transports.c)
 target_link_libraries(transports PRIVATE seam_test_support)
 seam_add_mpi_test(transports COMMAND transports RANKS 2 5 SHORT 2)
 # A build tree's run path has empty items, so libseam would find the stand-in in this folder.
