@@ -37,14 +37,21 @@ static void watch_finalize(void) {
   MPI_Comm_free_keyval(&key);
 }
 
+/* Open MPI 5 has sessions, though its MPI_VERSION is 3. */
+#ifdef MPI_SESSION_NULL
+enum { HAS_SESSIONS = true };
+#else
+enum { HAS_SESSIONS = false };
+#endif
+
 seam_status team_join(MPI_Comm comm, team *t) {
   static atomic_flag watching = ATOMIC_FLAG_INIT;
   int started = 0, ended = 0, between_groups = 0;
   MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  /* Since MPI 4, any other communicator may come from MPI_Comm_create_from_group. */
+  /* With sessions, any other communicator may come from MPI_Comm_create_from_group. */
   const bool predefined = comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF || comm == MPI_COMM_NULL;
-  if (!started && (MPI_VERSION < 4 || predefined))
+  if (!started && (!HAS_SESSIONS || predefined))
     return FAIL(SEAM_ERR_STATE, "Seam was called before MPI_Init");
   if (ended) mpi_has_ended = true;
   TRY(mpi_running());

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 #include <seam.h>
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 static MPI_Comm comm;
 static int size;
 
@@ -64,5 +64,5 @@ int main(void) {
   return failures;
 }
 #else
-int main(void) { return puts("skipped: sessions need MPI 4") < 0; }
+int main(void) { return puts("skipped: this MPI has no sessions") < 0; }
 #endif
