@@ -148,9 +148,14 @@ static int next_to_admit(const tuning_run *r) {
  * model expects less of. On a device, getting ready takes seconds, once, and is not counted. */
 static seam_status time_candidates(tuning_run *r, trial *t) {
   timings *s = r->timings;
+  const char *reason = OUT_OF_BUDGET;
   budget_use a = {.budget = r->options->value[OPTION_TUNE_BUDGET] / 10 * 9};
   for (int i = 0, admitted = 0; (i = next_to_admit(r)) >= 0; admitted++) {
     const int64_t before = a.elapsed + a.opening;
+    if (r->light_only && transport_find(s->at[i].id)->slow_to_open && !s->at[0].unusable) {
+      reason = "shm is as fast on one node; tune=on times this too";
+      break;
+    }
     if (!r->on_device && before + 2 * a.dearest > a.budget) break;
     TRY(admit(r, t, i, &a));
     if (r->on_device) a.budget += a.elapsed + a.opening - before;
@@ -158,7 +163,8 @@ static seam_status time_candidates(tuning_run *r, trial *t) {
   }
   TRY(run_rounds(r, t, MOST_ROUNDS, &a));
   for (candidate *c = s->at; c < s->at + s->count; c++)
-    if (!c->unusable && c->rounds == 0) snprintf(c->reason, sizeof c->reason, OUT_OF_BUDGET);
+    if (!c->unusable && c->rounds == 0)
+      snprintf(c->reason, sizeof c->reason, "%s", r->channels[c - s->at] ? OUT_OF_BUDGET : reason);
   return SEAM_OK;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
   timings *timings;
   transport_id links; /* shm or mpi: they serve split calls beside a candidate that cannot */
   bool on_device;     /* some candidate is a device transport, so all are timed on device memory */
+  bool light_only;    /* those that are slow to open are tried only if the first, shm, fails */
   channel **twin;     /* as in channel_setup; only where nothing is timed */
   int64_t began;      /* on this rank's clock */
   channel *channels[MOST_CANDIDATES]; /* those that are open */

@@ -252,6 +252,7 @@ static seam_status choose(tuner *t, plan *p, const traffic *what, tuning_occasio
                   .traffic = what,
                   .timings = &outcome->result->timings,
                   .links = candidates_links(p->team, o),
+                  .light_only = !asked && team_is_one_node(p->team, o),
                   .began = clock_now()};
   if (outcome->skipped) return open_favourite(p, &r, &c, chosen, outcome);
   const seam_status status = open_tuned(t, &r, &c, occasion == TUNING_AGAIN, chosen, outcome);

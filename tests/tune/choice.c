@@ -219,6 +219,19 @@ TEST_ON(2, 2, like_plans_reuse_the_result_and_leave_communicators_to_spare) {
   free_pattern(&larger);
 }
 
+TEST_ON(2, 3, on_one_node_the_default_opens_no_window_or_communicator_to_time_it) {
+  seam_gs *gs = common_plan(default_context(), AMPLE);
+  const seam_tuning t = tuning_of(gs);
+  if (t.skipped) {
+    assert_non_null(strstr(t.skipped, "outnumber"));
+  } else {
+    assert_true(row_of(&t, "mpi").rounds > 0 && row_of(&t, "crystal").rounds > 0);
+    assert_non_null(strstr(row_of(&t, "rma").reason, "tune=on"));
+    assert_non_null(strstr(row_of(&t, "neighbor").reason, "tune=on"));
+  }
+  assert_ok(seam_gs_destroy(&gs));
+}
+
 TEST(nothing_is_timed_when_nobody_has_a_peer) {
   seam_gs *gs;
   assert_ok(seam_gs_create(default_context(), 1, (int64_t[]){world_rank}, "tune=on", &gs));
