@@ -137,7 +137,7 @@ typedef struct {
  * and the ranks that wait for it get SEAM_ERR_PEER, as do neighbours that disagree on type, width
  * or operation. Such an error ends the plan: later exchanges on it fail at once with the same
  * status, and their peers are told. The plan can still be destroyed, and the context used. A rank
- * that only sends to a peer may learn of its fault some calls later, or on destruction. */
+ * that only sends to a peer may learn of its fault some calls later, if it makes that many. */
 
 /* This thread's last failure, in words. Valid until its next failure. */
 SEAM_API const char *seam_last_error(void);
@@ -362,7 +362,8 @@ SEAM_API seam_status seam_gs_destroy(seam_gs **gs);
 
 /* The same for destructors and garbage collectors: local, on any thread, and waits for nobody. Once
  * every rank has released a plan, in any order, its memory returns when the context next creates or
- * destroys a plan, or with the context. */
+ * destroys a plan, or with the context; if that was destroyed first, when its ranks create another.
+ */
 SEAM_API seam_status seam_gs_release(seam_gs **gs);
 
 /* ---- Star forests: leaves anywhere hang from roots anywhere -------------------------------- */

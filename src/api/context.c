@@ -18,6 +18,7 @@ static seam_status set_up(seam_ctx *c, seam_status mine, const char *text) {
   c->options = options_preset();
   TRY(context_open_creation(c, CALL_CREATE_CONTEXT, mine, text, &c->options));
   c->team.limits = &c->options;
+  TRY(leftovers_free(c));
   TRY(machine_discover(&c->team));
   const int id = (int)c->options.value[OPTION_DEVICE];
   if (id != DEVICE_NONE) TRY(team_agree(&c->team, device_create(id, &c->device)));

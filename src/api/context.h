@@ -39,6 +39,8 @@ struct seam_ctx {
   atomic_size_t users; /* the user's handle, split collectives, and plans that are not released */
   bool lacks_ranks;    /* some left it in a call that did not match, so none can be opened again */
   plan_table plans;
+  int64_t number; /* equal on its ranks, and unlike that of their other contexts */
+  list leftover;
   struct feature_lists *features;
   tuner tuner;
   collectives collectives;
@@ -49,6 +51,15 @@ seam_status context_usable(const seam_ctx *ctx);
 
 /* Ends one use. The last frees the context, unless a released plan still waits for other ranks. */
 void context_release(seam_ctx *ctx);
+
+/* After its last use. Collective if the ranks know that they have `on_all_ranks` come that far. */
+void context_free(seam_ctx *ctx, bool on_all_ranks);
+
+/* Keeps such a context until leftovers_free. Any thread may call it. */
+void leftover_add(seam_ctx *ctx);
+
+/* Collective. Numbers a new context, and frees the earlier ones that all its ranks have kept. */
+seam_status leftovers_free(seam_ctx *ctx);
 
 /* ---- Opening a collective call (opening.c) ---- */
 

@@ -121,11 +121,15 @@ static bool may_call_mpi(const team *t) {
   return level == MPI_THREAD_MULTIPLE || (level != MPI_THREAD_SERIALIZED && is_main);
 }
 
-static void free_context(seam_ctx *ctx) {
+void context_free(seam_ctx *ctx, bool on_all_ranks) {
   plan_table *table = &ctx->plans;
   plans_note_released(table);
-  if (mpi_has_ended || ctx->team.size == 1) plans_free_released(ctx, true);
-  if (table->nreleased > 0 || ctx->team.abandoned) return;
+  if (on_all_ranks || mpi_has_ended || ctx->team.size == 1) plans_free_released(ctx, true);
+  if (ctx->team.abandoned) return;
+  if (table->nreleased > 0) {
+    leftover_add(ctx);
+    return;
+  }
   tuner_free(&ctx->tuner);
   collectives_close(&ctx->collectives);
   device_team_free(&ctx->with_device);
@@ -141,7 +145,7 @@ static void free_context(seam_ctx *ctx) {
 }
 
 void context_release(seam_ctx *ctx) {
-  if (--ctx->users == 0) free_context(ctx);
+  if (--ctx->users == 0) context_free(ctx, false);
 }
 
 seam_status handle_release(plan_handle *h) {
@@ -151,7 +155,10 @@ seam_status handle_release(plan_handle *h) {
   if (with_mpi) plan_stop(&h->plan);
   h->next_released = ctx->plans.just_released;
   while (!atomic_compare_exchange_weak(&ctx->plans.just_released, &h->next_released, h)) continue;
-  if (--ctx->users == 0 && with_mpi) free_context(ctx);
+  if (with_mpi)
+    context_release(ctx);
+  else if (--ctx->users == 0 && !ctx->team.abandoned)
+    leftover_add(ctx);
   return SEAM_OK;
 }
 

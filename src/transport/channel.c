@@ -240,6 +240,11 @@ INLINE seam_status test_pair(protocol *c, message_pair *p, bool by_shortcut, boo
   for (bool found = sure || probe; lacks_message(q, p);) {
     if (found) TRY(read_link(q, x, sure, &found));
     if (found) continue;
+    /* The peer has gone on, and sent nothing where this rank expects a message. */
+    if (q->early && !by_shortcut) {
+      accept(q, p, q->early);
+      break;
+    }
     /* A shortcut may be slower than the close message behind it. */
     if (!q->closed || (by_shortcut && !is_later(p->number, q->closed->number)))
       return !p->outgoing && x->polls % POLLS_PER_CLOCK == 0 ? break_silence(c, p) : SEAM_OK;

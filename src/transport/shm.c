@@ -69,9 +69,10 @@ typedef struct {
   const team *team;
   int rank;
   ring *out, *in;
-  size_t needed;    /* the largest ring that was called for since the last trim */
-  int single_rings; /* that were made for one large message */
-  bool had_burst;   /* more messages were in flight than a usual ring holds */
+  size_t needed;     /* the largest ring that was called for since the last trim */
+  int single_rings;  /* that were made for one large message */
+  bool had_burst;    /* more messages were in flight than a usual ring holds */
+  uint64_t composed; /* messages */
   buffer copy;
 } shm_link;
 
@@ -222,7 +223,10 @@ static bool is_at_end(const ring *r, size_t size) {
 static seam_status compose(peer_link *link, message_pair *p) {
   shm_link *l = (shm_link *)link;
   const size_t size = record_size(p->out_bytes);
-  if (size > SMALL || is_at_end(l->out, size)) TRY(make_room(l, size));
+  /* A short-lived plan makes do with its first ring. Later, when a ring grows must not depend on
+   * timing. */
+  const bool outgrown = ++l->composed > 2 && l->out->size < ring_size_for(size);
+  if (size > SMALL || outgrown || is_at_end(l->out, size)) TRY(make_room(l, size));
   ring *r = l->out;
 #ifdef MADV_POPULATE_WRITE
   /* One call costs half as much as a fault on each page. */

@@ -55,6 +55,30 @@ TEST_ON(2, 8, releasing_waits_for_nobody_and_the_context_frees_what_is_left) {
   free_pattern(&p);
 }
 
+TEST_ON(2, 8, plans_released_after_their_context_are_freed_when_another_is_created) {
+  pattern p = common_ids(5);
+  seam_ctx *ctx;
+  seam_gs *first = NULL, *late = NULL;
+  const int objects = seam_mpi_objects();
+  for (int round = 0; round < 20; round++) {
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+    seam_gs *gs = make_plan(ctx, &p, NULL);
+    assert_plan_works(&p, gs);
+    assert_ok(seam_ctx_destroy(&ctx));
+    /* Rank 0 is a round behind, and keeps the very first until the end. */
+    if (world_rank == 0 && round > 1) assert_ok(seam_gs_release(&late));
+    if (world_rank == 0) *(round == 0 ? &first : &late) = gs;
+    if (world_rank > 0) assert_ok(seam_gs_release(&gs));
+  }
+  assert_ok(seam_gs_release(&late));
+  assert_in_range(seam_mpi_objects() - objects, 1, 4);
+  assert_ok(seam_gs_release(&first));
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+  assert_ok(seam_ctx_destroy(&ctx));
+  assert_int_equal(seam_mpi_objects(), objects);
+  free_pattern(&p);
+}
+
 TEST_ON(2, 8, a_call_on_a_plan_that_a_peer_has_released_is_an_error) {
   pattern p = common_ids(1);
   FOR_EACH_SETTING(s, ALERT_ROUTES) {
