@@ -162,6 +162,9 @@ seam_status crowded_bind(exchange *e, crowded_plan *c, const gs_pattern *pattern
   exchange_round *r = &x->ends;
   const signature s = e->round.transfer.signature;
   const bool transposed = s.kind == KIND_GS_TRANSPOSED, raw = s.op == SEAM_SUM_INVARIANT;
+  REQUIRE(!e->round.fields.on_device || !e->round.fields.stream.capturing,
+          "the stream is recording a graph, which holds a call with crowded ids only if the plan was "
+          "created with transport=nccl or transport=ipc");
   tree_route **way = &c->routes[transposed][raw];
   if (!*way) TRY(tree_route_create(pattern, &c->peers, transposed, raw, way));
   exchange_init_round(e, r);

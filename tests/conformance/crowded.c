@@ -6,7 +6,7 @@ enum { MOST_RANKS = 64, DEFAULT_LIMIT = 32 };
 
 /* A smaller job lowers the limit. Ids on two ranks always make an ordinary halo. */
 static seam_gs *crowded_plan(const pattern *p, const char *more) {
-  char options[128];
+  char options[256];
   (void)snprintf(options, sizeof options, "%s ranks_per_node=4 tune=off %s",
                  world_size > DEFAULT_LIMIT ? "" : "crowded_above=2", more);
   return make_plan(default_context(), p, options);
@@ -61,6 +61,8 @@ TEST_ON(3, MOST_RANKS, crowded_ids_fold_in_the_documented_order) {
   check_calls(ids_from(many_owners, 2 * world_size), "transport=mpi", 4);
   check_calls(ids_from(mixed, 13 + world_size), "", 16);
   check_calls(ids_from(mixed, 13 + world_size), "transport=crystal check=on", 4);
+  if (tested_device()) /* whose transport may keep the halo on the device */
+    check_calls(ids_from(mixed, 13 + world_size), nth_setting(EVERY_ROUTE, 0)->options, 8);
 }
 
 /* Enough of them to need several roots; and so many that the tree takes one bit at a level, and

@@ -59,7 +59,8 @@ TEST_ON(2, 8, a_blocking_ipc_exchange_takes_three_launches) {
 TEST_ON(2, 8, calls_with_peers_can_be_replayed_from_a_graph) {
   if (!transport_is("nccl") && !transport_is("ipc")) return;
   pattern p = common_ids(N);
-  seam_gs *gs = make_plan(default_context(), &p, transport_with(""));
+  /* These transports use no tree, however many ranks hold an id. */
+  seam_gs *gs = make_plan(default_context(), &p, transport_with("crowded_above=1"));
   const seam_call call = new_stream(false);
   const seam_field u = device_i64(N), v = device_i64(N);
   seam_request *request = NULL;
@@ -88,6 +89,7 @@ TEST_ON(2, 8, calls_with_peers_can_be_replayed_from_a_graph) {
 }
 
 TEST_ON(2, 8, a_graph_refuses_what_the_host_would_have_to_send) {
+  assert_capture_is_refused(common_ids(N), "crowded_above=1 tune=off");
   if (transport_is("nccl")) return;
   assert_capture_is_refused(common_ids(N), transport_with("ranks_per_node=1"));
 }

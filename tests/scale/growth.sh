@@ -22,6 +22,13 @@ done | awk -v jobs=$# '
   {
     printf format, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
     if (!(($2, 1) in first)) for (i = 1; i <= NF; i++) first[$2, i] = $i
+    # Which ranks fold crowded ids changes in steps, so the busiest one grows unevenly.
+    if ($2 == "planes" || $2 == "flagged") {
+      for (i = 3; i <= NF; i++)
+        limit(i, "in column " i, (i == 5 ? 1 : 1.5 * log($1) / log(first[$2, 1])))
+      if ($8 > 3 * stages($1)) complain("messages in an exchange along the tree")
+      next
+    }
     # A context also takes a step for each doubling of the nodes, which are fewer than the ranks.
     limit(3, "set-up messages", ($2 == "context" ? 1.05 : 1) * stages($1) / stages(first[$2, 1]))
     limit(10, "set-up bytes", 1.05 * log($1) / log(first[$2, 1]))

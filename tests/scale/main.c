@@ -79,6 +79,31 @@ static void try_gather_scatter(seam_ctx *ctx, const char *name, const char *opti
   report(name, set_up, exchange);
 }
 
+/* The same ids on every rank; if `flagged`, one rank in the middle has the only unflagged copies.
+ * The limit is lowered, so that the smallest job has crowded ids too. */
+static void try_crowded(seam_ctx *ctx, const char *name, int n, bool flagged) {
+  const int owner = size / 2;
+  int64_t ids[POINTS], numbers[POINTS];
+  for (int i = 0; i < n; i++) {
+    ids[i] = flagged && rank != owner ? -(i + 1) : i + 1;
+    values[i] = term(&(point){.id = i}, rank, 0);
+  }
+  seam_gs *gs;
+  meter_read();
+  MUST(seam_gs_create(ctx, n, ids, size > 32 ? "ids=gslib" : "ids=gslib crowded_above=16", &gs));
+  const cost set_up = meter_read();
+  MUST(seam_gs_apply(gs, SEAM_SUM, 1, F64(values), NULL));
+  const cost exchange = meter_read();
+  double sum = 0; /* checking every id on every rank would take the square of the ranks */
+  for (int holder = 0; holder < size; holder++)
+    if (!flagged || holder == owner) sum += term(&(point){.id = rank % n}, holder, 0);
+  EXPECT(values[rank % n] == sum);
+  MUST(seam_gs_number(gs, numbers, NULL));
+  for (int i = 0; i < n; i++) EXPECT(numbers[i] == i);
+  MUST(seam_gs_destroy(&gs));
+  report(name, set_up, exchange);
+}
+
 static seam_sf *create_forest(seam_ctx *ctx, bool global) {
   seam_remote remotes[POINTS];
   int64_t numbers[POINTS];
@@ -118,6 +143,8 @@ int main(int argc, char **argv) {
   report("context", meter_read(), (cost){0});
   try_gather_scatter(ctx, "gs", NULL);
   try_gather_scatter(ctx, "gs-shm", "transport=shm");
+  try_crowded(ctx, "planes", 500, false);
+  try_crowded(ctx, "flagged", 10, true);
   try_forest(ctx, "sf", false);
   try_forest(ctx, "sf-global", true);
   MUST(seam_ctx_destroy(&ctx));
