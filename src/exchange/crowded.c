@@ -120,15 +120,17 @@ static void end_step(crowded_call *x) {
   x->travelling = false;
 }
 
-/* Ranks that disagree on transposing use their links in opposite orders, and could wait for each
- * other in a ring. The messages for later steps show that. */
+/* While a step waits, the links of later steps take turns. That posts their receives early. It also
+ * exposes ranks that disagree on transposing: they use their links in opposite orders, and could
+ * wait for each other in a ring. */
 static seam_status look_ahead(crowded_call *x) {
-  enum { POLLS_PER_LOOK = 256 };
-  if (x->transfer.polls % POLLS_PER_LOOK != 0) return SEAM_OK;
-  for (int i = x->step + 1; i < x->route->nsteps; i++)
-    for (int k = 0; k < x->route->steps[i].count; k++)
-      TRY(channel_check_next(tree_channel(x), x->route->steps[i].messages[k].peer, &x->transfer));
-  return SEAM_OK;
+  enum { POLLS_PER_ROUND = 512 };
+  int turn = (int)((x->transfer.polls - 1) % POLLS_PER_ROUND);
+  const tree_step *step = &x->route->steps[x->step + 1], *end = &x->route->steps[x->route->nsteps];
+  for (; step < end && turn >= step->count; step++) turn -= step->count;
+  if (step == end) return SEAM_OK;
+  const tree_message *m = &step->messages[turn];
+  return channel_check_next(tree_channel(x), m->peer, m->received > 0, &x->transfer);
 }
 
 static seam_status take_steps(crowded_call *x) {
@@ -162,9 +164,10 @@ seam_status crowded_bind(exchange *e, crowded_plan *c, const gs_pattern *pattern
   exchange_round *r = &x->ends;
   const signature s = e->round.transfer.signature;
   const bool transposed = s.kind == KIND_GS_TRANSPOSED, raw = s.op == SEAM_SUM_INVARIANT;
-  REQUIRE(!e->round.fields.on_device || !e->round.fields.stream.capturing,
-          "the stream is recording a graph, which holds a call with crowded ids only if the plan was "
-          "created with transport=nccl or transport=ipc");
+  REQUIRE(
+      !e->round.fields.on_device || !e->round.fields.stream.capturing,
+      "the stream is recording a graph, which holds a call with crowded ids only if the plan was "
+      "created with transport=nccl or transport=ipc");
   tree_route **way = &c->routes[transposed][raw];
   if (!*way) TRY(tree_route_create(pattern, &c->peers, transposed, raw, way));
   exchange_init_round(e, r);

@@ -13,6 +13,8 @@ enum {
 /* In a node's `bits`: those that are set in some position, and those that are clear in some. */
 enum { OF_CONTRIBUTORS = 0, OF_HOLDERS = 2 };
 
+static uint32_t highest_bit(uint32_t x) { return 0x80000000U >> __builtin_clz(x); }
+
 static void list_leaves(const gs_pattern *p, int rank, words *leaves) {
   for (size_t i = 0; i < p->nsummaries; i++) {
     const gs_summary *s = &p->summaries[i];
@@ -33,23 +35,30 @@ static int64_t span_of(const tree_node *total, int whose) {
   return INT64_C(1) << __builtin_popcount(total->bits[whose] & total->bits[whose + 1]);
 }
 
-/* The root is one of those positions, so that no path is longer than it must be. No rank has more
- * than `most_ids` ids to contribute to. */
+/* A power of two. No rank contributes to more than `most_ids` ids. */
+static int64_t count_roots(int64_t span, int64_t most_ids) {
+  const int64_t most = most_ids <= MOST_WIDE_IDS ? (span - 1) / RANKS_PER_WIDE_ROOT + 1 : span;
+  int64_t count = 1;
+  while (count < most && count * VALUES_PER_ROOT < most_ids * span) count *= 2;
+  return count;
+}
+
+/* The root is one of those positions, so that no path is longer than it must be. */
 static uint32_t choose_root(const tree_node *total, uint32_t count, int64_t most_ids) {
-  const int64_t span = LESSER(span_of(total, OF_HOLDERS), count);
-  int64_t wanted = (most_ids * span + VALUES_PER_ROOT - 1) / VALUES_PER_ROOT;
-  wanted = LESSER(wanted, most_ids <= MOST_WIDE_IDS ? span / RANKS_PER_WIDE_ROOT : span);
-  uint64_t nroots = 1;
-  while ((int64_t)nroots < wanted) nroots *= 2;
+  const int64_t span = LESSER(span_of(total, OF_HOLDERS), count),
+                nroots = count_roots(span, most_ids);
   const bool overloaded =
       most_ids * span > span_of(total, OF_CONTRIBUTORS) * VALUES_PER_ROOT * MOST_OVERLOAD;
   const uint32_t *bits = &total->bits[overloaded ? OF_HOLDERS : OF_CONTRIBUTORS];
   /* An odd factor keeps the roots apart in their low bits, and spreads them over the nodes too. */
-  uint32_t varying =
-      (uint32_t)(spread_id(total->id) * nroots >> 32) * 0x9e3779b1U & bits[0] & bits[1];
+  const uint32_t pattern = (uint32_t)(spread_id(total->id) * nroots >> 32) * 0x9e3779b1U;
   const uint32_t common = bits[0] & ~bits[1];
-  while ((common | varying) >= count) varying &= ~(0x80000000U >> __builtin_clz(varying));
-  return common | varying;
+  uint32_t root = common | (pattern & bits[0] & bits[1]);
+  while (root >= count) root ^= highest_bit(root ^ common);
+  const uint32_t half = highest_bit(count - 1), *contributors = &total->bits[OF_CONTRIBUTORS];
+  const bool has_room = 2 * nroots <= GREATER(span / RANKS_PER_WIDE_ROOT, 2) &&
+                        most_ids <= MOST_WIDE_IDS && (root | half) < count;
+  return has_room && contributors[0] & contributors[1] & half ? root | TWO_ROOTS : root;
 }
 
 /* An id with no unflagged copy moves no value, so it leaves the tree. */

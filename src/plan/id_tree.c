@@ -4,10 +4,11 @@
 
 /* ---- Links ---- */
 
-/* Wide digits have two bits, but for one that ends at 8 ranks, which is a likely edge of a node. */
+/* Wide digits have two bits, but for the first: one then ends at 8 ranks, a likely size of a node.
+ */
 static uint32_t next_digit(uint32_t digit, bool wide) {
   const uint32_t unit = digit + (digit ? digit & -digit : 1);
-  return wide && unit != 4 ? 3 * unit : unit;
+  return wide && unit > 1 ? 3 * unit : unit;
 }
 
 static uint32_t top_unit(const id_tree *tree) {
@@ -49,6 +50,7 @@ static seam_status make_levels(bool wide, id_tree *tree) {
   for (int i = 0; i < height; i++)
     tree->levels[i].digit = next_digit(i ? tree->levels[i - 1].digit : 0, wide);
   for (int i = 0; i < height; i++) list_links(tree, &tree->levels[i]);
+  tree->levels[height - 1].joins_halves = tree->count <= 2 * top_unit(tree);
   return SEAM_OK;
 }
 
@@ -98,7 +100,8 @@ static seam_status pass_nodes(const team *t, seam_status mine, const tree_level 
     in->lists[i].count = in->taken[i] = out.count = 0;
     words *to = i == l->self ? &in->lists[i] : &out;
     FOR_EACH_NODE (n, nodes)
-      if (n->link == i && mine == SEAM_OK) words_append(to, n, NODE_WORDS);
+      if ((n->link == i || goes_both_ways(l, n)) && mine == SEAM_OK)
+        words_append(to, n, NODE_WORDS);
     const router_stage pair = {.target = l->ranks[i], .nsources = 1, .sources = {l->ranks[i]}};
     if (i != l->self) mine = router_swap(t, mine, &pair, &out, &in->lists[i]);
     if (mine == SEAM_OK) mine = words_status(&in->lists[i]);
@@ -133,7 +136,7 @@ static void merge_arrivals(inbox *in, tree_level *l) {
 }
 
 static uint32_t parent_position(const tree_level *l, const tree_node *n) {
-  return (n->at & ~l->digit) | (n->root & l->digit);
+  return goes_both_ways(l, n) ? n->at : (n->at & ~l->digit) | (n->root & l->digit);
 }
 
 static void join_children(const tree_level *l, words *parents) {

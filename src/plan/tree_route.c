@@ -66,8 +66,11 @@ static seam_status cross_level(tree_router *r, const tree_level *l, const words 
   for (uint32_t k = 0; k < l->nlinks; k++) r->leaving[k].count = 0;
   size_t taken = 0, next[MOST_TREE_LINKS] = {0};
   FOR_EACH_NODE (n, leaving)
-    for (size_t left = count_values(r, n); left > 0; left--)
-      words_push(&r->leaving[n->link], r->values.at[taken++]);
+    for (size_t left = count_values(r, n); left > 0; left--, taken++) {
+      const bool twice = goes_both_ways(l, n);
+      if (!twice || n->link == l->self) words_push(&r->leaving[n->link], r->values.at[taken]);
+      if (twice && r->rising) words_push(&r->leaving[!l->self], r->values.at[taken]);
+    }
   TRY(add_step(r, l, arriving, next));
   r->values.count = 0;
   FOR_EACH_NODE (n, arriving)

@@ -116,9 +116,9 @@ INLINE seam_status read_link(peer_queue *q, transfer *x, bool sure, bool *found)
   return SEAM_OK;
 }
 
-seam_status channel_check_next(channel *c, int peer, transfer *x) {
+seam_status channel_check_next(channel *c, int peer, bool sure, transfer *x) {
   peer_queue *q = &((protocol *)c)->queues[peer];
-  TRY(read_link(q, x, false, &(bool){false}));
+  TRY(read_link(q, x, sure, &(bool){false}));
   if (q->early && !signatures_match(&q->early->signature, &x->signature))
     transfer_blame(x, q->rank, q->early);
   return SEAM_OK;

@@ -72,8 +72,9 @@ static inline void channel_release(channel *c, transfer *x) {
 }
 
 /* For a channel of links alone, whose next transfer with this peer will have x's signature: if the
- * peer's message for that has come with another, blames it on x now. */
-seam_status channel_check_next(channel *c, int peer, transfer *x);
+ * peer's message for that has come with another, blames it on x now. If a message is `sure` to
+ * come, starts to receive it. */
+seam_status channel_check_next(channel *c, int peer, bool sure, transfer *x);
 
 /* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
 seam_status channel_complete(const team *t, channel *c, transfer *x);

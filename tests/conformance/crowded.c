@@ -68,7 +68,7 @@ TEST_ON(3, MOST_RANKS, crowded_ids_fold_in_the_documented_order) {
 /* Enough of them to need several roots; and so many that the tree takes one bit at a level, and
  * that their owner would be overloaded. */
 TEST_ON(5, MOST_RANKS, many_crowded_ids_are_spread_over_several_ranks) {
-  if (world_size > 16) check_calls(ids_from(everywhere, 600), "", 0);
+  if (world_size > 8) check_calls(ids_from(everywhere, 700), "", 0);
   if (world_size == 5) check_calls(ids_from(one_owner, 54000), "", 0);
 }
 
@@ -178,7 +178,7 @@ TEST_ON(3, MOST_RANKS, ranks_that_disagree_on_transposing_crowded_ids_get_an_err
   pattern p = ids_from(many_owners, world_size);
   seam_gs *gs = crowded_plan(&p, "");
   double values[MOST_RANKS] = {0};
-  const seam_call call = {.flags = (world_rank + 2) % 8 < 4 ? SEAM_TRANSPOSE : 0};
+  const seam_call call = {.flags = (world_rank + 1) % 4 < 2 ? SEAM_TRANSPOSE : 0};
   assert_status(seam_gs_apply(gs, SEAM_SUM, 1, F64(values), &call), SEAM_ERR_PEER);
   MPI_Barrier(MPI_COMM_WORLD);
   destroy_plan(&p, gs);
