@@ -76,10 +76,7 @@ static size_t size_with_buffers(const node_buffers *b) {
 static void choose_sender(node_ranks *n, const part_record *first, const part_record *end,
                           node_buffers *b) {
   size_t *least = NULL;
-  b->members = 0;
   for (const part_record *r = first; r < end; r++) {
-    if (r > first && r->rank == r[-1].rank) continue;
-    b->members++;
     const int32_t *member =
         bsearch(&r->rank, n->members, (size_t)n->nmembers, sizeof *member, compare_ranks);
     if (least && *least <= n->duties[member - n->members]) continue;
@@ -87,6 +84,25 @@ static void choose_sender(node_ranks *n, const part_record *first, const part_re
     b->sender = *member;
   }
   if (least) ++*least;
+}
+
+static node_buffers *buffers_of(const part_record *r, const shared_block *block) {
+  uint64_t offset = 0;
+  memcpy(&offset, r->offset, sizeof offset);
+  return (node_buffers *)(void *)(block->data + offset);
+}
+
+/* Neighbours with few members have the least choice, so they go first. */
+static seam_status choose_senders(node_ranks *n, part_record *first, const part_record *end,
+                                  const shared_block *block) {
+  TRY(ALLOCATE_ZEROED(n->duties, n->nmembers));
+  for (uint32_t most = 1; most / 2 < (uint32_t)n->nmembers; most *= 2)
+    for (part_record *r = first; r < end; r = end_of_neighbor(r, end)) {
+      node_buffers *b = buffers_of(r, block);
+      if (b->members > most / 2 && b->members <= most)
+        choose_sender(n, r, end_of_neighbor(r, end), b);
+    }
+  return SEAM_OK;
 }
 
 static seam_status lay_out_block(node_ranks *n, words *records, shared_block *block) {
@@ -104,15 +120,14 @@ static seam_status lay_out_block(node_ranks *n, words *records, shared_block *bl
   memset(block->data, 0, sizeof(node_closure));
   const shared_address address = shared_address_of(block);
   uint64_t offset = sizeof(node_closure);
-  TRY(ALLOCATE_ZEROED(n->duties, n->nmembers));
   for (part_record *r = first; r < end;) {
     part_record *const next = end_of_neighbor(r, end);
     node_buffers *b = memset(block->data + offset, 0, sizeof *b);
     TRY(size_buffers(o, r, next, b));
-    choose_sender(n, r, next, b);
     atomic_init(&b->filled, b->first_start);
     node_buffer(b, false, 0)->zero = node_buffer(b, false, 1)->zero = 0;
     for (uint32_t position = 0; r < next; r++) {
+      b->members += position == 0 || r->rank != r[-1].rank;
       r->destination = r->rank;
       r->position = position++;
       memcpy(r->offset, &offset, sizeof offset);
@@ -120,7 +135,7 @@ static seam_status lay_out_block(node_ranks *n, words *records, shared_block *bl
     }
     offset += size_with_buffers(b);
   }
-  return SEAM_OK;
+  return choose_senders(n, first, end, block);
 }
 
 /* ---- On every rank ---- */
@@ -152,12 +167,9 @@ static seam_status adopt_parts(const team *t, int leader, words *records, introd
   TRY(ALLOCATE(l->neighbors, count));
   node_part *part = l->parts;
   for (part_record *r = first; r < end;) {
-    uint64_t offset = 0;
-    memcpy(&offset, r->offset, sizeof offset);
     node_neighbor *n = &l->neighbors[l->nneighbors++];
-    *n = (node_neighbor){(node_buffers *)(void *)(l->block.data + offset), part,
-                         .sending = MPI_REQUEST_NULL, .receiving = MPI_REQUEST_NULL,
-                         .closing = MPI_REQUEST_NULL};
+    *n = (node_neighbor){buffers_of(r, &l->block), part, .sending = MPI_REQUEST_NULL,
+                         .receiving = MPI_REQUEST_NULL, .closing = MPI_REQUEST_NULL};
     for (const part_record *next = end_of_neighbor(r, end); r < next; r++) {
       *part++ = (node_part){(int)r->peer, r->position, .room = r->room};
       l->serves[r->peer] = true;
