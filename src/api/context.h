@@ -96,7 +96,7 @@ seam_status context_open_creation(seam_ctx *ctx, context_call call, seam_status 
  * and gives the plan its options. `result` names the user's output if that is NULL. Follow it with
  * handle_finish, also after a failure. */
 seam_status handle_begin(seam_ctx *ctx, context_call call, const char *text, const char *result,
-                         size_t size, plan_handle **h);
+                         size_t size, plan_handle **made);
 
 /* Lists the plan in its context or, unless `status` is SEAM_OK, frees it. Returns the status. */
 seam_status handle_finish(plan_handle *h, seam_status status);
@@ -127,7 +127,7 @@ static inline seam_status check_call(const seam_call *call) {
 }
 
 seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info);
-seam_status query_status(const plan *p);
+seam_status query_status(const plan *constant);
 seam_status describe_tuning(const plan *p, const tuning *t, seam_tuning *description);
 
 /* Collective; fails on all ranks or none, `mine` included. Tunes a plan again for calls on fields

@@ -12,7 +12,7 @@ void request_queue_advance(request_queue *q) {
 static void run_hook(void *queue) { request_queue_advance(queue); }
 
 void request_queue_init(request_queue *q, const team *t, const options *limits) {
-  *q = (request_queue){t, limits, .hook = {run_hook, q}};
+  *q = (request_queue){t, limits, .hook = {.run = run_hook, .owner = q}};
 }
 
 void request_enqueue(seam_request *r, bool split) {

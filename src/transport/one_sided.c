@@ -342,7 +342,7 @@ seam_status one_sided_open(const window_kind *kind, const channel_setup *setup, 
   *s = (one_sided){.base.ops = &ops,
                    .kind = kind,
                    .ranks = setup->peers->ranks,
-                   .hook = {free_blocked_peers, s},
+                   .hook = {.run = free_blocked_peers, .owner = s},
                    .npeers = npeers};
   const seam_status status = open_window(s, setup);
   if (status == SEAM_OK)

@@ -302,7 +302,7 @@ static void publish_released(shm_link *l, ring **at) {
   ring *r = *at;
   while (r->released != r->next) {
     record *m = record_at(r, r->released);
-    const int kind = atomic_load_explicit(&m->kind, memory_order_relaxed);
+    const unsigned kind = atomic_load_explicit(&m->kind, memory_order_relaxed);
     if (kind == JUMP)
       r->released = m->position;
     else if (m->released)
@@ -320,7 +320,7 @@ INLINE seam_status find_message(shm_link *l, const message_header **h) {
   for (;;) {
     ring *r = l->in;
     record *m = record_at(r, r->next);
-    const int kind = atomic_load_explicit(&m->kind, memory_order_acquire);
+    const unsigned kind = atomic_load_explicit(&m->kind, memory_order_acquire);
     if (kind == TINY || kind == MESSAGE) *h = header_of(m, kind == TINY);
     if (kind < JUMP) return SEAM_OK;
     if (kind == JUMP)

@@ -89,6 +89,6 @@ size_t shared_memory_left(const team *t);
 seam_status map_pages(size_t *bytes, void **pages);
 
 /* Opens the shortcut that runs over a window of this kind. */
-seam_status one_sided_open(const window_kind *kind, const channel_setup *setup, shortcut **s);
+seam_status one_sided_open(const window_kind *kind, const channel_setup *setup, shortcut **made);
 
 #endif
