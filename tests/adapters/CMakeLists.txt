@@ -12,6 +12,17 @@ target_include_directories(gslib PRIVATE ${PROJECT_SOURCE_DIR}/adapters/gslib)
 seam_add_mpi_test(gslib COMMAND gslib RANKS 1 2 3 5 SHORT 2)
 seam_add_mpi_test(gslib.mpi COMMAND gslib RANKS 3 ENVIRONMENT SEAM_OPTIONS=transport=mpi)
 
+# The code that takes communicators from Fortran must compile without MPI's Fortran types.
+add_library(on_standard_abi OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/adapters/gslib/fortran.c)
+target_include_directories(on_standard_abi PRIVATE $<TARGET_PROPERTY:seam_gslib,INCLUDE_DIRECTORIES>)
+target_compile_definitions(on_standard_abi PRIVATE $<TARGET_PROPERTY:seam_gslib,COMPILE_DEFINITIONS>)
+target_compile_options(on_standard_abi PRIVATE -Werror=implicit-function-declaration
+  -include ${CMAKE_CURRENT_SOURCE_DIR}/standard_abi.h)
+set_target_properties(on_standard_abi PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_test(NAME gslib.standard_abi
+  COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target on_standard_abi)
+set_tests_properties(gslib.standard_abi PROPERTIES RUN_SERIAL ON)
+
 function(add_misuse how words)
   seam_add_mpi_test(gslib.${how} COMMAND gslib ${how} RANKS 2 ENVIRONMENT ${ARGN})
   set_tests_properties(gslib.${how}.2 PROPERTIES
