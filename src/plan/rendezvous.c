@@ -70,38 +70,44 @@ static seam_status ask(const enquiry *e, const words *batch, words *queries) {
   return SEAM_OK;
 }
 
-static void tell(const enquiry *e, const holding *to, sharing s) {
-  s.rank = to->rank;
-  s.last = to->last;
-  words_append(e->answers, &s, SHARING_WORDS);
+static inline void tell(const enquiry *e, const holding *to, const holding *other) {
+  words *w = e->answers;
+  if (w->count + SHARING_WORDS > w->capacity && !words_grow(w, SHARING_WORDS)) return;
+  *(sharing *)(w->at + w->count) = (sharing){to->rank, to->last, .other = *other};
+  w->count += SHARING_WORDS;
+}
+
+/* Returns whether the two are peers. */
+static inline bool introduce(const enquiry *e, const holding *a, const holding *b) {
+  if (a->unflagged == 0 && b->unflagged == 0) return false;
+  tell(e, a, b);
+  tell(e, b, a);
+  return true;
 }
 
 static void introduce_holders(const enquiry *e, const query *q) {
   const uint32_t *first = e->holders.at, *end = first + e->holders.count;
-  uint32_t only_flagged = 0, lowest = UINT32_MAX;
+  uint32_t lowest = UINT32_MAX;
   uint64_t copies = 0;
+  bool all_peers = true;
   for (const uint32_t *i = first; i < end; i++) {
     const holding *h = &q[*i].holding;
-    only_flagged += h->unflagged == 0;
     lowest = LESSER(lowest, h->rank);
     copies += h->copies;
-    for (const uint32_t *j = first; h->unflagged > 0 && j < end; j++) {
-      if (j != i) tell(e, &q[*j].holding, (sharing){.other = *h});
-      if (q[*j].holding.unflagged == 0) tell(e, h, (sharing){.other = q[*j].holding});
-    }
+    for (const uint32_t *j = first; j < i; j++) all_peers &= introduce(e, h, &q[*j].holding);
   }
-  if (only_flagged < 2) return;
+  if (all_peers) return;
   sharing summary = {.lowest = lowest, .mark = AMONG_FLAGGED};
   memcpy(summary.copies, &copies, sizeof copies);
   for (const uint32_t *i = first; i < end; i++)
-    if (q[*i].holding.unflagged == 0) tell(e, &q[*i].holding, summary);
+    if (q[*i].holding.unflagged == 0) tell(e, &q[*i].holding, &summary.other);
 }
 
 /* One query stays, to mark the id as crowded for the holders that it has yet to meet. */
 static void tell_crowd(const enquiry *e, query *q) {
   for (size_t i = 0; i < e->holders.count; i++) {
     holding *h = &q[e->holders.at[i]].holding;
-    if (h->last != CROWDED) tell(e, h, (sharing){.mark = CROWDED});
+    if (h->last != CROWDED) tell(e, h, &(holding){.last = CROWDED});
     *h = (holding){.last = CROWDED, .copies = i == 0};
   }
 }
@@ -116,6 +122,11 @@ static seam_status answer(enquiry *e, const words *queries, bool arrived) {
   TRY(link_equal_ids(&ids, id_range_of(&ids), &previous));
   for (uint32_t last = (uint32_t)count; last-- > 0;) {
     if (previous[last] == NO_ITEM) continue;
+    const holding *a = &q[last].holding, *b = &q[previous[last]].holding;
+    /* Most ids have two holders. */
+    if (arrived && e->most_holders > 1 && previous[previous[last]] == NO_ITEM &&
+        a->last != CROWDED && b->last != CROWDED && introduce(e, a, b))
+      continue;
     bool crowded = false;
     e->holders.count = 0;
     for (uint32_t i = last, next = 0; i != NO_ITEM; i = next) {
