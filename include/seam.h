@@ -253,12 +253,14 @@ SEAM_API seam_status seam_wait(seam_request **request);
 SEAM_API seam_status seam_gs_create(seam_ctx *ctx, int64_t n, const int64_t *ids,
                                     const char *options, seam_gs **gs);
 
-/* Combines the fields in place, with one message per peer. The fields must not overlap. */
+/* Combines the fields in place, with one message per peer; an id on more than 32 ranks goes along a
+ * tree. The fields must not overlap. */
 SEAM_API seam_status seam_gs_apply(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                                    const seam_call *call);
 
 /* Reads only the entries that seam_gs_shared marks. The caller may go on writing all others until
- * seam_wait, which combines them. */
+ * seam_wait, which combines them. With an id on more than 32 ranks, the call completes once the
+ * ranks that hold such ids are testing or waiting in Seam. */
 SEAM_API seam_status seam_gs_begin(seam_gs *gs, seam_op op, int nfields, const seam_field *fields,
                                    const seam_call *call, seam_request **request);
 
