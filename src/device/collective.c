@@ -29,13 +29,13 @@ static volatile gpu_report *report_of(const launcher *l) { return (void *)l->rep
  * between two sets of slots. So it reuses every slot, which is when a stale cache line shows. */
 enum { TEST_CALLS = 8 };
 
-/* Each call sums this many in place, so that every rank folds a cell. */
+/* Each call sums this many, so that every rank folds a cell. */
 static size_t test_words(const launcher *l) {
   return (size_t)l->ranks * CELL_BYTES / sizeof(uint64_t);
 }
 
 static size_t test_bytes(const launcher *l) {
-  return TEST_CALLS * test_words(l) * sizeof(uint64_t);
+  return (TEST_CALLS + 1) * test_words(l) * sizeof(uint64_t);
 }
 
 seam_status launcher_open(launcher *l) {
@@ -164,13 +164,14 @@ static seam_status copy_test(const launcher *l, bool to_device) {
 
 seam_status launcher_self_test(launcher *l, int64_t timeout) {
   uint64_t *values = (void *)l->test_mirror.host;
-  for (size_t i = 0; i < TEST_CALLS * test_words(l); i++)
+  for (size_t i = 0; i < test_bytes(l) / sizeof *values; i++)
     values[i] = scramble(i + 1) * (uint64_t)(l->rank + 1);
   TRY(copy_test(l, true));
-  const uint64_t bytes = test_bytes(l) / TEST_CALLS;
+  /* Each call sums the next one's place into its own. In place, one rank would see no change. */
+  const uint64_t bytes = test_words(l) * sizeof *values;
   for (uint64_t i = 0; i < TEST_CALLS; i++) {
     const uint64_t at = distance_between(l->window, l->test.handle) + i * bytes;
-    const gpu_work w = {{at, at}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
+    const gpu_work w = {{at + bytes, at}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
     const gpu_call call = {
         ALLREDUCE, i % 2 ? PROTOCOL_SLICED : PROTOCOL_FLAGGED, 1, (size_t)l->ranks, &w, sizeof w};
     TRY(launch(l, (device_stream){l->side, false}, &call, timeout));
@@ -186,7 +187,7 @@ seam_status launcher_test_result(const launcher *l) {
   const uint64_t *sums = (const void *)l->test_mirror.host;
   const uint64_t weight = (uint64_t)(l->ranks * (l->ranks + 1) / 2);
   for (size_t i = 0; i < TEST_CALLS * test_words(l); i++)
-    if (sums[i] != scramble(i + 1) * weight)
+    if (sums[i] != scramble(i + test_words(l) + 1) * weight)
       return FAIL(SEAM_ERR_DEVICE, "the kernel failed its first check: it gave a wrong sum");
   return SEAM_OK;
 }
