@@ -57,8 +57,9 @@ TEST_ON(2, 5, a_timeout_ends_the_plan_and_spares_the_context) {
       rig = (struct rig){.on = true, .per_reading = 600 * SECONDS};
       assert_status(seam_gs_apply(gs, SEAM_SUM, 1, F64(u), NULL), SEAM_ERR_TIMEOUT);
       rig = (struct rig){0};
-      assert_error_mentions(world_size == 2 ? "waited 1h for rank 1 in"
-                                            : "waited 1h for ranks 1, 2");
+      /* Along a tree, it waits for one neighbour at a time. */
+      const bool for_one = world_size == 2 || strstr(options, "crowded_above");
+      assert_error_mentions(for_one ? "waited 1h for rank 1 in" : "waited 1h for ranks 1, 2");
       assert_status(seam_gs_status(gs), SEAM_ERR_TIMEOUT);
     }
     MPI_Barrier(MPI_COMM_WORLD);
