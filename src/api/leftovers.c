@@ -19,7 +19,7 @@ void leftover_add(seam_ctx *ctx) {
 static seam_ctx *take(const team *t, int64_t least) {
   seam_ctx *found = NULL;
   pthread_mutex_lock(&lock);
-  for (list *node = list_first(&leftovers); node && node != &leftovers; node = node->next) {
+  for (list *node = list_first(&leftovers); node; node = list_next(&leftovers, node)) {
     seam_ctx *c = ITEM_OF(node, seam_ctx, leftover);
     if (c->number < least || (found && found->number < c->number)) continue;
     int likeness = MPI_UNEQUAL;

@@ -12,8 +12,13 @@ typedef struct list {
 
 #define ITEM_OF(node, type, member) ((type *)(void *)((char *)(node)-offsetof(type, member)))
 
+/* NULL after the last. */
+static inline list *list_next(const list *l, const list *node) {
+  return node->next == l ? NULL : node->next;
+}
+
 /* NULL if the list is empty. */
-static inline list *list_first(const list *l) { return l->next == l ? NULL : l->next; }
+static inline list *list_first(const list *l) { return list_next(l, l); }
 
 static inline bool is_listed(const list *node) { return node->next; }
 

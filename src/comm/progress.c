@@ -40,7 +40,7 @@ void hook_wait_for_lock(progress_hook *h) {
 static void run_hooks(void) {
   if (atomic_load_explicit(&nhooks, memory_order_relaxed) == 0 || mpi_has_ended) return;
   if (pthread_mutex_trylock(&hooks_lock) != 0) return;
-  for (list *node = hooks.next; node != &hooks; node = node->next) {
+  for (list *node = list_first(&hooks); node; node = list_next(&hooks, node)) {
     progress_hook *h = ITEM_OF(node, progress_hook, enabled);
     if (!try_lock(h)) continue;
     h->run(h->owner);

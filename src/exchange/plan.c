@@ -77,7 +77,7 @@ seam_status plan_status(const plan *p) {
 
 void plan_stop(plan *p) {
   /* First all leave the queue, so that no other thread moves one. */
-  for (list *node = list_first(&p->in_flight); node && node != &p->in_flight; node = node->next)
+  for (list *node = list_first(&p->in_flight); node; node = list_next(&p->in_flight, node))
     request_withdraw(&ITEM_OF(node, exchange, in_flight)->request);
   for (list *node = NULL; (node = list_first(&p->in_flight));) {
     exchange *e = ITEM_OF(node, exchange, in_flight);

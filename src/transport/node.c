@@ -290,11 +290,6 @@ static seam_status open_node(const channel_setup *setup, shortcut **s) {
   return status;
 }
 
-static const char *unavailable_reason(const team *t, const options *o) {
-  (void)o;
-  return shared_memory_unavailable_reason(t);
-}
-
 /* The senders share the neighbouring nodes, of which a node has about three times as many as its
  * busiest rank. A message passes through shared memory at both ends. */
 static double cost(const traffic_counts *c) {
@@ -310,7 +305,7 @@ static double cost(const traffic_counts *c) {
 
 const transport node_transport = {
     .help = "one message between each two nodes for all their ranks' small ones, and shm otherwise",
-    .unavailable_reason = unavailable_reason,
+    .unavailable_reason = shm_unavailable_reason,
     .open_shortcut = open_node,
     .cost = cost,
     .shared_links = true,

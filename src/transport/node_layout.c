@@ -116,7 +116,7 @@ static seam_status lay_out_block(node_ranks *n, words *records, shared_block *bl
     size += size_with_buffers(&b);
   }
   const seam_status status = shared_allocate(n->setup->team, -1, size, block);
-  TRY(status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_NODE, error_text()) : status);
+  TRY(transport_refuse_if_unavailable(TRANSPORT_NODE, status));
   memset(block->data, 0, sizeof(node_closure));
   const shared_address address = shared_address_of(block);
   uint64_t offset = sizeof(node_closure);

@@ -384,11 +384,6 @@ static void destroy(peer_link *link) {
   free(l);
 }
 
-/* Shared memory that is short at creation makes the transport unavailable, so `auto` goes on. */
-static seam_status refuse_if_short(seam_status status) {
-  return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_SHM, error_text()) : status;
-}
-
 seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address *address,
                             peer_link **made) {
   static const link_ops ops = {compose, send_message, NULL, receive, release,
@@ -397,7 +392,9 @@ seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address
   TRY(ALLOCATE(l, 1));
   *l = (shm_link){.base.ops = &ops, .team = t, .rank = rank};
   *made = &l->base;
-  TRY(refuse_if_short(move_to_new_ring(l, seldom ? LEAST_RING : USUAL_RING)));
+  /* Shared memory that is short at creation makes the transport unavailable, so `auto` goes on. */
+  TRY(transport_refuse_if_unavailable(TRANSPORT_SHM,
+                                      move_to_new_ring(l, seldom ? LEAST_RING : USUAL_RING)));
   *address = shared_address_of(&l->out->block);
   return SEAM_OK;
 }
@@ -406,7 +403,7 @@ seam_status shm_link_connect(peer_link *l, bool seldom, shared_address address) 
   return follow_to_ring((shm_link *)l, address, seldom ? LEAST_RING : USUAL_RING);
 }
 
-static const char *unavailable_reason(const team *t, const options *o) {
+const char *shm_unavailable_reason(const team *t, const options *o) {
   (void)o;
   return shared_memory_unavailable_reason(t);
 }
@@ -414,7 +411,7 @@ static const char *unavailable_reason(const team *t, const options *o) {
 static double cost(const traffic_counts *c) { return exchange_cost(c, (double)c->remote_messages); }
 
 const transport shm_transport = {.help = "shared memory within a node, and mpi between nodes",
-                                 .unavailable_reason = unavailable_reason,
+                                 .unavailable_reason = shm_unavailable_reason,
                                  .cost = cost,
                                  .shared_links = true,
                                  .by_default = true,

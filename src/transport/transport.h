@@ -172,6 +172,14 @@ seam_status channel_open(const channel_setup *setup, transport_id *id, channel *
 /* SEAM_ERR_UNAVAILABLE, saying that the transport cannot run and why. */
 seam_status transport_refuse(transport_id id, const char *reason);
 
+/* Names the transport in a failure with SEAM_ERR_UNAVAILABLE, and passes any other status on. */
+static inline seam_status transport_refuse_if_unavailable(transport_id id, seam_status status) {
+  return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(id, error_text()) : status;
+}
+
+/* The `unavailable_reason` of transports that need shared memory. */
+const char *shm_unavailable_reason(const team *t, const options *o);
+
 /* For transports that need a communicator or window for each plan: counts one more in this process,
  * or refuses. MPICH runs out of both near 2,000, and the program needs some too. */
 enum { MOST_COUNTED_PLANS = 256 };

@@ -154,7 +154,7 @@ static seam_status create(window *w, const options *o, const window_request *req
   w->ops = &ops;
   const seam_status status = team_agree(w->team, register_memory((tofu_window *)w, request));
   if (status != SEAM_OK) destroy(w);
-  return status == SEAM_ERR_UNAVAILABLE ? transport_refuse(TRANSPORT_UTOFU, error_text()) : status;
+  return transport_refuse_if_unavailable(TRANSPORT_UTOFU, status);
 }
 
 static seam_status open_utofu(const channel_setup *setup, shortcut **s) {
