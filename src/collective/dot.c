@@ -4,7 +4,7 @@
 #include "collective/phases.h"
 #include "device/dot_layout.h"
 #include "device/source.h"
-#include "exchange/fields.h"
+#include "exchange/exchange.h"
 #include "exchange/threads.h"
 #include "kernel/dot.h"
 
@@ -162,13 +162,8 @@ static void sum_share(const void *call, size_t thread) {
 
 static seam_status launch_row(const dot_call *d, const row *r) {
   dot_state *s = d->given->state;
-  if (!r->mask->on_device) {
-    device_memory m;
-    const size_t bytes = mask_bytes(r->rows.count);
-    TRY(device_pool_take(&s->pool, bytes, false, &m));
-    TRY(device_transfer(d->device, d->device->service, m.handle, 0, r->mask->bits, bytes, true));
-    r->mask->on_device = m.handle;
-  }
+  if (!r->mask->on_device)
+    TRY(device_pool_take(&s->pool, mask_bytes(r->rows.count), r->mask->bits, &r->mask->on_device));
   const seam_kernel k = {.blocks = (int64_t)dot_groups(r->rows.count),
                          .memory = {d->given->x[r->pair].data, d->given->y[r->pair].data,
                                     r->mask->on_device, s->parts.handle},
@@ -195,7 +190,8 @@ static seam_status sum_on_device(const dot_call *d) {
     free(source);
     TRY(status);
   }
-  TRY(workspace_claim(&s->pool, &s->parts, d->stream, bytes, 0));
+  if (++s->device_calls % TURNS_PER_TRIM == 0) device_pool_trim(&s->pool);
+  TRY(workspace_claim(&s->pool, &s->parts, d->stream, bytes, IN_DEVICE));
   for (const row *r = d->rows; r < d->rows + d->nrows; r++)
     if (is_on_device(d, r)) TRY(launch_row(d, r));
   return device_transfer(d->device, d->stream.handle, s->parts.handle, 0, d->parts, bytes, false);

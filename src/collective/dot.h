@@ -22,6 +22,7 @@ typedef struct {
   device_pool pool;
   void *program;
   workspace parts;
+  unsigned device_calls;
 } dot_state;
 
 typedef struct {

@@ -178,7 +178,7 @@ static seam_status take_mappings(collectives *c, collective_call *k) {
   const seam_status mine =
       launcher_self_test(l, c->gpu->forced ? GREATER(l->timeout, brief) : brief);
   if (mine != SEAM_OK) return post_readiness(c, k, mine, take_outcomes);
-  return after_event(c, k, l->last, post_outcome);
+  return after_event(c, k, l->launched.event, post_outcome);
 }
 
 static seam_status map_windows(collectives *c) {

@@ -44,19 +44,23 @@ seam_status launcher_open(launcher *l) {
   const seam_status status = source ? device_program(d, source, &l->program) : SEAM_ERR_MEMORY;
   free(source);
   TRY(status);
-  TRY(device_pool_take(&l->pool, sizeof(gpu_report), true, &l->report));
-  *report_of(l) = (gpu_report){0};
-  TRY(device_pool_take(&l->pool, test_bytes(l), false, &l->test));
-  TRY(device_pool_take(&l->pool, test_bytes(l), true, &l->test_mirror));
+  TRY(device_pool_pin(&l->pool, sizeof(gpu_report), &l->report));
+  TRY(device_pool_take(&l->pool, test_bytes(l), NULL, &l->test.handle));
+  TRY(device_pool_pin(&l->pool, test_bytes(l), &l->test_mirror));
   TRY(launcher_reserve(l, sizeof(gpu_work)));
-  return d->ops->create_stream(d, &l->side);
+  l->launched.device = d;
+  TRY(d->ops->create_stream(d, &l->launched.stream));
+  TRY(d->ops->record(d, l->launched.stream, &l->launched.event));
+  gpu_watch(&l->launched, true);
+  return SEAM_OK;
 }
 
 void launcher_close(launcher *l) {
   device *d = l->device;
+  gpu_watch(&l->launched, false);
   device_pool_free(&l->pool);
-  if (l->last) d->ops->destroy_event(d, l->last);
-  if (l->side) d->ops->destroy_stream(d, l->side);
+  if (l->launched.event) d->ops->destroy_event(d, l->launched.event);
+  if (l->launched.stream) d->ops->destroy_stream(d, l->launched.stream);
   free(l->tables.data);
 }
 
@@ -64,8 +68,8 @@ seam_status launcher_connect(launcher *l, void *const *windows) {
   l->window = windows[l->rank];
   uint64_t peers[MOST_GPU_RANKS] = {0};
   for (int i = 0; i < l->ranks; i++) peers[i] = distance_between(l->window, windows[i]);
-  return device_transfer(l->device, l->side, l->window, offsetof(window_head, peers), peers,
-                         sizeof peers, true);
+  return device_transfer(l->device, l->launched.stream, l->window, offsetof(window_head, peers),
+                         peers, sizeof peers, true);
 }
 
 /* The one that has been idle longest, or NULL. */
@@ -84,8 +88,8 @@ seam_status launcher_reserve(launcher *l, size_t table_bytes) {
   while (t.capacity < table_bytes) t.capacity *= 2;
   const size_t count = t.capacity == SMALL_TABLE ? SMALL_TABLES_AT_ONCE : LARGE_TABLES_AT_ONCE;
   TRY(buffer_grow(&l->tables, (l->ntables + count) * sizeof t));
-  TRY(device_pool_take(&l->pool, count * t.capacity, true, &t.pinned));
-  TRY(device_pool_take(&l->pool, count * t.capacity, false, &t.copy));
+  TRY(device_pool_pin(&l->pool, count * t.capacity, &t.pinned));
+  TRY(device_pool_take(&l->pool, count * t.capacity, NULL, &t.copy.handle));
   for (; t.offset < count * t.capacity; t.offset += t.capacity)
     ((table *)l->tables.data)[l->ntables++] = t;
   return SEAM_OK;
@@ -141,12 +145,13 @@ static seam_status launch(launcher *l, device_stream stream, const gpu_call *cal
 /* No event may cross a graph's border, so the caller orders its replays among the other calls. */
 static seam_status launch_in_turn(launcher *l, device_stream stream, void **event,
                                   const gpu_call *call) {
+  if (stream.capturing) l->launched.in_graph = true;
   if (stream.capturing) return launch(l, stream, call, l->timeout);
   device *d = l->device;
-  if (event) TRY(d->ops->await(d, stream.handle = l->side, *event));
-  if (l->last) TRY(d->ops->await(d, stream.handle, l->last));
+  if (event) TRY(d->ops->await(d, stream.handle = l->launched.stream, *event));
+  TRY(d->ops->await(d, stream.handle, l->launched.event));
   TRY(launch(l, stream, call, l->timeout));
-  TRY(d->ops->record(d, stream.handle, &l->last));
+  TRY(d->ops->record(d, stream.handle, &l->launched.event));
   return event ? d->ops->record(d, stream.handle, event) : SEAM_OK;
 }
 
@@ -159,7 +164,7 @@ seam_status launcher_run(launcher *l, device_stream stream, void **event, const 
 
 static seam_status copy_test(const launcher *l, bool to_device) {
   const device_copy c = {l->test.handle, 0, l->test_mirror, 0, test_bytes(l), to_device};
-  return l->device->ops->copy(l->device, l->side, &c);
+  return l->device->ops->copy(l->device, l->launched.stream, &c);
 }
 
 seam_status launcher_self_test(launcher *l, int64_t timeout) {
@@ -174,10 +179,10 @@ seam_status launcher_self_test(launcher *l, int64_t timeout) {
     const gpu_work w = {{at + bytes, at}, 0, bytes, LANE_U64, SEAM_SUM, 0, sizeof *values};
     const gpu_call call = {
         ALLREDUCE, i % 2 ? PROTOCOL_SLICED : PROTOCOL_FLAGGED, 1, (size_t)l->ranks, &w, sizeof w};
-    TRY(launch(l, (device_stream){l->side, false}, &call, timeout));
+    TRY(launch(l, (device_stream){l->launched.stream, false}, &call, timeout));
   }
   TRY(copy_test(l, false));
-  return l->device->ops->record(l->device, l->side, &l->last);
+  return l->device->ops->record(l->device, l->launched.stream, &l->launched.event);
 }
 
 seam_status launcher_test_result(const launcher *l) {

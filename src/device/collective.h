@@ -12,8 +12,7 @@ typedef struct {
   int rank, ranks;
   int64_t timeout; /* of every wait on the device, in nanoseconds */
   void *window, *program;
-  void *side; /* the stream of split calls */
-  void *last; /* an event after the last launch */
+  waiting_kernels launched; /* the stream of split calls, and an event after the last launch */
   device_pool pool;
   device_memory report;
   device_memory test, test_mirror;
@@ -40,7 +39,7 @@ void launcher_close(launcher *l);
 seam_status launcher_connect(launcher *l, void *const *windows);
 
 /* Once all ranks are connected. Queues sums of known values in each protocol that uses the slots,
- * whose waits last `timeout`. The result is ready when l->last has passed. */
+ * whose waits last `timeout`. The result is ready when l->launched.event has passed. */
 seam_status launcher_self_test(launcher *l, int64_t timeout);
 seam_status launcher_test_result(const launcher *l);
 

@@ -72,7 +72,7 @@ void device_destroy(device *d) {
 static seam_status attach(device *d, void *stream) {
   TRY(d->ops->attach(d, stream));
   TRY(d->ops->create_stream(d, &d->service));
-  TRY(device_pool_take(&d->own, BOUNCE_BYTES, true, &d->bounce));
+  TRY(device_pool_pin(&d->own, BOUNCE_BYTES, &d->bounce));
   return device_self_test(d);
 }
 
@@ -166,61 +166,6 @@ seam_status device_transfer(device *d, void *stream, void *handle, size_t offset
   }
   pthread_mutex_unlock(&d->lock);
   return status;
-}
-
-seam_status device_pool_take(device_pool *pool, size_t bytes, bool pinned, device_memory *m) {
-  TRY(buffer_grow(&pool->items, (pool->count + 1) * sizeof *m));
-  device_memory *item = (device_memory *)pool->items.data + pool->count;
-  TRY(pool->device->ops->allocate(pool->device, bytes, pinned, item));
-  pool->count++;
-  *m = *item;
-  return SEAM_OK;
-}
-
-void device_pool_free(device_pool *pool) {
-  for (size_t i = 0; i < pool->count; i++)
-    pool->device->ops->release(pool->device, ((device_memory *)pool->items.data)[i]);
-  free(pool->items.data);
-  *pool = (device_pool){.device = pool->device};
-}
-
-/* Doubles, so that all that was outgrown is less than what is in use. */
-static seam_status grow(device_pool *pool, size_t bytes, bool pinned, device_memory *m,
-                        size_t *capacity) {
-  if (bytes <= *capacity) return SEAM_OK;
-  bytes = GREATER(bytes, 2 * *capacity);
-  TRY(device_pool_take(pool, bytes, pinned, m));
-  *capacity = bytes;
-  return SEAM_OK;
-}
-
-seam_status workspace_claim(device_pool *pool, workspace *w, device_stream stream, size_t bytes,
-                            size_t mirrored) {
-  w->handle = NULL;
-  if (bytes == 0) return SEAM_OK;
-  device_memory own;
-  if (stream.capturing) {
-    TRY(device_pool_take(pool, bytes, false, &own));
-    w->handle = own.handle;
-    return SEAM_OK;
-  }
-  TRY(grow(pool, bytes, false, &w->memory, &w->capacity));
-  TRY(grow(pool, mirrored, true, &w->mirror, &w->mirrored));
-  if (w->idle) TRY(pool->device->ops->await(pool->device, stream.handle, w->idle));
-  w->handle = w->memory.handle;
-  return SEAM_OK;
-}
-
-seam_status workspace_yield(device *d, workspace *w, device_stream stream) {
-  const bool shared = w->handle && !stream.capturing;
-  w->handle = NULL;
-  return shared ? d->ops->record(d, stream.handle, &w->idle) : SEAM_OK;
-}
-
-void workspace_free(device *d, workspace *w) {
-  if (!w->idle) return;
-  if (d->ops->await(d, d->service, w->idle) == SEAM_OK) d->ops->finish(d, d->service);
-  d->ops->destroy_event(d, w->idle);
 }
 
 seam_status device_compile_failure(int error, const char *log) {

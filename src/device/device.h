@@ -3,6 +3,7 @@
 #ifndef SEAM_DEVICE_DEVICE_H
 #define SEAM_DEVICE_DEVICE_H
 
+#include "base/list.h"
 #include "device/cache.h"
 #include "device/library.h"
 #include "kernel/kernel.h"
@@ -49,8 +50,12 @@ typedef struct {
   seam_status (*locate)(device *d, const seam_field *f, size_t bytes, uintptr_t *address);
   /* Optional, and needs no `attach`. Whether a pointer is known to be out of the host's reach. */
   bool (*holds)(const device *d, const void *pointer);
+  /* Leaves *m alone on failure. */
   seam_status (*allocate)(device *d, size_t bytes, bool pinned, device_memory *m);
   void (*release)(device *d, device_memory m); /* queued work may still use it, unless pinned */
+  /* Optional, where `release` may wait. Releases memory that nothing uses, unless that could wait
+   * for another rank; returns whether it did. */
+  bool (*release_idle)(device *d, device_memory m);
   seam_status (*copy)(device *d, void *stream, const device_copy *c);
 
   /* May also give code for the cache. Only then is `load_code` needed, which may refuse any. */
@@ -85,12 +90,12 @@ typedef struct {
 FOR_EACH_DEVICE(DECLARE_DEVICE)
 extern const device_ops gpu_ops; /* of CUDA and HIP */
 
-/* Memory that is released together. Nothing leaves earlier, since queued work or a recorded graph
- * may hold it, and releasing may wait for the whole device. */
+/* The device memory of one owner, such as a plan. Starts as {device}. */
 typedef struct {
   device *device;
-  buffer items;
-  size_t count;
+  list blocks;
+  bool has_claims; /* since the last trim */
+  bool has_excess; /* enough is retired to be worth freeing */
 } device_pool;
 
 /* What solvers use most has a kernel of its own. The other operations share one for each lane type,
@@ -168,25 +173,47 @@ void device_drop_events(device *d, void *const *events, size_t count);
 seam_status device_transfer(device *d, void *stream, void *handle, size_t offset, void *host,
                             size_t bytes, bool to_device);
 
-seam_status device_pool_take(device_pool *pool, size_t bytes, bool pinned, device_memory *m);
+/* ---- Pools and workspaces (pool.c) ---- */
+
+/* Memory that lasts as long as the pool. `contents` may be NULL; uploading them waits for no stream
+ * of the caller's. Pinned memory is zeroed. */
+seam_status device_pool_take(device_pool *pool, size_t bytes, const void *contents, void **handle);
+seam_status device_pool_pin(device_pool *pool, size_t bytes, device_memory *m);
+
+/* Shrinks the workspaces to what their calls have needed since the last time. */
+void device_pool_trim(device_pool *pool);
+
+/* Waits for the memory's last use, and perhaps for the whole device. */
 void device_pool_free(device_pool *pool);
 
-/* Memory that one call after another uses, each on any stream. */
+/* Memory that one call after another uses, each on any stream. Starts zeroed, and must not move. */
 typedef struct {
-  device_memory memory, mirror; /* the mirror is pinned */
-  size_t capacity, mirrored;
-  void *idle;   /* recorded after the last use */
-  void *handle; /* of this use, or NULL */
+  struct device_block *block;
+  /* Of the present claim: */
+  void *handle;
+  device_memory mirror; /* pinned */
+  size_t bytes;         /* at least those claimed */
+  bool in_use;
 } workspace;
 
-/* Makes the stream wait for the last use. A graph gets memory of its own, as it may run at any
- * time. Both calls do nothing for no bytes. */
-seam_status workspace_claim(device_pool *pool, workspace *w, device_stream stream, size_t bytes,
-                            size_t mirrored);
-seam_status workspace_yield(device *d, workspace *w, device_stream stream);
+enum { IN_DEVICE = 1, IN_PINNED = 2 };
 
-/* Waits for the last use. */
-void workspace_free(device *d, workspace *w);
+/* Gives it `bytes` in each of these places, and makes the stream wait for its last use. A graph may
+ * run at any time, so it gets device memory of its own, which lasts as long as the pool. */
+seam_status workspace_claim(device_pool *pool, workspace *w, device_stream stream, size_t bytes,
+                            int places);
+
+/* Queues a copy between a part of it and the same part of its mirror. */
+seam_status workspace_copy(device *d, const workspace *w, void *stream, size_t at, size_t bytes,
+                           bool to_device);
+
+/* The present use ends with what is queued on the stream. */
+seam_status workspace_yield(device *d, workspace *w, void *stream);
+
+/* Leaves its memory to the pool. Waits for nothing. */
+void workspace_free(workspace *w);
+
+/* ---- For the back ends ---- */
 
 /* Describes it by the compiler's log. */
 seam_status device_compile_failure(int error, const char *log);

@@ -124,15 +124,13 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   slices_free(&b);
   TRY(status);
   const size_t bytes = TEST_ENTRIES * sizeof *values;
-  device_memory m;
-  TRY(device_pool_take(pool, bytes, false, &m));
-  TRY(device_transfer(d, d->service, m.handle, 0, values, bytes, true));
-  const device_array array = {.handle = m.handle, .step = sizeof *values};
+  device_array array = {.step = sizeof *values};
+  TRY(device_pool_take(pool, bytes, values, &array.handle));
   fold_batch batch;
   fold_batch_start(&batch, d, d->service, compiled);
   TRY(fold_batch_add(&batch, &(device_field){LANE_F32, SEAM_SUM, array, array, 1, 1, 0}));
   TRY(fold_batch_launch(&batch));
-  return device_transfer(d, d->service, m.handle, 0, values, bytes, false);
+  return device_transfer(d, d->service, array.handle, 0, values, bytes, false);
 }
 
 seam_status device_self_test(device *d) {

@@ -1,5 +1,7 @@
 #include "device/gpu.h"
 
+#include "device/share.h"
+
 #include <sched.h>
 #include <stdio.h>
 
@@ -96,20 +98,50 @@ static bool holds(const device *d, const void *pointer) {
 }
 
 static seam_status allocate_memory(device *d, size_t bytes, bool pinned, device_memory *m) {
-  *m = (device_memory){0};
-  if (!pinned) return gpu_check(d, CALL(d, allocate(&m->handle, bytes)), "allocate device memory");
-  TRY(gpu_check(d, CALL(d, allocate_pinned(&m->handle, bytes, 0)), "allocate pinned memory"));
-  m->host = m->handle;
+  void *memory = NULL;
+  TRY(pinned ? gpu_check(d, CALL(d, allocate_pinned(&memory, bytes, 0)), "allocate pinned memory")
+             : gpu_check(d, CALL(d, allocate(&memory, bytes)), "allocate device memory"));
+  *m = (device_memory){memory, pinned ? memory : NULL};
   return SEAM_OK;
 }
 
-static void release(device *d, device_memory m) {
+static void free_memory(device *d, device_memory m) {
   for (int i = 0; i < KNOWN_ARRAYS; i++) ((gpu *)d->state)->known[i] = 0;
-  CALL(d, synchronize());
   if (m.host)
     CALL(d, release_pinned(m.handle));
   else
     CALL(d, release(m.handle));
+}
+
+static void release(device *d, device_memory m) {
+  CALL(d, synchronize());
+  free_memory(d, m);
+}
+
+static pthread_mutex_t waiting_lock = PTHREAD_MUTEX_INITIALIZER;
+static list waiting; /* the waiting_kernels of all contexts, since they may share a GPU */
+
+void gpu_watch(waiting_kernels *k, bool watched) {
+  pthread_mutex_lock(&waiting_lock);
+  list_remove(&k->node);
+  if (watched) list_append(&waiting, &k->node);
+  pthread_mutex_unlock(&waiting_lock);
+}
+
+static bool have_ended(const waiting_kernels *k) {
+  return !k->in_graph && CALL(k->device, query_stream(k->stream)) == 0 &&
+         (!k->event || CALL(k->device, query_event(k->event)) == 0);
+}
+
+/* Both vendors' frees may wait for all running kernels. Unlike a synchronisation, they are allowed
+ * in the relaxed mode while another stream records a graph. */
+static bool release_idle(device *d, device_memory m) {
+  pthread_mutex_lock(&waiting_lock);
+  list *node = list_first(&waiting);
+  while (node && have_ended(ITEM_OF(node, waiting_kernels, node))) node = list_next(&waiting, node);
+  pthread_mutex_unlock(&waiting_lock);
+  if (!node) free_memory(d, m);
+  return !node;
 }
 
 static seam_status copy(device *d, void *stream, const device_copy *c) {
@@ -240,6 +272,7 @@ const device_ops gpu_ops = {.attach = attach,
                             .holds = holds,
                             .allocate = allocate_memory,
                             .release = release,
+                            .release_idle = release_idle,
                             .copy = copy,
                             .compile = compile,
                             .load_code = load_code,

@@ -176,9 +176,9 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
 
 static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_memory *m) {
   POOL;
-  m->handle = new_buffer(d->state, bytes, pinned ? STORAGE_SHARED : STORAGE_PRIVATE);
-  if (!m->handle) return FAIL(SEAM_ERR_MEMORY, "metal failed to allocate %zu bytes", bytes);
-  m->host = pinned ? GET(char *, m->handle, "contents") : NULL;
+  object made = new_buffer(d->state, bytes, pinned ? STORAGE_SHARED : STORAGE_PRIVATE);
+  if (!made) return FAIL(SEAM_ERR_MEMORY, "metal failed to allocate %zu bytes", bytes);
+  *m = (device_memory){made, pinned ? GET(char *, made, "contents") : NULL};
   return SEAM_OK;
 }
 

@@ -152,12 +152,16 @@ static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_
   const opencl *o = d->state;
   const uint64_t flags = OPENCL_MEM_READ_WRITE | (pinned ? OPENCL_MEM_ALLOC_HOST_PTR : 0);
   int error = 0;
-  *m = (device_memory){cl.clCreateBuffer(o->context, flags, bytes, NULL, &error), NULL};
+  device_memory made = {cl.clCreateBuffer(o->context, flags, bytes, NULL, &error), NULL};
   TRY(check(error, "allocate a buffer"));
-  if (!pinned) return SEAM_OK;
-  m->host = cl.clEnqueueMapBuffer(d->service, m->handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE,
-                                  0, bytes, 0, NULL, NULL, &error);
-  if (error) cl.clReleaseMemObject(m->handle);
+  if (pinned)
+    made.host =
+        cl.clEnqueueMapBuffer(d->service, made.handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE, 0,
+                              bytes, 0, NULL, NULL, &error);
+  if (error)
+    cl.clReleaseMemObject(made.handle);
+  else
+    *m = made;
   return check(error, "pin memory");
 }
 

@@ -26,6 +26,17 @@ void gpu_unshare(device *d, shared_memory *m);
 seam_status gpu_map(device *d, const ipc_handle *handle, void **memory);
 void gpu_unmap(device *d, void *memory);
 
+/* Kernels that wait for other ranks' devices. They are all on a stream, or before an event. */
+typedef struct {
+  device *device;
+  void *stream, *event; /* the event is optional */
+  atomic_bool in_graph; /* some were recorded, so nothing tells when they run */
+  list node;
+} waiting_kernels;
+
+/* While watched ones may be running, no pool of the process shrinks. */
+void gpu_watch(waiting_kernels *k, bool watched);
+
 /* Waits for all streams. */
 seam_status gpu_drain(device *d);
 

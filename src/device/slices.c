@@ -232,10 +232,9 @@ seam_status slices_upload(slice_builder *b, device_pool *pool, device_map *map) 
   words_append(all, b->patterns.at, b->patterns.count);
   TRY(words_status(all));
   const size_t bytes = all->count * sizeof *all->at;
-  device_memory m;
-  TRY(device_pool_take(pool, bytes, false, &m));
-  TRY(device_transfer(pool->device, pool->device->service, m.handle, 0, all->at, bytes, true));
-  *map = (device_map){m.handle,        0,       (uint32_t)(first_pattern / SLICE_WORDS), bytes,
+  void *memory = NULL;
+  TRY(device_pool_take(pool, bytes, all->at, &memory));
+  *map = (device_map){memory,          0,       (uint32_t)(first_pattern / SLICE_WORDS), bytes,
                       !b->has_sources, b->scans};
   return SEAM_OK;
 }

@@ -23,7 +23,7 @@ static seam_status prepare(const exchange_round *r) {
   s->payloads =
       (device_payloads){.caller = r->fields.stream, .held = overlaps_packing(r) ? &s->held : NULL};
   s->overlapped = false;
-  return workspace_claim(&r->fields.device->pool, &s->space, r->fields.stream, s->end, 0);
+  return workspace_claim(&r->fields.device->pool, &s->space, r->fields.stream, s->end, IN_DEVICE);
 }
 
 static seam_status pack(const exchange_round *r) {

@@ -44,6 +44,7 @@ seam_status plan_connect(plan *p, const peer_layout *peers, channel_choice chose
 void plan_trim(plan *p) {
   for (int i = 0; i < REQUEST_POOLS; i++) pool_trim(&p->requests[i]);
   pool_trim(&p->scratch);
+  device_plan_trim(p->device);
   FOR_EACH_CHANNEL (c, p) c->ops->trim(c);
 }
 

@@ -9,8 +9,7 @@
 
 /* The workspace, and the mirror of that, hold what is sent, the scratch and what is received, in
  * this order, so that one copy serves each direction. A device transport holds its own messages. */
-typedef struct device_stage {
-  struct device_stage *next, *next_spare;
+typedef struct {
   workspace space, terms;
   void *side; /* the stream that packs and copies beside the caller's */
   void *forked, *packed, *arrived;
@@ -33,7 +32,6 @@ struct device_plan {
   device_pool pool;
   const team *team;
   device_route *routes;
-  device_stage *stages, *spare_stages;
   device_map scan;
 };
 

@@ -8,16 +8,6 @@ seam_status device_plan_create(device *d, const team *t, device_plan **made) {
 
 void device_plan_free(device_plan *p) {
   if (!p) return;
-  device *d = p->pool.device;
-  for (device_stage *s = p->stages; s; s = p->stages) {
-    p->stages = s->next;
-    workspace_free(d, &s->space);
-    workspace_free(d, &s->terms);
-    device_drop_events(d, (void *[]){s->forked, s->packed, s->arrived}, 3);
-    free(s->unpacked.data);
-    if (s->side) d->ops->destroy_stream(d, s->side);
-    free(s);
-  }
   for (device_route *r = p->routes; r; r = p->routes) {
     p->routes = r->next;
     free(r);
@@ -38,27 +28,27 @@ size_t device_plan_bytes(const device_plan *p) {
 
 seam_status device_plan_health(const device_plan *p, const channel *c) {
   TRY(gpu_channel_health(gpu_channel_of(c, false)));
-  return p && p->stages ? p->pool.device->ops->health(p->pool.device) : SEAM_OK;
+  return p && p->routes ? p->pool.device->ops->health(p->pool.device) : SEAM_OK;
+}
+
+void device_plan_trim(device_plan *p) {
+  if (p) device_pool_trim(&p->pool);
 }
 
 static seam_status find_stage(exchange_round *r) {
-  device_plan *p = r->fields.device;
-  if (stage_of(r)) return SEAM_OK;
-  device_stage *s = p->spare_stages;
-  if (s) {
-    p->spare_stages = s->next_spare;
-  } else {
-    TRY(ALLOCATE_ZEROED(s, 1));
-    s->next = p->stages;
-    p->stages = s;
-  }
-  r->pipeline_state = s;
-  return SEAM_OK;
+  if (!r->pipeline_state) r->pipeline_state = allocate_zeroed(1, sizeof(device_stage));
+  return r->pipeline_state ? SEAM_OK : SEAM_ERR_MEMORY;
 }
 
 void pipeline_free(exchange_round *r) {
-  stage_of(r)->next_spare = r->fields.device->spare_stages;
-  r->fields.device->spare_stages = stage_of(r);
+  device *d = r->fields.device->pool.device;
+  device_stage *s = stage_of(r);
+  workspace_free(&s->space);
+  workspace_free(&s->terms);
+  device_drop_events(d, (void *[]){s->forked, s->packed, s->arrived}, 3);
+  if (s->side) d->ops->destroy_stream(d, s->side);
+  free(s->unpacked.data);
+  free(s);
 }
 
 static seam_status find_route(device_plan *p, const route *original, const device_route **found) {
@@ -174,8 +164,8 @@ seam_status pipeline_choose(exchange_round *r) {
 
 seam_status stage_yield(const exchange_round *r) {
   device *d = r->fields.device->pool.device;
-  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.stream));
-  return workspace_yield(d, &stage_of(r)->terms, r->fields.stream);
+  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.stream.handle));
+  return workspace_yield(d, &stage_of(r)->terms, r->fields.stream.handle);
 }
 
 /* ---- Fetch-and-op ---- */
@@ -183,7 +173,8 @@ seam_status stage_yield(const exchange_round *r) {
 seam_status staging_terms(exchange_round *reply, device_stream stream, size_t bytes,
                           void **handle) {
   TRY(find_stage(reply));
-  TRY(workspace_claim(&reply->fields.device->pool, &stage_of(reply)->terms, stream, bytes, 0));
+  TRY(workspace_claim(&reply->fields.device->pool, &stage_of(reply)->terms, stream, bytes,
+                      IN_DEVICE));
   *handle = stage_of(reply)->terms.handle;
   return SEAM_OK;
 }

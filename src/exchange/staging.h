@@ -9,7 +9,9 @@ seam_status device_plan_create(device *d, const team *t, device_plan **made);
 void device_plan_free(device_plan *p);
 device *device_plan_device(const device_plan *p);
 
-/* Both take NULL. The bytes of its maps; and a failure of work that was queued earlier. */
+/* These take NULL. They shrink its workspaces, count the bytes of its maps, and report a failure of
+ * work that was queued earlier. */
+void device_plan_trim(device_plan *p);
 size_t device_plan_bytes(const device_plan *p);
 seam_status device_plan_health(const device_plan *p, const channel *c);
 

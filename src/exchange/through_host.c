@@ -13,10 +13,8 @@ static void *side_stream(const exchange_round *r) {
 }
 
 static seam_status queue_copy(const exchange_round *r, size_t first, size_t end, bool to_device) {
-  device *d = r->fields.device->pool.device;
-  const workspace *w = &stage_of(r)->space;
-  const device_copy c = {w->handle, first, w->mirror, first, end - first, to_device};
-  return first < end ? d->ops->copy(d, side_stream(r), &c) : SEAM_OK;
+  return workspace_copy(r->fields.device->pool.device, &stage_of(r)->space, side_stream(r), first,
+                        end - first, to_device);
 }
 
 static void overlap(const exchange_round *r) {
@@ -46,7 +44,8 @@ static seam_status prepare(const exchange_round *r) {
   device_stage *s = stage_of(r);
   const device_stream stream = r->fields.stream;
   s->overlapped = false;
-  TRY(workspace_claim(&p->pool, &s->space, stream, s->end, is_staged(s) ? s->end : 0));
+  TRY(workspace_claim(&p->pool, &s->space, stream, s->end,
+                      is_staged(s) ? IN_DEVICE | IN_PINNED : IN_DEVICE));
   return is_staged(s) ? pack_for_host(r, p->pool.device, s)
                       : stage_phase(r, PHASE_PACK, stream.handle);
 }

@@ -52,9 +52,7 @@ seam_status device_trial_create(const team *t, const traffic *what, device_trial
   TRY(device_ready(team_device(t), NULL));
   TRY(device_plan_create(team_device(t), t, &r->round.fields.device));
   for (field_side side = 0; side < SIDES; side++) {
-    device_memory m;
-    TRY(device_pool_take(&r->pool, r->bytes, false, &m));
-    r->arrays[SEAM_DEVICE][side] = m.handle;
+    TRY(device_pool_take(&r->pool, r->bytes, NULL, &r->arrays[SEAM_DEVICE][side]));
     if (!(r->arrays[SEAM_HOST][side] = allocate(r->bytes, 1))) return SEAM_ERR_MEMORY;
   }
   return ALLOCATE(r->read_back, r->bytes);

@@ -53,7 +53,7 @@ target_link_options(objc_stand_in PRIVATE LINKER:-soname,/usr/lib/libobjc.A.dyli
 target_link_libraries(objc_stand_in PRIVATE metal_stand_in)
 
 add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
-  cache.c collectives.c costs.c errors.c native.c placement.c streams.c $<TARGET_OBJECTS:device_library>)
+  cache.c collectives.c costs.c errors.c memory.c native.c placement.c streams.c $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_tests PRIVATE ${src})
 target_compile_definitions(device_tests PRIVATE _GNU_SOURCE)
 target_link_libraries(device_tests PRIVATE seam_test_support)
@@ -65,7 +65,7 @@ target_include_directories(device_collectives PRIVATE ${src} ../collectives)
 target_link_libraries(device_collectives PRIVATE seam_test_support)
 
 add_executable(device_transports EXCLUDE_FROM_ALL ../support/main.c
-  native.c streams.c transport_faults.c transport_order.c transports.c
+  memory.c native.c streams.c transport_faults.c transport_order.c transports.c
   $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_transports PRIVATE ${src})
 target_link_libraries(device_transports PRIVATE seam_test_support)
@@ -185,7 +185,7 @@ seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
 # The parts of the library that write and compile kernels, and nothing that they do not reach.
 add_executable(device_compile EXCLUDE_FROM_ALL compile.c ${PROJECT_BINARY_DIR}/src/device_text.c)
 foreach(file base/error base/memory base/types device/cache device/cuda device/device device/fold device/gpu
-             device/hip device/library device/source)
+             device/hip device/library device/pool device/source)
   target_sources(device_compile PRIVATE ${src}/${file}.c)
 endforeach()
 seam_internal_target(device_compile)

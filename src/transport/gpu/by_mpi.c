@@ -44,7 +44,7 @@ static seam_status post_pieces(const gpu_transfer *g, struct mpi_requests *r, in
     MPI_Request *request = (MPI_Request *)r->all.data + r->count;
     if (!out)
       TRY_MPI(MPI_Irecv(data + at, size, MPI_BYTE, rank, tag, c->tags.comm, request));
-    else if (g->status == SEAM_OK)
+    else if (g->error.status == SEAM_OK)
       TRY_MPI(MPI_Isend(data + at, size, MPI_BYTE, rank, tag, c->tags.comm, request));
     else
       TRY_MPI(MPI_Isend(NULL, 0, MPI_BYTE, rank, tag, c->tags.comm, request));
@@ -84,16 +84,15 @@ bool mpi_pair_test(gpu_transfer *g, mpi_pair *m, int rank) {
   return test_pieces(g, &m->out, NULL) && m->received;
 }
 
-static char *place_of(const gpu_channel *c, const workspace *w, const gpu_payload *p) {
-  return p->by_mpi ? (c->mpi_is_aware ? (char *)w->handle : w->mirror.host) + p->at : NULL;
-}
-
 /* Receives wait for the packing too, which follows the last use of their buffer. */
-static bool post(gpu_channel *c, gpu_transfer *g, gpu_pair *h, int rank) {
+static bool post(gpu_channel *c, gpu_transfer *g, int i) {
+  gpu_pair *h = &g->pairs[i];
   if (!g->packs_apart && !g->is_packed) g->is_packed = transfer_has_passed(g, g->packed);
   if (!(g->packs_apart ? transfer_has_passed(g, h->packed) : g->is_packed)) return false;
-  mpi_pair_receive(g, &h->mpi, rank, place_of(c, &g->in, &h->in), h->in.by_mpi ? h->in.bytes : 0);
-  mpi_pair_send(g, &h->mpi, rank, place_of(c, &g->out, &h->out), h->out.by_mpi ? h->out.bytes : 0);
+  void *base = c->mpi_is_aware ? g->space.handle : g->space.mirror.host;
+  mpi_pair_receive(g, &h->mpi, c->ranks[i], received_from(g, base, i),
+                   h->in.by_mpi ? h->in.bytes : 0);
+  mpi_pair_send(g, &h->mpi, c->ranks[i], sent_to(g, base, i), h->out.by_mpi ? h->out.bytes : 0);
   return true;
 }
 
@@ -102,11 +101,11 @@ bool move_by_mpi(gpu_channel *c, gpu_transfer *g) {
   for (int i = 0; i < c->npeers; i++) {
     gpu_pair *h = &g->pairs[i];
     if (!h->matched || (!h->out.by_mpi && !h->in.by_mpi)) continue;
-    h->mpi.posted = h->mpi.posted || post(c, g, h, c->ranks[i]);
+    h->mpi.posted = h->mpi.posted || post(c, g, i);
     const bool had_come = h->mpi.received;
     all = h->mpi.posted && mpi_pair_test(g, &h->mpi, c->ranks[i]) && all;
     if (h->mpi.received && !had_come && h->in.by_mpi && !c->mpi_is_aware)
-      transfer_note(g, transfer_copy(g, &g->in, h->in.at, h->in.bytes, true));
+      transfer_note(g, transfer_copy(g, received_at(g) + h->in.at, h->in.bytes, true));
   }
   return all;
 }

@@ -34,17 +34,11 @@ seam_status gpu_channel_drain(channel *base) {
 void gpu_channel_destroy(channel *base) {
   gpu_channel *c = (gpu_channel *)base;
   queue_leave(c);
+  pool_give(&c->transfers, c->last_reader);
+  if (c->first_error != c->last_reader) pool_give(&c->transfers, c->first_error);
+  pool_free(&c->transfers);
   device_pool_free(&c->pool);
   if (c->transport->destroy) c->transport->destroy(c);
-  for (gpu_transfer *g = c->made; g; g = c->made) {
-    c->made = g->next_made;
-    device_drop_events(c->device, (void *[]){g->packed, g->arrived, g->unpacked}, 3);
-    for (gpu_pair *p = g->pairs; p < g->pairs + c->npeers; p++) {
-      device_drop_events(c->device, &p->packed, 1);
-      mpi_pair_free(&p->mpi);
-    }
-    free(g);
-  }
   for (int i = 0; i < c->nstreams; i++)
     c->device->ops->destroy_stream(c->device, c->peer_streams[i]);
   if (c->headers) c->headers->ops->destroy(c->headers);
@@ -61,6 +55,7 @@ static seam_status create(const gpu_transport *transport, team *t, const options
                      .team = t,
                      .device = team_device(t),
                      .pool.device = team_device(t),
+                     .transfers.clear = transfer_clear,
                      .message_limit = (size_t)o->value[OPTION_MESSAGE_LIMIT],
                      .timeout = (uint64_t)o->value[OPTION_DEVICE_TIMEOUT],
                      .mpi_is_aware = !gpu_mpi_unavailable_reason(t, o),

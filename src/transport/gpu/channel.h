@@ -9,6 +9,7 @@
 #ifndef SEAM_TRANSPORT_GPU_CHANNEL_H
 #define SEAM_TRANSPORT_GPU_CHANNEL_H
 
+#include "base/pool.h"
 #include "comm/progress.h"
 #include "comm/tags.h"
 #include "device/share.h"
@@ -24,7 +25,7 @@ typedef struct {
   bool posted, received;
 } mpi_pair;
 
-/* A payload's place in its transfer's buffer. */
+/* A payload's place in its half of the transfer's workspace. */
 typedef struct {
   size_t at, bytes, padded;
   bool by_mpi;
@@ -43,10 +44,13 @@ typedef struct gpu_transfer {
   transfer header;           /* also holds the fault */
   device_payloads *payloads; /* NULL if the call has a host field, or once it is released */
   device_stream stream;
-  workspace out, in;
+  /* What is sent lies in the first half, and what is received in the second. The halves stay put,
+   * so the host may write the mirror's first while the last call's upload still reads its second.
+   */
+  workspace space;
   size_t out_bytes, in_bytes;
-  void *packed, *arrived, *unpacked; /* events */
-  enum { SPARE, ACQUIRED, QUEUED, HEADER_SENT, MOVING, DOWNLOADING, DONE } stage;
+  void *packed, *arrived; /* events */
+  enum { ACQUIRED, QUEUED, HEADER_SENT, MOVING, DOWNLOADING, DONE } stage;
   int64_t header_sent_at;
   bool on_host, packs_apart, is_packed, released;
   bool owes_peers; /* it has yet to queue something that their devices wait for */
@@ -54,19 +58,17 @@ typedef struct gpu_transfer {
   bool has_started;
   bool in_slots;      /* it is packed straight into the peers' mailboxes */
   bool holds_packing; /* the last launch of that is still in payloads->held */
-  seam_status status;
-  char cause[ERROR_TEXT_SIZE];
-  list queued, unpacking;
-  struct gpu_transfer *next_made, *next_spare;
+  kept_error error;
+  list queued;
   gpu_pair pairs[];
 } gpu_transfer;
 
 typedef struct gpu_queue {
   progress_hook hook; /* its lock guards the transfers and their channels */
   list transfers;
-  size_t owing; /* those with `owes_peers` */
-  void *stream;
-  void *side_stream; /* if the queue is shared: packs the transfers that must wait their turn */
+  size_t owing;         /* those with `owes_peers` */
+  waiting_kernels main; /* its stream packs and moves the payloads */
+  void *side_stream;    /* if the queue is shared: packs the transfers that must wait their turn */
 } gpu_queue;
 
 typedef struct {
@@ -111,11 +113,12 @@ struct gpu_channel {
   int nstreams;
   void *peer_streams[MOST_PEER_STREAMS];
 
-  gpu_transfer *made, *spare;
-  list unpacking;                  /* released, and perhaps still read by their callers' streams */
-  int in_use, captured, pending;   /* transfers: not spare; of those, in a graph, and not done */
-  gpu_transfer *slot_reader;       /* its call has yet to unpack from the mailbox */
-  const gpu_transfer *first_error; /* all later transfers end as it did */
+  pool transfers;
+  int in_use, captured, pending; /* transfers: not recycled; of those, in a graph, and not done */
+  gpu_transfer *slot_reader;     /* its call has yet to unpack from the mailbox */
+  /* Its call has queued that. The next call takes it over, and so waits before it fills a slot. */
+  gpu_transfer *last_reader;
+  gpu_transfer *first_error; /* all later transfers end as it did */
   bool closing, closed;
   close_message last;
 };
@@ -152,7 +155,9 @@ void queue_close(gpu_channel *c);
 /* ---- Transfers ---- */
 
 /* Keeps the first failure for the transfer's call, and returns whether this is none. */
-bool transfer_note(gpu_transfer *g, seam_status status);
+static inline bool transfer_note(gpu_transfer *g, seam_status status) {
+  return error_keep(&g->error, status);
+}
 
 /* Does nothing in a graph. */
 seam_status transfer_record(const gpu_transfer *g, void *stream, void **event);
@@ -160,15 +165,31 @@ seam_status transfer_record(const gpu_transfer *g, void *stream, void **event);
 /* Whether an event has passed, or never will. */
 bool transfer_has_passed(gpu_transfer *g, void *event);
 
-/* Between a part of a transfer's buffer and the same part of its pinned copy. */
-seam_status transfer_copy(const gpu_transfer *g, const workspace *w, size_t at, size_t bytes,
-                          bool to_device);
+static inline size_t received_at(const gpu_transfer *g) { return g->space.bytes / 2; }
+
+/* Where the payloads to and from a peer are, given the workspace or its mirror. */
+static inline char *sent_to(const gpu_transfer *g, void *base, int peer) {
+  return (char *)base + g->pairs[peer].out.at;
+}
+
+static inline char *received_from(const gpu_transfer *g, void *base, int peer) {
+  return (char *)base + received_at(g) + g->pairs[peer].in.at;
+}
+
+/* Queues a copy between a part of the workspace and its mirror. */
+static inline seam_status transfer_copy(const gpu_transfer *g, size_t at, size_t bytes,
+                                        bool to_device) {
+  return workspace_copy(g->channel->device, &g->space, g->stream.handle, at, bytes, to_device);
+}
 
 /* Queues the launch that the transfer holds, as if it had never held it. */
 seam_status transfer_pack_now(gpu_transfer *g);
 
 /* Once it is released, and done or never started. */
 void transfer_recycle(gpu_transfer *g);
+
+/* For the pool. */
+void transfer_clear(void *transfer);
 
 /* ---- Payloads that MPI carries: from device memory if it can, else from pinned copies ---- */
 

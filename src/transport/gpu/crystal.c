@@ -68,10 +68,10 @@ static bool post_receives(device_crystal *r, gpu_transfer *g) {
   const size_t bytes = lay_out(r, g);
   for (wire *w = r->wires; w < r->wires + r->relay->nwires; w++)
     if (!transfer_note(g, mpi_pair_reserve(c, &w->mpi, w->out_bytes, w->in_bytes))) return false;
-  if (g->status == SEAM_OK)
-    transfer_note(g, workspace_claim(&c->pool, &r->relayed, g->stream, bytes, 0));
-  if (g->status != SEAM_OK && buffer_reserve(&r->discarded, bytes) != SEAM_OK) return false;
-  char *relayed = g->status == SEAM_OK ? r->relayed.handle : r->discarded.data;
+  if (g->error.status == SEAM_OK)
+    transfer_note(g, workspace_claim(&c->pool, &r->relayed, g->stream, bytes, IN_DEVICE));
+  if (g->error.status != SEAM_OK && buffer_reserve(&r->discarded, bytes) != SEAM_OK) return false;
+  char *relayed = g->error.status == SEAM_OK ? r->relayed.handle : r->discarded.data;
   for (int w = 0; w < r->relay->nwires; w++) {
     wire *it = &r->wires[w];
     mpi_pair_receive(g, &it->mpi, r->relay->ranks[w], bytes ? relayed + it->in_at : NULL,
@@ -112,7 +112,7 @@ static void sort_wire(device_crystal *r, gpu_transfer *g, int w) {
     const relay_item *item = &r->relay->items[*i];
     const size_t bytes = leaving_bytes(r, g, *i);
     if (item->from == NO_WIRE)
-      add_move(r, g->out.handle, g->pairs[item->peer].out.at, r->relayed.handle, at, bytes);
+      add_move(r, g->space.handle, g->pairs[item->peer].out.at, r->relayed.handle, at, bytes);
     else
       add_move(r, r->relayed.handle, r->arrivals[*i], r->relayed.handle, at, bytes);
     at += bytes;
@@ -125,7 +125,9 @@ static void deliver(device_crystal *r, gpu_transfer *g) {
   for (uint32_t i = 0; i < r->relay->nitems; i++) {
     const relay_item *item = &r->relay->items[i];
     const gpu_payload *in = item->to == NO_WIRE ? &g->pairs[item->peer].in : NULL;
-    if (in) add_move(r, r->relayed.handle, r->arrivals[i], g->in.handle, in->at, in->padded);
+    if (in)
+      add_move(r, r->relayed.handle, r->arrivals[i], g->space.handle, received_at(g) + in->at,
+               in->padded);
   }
   launch_moves(r, g, first, &r->delivered);
 }
@@ -137,10 +139,10 @@ static void advance_wire(device_crystal *r, gpu_transfer *g, int w) {
   if (it->mpi.received) r->missing &= ~bit;
   if (finished && !(r->unsent & bit)) r->unfinished &= ~bit;
   if (!(r->unsent & bit) || r->relay->wires[w].needs & r->missing) return;
-  const bool has_payload = it->out_bytes > 0 && g->status == SEAM_OK;
+  const bool has_payload = it->out_bytes > 0 && g->error.status == SEAM_OK;
   if (has_payload && r->unsorted & bit) sort_wire(r, g, w);
   r->unsorted &= ~bit;
-  if (has_payload && g->status == SEAM_OK && !transfer_has_passed(g, it->sorted)) return;
+  if (has_payload && g->error.status == SEAM_OK && !transfer_has_passed(g, it->sorted)) return;
   r->unsent &= ~bit;
   mpi_pair_send(g, &it->mpi, r->relay->ranks[w],
                 has_payload ? (char *)r->relayed.handle + it->out_at : NULL, it->out_bytes);
@@ -155,7 +157,7 @@ static bool move(gpu_channel *c, gpu_transfer *g) {
   }
   for (wire_set left = r->unfinished; left; left &= left - 1)
     advance_wire(r, g, __builtin_ctzll(left));
-  if (!r->unfinished && g->status == SEAM_OK && !g->header.fault.found) deliver(r, g);
+  if (!r->unfinished && g->error.status == SEAM_OK && !g->header.fault.found) deliver(r, g);
   return !r->unfinished;
 }
 
@@ -163,7 +165,7 @@ static seam_status allocate_wires(device_crystal *r) {
   gpu_channel *c = &r->base;
   TRY(ALLOCATE_ZEROED(r->wires, r->relay->nwires));
   TRY(ALLOCATE(r->arrivals, r->relay->nitems));
-  TRY(device_pool_take(&c->pool, (r->relay->nitems + 1) * sizeof(block_copy), true, &r->list));
+  TRY(device_pool_pin(&c->pool, (r->relay->nitems + 1) * sizeof(block_copy), &r->list));
   return device_program(c->device, moves_text, &r->program);
 }
 

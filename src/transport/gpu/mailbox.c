@@ -33,13 +33,14 @@ static seam_status copy_slots(mailbox_channel *w, const gpu_transfer *g, int ste
     const size_t count = p->padded / sizeof(uint64_t);
     const size_t blocks = LESSER(count / BLOCK_WORDS + 1, (size_t)MOST_BLOCKS);
     TRY(launch(w, g,
-               &(seam_kernel){.blocks = (int64_t)blocks,
-                              .memory = {NULL, step == STEP_FILL ? g->out.handle : g->in.handle},
-                              .numbers = {[SLOTS_STEP] = (uint64_t)step,
-                                          [SLOTS_LINKS] = (uint64_t)i,
-                                          [SLOTS_OFFSET] = p->at,
-                                          [SLOTS_WORDS] = count,
-                                          [SLOTS_BLOCKS] = blocks}}));
+               &(seam_kernel){
+                   .blocks = (int64_t)blocks,
+                   .memory = {NULL, g->space.handle},
+                   .numbers = {[SLOTS_STEP] = (uint64_t)step,
+                               [SLOTS_LINKS] = (uint64_t)i,
+                               [SLOTS_OFFSET] = p->at + (step == STEP_FILL ? 0 : received_at(g)),
+                               [SLOTS_WORDS] = count,
+                               [SLOTS_BLOCKS] = blocks}}));
   }
   return SEAM_OK;
 }

@@ -51,9 +51,8 @@ seam_status mailbox_publish(mailbox_channel *w, char *mailbox, void *const *remo
   gpu_channel *c = &w->base;
   const size_t bytes = (size_t)c->npeers * sizeof *w->links;
   TRY(device_program(c->device, slots_text, &w->program));
-  TRY(device_pool_take(&c->pool, sizeof(uint64_t), true, &w->error_word));
-  memset(w->error_word.host, 0, sizeof(uint64_t));
-  TRY(device_pool_take(&c->pool, bytes + sizeof(uint32_t), false, &w->table));
+  TRY(device_pool_pin(&c->pool, sizeof(uint64_t), &w->error_word));
+  TRY(device_pool_take(&c->pool, bytes + sizeof(uint32_t), NULL, &w->table.handle));
   TRY(gpu_clear(c->device, w->table.handle, bytes + sizeof(uint32_t))); /* ends with a counter */
   const uint64_t own = distance_between(w->table.handle, mailbox);
   for (int i = 0; i < c->npeers; i++) {

@@ -143,11 +143,11 @@ static seam_status queue_group(const gpu_channel *c, nccl_context *w, const gpu_
   for (int i = 0; i < c->npeers && !error; i++) {
     const gpu_pair *h = &g->pairs[i];
     if (h->matched && h->in.bytes)
-      error = calls->ncclRecv((char *)g->in.handle + h->in.at, h->in.bytes, NCCL_BYTES, c->ranks[i],
-                              w->comm, g->stream.handle);
-    if (h->matched && h->out.bytes && !error)
-      error = calls->ncclSend((char *)g->out.handle + h->out.at, h->out.bytes, NCCL_BYTES,
+      error = calls->ncclRecv(received_from(g, g->space.handle, i), h->in.bytes, NCCL_BYTES,
                               c->ranks[i], w->comm, g->stream.handle);
+    if (h->matched && h->out.bytes && !error)
+      error = calls->ncclSend(sent_to(g, g->space.handle, i), h->out.bytes, NCCL_BYTES, c->ranks[i],
+                              w->comm, g->stream.handle);
   }
   const int at_end = calls->ncclGroupEnd();
   return check(w, error ? error : at_end, "queue a call's messages");
@@ -205,10 +205,8 @@ static seam_status create_context(void *argument) {
   pthread_mutex_init(&w->lock, NULL);
   pthread_cond_init(&w->wake, NULL);
   TRY(device_program(d, tick_text, &w->tick));
-  TRY(device_pool_take(&w->pool, sizeof(uint64_t), false, &w->ticks));
-  TRY(gpu_clear(d, w->ticks.handle, sizeof(uint64_t)));
-  TRY(device_pool_take(&w->pool, sizeof(position), true, &w->shown));
-  memset(w->shown.host, 0, sizeof(position));
+  TRY(device_pool_take(&w->pool, sizeof(uint64_t), &(uint64_t){0}, &w->ticks.handle));
+  TRY(device_pool_pin(&w->pool, sizeof(position), &w->shown));
   return check(w, s->team->rank ? 0 : w->library->calls.ncclGetUniqueId(&s->id), "start");
 }
 

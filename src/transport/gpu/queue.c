@@ -2,16 +2,6 @@
 #include "device/gpu.h"
 #include "transport/gpu/channel.h"
 
-#include <stdio.h>
-
-bool transfer_note(gpu_transfer *g, seam_status status) {
-  if (status != SEAM_OK && g->status == SEAM_OK) {
-    g->status = status;
-    snprintf(g->cause, sizeof g->cause, "%s", error_text());
-  }
-  return status == SEAM_OK;
-}
-
 seam_status transfer_record(const gpu_transfer *g, void *stream, void **event) {
   device *d = g->channel->device;
   return g->stream.capturing ? SEAM_OK : d->ops->record(d, stream, event);
@@ -21,13 +11,6 @@ bool transfer_has_passed(gpu_transfer *g, void *event) {
   device *d = g->channel->device;
   bool passed = false;
   return !transfer_note(g, d->ops->query(d, event, &passed)) || passed;
-}
-
-seam_status transfer_copy(const gpu_transfer *g, const workspace *w, size_t at, size_t bytes,
-                          bool to_device) {
-  device *d = g->channel->device;
-  const device_copy c = {w->handle, at, w->mirror, at, bytes, to_device};
-  return bytes ? d->ops->copy(d, g->stream.handle, &c) : SEAM_OK;
 }
 
 static void set_owing(gpu_transfer *g, bool owes) {
@@ -59,7 +42,7 @@ static void finish(gpu_transfer *g) {
   list_remove(&g->queued);
   set_owing(g, false);
   if (g->stage > QUEUED) channel_release(c->headers, &g->header);
-  if (!c->first_error && (g->status != SEAM_OK || g->header.fault.found)) c->first_error = g;
+  if (!c->first_error && (g->error.status != SEAM_OK || g->header.fault.found)) c->first_error = g;
   g->stage = DONE;
   c->pending--;
   if (g->released) transfer_recycle(g);
@@ -72,8 +55,7 @@ static bool send_header(gpu_channel *c, gpu_transfer *g) {
   transfer *x = &g->header;
   if (c->first_error) {
     x->fault = c->first_error->header.fault;
-    g->status = c->first_error->status;
-    memcpy(g->cause, c->first_error->cause, sizeof g->cause);
+    g->error = c->first_error->error;
     return false;
   }
   g->stage = HEADER_SENT;
@@ -90,7 +72,7 @@ static bool send_header(gpu_channel *c, gpu_transfer *g) {
  * because of another peer's late host. */
 static seam_status test_headers(gpu_channel *c, gpu_transfer *g, bool *arrived) {
   if (!transfer_note(g, channel_test(c->headers, &g->header, arrived)))
-    return FAIL(g->status, "%s", g->cause);
+    return error_raise(&g->error);
   const int64_t longest = LESSER((int64_t)c->timeout / 2, 2 * SECOND);
   if (!*arrived && g->holds_packing && clock_now() - g->header_sent_at > longest)
     transfer_note(g, transfer_pack_now(g));
@@ -105,12 +87,12 @@ static bool move_payloads(gpu_channel *c, gpu_transfer *g) {
       g->pairs[i].matched = g->header.pairs[i].in && !(c->all_or_none && g->header.fault.found);
     if (c->queue->side_stream && g->stream.handle == c->queue->side_stream)
       transfer_note(
-          g, c->device->ops->await(c->device, g->stream.handle = c->queue->stream, g->packed));
+          g, c->device->ops->await(c->device, g->stream.handle = c->queue->main.stream, g->packed));
     g->stage = MOVING;
   }
   if (g->stage == MOVING) {
     if (!c->transport->move(c, g)) return false;
-    if (g->on_host) transfer_note(g, transfer_copy(g, &g->in, 0, g->in_bytes, false));
+    if (g->on_host) transfer_note(g, transfer_copy(g, received_at(g), g->in_bytes, false));
     if (!transfer_note(g, transfer_record(g, g->stream.handle, &g->arrived)) || !g->on_host)
       return true;
     g->stage = DOWNLOADING;
@@ -178,7 +160,11 @@ seam_status queue_join(gpu_channel *c) {
   c->queue = q;
   hook_enable(&q->hook);
   if (shares && !q->side_stream) TRY(c->device->ops->create_stream(c->device, &q->side_stream));
-  return q->stream ? SEAM_OK : c->device->ops->create_stream(c->device, &q->stream);
+  if (q->main.stream) return SEAM_OK;
+  q->main.device = c->device;
+  TRY(c->device->ops->create_stream(c->device, &q->main.stream));
+  gpu_watch(&q->main, shares);
+  return SEAM_OK;
 }
 
 void queue_leave(gpu_channel *c) {
@@ -187,7 +173,8 @@ void queue_leave(gpu_channel *c) {
   hook_disable(&q->hook);
   if (q->hook.uses > 0) return;
   if (c->transport->shares_queue) device_team_of(c->team)->queue = NULL;
-  if (q->stream) c->device->ops->destroy_stream(c->device, q->stream);
+  gpu_watch(&q->main, false);
+  if (q->main.stream) c->device->ops->destroy_stream(c->device, q->main.stream);
   if (q->side_stream) c->device->ops->destroy_stream(c->device, q->side_stream);
   free(q);
 }

@@ -17,38 +17,45 @@ static bool is_for_host(const gpu_channel *c, const transfer *x) {
 }
 
 static seam_status take_transfer(gpu_channel *c, device_stream stream, gpu_transfer **taken) {
-  gpu_transfer *g = c->spare;
-  if (g) {
-    c->spare = g->next_spare;
-  } else {
-    g = allocate_zeroed(1,
-                        sizeof *g + (size_t)c->npeers * (sizeof(gpu_pair) + sizeof(message_pair)));
-    if (!g) return SEAM_ERR_MEMORY;
-    g->channel = c;
-    g->header.npairs = c->npeers;
-    g->header.pairs = (message_pair *)(g->pairs + c->npeers);
-    g->next_made = c->made;
-    c->made = g;
-  }
+  const size_t size =
+      sizeof **taken + (size_t)c->npeers * (sizeof(gpu_pair) + sizeof(message_pair));
+  gpu_transfer *g =
+      c->last_reader && !stream.capturing ? c->last_reader : pool_take(&c->transfers, size);
+  if (!g) return SEAM_ERR_MEMORY;
+  if (g == c->last_reader) c->last_reader = NULL;
+  g->channel = c;
+  g->header.npairs = c->npeers;
+  g->header.pairs = (message_pair *)(g->pairs + c->npeers);
   g->stage = ACQUIRED;
-  g->status = SEAM_OK;
+  g->error.status = SEAM_OK;
   g->stream = stream;
   g->released = g->is_packed = g->header.fault.found = false;
   g->has_started = g->in_slots = g->holds_packing = false;
   c->in_use++, c->pending++;
   c->captured += stream.capturing;
+  if (stream.capturing) c->queue->main.in_graph = true;
   *taken = g;
   return SEAM_OK;
 }
 
+/* The last reader's workspace stays in use, so that no trim takes its event away. */
 void transfer_recycle(gpu_transfer *g) {
   gpu_channel *c = g->channel;
-  g->stage = SPARE;
   c->in_use--;
   c->captured -= g->stream.capturing;
-  if (g == c->first_error) return;
-  g->next_spare = c->spare;
-  c->spare = g;
+  g->space.in_use = g == c->last_reader;
+  if (g != c->last_reader && g != c->first_error) pool_give(&c->transfers, g);
+}
+
+void transfer_clear(void *transfer) {
+  gpu_transfer *g = transfer;
+  const gpu_channel *c = g->channel;
+  workspace_free(&g->space);
+  device_drop_events(c->device, (void *[]){g->packed, g->arrived}, 2);
+  for (gpu_pair *p = g->pairs; p < g->pairs + c->npeers; p++) {
+    device_drop_events(c->device, &p->packed, 1);
+    mpi_pair_free(&p->mpi);
+  }
 }
 
 static gpu_payload next_payload(const signature *s, size_t bytes, size_t *end) {
@@ -82,25 +89,15 @@ static seam_status reserve(gpu_channel *c, gpu_transfer *g) {
     TRY(mpi_pair_reserve(c, &h->mpi, h->out.bytes, h->in.bytes));
     mirrored = mirrored || !c->mpi_is_aware;
   }
-  TRY(workspace_claim(&c->pool, &g->out, g->stream, g->out_bytes, mirrored ? g->out_bytes : 0));
-  return workspace_claim(&c->pool, &g->in, g->stream, g->in_bytes, mirrored ? g->in_bytes : 0);
-}
-
-/* Buffers and slots are written again only once the last calls have unpacked from them. */
-static seam_status follow_unpacking(gpu_channel *c, const gpu_transfer *next) {
-  device *d = c->device;
-  if (next->stream.handle == c->queue->side_stream && next->unpacked)
-    TRY(d->ops->await(d, next->stream.handle, next->unpacked));
-  for (list *node; (node = list_first(&c->unpacking)); list_remove(node))
-    TRY(d->ops->await(d, next->stream.handle, ITEM_OF(node, gpu_transfer, unpacking)->unpacked));
-  return SEAM_OK;
+  enum { LINE = 256 };
+  const size_t half = round_up(GREATER(g->out_bytes, g->in_bytes) + 1, LINE);
+  return workspace_claim(&c->pool, &g->space, g->stream, 2 * half,
+                         mirrored ? IN_DEVICE | IN_PINNED : IN_DEVICE);
 }
 
 static seam_status fork_streams(gpu_channel *c, gpu_transfer *g) {
   device *d = c->device;
-  if (g->stream.capturing) return SEAM_OK;
-  TRY(follow_unpacking(c, g));
-  if (g->on_host) return SEAM_OK;
+  if (g->stream.capturing || g->on_host) return SEAM_OK;
   TRY(device_order(d, g->payloads->caller.handle, &g->packed, g->stream.handle));
   if (g->packs_apart) TRY(d->ops->record(d, g->stream.handle, &g->packed));
   for (int i = 0; g->packs_apart && i < c->nstreams; i++)
@@ -113,7 +110,7 @@ static seam_status fork_streams(gpu_channel *c, gpu_transfer *g) {
  * earlier transfer has yet to send. */
 static device_stream packing_stream(const gpu_queue *q, const device_payloads *payloads) {
   if (payloads && payloads->caller.capturing) return payloads->caller;
-  return (device_stream){queue_owes_peers(q) ? q->side_stream : q->stream, false};
+  return (device_stream){queue_owes_peers(q) ? q->side_stream : q->main.stream, false};
 }
 
 static seam_status acquire_locked(gpu_channel *c, transfer *x) {
@@ -126,18 +123,19 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   g->on_host = !payloads;
   g->packs_apart = payloads && c->packs_apart;
   lay_out(c, g, x);
-  TRY(fork_streams(c, g));
   if (c->transport->prepare) TRY(c->transport->prepare(c, g));
   TRY(reserve(c, g));
-  for (int i = 0; g->on_host && g->out_bytes > 0 && i < c->npeers; i++)
-    x->pairs[i].out = g->out.mirror.host + g->pairs[i].out.at;
+  TRY(fork_streams(c, g));
+  for (int i = 0; g->on_host && i < c->npeers; i++)
+    x->pairs[i].out = sent_to(g, g->space.mirror.host, i);
   if (g->on_host) return SEAM_OK;
   if (!g->holds_packing) payloads->held = NULL;
   payloads->stream = g->stream.handle;
   payloads->peer_streams = c->peer_streams;
   payloads->nstreams = c->nstreams;
-  payloads->out.memory = g->out.handle, payloads->out.apart = c->packs_apart;
-  payloads->in.memory = g->in.handle, payloads->in.apart = c->unpacks_apart;
+  payloads->out.memory = g->space.handle, payloads->out.apart = c->packs_apart;
+  payloads->in.memory = (char *)g->space.handle + received_at(g),
+  payloads->in.apart = c->unpacks_apart;
   return SEAM_OK;
 }
 
@@ -152,14 +150,13 @@ static seam_status send_part(channel *base, message_pair *p, size_t ready) {
 }
 
 static seam_status start_locked(gpu_channel *c, gpu_transfer *g) {
-  if (g->on_host) TRY(transfer_copy(g, &g->out, 0, g->out_bytes, true));
+  if (g->on_host) TRY(transfer_copy(g, 0, g->out_bytes, true));
   for (int i = 0; g->packs_apart && i < c->npeers; i++)
     TRY(device_order(c->device, peer_stream(g->payloads, i), &g->pairs[i].packed,
                      g->stream.handle));
   if (c->transport->after_packing && !g->holds_packing) TRY(c->transport->after_packing(c, g));
   for (const gpu_pair *p = g->pairs; p < g->pairs + c->npeers && !c->mpi_is_aware; p++)
-    if (p->out.by_mpi && !g->on_host)
-      TRY(transfer_copy(g, &g->out, p->out.at, p->out.bytes, false));
+    if (p->out.by_mpi && !g->on_host) TRY(transfer_copy(g, p->out.at, p->out.bytes, false));
   TRY(transfer_record(g, g->stream.handle, &g->packed));
   if (g->payloads && !g->stream.capturing) g->payloads->packed = g->packed;
   queue_push(g);
@@ -178,16 +175,16 @@ static seam_status test_locked(gpu_channel *c, transfer *x, bool *done) {
   const gpu_transfer *g = x->state;
   if (g->stage != DONE) TRY(queue_advance(c->queue));
   *done = g->stage == DONE;
-  const bool sound = g->status == SEAM_OK && !g->header.fault.found;
+  const bool sound = g->error.status == SEAM_OK && !g->header.fault.found;
   for (int i = 0; i < c->npeers; i++) {
     const gpu_pair *h = &g->pairs[i];
     x->pairs[i].done = *done || (sound && h->mpi.received);
-    if (g->on_host && g->in_bytes > 0) x->pairs[i].in = g->in.mirror.host + h->in.at;
+    if (g->on_host) x->pairs[i].in = received_from(g, g->space.mirror.host, i);
   }
   if (!*done) return SEAM_OK;
   x->fault = g->header.fault;
   if (g->payloads && !g->stream.capturing) g->payloads->arrived = g->arrived;
-  return g->status == SEAM_OK ? SEAM_OK : FAIL(g->status, "%s", g->cause);
+  return error_raise(&g->error);
 }
 
 static seam_status test(channel *base, transfer *x, bool *done) {
@@ -203,9 +200,9 @@ static void let_go_of_caller(gpu_channel *c, gpu_transfer *g) {
     if (g->holds_packing) transfer_note(g, transfer_pack_now(g));
     transfer_note(g, device_order(c->device, g->stream.handle, &g->packed, p->caller.handle));
   }
-  if (p->unpacked && !g->stream.capturing &&
-      transfer_record(g, p->caller.handle, &g->unpacked) == SEAM_OK)
-    list_append(&c->unpacking, &g->unpacking);
+  if (p->unpacked && workspace_yield(c->device, &g->space, p->caller.handle) == SEAM_OK &&
+      c->slot_reader == g && !g->stream.capturing)
+    c->last_reader = g;
   if (c->slot_reader == g) c->slot_reader = NULL;
   g->payloads = NULL;
 }
@@ -236,6 +233,8 @@ static void close_channel(channel *base, const char *cause) {
 static void trim(channel *base) {
   gpu_channel *c = enter(base);
   c->headers->ops->trim(c->headers);
+  pool_trim(&c->transfers);
+  device_pool_trim(&c->pool);
   leave(c, SEAM_OK);
 }
 

@@ -55,6 +55,8 @@ char *stand_in_reach(const void *address, size_t bytes, memory_kind kind);
 int stand_in_enqueue(void *handle, void (*run)(const void *argument), const void *argument,
                      size_t bytes, bool outward);
 
+bool stand_in_has_outward_work(void);
+
 /* Compiles a kernel to a shared library, unless that is there already. */
 bool stand_in_build(const char *source, const char *flags, char path[PATH_SIZE]);
 

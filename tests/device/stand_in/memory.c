@@ -73,6 +73,7 @@ static int allocate(void **address, size_t bytes, memory_kind kind) {
   *address = add_block((block){
       .contents = memset(contents, 0xcd, bytes), .bytes = bytes, .kind = kind, .paged = paged});
   stand_in.allocations++;
+  stand_in.held_bytes += (int64_t)bytes;
   return 0;
 }
 
@@ -95,6 +96,8 @@ static int drop_block(void *address, memory_kind kind, bool imported) {
     RULE(*importers(b) == 0, "memory is freed only once no other process maps it");
     close(b->export.file);
   }
+  if (!imported) stand_in.held_bytes -= (int64_t)b->bytes;
+  stand_in.risky_frees += stand_in_has_outward_work();
   while (*link != b) link = &(*link)->next;
   *link = b->next;
   if (b->paged) {

@@ -15,6 +15,8 @@
 typedef struct {
   int64_t launches, copied_bytes, host_waits, allocations, compilations;
   int64_t driver_calls;   /* from outside */
+  int64_t held_bytes;     /* of device and pinned memory */
+  int64_t risky_frees;    /* made while queued work may wait for another process */
   int64_t mpi_bytes;      /* of device memory that MPI was given */
   int network_fault;      /* NCCL's newest communicator reports this */
   int fault;              /* every call that touches a stream returns this */

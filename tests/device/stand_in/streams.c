@@ -116,6 +116,13 @@ int stand_in_enqueue(void *handle, void (*run)(const void *), const void *argume
   return enqueue(handle, &(command){.run = run, .outward = outward, .bytes = bytes}, argument);
 }
 
+bool stand_in_has_outward_work(void) {
+  pthread_mutex_lock(&lock);
+  const bool any = outward_commands > 0;
+  pthread_mutex_unlock(&lock);
+  return any;
+}
+
 int stand_in_synchronize(void) {
   NEED_CONTEXT();
   NEED(stand_in_state.captures == 0, GPU_CAPTURING);
