@@ -113,12 +113,13 @@ static seam_status find_minima(waiter *w, int64_t *values, int64_t *heard, int c
                       t->comm, &send));
     TRY_MPI(MPI_Irecv(heard, count, MPI_INT64_T, (int)((t->rank + t->size - distance) % t->size),
                       TAG_AGREE, t->comm, &receive));
-    for (int received = 0;;) {
+    for (int received = 0; poll;) {
       TRY_MPI(MPI_Test(&receive, &received, MPI_STATUS_IGNORE));
       if (received) break;
-      if (poll) poll(work, &(bool){false});
+      poll(work, &(bool){false});
       TRY(waiter_pause(w));
     }
+    if (!poll) TRY(waiter_complete(w, &receive));
     TRY(waiter_complete(w, &send));
     for (int i = 0; i < count; i++) values[i] = LESSER(values[i], heard[i]);
   }

@@ -36,7 +36,8 @@ function(seam_add_simulated name)
   target_compile_options(${name} PRIVATE ${SEAM_WARNINGS})
   target_link_libraries(${name} PRIVATE simulated_seam)
   # Thousands of copies must fit in the memory and the mappings of one process.
-  target_link_options(${name} PRIVATE -s LINKER:-z,noseparate-code,-z,norelro)
+  target_link_options(${name} PRIVATE -s LINKER:-z,noseparate-code,-z,norelro
+    LINKER:--defsym=tuned_avx2=tuned_generic,--defsym=tuned_avx512=tuned_generic)
   foreach(source IN LISTS meter)
     file(READ ${source} text)
     string(REGEX MATCHALL "__wrap_[A-Za-z_]+" wrappers "${text}")

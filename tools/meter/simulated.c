@@ -7,6 +7,7 @@
 #include <math.h>
 #include <mpi.h>
 #include <smpi_helpers_internal.h>
+#include <stdlib.h>
 #include <time.h>
 
 /* Nanoseconds that a message takes of its sender's time, and again of its receiver's. */
@@ -112,6 +113,18 @@ int __wrap_MPI_Request_free(MPI_Request *request) {
 int __wrap_MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
   *done = 1;
   return PMPI_Test(request, done, status);
+}
+
+/* SimGrid keeps each message that a test ended in a list, which it searches at every later one. So
+ * where Seam's set-up polls for one request, it blocks instead. */
+int __wrap_waiter_complete(const void *waiter, MPI_Request *request) {
+  (void)waiter;
+  if (PMPI_Wait(request, MPI_STATUS_IGNORE) != MPI_SUCCESS) abort();
+  return 0;
+}
+
+int __wrap_progress_wait(const void *team, MPI_Request *request) {
+  return __wrap_waiter_complete(team, request);
 }
 
 cost meter_read(void) {
