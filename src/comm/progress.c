@@ -83,7 +83,10 @@ static seam_status watch_clock(waiter *w) {
 seam_status waiter_pause(waiter *w) {
   w->polls++;
   if (w->team->oversubscribed || (w->polls > SPINS && w->polls % SPINS_PER_YIELD == 0)) {
-    progress_once(w->team);
+    if (w->polls % SPINS_PER_YIELD == 0)
+      progress_once(w->team);
+    else
+      run_hooks();
     sched_yield();
     return watch_clock(w);
   }

@@ -287,7 +287,7 @@ __attribute__((noinline)) static seam_status test_with_shortcut(protocol *c, tra
   if (*done) return transfer_blame(x, c->team->rank, &c->last.header), SEAM_OK;
   TRY(c->shortcut->ops->test(c->shortcut, x));
   /* The links that a shortcut bypasses take turns, as they seldom bring anything. */
-  const uint32_t period = c->team->oversubscribed ? 1 : POLLS_PER_PROBE;
+  const uint32_t period = c->team->oversubscribed && !c->shortcut->forwards ? 1 : POLLS_PER_PROBE;
   const int turn =
       x->npairs > 0 && x->polls % period == 0 ? (int)(x->polls / period % (uint32_t)x->npairs) : -1;
   if (turn >= 0 && x->owes_peers && c->shortcut->needs_all)
