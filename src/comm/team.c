@@ -2,6 +2,8 @@
 
 #include "comm/progress.h"
 
+#include <pthread.h>
+
 void describe_mpi_error(int code, const char *call) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
@@ -21,9 +23,27 @@ static seam_status duplicate(MPI_Comm comm, MPI_Comm *copy) {
 }
 
 atomic_bool mpi_has_ended;
+static pthread_mutex_t finalize_lock = PTHREAD_MUTEX_INITIALIZER;
+static list finalize_hooks;
+
+void finalize_hook_add(finalize_hook *h, void (*run)(void *owner), void *owner) {
+  *h = (finalize_hook){.run = run, .owner = owner};
+  pthread_mutex_lock(&finalize_lock);
+  list_append(&finalize_hooks, &h->listed);
+  pthread_mutex_unlock(&finalize_lock);
+}
+
+void finalize_hook_run(finalize_hook *h) {
+  pthread_mutex_lock(&finalize_lock);
+  if (is_listed(&h->listed)) h->run(h->owner);
+  list_remove(&h->listed);
+  pthread_mutex_unlock(&finalize_lock);
+}
 
 static int note_finalize(MPI_Comm comm, int key, void *attribute, void *unused) {
   (void)comm, (void)key, (void)attribute, (void)unused;
+  for (list *first = NULL; (first = list_first(&finalize_hooks));)
+    finalize_hook_run(ITEM_OF(first, finalize_hook, listed));
   mpi_has_ended = true;
   return MPI_SUCCESS;
 }

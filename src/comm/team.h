@@ -5,6 +5,7 @@
 #ifndef SEAM_COMM_TEAM_H
 #define SEAM_COMM_TEAM_H
 
+#include "base/list.h"
 #include "base/memory.h"
 #include "base/options.h"
 
@@ -41,6 +42,17 @@ void team_leave(team *t);
 
 /* Set once MPI_Finalize has begun to end MPI, after which nothing may call it. */
 extern atomic_bool mpi_has_ended;
+
+/* Work that needs MPI, and that must be done even if the program destroys nothing. */
+typedef struct {
+  list listed;
+  void (*run)(void *owner);
+  void *owner;
+} finalize_hook;
+
+/* It runs once: when MPI_Finalize begins, or before that on request. */
+void finalize_hook_add(finalize_hook *h, void (*run)(void *owner), void *owner);
+void finalize_hook_run(finalize_hook *h);
 
 static inline seam_status mpi_running(void) {
   return atomic_load_explicit(&mpi_has_ended, memory_order_relaxed)

@@ -14,11 +14,11 @@ typedef struct {
   shortcut base;
   team *team;
   tag_pair tags;
+  finalize_hook at_finalize;
   node_layout layout;
   uint64_t acquired, finished; /* calls */
   pool calls;
-  bool closed;
-  close_message last;
+  close_message last; /* once it has closed */
 } node;
 
 /* Followed by private copies of messages, where a call needs them. */
@@ -57,7 +57,7 @@ static void place(const node *n, transfer *x, uint64_t call) {
     FOR_EACH_PART (part, b) {
       message_pair *p = &x->pairs[part->peer];
       const size_t size = size_if_fits(part, p->out_bytes);
-      m->starts[part->out] = size ? (uint32_t)at : 0;
+      m->starts[part->position] = size ? (uint32_t)at : 0;
       if (size == 0) continue;
       if (p->outgoing) memcpy((char *)m + at, p->outgoing, sizeof *p->outgoing + p->out_bytes);
       p->outgoing = (message_header *)(void *)((char *)m + at);
@@ -99,10 +99,17 @@ static void count_in(const node *n, transfer *x, node_call *k) {
 
 /* ---- The sender's work ---- */
 
-static seam_status post_receive(const node *n, node_neighbor *b, uint64_t call) {
-  b->posted = call;
+static seam_status post_receive(const node *n, node_neighbor *b) {
+  const uint64_t call = ++b->posted;
   return MPI_STATUS_OF(MPI_Irecv(node_buffer(b->shared, true, call), (int)b->shared->capacity,
-                                 MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm, &b->receiving));
+                                 MPI_BYTE, (int)b->shared->other_sender, n->tags.tag, n->tags.comm,
+                                 &b->receiving[call % 2]));
+}
+
+static seam_status post_send(const node *n, const node_neighbor *b, const void *data, size_t bytes,
+                             MPI_Request *request) {
+  return MPI_STATUS_OF(MPI_Isend(data, (int)bytes, MPI_BYTE, (int)b->shared->other_sender,
+                                 n->tags.tag, n->tags.comm, request));
 }
 
 static seam_status test_request(MPI_Request *request, bool *done) {
@@ -119,68 +126,80 @@ static seam_status send_if_packed(const node *n, node_neighbor *b, uint64_t call
   const uint64_t bytes =
       atomic_exchange_explicit(&shared->filled, shared->first_start, memory_order_relaxed);
   b->sent = call;
-  return MPI_STATUS_OF(MPI_Isend(node_buffer(shared, false, call), (int)bytes, MPI_BYTE,
-                                 b->receiver, n->tags.tag, n->tags.comm, &b->sending));
+  return post_send(n, b, node_buffer(shared, false, call), bytes, &b->sending);
 }
 
-static const close_message *close_message_in(node_neighbor *b, uint64_t call) {
-  const close_message *m = (const void *)node_buffer(b->shared, true, call);
-  b->has_closed = is_close(&m->header);
-  return b->has_closed ? m : NULL;
+static const close_message *next_message(node_neighbor *b) {
+  return (const void *)node_buffer(b->shared, true, b->heard + 1);
 }
 
-static seam_status move_messages(const node *n, node_neighbor *b, transfer *x, uint64_t call) {
-  if (b->sent < call) TRY(send_if_packed(n, b, call));
-  if (b->posted < call) TRY(post_receive(n, b, call));
-  bool come = false;
-  TRY(test_request(&b->receiving, &come));
-  const close_message *last = come ? close_message_in(b, call) : NULL;
-  if (last) transfer_blame(x, b->receiver, &last->header);
-  if (come && !last && b->sent == call)
-    atomic_store_explicit(&b->shared->arrived, call, memory_order_release);
+static seam_status test_next_message(node_neighbor *b, bool *come) {
+  TRY(test_request(&b->receiving[(b->heard + 1) % 2], come));
+  b->has_closed = *come && is_close(&next_message(b)->header);
   return SEAM_OK;
+}
+
+static seam_status publish_if_come(node_neighbor *b, uint64_t call) {
+  bool come = false;
+  TRY(test_next_message(b, &come));
+  if (come && !b->has_closed)
+    atomic_store_explicit(&b->shared->arrived, b->heard = call, memory_order_release);
+  return SEAM_OK;
+}
+
+/* Once all members have packed, none reads the call before. So the next call's receives are posted
+ * while this one's messages travel, but one at a time, as other ranks wait for the rest. */
+static seam_status move_messages(const node *n, uint64_t call) {
+  for (;;) {
+    node_neighbor *unposted = NULL;
+    FOR_EACH_NEIGHBOR (b, n)
+      if (b->is_sender && b->sent < call) TRY(send_if_packed(n, b, call));
+    FOR_EACH_NEIGHBOR (b, n) {
+      if (b->heard < b->sent && b->heard < b->posted) TRY(publish_if_come(b, call));
+      if (b->is_sender && b->posted <= b->sent && !unposted) unposted = b;
+    }
+    if (!unposted) return SEAM_OK;
+    TRY(post_receive(n, unposted));
+  }
 }
 
 /* ---- Closing ---- */
 
-static node_closure *lock_closure(const node *n) {
-  node_closure *c = (node_closure *)(void *)n->layout.block.data;
-  while (atomic_exchange_explicit(&c->locked, true, memory_order_acquire)) sched_yield();
-  return c;
+static node_header *header_of(const node *n) { return (node_header *)(void *)n->layout.block.data; }
+
+static node_header *lock_header(const node *n) {
+  while (atomic_exchange_explicit(&header_of(n)->locked, true, memory_order_acquire)) sched_yield();
+  return header_of(n);
 }
 
-static void unlock_closure(node_closure *c) {
-  atomic_store_explicit(&c->locked, false, memory_order_release);
+static void unlock_header(node_header *h) {
+  atomic_store_explicit(&h->locked, false, memory_order_release);
 }
 
 /* Tells this node through its memory, and the nodes that this rank sends to. */
 static void close_node(shortcut *s, const char *cause) {
   node *n = (node *)s;
-  if (n->closed || n->layout.nneighbors == 0) return;
-  n->closed = true;
+  if (is_close(&n->last.header) || n->layout.nneighbors == 0) return;
   n->last = close_message_of(0, cause);
-  node_closure *c = lock_closure(n);
-  if (c->call == 0 || c->call > n->finished + 1) {
-    c->rank = n->team->rank;
-    c->message = n->last;
-    atomic_store_explicit(&c->call, n->finished + 1, memory_order_relaxed);
+  node_header *h = lock_header(n);
+  if (h->closed_at == 0 || h->closed_at > n->finished + 1) {
+    h->closed_by = n->team->rank;
+    h->message = n->last;
+    atomic_store_explicit(&h->closed_at, n->finished + 1, memory_order_relaxed);
   }
-  unlock_closure(c);
+  unlock_header(h);
   FOR_EACH_NEIGHBOR (b, n)
-    if (b->receiver >= 0)
-      MPI_Isend(&n->last, sizeof n->last, MPI_BYTE, b->receiver, n->tags.tag, n->tags.comm,
-                &b->closing);
+    if (b->is_sender) post_send(n, b, &n->last, sizeof n->last, &b->closing);
 }
 
 /* Ends the transfer if a rank of this node will not make its call. */
-static bool meets_closure(node *n, transfer *x, uint64_t call) {
-  const node_closure *shared = (const void *)n->layout.block.data;
-  const uint64_t first = atomic_load_explicit(&shared->call, memory_order_relaxed);
+static bool ends_if_closed(node *n, transfer *x, uint64_t call) {
+  const uint64_t first = atomic_load_explicit(&header_of(n)->closed_at, memory_order_relaxed);
   if (first == 0 || first > call) return false;
-  node_closure *c = lock_closure(n);
-  const close_message m = c->message;
-  transfer_blame(x, c->rank, &m.header);
-  unlock_closure(c);
+  node_header *h = lock_header(n);
+  const close_message m = h->message;
+  transfer_blame(x, h->closed_by, &m.header);
+  unlock_header(h);
   close_node(&n->base, m.cause);
   x->owes_peers = false;
   return true;
@@ -192,7 +211,7 @@ static void read_parts(node_neighbor *b, transfer *x, node_call *k) {
   const node_message *m = node_buffer(b->shared, true, b->read = k->number);
   FOR_EACH_PART (part, b) {
     message_pair *p = &x->pairs[part->peer];
-    const uint32_t start = m->starts[part->in];
+    const uint32_t start = m->starts[part->position];
     if (start == 0) p->expected_on_link = true;
     if (start == 0 || p->incoming) continue;
     p->incoming = (const message_header *)(const void *)((const char *)m + start);
@@ -206,15 +225,18 @@ static void read_parts(node_neighbor *b, transfer *x, node_call *k) {
 static seam_status test(shortcut *s, transfer *x) {
   node *n = (node *)s;
   node_call *k = x->state;
-  if (!x->owes_peers || meets_closure(n, x, k->number) || k->number != n->finished + 1)
+  if (!x->owes_peers || ends_if_closed(n, x, k->number) || k->number != n->finished + 1)
     return SEAM_OK;
   if (!k->counted) count_in(n, x, k);
+  TRY(move_messages(n, k->number));
   bool all = true;
   FOR_EACH_NEIGHBOR (b, n) {
     if (b->read == k->number) continue;
-    if (b->receiver >= 0) TRY(move_messages(n, b, x, k->number));
-    if (b->has_closed) close_node(s, close_message_in(b, k->number)->cause);
-    if (b->has_closed) return meets_closure(n, x, k->number), SEAM_OK;
+    if (b->has_closed) {
+      transfer_blame(x, (int)b->shared->other_sender, &next_message(b)->header);
+      close_node(s, next_message(b)->cause);
+      return ends_if_closed(n, x, k->number), SEAM_OK;
+    }
     if (atomic_load_explicit(&b->shared->arrived, memory_order_acquire) == k->number)
       read_parts(b, x, k);
     else
@@ -243,17 +265,20 @@ static void trim(shortcut *s) { pool_trim(&((node *)s)->calls); }
 
 /* ---- The end, and the beginning ---- */
 
-/* Receives up to the close message, into the buffer that no member reads. */
+/* Receives up to the close message, only into buffers that no member reads. */
 static seam_status drain_neighbors(void *work, bool *done) {
   const node *n = work;
   *done = true;
   FOR_EACH_NEIGHBOR (b, n) {
-    const uint64_t call = atomic_load_explicit(&b->shared->arrived, memory_order_relaxed) + 1;
     bool come = true, sent = false, told = false;
-    while (b->receiver >= 0 && come && !b->has_closed) {
-      if (b->receiving == MPI_REQUEST_NULL) TRY(post_receive(n, b, call));
-      TRY(test_request(&b->receiving, &come));
-      if (come) close_message_in(b, call);
+    while (b->is_sender && !b->has_closed) {
+      if (b->posted == b->heard) TRY(post_receive(n, b));
+      TRY(test_next_message(b, &come));
+      if (!come || b->has_closed) break;
+      if (b->posted > b->heard + 1)
+        b->heard++;
+      else
+        b->posted--;
     }
     TRY(test_request(&b->sending, &sent));
     TRY(test_request(&b->closing, &told));
@@ -266,8 +291,16 @@ static seam_status drain(shortcut *s) {
   return team_poll_until_done(((node *)s)->team, drain_neighbors, s);
 }
 
+/* Those for a call that never came. */
+static void cancel_receives(void *owner) {
+  FOR_EACH_NEIGHBOR (b, (node *)owner)
+    for (MPI_Request *r = b->receiving; r < b->receiving + 2; r++)
+      if (*r != MPI_REQUEST_NULL && MPI_Cancel(r) == MPI_SUCCESS) MPI_Wait(r, MPI_STATUS_IGNORE);
+}
+
 static void destroy(shortcut *s) {
   node *n = (node *)s;
+  finalize_hook_run(&n->at_finalize);
   tags_close(n->team, &n->tags);
   node_layout_free(&n->layout);
   pool_free(&n->calls);
@@ -277,12 +310,12 @@ static void destroy(shortcut *s) {
 static seam_status open_node(const channel_setup *setup, shortcut **s) {
   static const shortcut_ops ops = {acquire, start, test, release, close_node, trim, drain, destroy};
   node *n = NULL;
-  seam_status status = ALLOCATE_ZEROED(n, 1);
-  status = node_layout_build(setup, status, n ? &n->layout : NULL);
-  if (!n) return status;
+  if (ALLOCATE_ZEROED(n, 1) != SEAM_OK) return team_agree(setup->team, SEAM_ERR_MEMORY);
   n->team = setup->team;
+  seam_status status = tags_open(n->team, SEAM_OK, &n->tags);
+  if (status == SEAM_OK) status = team_agree(n->team, node_layout_build(setup, &n->layout));
   n->base = (shortcut){&ops, n->layout.serves, .forwards = n->layout.nneighbors > 0};
-  if (status == SEAM_OK) status = tags_open(n->team, SEAM_OK, &n->tags);
+  finalize_hook_add(&n->at_finalize, cancel_receives, n);
   if (status == SEAM_OK)
     *s = &n->base;
   else

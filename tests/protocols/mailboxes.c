@@ -100,6 +100,21 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
   return MPI_SUCCESS;
 }
 
+int MPI_Cancel(MPI_Request *request) {
+  receive *r = &receives[(intptr_t)*request];
+  int waiting = 0;
+  for (int i = 0; i < nposted; i++)
+    if (posted[i] != r) posted[waiting++] = posted[i];
+  nposted = waiting;
+  r->state = DONE;
+  return MPI_SUCCESS;
+}
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status) {
+  for (int done = 0; !done; sched_yield()) MPI_Test(request, &done, status);
+  return MPI_SUCCESS;
+}
+
 int MPI_Testall(int count, MPI_Request requests[], int *done, MPI_Status statuses[]) {
   *done = true;
   for (int i = 0; i < count && *done; i++) MPI_Test(&requests[i], done, &statuses[i]);
@@ -132,7 +147,7 @@ int MPI_Iallreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_
     MPI_Isend(folded, count, type, to, REDUCTION_TAG, comm, request);
   for (int source = 0; source < RANKS; source++) {
     MPI_Irecv(theirs, count, type, source, REDUCTION_TAG, comm, request);
-    for (int done = 0; !done; sched_yield()) MPI_Test(request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(request, MPI_STATUS_IGNORE);
     for (int i = 0; i < count; i++)
       folded[i] = op == MPI_BOR ? folded[i] | theirs[i] : LESSER(folded[i], theirs[i]);
   }

@@ -116,3 +116,22 @@ TEST_ON(4, 8, nodes_send_each_other_one_message_and_leave_large_ones_to_their_ow
   free(ids);
   free(values);
 }
+
+/* Rank 0 shares an id with a rank of each other node, and rank 1 with only one of those. */
+TEST_ON(5, 8, the_ranks_of_a_node_share_its_sending_whoever_has_the_peers) {
+  const int neighbours = (world_size - 1) / 2;
+  int64_t *ids = ascending(neighbours), values[3] = {1, 1, 1};
+  if (world_rank > 0) ids[0] = world_rank < 4 ? 1 : world_rank / 2;
+  const int n = world_rank == 0 ? neighbours : world_rank == 1 || world_rank % 2 == 0;
+  seam_ctx *ctx;
+  seam_gs *gs;
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, "ranks_per_node=2", &ctx));
+  assert_ok(seam_gs_create(ctx, n, ids, "transport=node", &gs));
+  seam_traffic();
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, I64(values), NULL));
+  if (world_rank < 2) assert_in_range(seam_traffic().sends, neighbours / 2, (neighbours + 1) / 2);
+  for (int i = 0; i < n; i++) assert_int_equal(values[i], ids[i] == 1 ? 3 : 2);
+  assert_ok(seam_gs_destroy(&gs));
+  assert_ok(seam_ctx_destroy(&ctx));
+  free(ids);
+}
