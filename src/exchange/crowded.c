@@ -12,7 +12,7 @@ static void add_peer(peer_layout *to, const peer_layout *from, int i) {
 static seam_status describe_peers(const gs_pattern *pattern, crowded_plan *c) {
   TRY(tree_list_peers(&pattern->tree, &c->peers));
   if (c->peers.count > 0)
-    TRY(tree_route_create(pattern, &c->peers, false, false, &c->routes[0][0]));
+    TRY(tree_route_create(pattern, &c->peers, false, TREE_IN_ORDER, &c->routes[0][0]));
   const tree_route *way = c->routes[0][0];
   for (int i = 0; way && i < way->nsteps; i++)
     for (int k = 0; k < way->steps[i].count; k++) {
@@ -40,14 +40,14 @@ seam_status crowded_plan_open(plan *p, const gs_pattern *pattern, crowded_plan *
 }
 
 void crowded_plan_free(crowded_plan *c) {
-  for (int i = 0; i < 4; i++) tree_route_free(c->routes[i / 2][i % 2]);
+  for (int i = 0; i < 2 * TREE_STYLES; i++) tree_route_free(c->routes[i % 2][i / 2]);
   peer_layout_free(&c->peers);
   peer_layout_free(&c->all_peers);
 }
 
 size_t crowded_plan_bytes(const crowded_plan *c) {
   size_t bytes = 0;
-  for (int i = 0; i < 4; i++) bytes += tree_route_bytes(c->routes[i / 2][i % 2]);
+  for (int i = 0; i < 2 * TREE_STYLES; i++) bytes += tree_route_bytes(c->routes[i % 2][i / 2]);
   return bytes;
 }
 
@@ -94,7 +94,10 @@ static channel *tree_channel(const crowded_call *x) { return x->base.plan->chann
 /* Or, after the last, writes the results. */
 static seam_status start_step(crowded_call *x) {
   const tree_route *way = x->route;
-  if (x->step == way->nsteps_up) run_map(x, &way->fold, x->values, way->entries);
+  for (; x->step < way->nsteps; x->step++) {
+    run_map(x, &way->steps[x->step].fold, x->values, way->entries);
+    if (way->steps[x->step].count > 0) break;
+  }
   if (x->step == way->nsteps) {
     run_map(x, &way->results, x->ends.transfer.pairs->in, way->ends->peers->received);
     x->finished = true;
@@ -157,19 +160,30 @@ static seam_status take_steps(crowded_call *x) {
 
 /* ---- The call ---- */
 
+static tree_style style_of(seam_op op, const bound_fields *b) {
+  bool exact = true;
+  for (int i = 0; i < b->count; i++)
+    exact &= type_table[bound_field_at(b, i)->given[0].type].family == FAMILY_INTEGER;
+  if (exact || op == SEAM_MIN || op == SEAM_MAX || op == SEAM_MINLOC || op == SEAM_MAXLOC ||
+      op == SEAM_REPLACE)
+    return TREE_ANY_GROUPING;
+  return op == SEAM_SUM_INVARIANT ? TREE_RAW : TREE_IN_ORDER;
+}
+
 seam_status crowded_bind(exchange *e, crowded_plan *c, const gs_pattern *pattern,
                          const field_list *fields) {
   static channel none = {.idle = true};
   crowded_call *x = (crowded_call *)e;
   exchange_round *r = &x->ends;
   const signature s = e->round.transfer.signature;
-  const bool transposed = s.kind == KIND_GS_TRANSPOSED, raw = s.op == SEAM_SUM_INVARIANT;
+  const bool transposed = s.kind == KIND_GS_TRANSPOSED;
+  const tree_style style = style_of(s.op, &e->round.fields);
   REQUIRE(
       !e->round.fields.on_device || !e->round.fields.stream.capturing,
       "the stream is recording a graph, which holds a call with crowded ids only if the plan was "
       "created with transport=nccl or transport=ipc");
-  tree_route **way = &c->routes[transposed][raw];
-  if (!*way) TRY(tree_route_create(pattern, &c->peers, transposed, raw, way));
+  tree_route **way = &c->routes[transposed][style];
+  if (!*way) TRY(tree_route_create(pattern, &c->peers, transposed, style, way));
   exchange_init_round(e, r);
   r->fields.call = e->round.fields.call;
   x->transfer.signature = r->transfer.signature = s;

@@ -9,8 +9,8 @@
 
 /* What a plan keeps for such calls. Starts zeroed. */
 typedef struct {
-  peer_layout peers, all_peers; /* in the tree; and together with the plan's others */
-  tree_route *routes[2][2];     /* by transposed and raw; all but the first are made on first use */
+  peer_layout peers, all_peers;       /* in the tree; and together with the plan's others */
+  tree_route *routes[2][TREE_STYLES]; /* by transposed; all but the first are made on first use */
 } crowded_plan;
 
 /* Collective; fails on all ranks or none. Free it also on failure, after the plan is closed. */

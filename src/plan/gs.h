@@ -35,6 +35,7 @@ typedef struct {
   gs_summary *summaries; /* by ascending id */
   /* Has a leaf for each crowded summary. Its count is 0 if no rank has one. */
   id_tree tree;
+  int64_t most_unfolded; /* values of an id that one node of the tree passes to the next */
 
   /* The other groups: those without flags, and those with, plain and transposed. */
   fold_map interior, flagged[2];
@@ -55,6 +56,9 @@ seam_status gs_join_crowds(const team *t, gs_pattern *p);
 
 /* In the tree's nodes, the sum that counts the values which the holders contribute to a call. */
 static inline int contributions_sum(bool transposed, bool raw) { return 2 * transposed + raw; }
+
+/* And the `bits` that say whether the id's lowest such rank is among the node's. */
+enum { FIRST_HOLDER, FIRST_CONTRIBUTOR };
 
 /* ROUTE_DIRECT writes each entry once, so it serves for ROUTE_ONCE too. */
 seam_status gs_route(const gs_pattern *p, int rank, bool transposed, bool raw, route **made);

@@ -20,8 +20,10 @@ static void list_leaves(const gs_pattern *p, int rank, words *leaves) {
     const gs_summary *s = &p->summaries[i];
     if (!s->crowded) continue;
     const uint32_t at = p->tree.position, contributes = s->unflagged > 0 ? UINT32_MAX : 0;
-    tree_node leaf = {s->id, .bits = {at & contributes, ~at & contributes, at, ~at},
-                      .lowest = (uint32_t)rank};
+    tree_node leaf = {
+        s->id, .bits = {at & contributes, ~at & contributes, at, ~at},
+        .lowest = {
+            [FIRST_HOLDER] = (uint32_t)rank, [FIRST_CONTRIBUTOR] = (uint32_t)rank | ~contributes}};
     leaf.sums[contributions_sum(false, false)] = s->unflagged > 0;
     leaf.sums[contributions_sum(false, true)] = s->unflagged;
     leaf.sums[contributions_sum(true, false)] = 1;
@@ -44,7 +46,8 @@ static int64_t count_roots(int64_t span, int64_t most_ids) {
 }
 
 /* The root is one of those positions, so that no path is longer than it must be. */
-static uint32_t choose_root(const tree_node *total, uint32_t count, int64_t most_ids) {
+static uint32_t choose_root(const gs_pattern *p, const tree_node *total, int64_t most_ids) {
+  const uint32_t count = p->tree.count;
   const int64_t span = LESSER(span_of(total, OF_HOLDERS), count),
                 nroots = count_roots(span, most_ids);
   const bool overloaded =
@@ -56,8 +59,10 @@ static uint32_t choose_root(const tree_node *total, uint32_t count, int64_t most
   uint32_t root = common | (pattern & bits[0] & bits[1]);
   while (root >= count) root ^= highest_bit(root ^ common);
   const uint32_t half = highest_bit(count - 1), *contributors = &total->bits[OF_CONTRIBUTORS];
-  const bool has_room = 2 * nroots <= GREATER(span / RANKS_PER_WIDE_ROOT, 2) &&
-                        most_ids <= MOST_WIDE_IDS && (root | half) < count;
+  const bool has_room =
+      2 * nroots <= GREATER(span / RANKS_PER_WIDE_ROOT, 2) && most_ids <= MOST_WIDE_IDS &&
+      (root | half) < count &&
+      LESSER(half, total->sums[contributions_sum(true, false)]) <= p->most_unfolded;
   return has_room && contributors[0] & contributors[1] & half ? root | TWO_ROOTS : root;
 }
 
@@ -69,11 +74,12 @@ static void take_totals(gs_pattern *p, const tree_node *total, int64_t most_ids,
     if (!s->crowded) continue;
     s->copies = total->sums[contributions_sum(true, true)];
     s->unflagged = total->sums[contributions_sum(false, true)];
-    s->lowest = (int32_t)total->lowest;
+    s->lowest = (int32_t)total->lowest[FIRST_HOLDER];
     s->crowded = s->unflagged > 0;
     if (s->crowded) {
       *kept = *leaf;
-      kept++->root = choose_root(total, p->tree.count, most_ids);
+      for (int i = 0; i < 2; i++) kept->bits[i] = total->lowest[i] == leaf->lowest[i];
+      kept++->root = choose_root(p, total, most_ids);
     }
     total++, leaf++;
   }

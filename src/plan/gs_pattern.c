@@ -267,18 +267,14 @@ static seam_status compile(setup *s, gs_pattern *p) {
   return fold_compile_copies(&s->chains, &p->interior);
 }
 
-/* A graph can record a call on these two transports, and the tree runs on the host. */
-static uint32_t most_holders(const options *o) {
-  const int64_t forced = o->value[OPTION_TRANSPORT];
-  return forced == TRANSPORT_NCCL || forced == TRANSPORT_IPC ? UINT32_MAX
-                                                             : (uint32_t)o->value[OPTION_CROWDED];
-}
-
 seam_status gs_pattern_create(const team *t, int64_t n, const int64_t *ids, const options *o,
                               gs_pattern *p, seam_status *local) {
   setup s = {.ids = ids};
+  /* 2,048 by default. A low limit lets a small job try the whole of the tree's protocol. */
+  const int64_t holders = LESSER(o->value[OPTION_CROWDED], 1024);
+  p->most_unfolded = GREATER(holders * holders * holders / 16, 1);
   const seam_status linked = link_copies(&s, n, o->value[OPTION_IDS] == IDS_GSLIB, p);
-  seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, most_holders(o), &s.found);
+  seam_status agreed = find_sharers(t, linked, &s.chains, ids, s.range, o, &s.found);
   if (agreed == SEAM_OK) {
     seam_status sorted = sort_sharings(&s);
     if (sorted == SEAM_OK) sorted = list_summaries(&s, p);

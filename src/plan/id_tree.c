@@ -145,12 +145,13 @@ static void join_children(const tree_level *l, words *parents) {
     if (parent && is_child_of(l, child, parent)) {
       for (size_t i = 0; i < COUNT_OF(parent->sums); i++) parent->sums[i] += child->sums[i];
       for (size_t i = 0; i < COUNT_OF(parent->bits); i++) parent->bits[i] |= child->bits[i];
-      parent->lowest = LESSER(parent->lowest, child->lowest);
+      for (size_t i = 0; i < COUNT_OF(parent->lowest); i++)
+        parent->lowest[i] = LESSER(parent->lowest[i], child->lowest[i]);
       continue;
     }
     words_append(parents, child, NODE_WORDS);
     if (parents->failed) return;
-    parent = first_node(parents) + count_nodes(parents) - 1;
+    parent = end_of_nodes(parents) - 1;
     parent->at = parent_position(l, child);
   }
 }
@@ -202,7 +203,7 @@ size_t id_tree_bytes(const id_tree *tree) {
 static void take_totals(tree_node *to, const tree_node *from) {
   memcpy(to->sums, from->sums, sizeof to->sums);
   memcpy(to->bits, from->bits, sizeof to->bits);
-  to->lowest = from->lowest;
+  memcpy(to->lowest, from->lowest, sizeof to->lowest);
 }
 
 static seam_status pass_totals_down(const team *t, const id_tree *tree) {

@@ -8,11 +8,11 @@
 
 #include "comm/team.h"
 
-/* Where paths meet, `sums` are added, `bits` are or-ed, and the least `lowest` stays. */
+/* Where paths meet, `sums` are added, `bits` are or-ed, and the least of each `lowest` stays. */
 typedef struct {
   uint64_t id;
   int64_t sums[4];
-  uint32_t bits[4], lowest;
+  uint32_t bits[4], lowest[2];
   uint32_t root, at; /* positions */
   uint32_t link;     /* by which it leaves this rank or, for a child, by which it came */
 } tree_node;
@@ -26,10 +26,11 @@ enum { NODE_WORDS = sizeof(tree_node) / sizeof(uint32_t), MOST_TREE_LINKS = 8 };
 
 static inline tree_node *first_node(const words *w) { return (tree_node *)(void *)w->at; }
 static inline size_t count_nodes(const words *w) { return w->count / NODE_WORDS; }
+static inline tree_node *end_of_nodes(const words *w) { return first_node(w) + count_nodes(w); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `n` is declared
 #define FOR_EACH_NODE(n, list)                                                                     \
-  for (tree_node *n = first_node(list); n && n < first_node(list) + count_nodes(list); n++)
+  for (tree_node *n = first_node(list); n && n < end_of_nodes(list); n++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {

@@ -28,8 +28,9 @@ typedef struct {
   id_range range;
   uint64_t lowest, highest; /* no id outside these is on another rank */
   uint32_t most_holders;
+  uint32_t sure_holders;     /* the queries about an id with more, but not too many, are put off */
   size_t asked, combined_at; /* words of queries: this rank's, and those that call for combining */
-  words holders, *answers;
+  words holders, put_off, *answers;
 } enquiry;
 
 static uint32_t count_unflagged(const enquiry *e, uint32_t last) {
@@ -137,10 +138,14 @@ static seam_status answer(enquiry *e, const words *queries, bool arrived) {
     }
     if (crowded || e->holders.count > e->most_holders)
       tell_crowd(e, q);
-    else if (arrived)
+    else if (arrived && e->holders.count <= e->sure_holders)
       introduce_holders(e, q);
+    else if (arrived)
+      for (size_t i = 0; i < e->holders.count; i++)
+        words_append(&e->put_off, &q[e->holders.at[i]], QUERY_WORDS);
   }
   free(previous);
+  TRY(words_status(&e->put_off));
   return words_status(&e->holders);
 }
 
@@ -190,10 +195,28 @@ static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
   return SEAM_OK;
 }
 
+/* With one element a rank, some vertices of an irregular mesh pass the limit. Their holders have
+ * about as many peers anyway, and the tree would triple the time of a call. So ids a little above
+ * the limit are not crowded if there is less than one for each rank. */
+static seam_status answer_the_rest(enquiry *e, seam_status mine) {
+  if (e->most_holders == e->sure_holders) return mine;
+  int64_t count = (int64_t)(e->put_off.count / QUERY_WORDS);
+  TRY(team_reduce(e->team, &count, 1, MPI_SUM));
+  if (count >= e->team->size) e->most_holders = e->sure_holders;
+  e->sure_holders = e->most_holders;
+  return mine == SEAM_OK ? answer(e, &e->put_off, true) : mine;
+}
+
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         id_range range, uint32_t most_holders, words *found) {
+                         id_range range, const options *o, words *found) {
   if (t->size == 1) return team_agree(t, mine);
-  enquiry e = {t, c, ids, range, .most_holders = most_holders, .answers = found};
+  enquiry e = {t, c, ids, range, .answers = found};
+  /* A graph can record a call on these two transports, and the tree runs on the host. */
+  const int64_t forced = o->value[OPTION_TRANSPORT];
+  const bool no_tree = forced == TRANSPORT_NCCL || forced == TRANSPORT_IPC;
+  e.most_holders = e.sure_holders = no_tree ? UINT32_MAX : (uint32_t)o->value[OPTION_CROWDED];
+  if (e.sure_holders < (uint32_t)t->size / 4)
+    e.most_holders = LESSER(2 * e.sure_holders, (uint32_t)t->size / 4);
   uint32_t nbatches = 0;
   TRY(survey(&e, mine == SEAM_OK, &nbatches));
   words batches[MOST_BATCHES] = {{0}}, queries = {0};
@@ -210,6 +233,8 @@ seam_status find_sharers(const team *t, seam_status mine, const chains *c, const
     if (agreed == SEAM_OK) mine = answer(&e, &queries, true);
   }
   words_free(&queries);
+  if (agreed == SEAM_OK) mine = answer_the_rest(&e, mine);
+  words_free(&e.put_off);
   words_free(&e.holders);
   return agreed == SEAM_OK ? router_deliver(t, mine, found, SHARING_WORDS) : agreed;
 }

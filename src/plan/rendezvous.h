@@ -29,8 +29,8 @@ typedef struct {
 
 /* Collective, and ends with an agreement that includes `mine`. Appends to `found` a `sharing` for
  * each chain and each other rank that holds its id, unless one of those marks stands for that rank.
- * An id on more than `most_holders` ranks is crowded. A negative id is flagged. */
+ * A negative id is flagged. */
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
-                         id_range range, uint32_t most_holders, words *found);
+                         id_range range, const options *o, words *found);
 
 #endif

@@ -61,8 +61,34 @@ TEST_ON(3, MOST_RANKS, crowded_ids_fold_in_the_documented_order) {
   check_calls(ids_from(many_owners, 2 * world_size), "transport=mpi", 4);
   check_calls(ids_from(mixed, 13 + world_size), "", 16);
   check_calls(ids_from(mixed, 13 + world_size), "transport=crystal check=on", 4);
+  if (world_size > 8) { /* at most 4 values go up unfolded, or 13, rather than 1 or 2,048 */
+    check_calls(ids_from(mixed, 13 + world_size), "crowded_above=4", 8);
+    check_calls(ids_from(everywhere, 40), "crowded_above=6", 2);
+  }
   if (tested_device()) /* whose transport may keep the halo on the device */
     check_calls(ids_from(mixed, 13 + world_size), nth_setting(EVERY_ROUTE, 0)->options, 8);
+}
+
+static int64_t most_bytes_sent(seam_gs *gs, seam_op op, const seam_field *field) {
+  seam_traffic();
+  assert_ok(seam_gs_apply(gs, op, 1, field, NULL));
+  int64_t bytes = seam_traffic().largest_send;
+  MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  return bytes;
+}
+
+/* With this limit, a sum passes on at most 4 values of an id at once, and an exact fold one. */
+TEST_ON(9, MOST_RANKS, no_message_holds_all_values_of_a_crowded_id) {
+  enum { IDS = 20, HEADER = 32 };
+  pattern p = common_ids(IDS);
+  seam_gs *gs = crowded_plan(&p, "transport=mpi crowded_above=4");
+  double reals[IDS] = {0};
+  int64_t integers[IDS] = {0};
+  assert_in_range(most_bytes_sent(gs, SEAM_SUM, F64(reals)), 1, HEADER + 4 * sizeof reals);
+  assert_int_equal(most_bytes_sent(gs, SEAM_MAX, F64(reals)), HEADER + sizeof reals);
+  assert_int_equal(most_bytes_sent(gs, SEAM_SUM, I64(integers)), HEADER + sizeof integers);
+  destroy_plan(&p, gs);
+  free_pattern(&p);
 }
 
 /* Enough of them to need several roots; and so many that the tree takes one bit at a level, and
@@ -129,6 +155,20 @@ TEST_ON(3, MOST_RANKS, a_plan_with_crowded_ids_describes_the_peers_that_it_has) 
   assert_int_equal(seam_traffic().destinations, peers);
   destroy_plan(&p, gs);
   free_pattern(&p);
+}
+
+/* Three ranks hold the ids, one more than the limit. */
+TEST_ON(12, DEFAULT_LIMIT, a_few_ids_just_above_the_limit_are_not_crowded) {
+  for (int many = 0; many < 2; many++) {
+    pattern p = common_ids(world_rank < 3 ? (world_size - 1) / 3 + many : 0);
+    seam_gs *gs = crowded_plan(&p, "");
+    int links = plan_info(&p, gs).npeers;
+    MPI_Allreduce(MPI_IN_PLACE, &links, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    assert_int_equal(links, many ? 4 : 6);
+    assert_plan_works(&p, gs);
+    destroy_plan(&p, gs);
+    free_pattern(&p);
+  }
 }
 
 /* Ranks 1 and up share a crowded id. Rank 0 stays outside Seam until they are done. */
