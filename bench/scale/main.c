@@ -18,6 +18,7 @@ typedef struct {
   const char *options[MAX_VARIANTS], *peers, *gslib_path;
   int nvariants, calls;
   double budget;
+  bool growth;
   seam_ctx *contexts[MAX_VARIANTS];
   const gslib *gslib;
 } settings;
@@ -43,18 +44,25 @@ static _Noreturn void help(void) {
             "  --order N         the polynomial order, or a rank's cells along an axis\n"
             "  --size N          ids or doubles; for a mesh, elements a rank of a part of it\n"
             "  --calls N         that are counted (16, or 3 in the simulation)\n"
+            "  --growth          in the simulation: counts all of Seam's own messages, also those\n"
+            "                    within a node, and keeps time only roughly\n"
             "  --time SECONDS    of timing for each pattern (1); 0 times only the counted calls\n");
   job_exit(0);
 }
 
 /* Returns the index of the first pattern's name. */
 static int parse_options(int argc, char **argv, settings *s) {
-  static const struct option options[] = {
-      {"options", required_argument, NULL, 'o'}, {"gslib", required_argument, NULL, 'g'},
-      {"peers", required_argument, NULL, 'r'},   {"mesh", required_argument, NULL, 'm'},
-      {"order", required_argument, NULL, 'p'},   {"size", required_argument, NULL, 's'},
-      {"calls", required_argument, NULL, 'c'},   {"time", required_argument, NULL, 't'},
-      {"help", no_argument, NULL, 'h'},          {0}};
+  static const struct option options[] = {{"options", required_argument, NULL, 'o'},
+                                          {"gslib", required_argument, NULL, 'g'},
+                                          {"peers", required_argument, NULL, 'r'},
+                                          {"mesh", required_argument, NULL, 'm'},
+                                          {"order", required_argument, NULL, 'p'},
+                                          {"size", required_argument, NULL, 's'},
+                                          {"calls", required_argument, NULL, 'c'},
+                                          {"time", required_argument, NULL, 't'},
+                                          {"growth", no_argument, NULL, 'w'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
   optind = 0; /* simulated ranks share it */
   for (int option; (option = job_next_option(argc, argv, options)) != -1;) {
     switch (option) {
@@ -71,6 +79,10 @@ static int parse_options(int argc, char **argv, settings *s) {
     case 's': s->pattern.size = (int)job_parse_integer("--size", optarg, 1, 1 << 24); break;
     case 'c': s->calls = (int)job_parse_integer("--calls", optarg, 1, 100); break;
     case 't': s->budget = job_parse_real("--time", optarg, 0, 3600); break;
+    case 'w':
+      if (!meter_is_simulated) job_misused("--growth needs seam-scale-simulated");
+      s->growth = true;
+      break;
     default: help();
     }
   }
@@ -85,11 +97,11 @@ static const pattern *find_pattern(const char *name) {
 }
 
 /* Counts and times `count` runs, without the messages that the measuring itself needs. */
-static cost measure(const char *(*run)(void *), void *state, int count, meter_timing timing,
-                    double *seconds) {
+static cost measure(const settings *s, const char *(*run)(void *), void *state, int count,
+                    meter_timing timing, double *seconds) {
   const char *failure = NULL;
   MPI_Barrier(MPI_COMM_WORLD);
-  meter_set_timing(timing);
+  meter_set_timing(s->growth ? METER_COARSE : timing);
   meter_read();
   const double start = MPI_Wtime();
   for (int i = 0; run && i < count; i++) {
@@ -97,7 +109,11 @@ static cost measure(const char *(*run)(void *), void *state, int count, meter_ti
     if (cause) failure = cause;
   }
   const double elapsed = MPI_Wtime() - start;
-  const cost spent = meter_read();
+  cost spent = meter_read();
+  if (s->growth) {
+    spent.messages = spent.sends;
+    spent.bytes = spent.sent_bytes;
+  }
   meter_set_timing(METER_UNTIMED);
   job_require(!failure, "%s", failure ? failure : "");
   *seconds = job_max(elapsed) / count;
@@ -107,20 +123,21 @@ static cost measure(const char *(*run)(void *), void *state, int count, meter_ti
 static void count_row(const settings *s, row *r) {
   plan *p = &r->plan;
   problem *data = &p->share->problem;
-  r->set_up = measure(p->method->create, p, 1, METER_COARSE, &r->set_up_seconds);
+  r->set_up = measure(s, p->method->create, p, 1, METER_COARSE, &r->set_up_seconds);
   const cost first =
-      measure(p->method->run, p, 1, METER_COARSE, &r->seconds); /* it may allocate buffers */
+      measure(s, p->method->run, p, 1, METER_COARSE, &r->seconds); /* it may allocate buffers */
   problem_verify(data, &(contender){r->name, p->method->run, p, NULL}, 1, FIELDS_APART);
   fill_small_values(data->values, data->points.n);
-  r->calls = measure(p->method->run, p, s->calls, METER_FINE, &r->seconds);
+  r->calls = measure(s, p->method->run, p, s->calls, METER_FINE, &r->seconds);
   r->memory = r->set_up.kept + r->set_up.shared + first.kept + first.shared + r->calls.kept +
               r->calls.shared;
 }
 
 static void print_columns(const settings *s) {
   job_print("%d ranks, %s; results verified\n", job_size(),
-            meter_is_simulated ? "SIMULATED: messages between nodes, without MPI's headers"
-                               : "messages that Open MPI writes to TCP, with its headers");
+            s->growth ? "SIMULATED: Seam's own messages to any rank, without MPI's headers"
+            : meter_is_simulated ? "SIMULATED: messages between nodes, without MPI's headers"
+                                 : "messages that Open MPI writes to TCP, with its headers");
   for (int v = 0; v < s->nvariants; v++) job_print("seam#%d: options '%s'\n", v + 1, s->options[v]);
   job_print("\n%-26s|%-51s|%-51s|%s\n%-26s|%10s %21s %18s|%10s %21s %18s|%s\n", "", " one call",
             " set-up", " memory, kB", "", "", "all ranks", "worst rank", "", "all ranks",
@@ -210,7 +227,7 @@ static void create_contexts(settings *s) {
   for (int v = 0; v < s->nvariants; v++) {
     row r = {0};
     (void)snprintf(r.name, sizeof r.name, "seam#%d", v + 1);
-    r.set_up = measure(create_context, &(context_call){s->options[v], &s->contexts[v]}, 1,
+    r.set_up = measure(s, create_context, &(context_call){s->options[v], &s->contexts[v]}, 1,
                        METER_COARSE, &r.set_up_seconds);
     r.memory = r.set_up.kept + r.set_up.shared;
     print_row("context", &r, 1);

@@ -49,4 +49,8 @@ function(add_simulation name)
 endfunction()
 add_simulation(simulated.128 RANKS 27 45 128 TIMEOUT 150)
 add_simulation(simulated.1024 RANKS 64 256 1024 TIMEOUT 3600 CONFIGURATIONS large)
-add_simulation(simulated.2048 RANKS 64 2048 TIMEOUT 3600 CONFIGURATIONS large)
+
+add_test(NAME simulated.patterns.4096 CONFIGURATIONS large COMMAND bash
+  ${CMAKE_CURRENT_SOURCE_DIR}/growth_of_patterns.sh $<TARGET_FILE:seam-scale-simulated> 64 512 4096)
+set_tests_properties(simulated.patterns.4096 PROPERTIES
+  TIMEOUT 14400 LABELS large ENVIRONMENT SEAM_OPTIONS=)
