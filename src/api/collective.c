@@ -1,6 +1,5 @@
 /* The collectives, and the windows that they can work in. */
 #include "api/context.h"
-#include "collective/on_gpu.h"
 
 #include <inttypes.h>
 
@@ -66,9 +65,8 @@ static seam_status check_window(int64_t bytes, void **memory) {
 seam_status seam_window_allocate(seam_ctx *ctx, int64_t bytes, void **memory) {
   if (memory) *memory = NULL;
   TRY(context_open_call(ctx, CALL_ALLOCATE_WINDOW, NULL, SEAM_OK));
-  collectives *c = &ctx->collectives;
-  return windows_allocate(&c->windows, &c->node, check_window(bytes, memory), (size_t)bytes,
-                          memory);
+  return host_window_allocate(&ctx->collectives, check_window(bytes, memory), (size_t)bytes,
+                              memory);
 }
 
 static seam_status check_idle(const collectives *c) {
@@ -82,7 +80,7 @@ seam_status seam_window_free(seam_ctx *ctx, void **memory) {
   if (!memory || !*memory) return SEAM_OK;
   collectives *c = &ctx->collectives;
   TRY(check_idle(c));
-  TRY(windows_free(&c->windows, *memory));
+  TRY(host_window_free(&c->windows, *memory));
   *memory = NULL;
   return SEAM_OK;
 }
@@ -92,14 +90,13 @@ seam_status seam_device_window_allocate(seam_ctx *ctx, int64_t bytes, void **mem
   TRY(context_open_call(ctx, CALL_ALLOCATE_DEVICE_WINDOW, NULL, SEAM_OK));
   seam_status mine = check_window(bytes, memory);
   if (mine == SEAM_OK) mine = context_ready_device(ctx, NULL);
-  gpu_path *g = ctx->collectives.gpu;
-  return device_windows_allocate(&g->windows, mine, g->possible, (size_t)bytes, memory);
+  return device_window_allocate(&ctx->collectives, mine, (size_t)bytes, memory);
 }
 
 seam_status seam_device_window_free(seam_ctx *ctx, void **memory) {
   TRY(context_usable(ctx));
   TRY(context_open_call(ctx, CALL_FREE_DEVICE_WINDOW, NULL, check_idle(&ctx->collectives)));
-  TRY(device_windows_free(&ctx->collectives.gpu->windows, memory ? *memory : NULL));
+  TRY(device_window_free(&ctx->collectives, memory ? *memory : NULL));
   if (memory) *memory = NULL;
   return SEAM_OK;
 }

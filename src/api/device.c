@@ -1,5 +1,6 @@
 /* The context's device, for callers. */
 #include "api/context.h"
+#include "device/program.h"
 
 #include <inttypes.h>
 

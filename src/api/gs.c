@@ -72,7 +72,7 @@ INLINE seam_status bind(const void *arguments, exchange *e) {
   seam_gs *gs = (seam_gs *)e->plan;
   exchange_round *r = &e->round;
   TRY(check_call(c->call));
-  r->fields.call = c->call;
+  r->fields.where.call = c->call;
   const field_list fields = {c->fields, "fields", gs->pattern.n};
   TRY(fields_bind(&r->fields, e->plan->isa, c->op, c->nfields, &fields, &fields,
                   &r->transfer.signature));

@@ -5,7 +5,6 @@
 #include "api/context.h"
 
 #include "base/sort.h"
-#include "collective/on_gpu.h"
 #include "comm/node.h"
 #include "comm/tags.h"
 #include "exchange/staging.h"
@@ -185,7 +184,7 @@ seam_status seam_ctx_destroy(seam_ctx **ctx) {
   seam_status status = mpi_running();
   if (status == SEAM_OK && c->plans.nvacant < c->plans.nslots && !c->team.abandoned)
     status = context_open_call(c, CALL_DESTROY_CONTEXT, NULL, SEAM_OK);
-  gpu_path_unmap(&c->collectives);
+  collectives_unmap(&c->collectives);
   context_release(c);
   return status;
 }

@@ -34,7 +34,7 @@ INLINE seam_status find_route(seam_sf *sf, exchange_round *r, const sf_call *c,
   const field_list roots = {c->roots, gathered ? "gathered" : "roots",
                             gathered ? (int64_t)p->ngathered : p->nroots};
   const field_list leaves = {c->leaves, leaves_name, p->leaf_range.end};
-  r->fields.call = c->call;
+  r->fields.where.call = c->call;
   TRY(fields_bind(&r->fields, sf->base.plan.isa, c->op, c->nfields, to_leaves ? &roots : &leaves,
                   to_leaves ? &leaves : &roots, &r->transfer.signature));
   if (r->transfer.signature.kind != c->direction)
@@ -86,7 +86,7 @@ static seam_status bind_fetch(const void *arguments, exchange *e) {
   signature unused;
   exchange_init_round(e, &x->reply);
   x->scanned.device = e->plan->device;
-  x->scanned.call = c->call;
+  x->scanned.where.call = c->call;
   x->scan = &p->gathering.scan;
   TRY(fields_bind(&x->scanned, isa, c->op, c->nfields, &leaves, &fetched, &unused));
   TRY(fields_bind(&x->scanned, isa, c->op, c->nfields, &leaves, &roots, &unused));

@@ -16,11 +16,13 @@ enum {
 };
 
 static bool leads(const collectives *c) { return c->node.index == 0; }
-static char *values_of(const collectives *c) { return (char *)c->values.data + HEADROOM; }
-static char *incoming_of(const collectives *c) { return (char *)c->incoming.data + HEADROOM; }
-static slot_header *header_of(const scratch *s) { return (slot_header *)s->data + 1; }
+static char *values_of(const collectives *c) { return (char *)c->values.memory.data + HEADROOM; }
+static char *incoming_of(const collectives *c) {
+  return (char *)c->incoming.memory.data + HEADROOM;
+}
+static slot_header *header_of(const scratch *s) { return (slot_header *)s->memory.data + 1; }
 
-/* The longest all-reduce that the opening completes. */
+/* The longest all-reduce that the first step completes. */
 static size_t most_carried(const collectives *c) {
   const size_t between = c->leaders.levels > 1 ? SHORT_BYTES : PAYLOAD_BYTES;
   const size_t others = (size_t)c->leaders.widest - 1;
@@ -39,8 +41,7 @@ seam_status reserve_leader(collectives *c, size_t bytes) {
   return scratch_reserve(&c->incoming, bytes);
 }
 
-/* ---- Cells: an all-reduce's segment is cut into them, and other calls have one for each rank ----
- */
+/* ---- Cells: equal parts of an all-reduce's segment, or one for each rank in other calls ---- */
 
 static size_t segment_limit(const collectives *c, const collective_call *k) {
   /* Two nodes have so few steps that staying in cache is worth more. */
@@ -163,7 +164,7 @@ static seam_status post_results(collectives *c, collective_call *k) {
   for (size_t i = 0; i < count; i++)
     memcpy(next_slot(&c->node)->payload + i * k->cell_bytes, cell_at(c, k, k->cells.from + i),
            k->cell_bytes);
-  return post(c, k, count * k->cell_bytes, OFFER_NOTHING, take_results);
+  return post(c, k, count * k->cell_bytes, take_results);
 }
 
 static seam_status take_own_block(collectives *c, collective_call *k) {
@@ -175,7 +176,7 @@ static seam_status take_own_block(collectives *c, collective_call *k) {
 static seam_status post_blocks(collectives *c, collective_call *k) {
   const size_t bytes = leads(c) ? (size_t)c->node.size * k->cell_bytes : 0;
   if (bytes) memcpy(next_slot(&c->node)->payload, cell_at(c, k, (size_t)c->team->rank), bytes);
-  return post(c, k, bytes, OFFER_NOTHING, take_own_block);
+  return post(c, k, bytes, take_own_block);
 }
 
 /* ---- Into the leader's buffer ---- */
@@ -200,7 +201,7 @@ static seam_status post_share(collectives *c, collective_call *k) {
   for (size_t i = share.from; i < share.to; i++)
     fold_slots(c, k, cell_range(k, i), offset_in(k, k->cells, i), 1,
                next_slot(&c->node)->payload + offset_in(k, share, i));
-  return post(c, k, range_size(share) * k->cell_bytes, OFFER_NOTHING, take_shares);
+  return post(c, k, range_size(share) * k->cell_bytes, take_shares);
 }
 
 static seam_status post_inputs(collectives *c, collective_call *k) {
@@ -210,7 +211,7 @@ static seam_status post_inputs(collectives *c, collective_call *k) {
     for (size_t i = k->cells.from; i < k->cells.to; i++)
       works_pack(&k->works, cell_range(k, i), cell_block(k, i),
                  alone ? cell_at(c, k, i) : slot + offset_in(k, k->cells, i));
-    if (!alone) return post(c, k, range_size(k->cells) * k->cell_bytes, OFFER_NOTHING, post_share);
+    if (!alone) return post(c, k, range_size(k->cells) * k->cell_bytes, post_share);
   }
   return run_butterfly(c, k, pattern_of(c, k),
                        k->works.kind == ALLREDUCE ? post_results : post_blocks);
@@ -237,11 +238,10 @@ static seam_status next_segment(collectives *c, collective_call *k) {
   }
   if (k->works.kind != ALLGATHER) return post_inputs(c, k);
   works_pack(&k->works, k->range, 0, next_slot(&c->node)->payload);
-  return post(c, k, k->cell_bytes, OFFER_NOTHING, take_blocks);
+  return post(c, k, k->cell_bytes, take_blocks);
 }
 
-/* ---- Where each rank's cell lies. The leaders gather that for the first call that needs it. ----
- */
+/* ---- Where each rank's cell lies, which the leaders gather when a call first needs it ---- */
 
 static seam_status take_ranks(collectives *c, collective_call *k) {
   const int *ranks = (void *)values_of(c);
@@ -258,7 +258,7 @@ static seam_status first_segment(collectives *c, collective_call *k) {
   return run_butterfly(c, k, DOUBLE_FROM_RANKS, take_ranks);
 }
 
-/* Makes room as a call opens, so that no later phase can fail on one rank alone. */
+/* Makes room as a call starts, so that no later phase can fail on one rank alone. */
 static seam_status reserve(collectives *c, collective_call *k) {
   if (!leads(c) || on_one_node(c) || is_carried(c, k)) return SEAM_OK;
   if (k->works.kind != ALLREDUCE && !c->cell_of_rank) TRY(ALLOCATE(c->cell_of_rank, c->team->size));
@@ -266,72 +266,73 @@ static seam_status reserve(collectives *c, collective_call *k) {
   return reserve_leader(c, k->ncells * k->cell_bytes);
 }
 
-/* ---- The opening. Its range is the whole call, or nothing. ---- */
+/* ---- The first step. Its range is the whole call, or nothing. ---- */
 
 static seam_status take_outcome(collectives *c, collective_call *k) {
   const node_slot *outcome = posted_slot(&c->node, 0);
   if (outcome->header.sender.failed) fail_by_peer(k, outcome->payload);
-  if (k->status != SEAM_OK) return SEAM_OK;
-  if (is_carried(c, k) && outcome->header.sender.offer == OFFER_NOTHING) {
+  if (has_failed(k)) return SEAM_OK;
+  if (is_carried(c, k) && outcome->header.sender.payload_kind == PAYLOAD_VALUES) {
     works_unpack(&k->works, k->range, 0, leads(c) ? values_of(c) : outcome->payload);
     return SEAM_OK;
   }
   k->range = (interval){0, 0};
-  return !on_one_node(c) ? first_segment(c, k) : k->path->open(c, k);
+  return !on_one_node(c) ? first_segment(c, k) : k->path->start(c, k);
 }
 
-static seam_status post_outcome(collectives *c, collective_call *k, offer offered) {
+static seam_status post_outcome(collectives *c, collective_call *k, payload_kind kind) {
   const size_t bytes = c->node.size > 1 ? k->range.to : 0;
   memcpy(next_slot(&c->node)->payload, values_of(c), bytes);
-  return post_towards(c, k, FROM_LEADER, bytes, offered, take_outcome);
+  return post_as(c, k, FROM_LEADER, kind, bytes, take_outcome);
 }
 
-static call_phase send_opening;
+static call_phase send_first_step;
 
-static seam_status take_opening(collectives *c, collective_call *k) {
+static seam_status take_first_step(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
   const slot_header *own = header_of(&c->values), *other = header_of(&c->incoming);
   if (t->receive.to) {
     const bool lower = c->leaders.index < t->partner->index;
     if (other->sender.failed) fail_by_peer(k, incoming_of(c));
-    if (k->status == SEAM_OK) compare_calls(k, lower ? own : other, lower ? other : own);
-    if (k->status == SEAM_OK && t->folds)
+    if (!has_failed(k)) compare_calls(k, lower ? own : other, lower ? other : own);
+    if (!has_failed(k) && t->folds)
       fold_received(c, k, k->range, values_of(c), incoming_of(c), values_of(c));
-    if (k->status == SEAM_OK && !t->folds) memcpy(values_of(c), incoming_of(c), k->range.to);
+    if (!has_failed(k) && !t->folds) memcpy(values_of(c), incoming_of(c), k->range.to);
   }
   c->leaders.now++;
-  return send_opening(c, k);
+  return send_first_step(c, k);
 }
 
-static seam_status send_opening(collectives *c, collective_call *k) {
+static seam_status send_first_step(collectives *c, collective_call *k) {
   const butterfly_step *t = c->leaders.now;
-  if (t == c->leaders.end) return post_outcome(c, k, OFFER_NOTHING);
+  if (t == c->leaders.end) return post_outcome(c, k, PAYLOAD_VALUES);
   slot_header *own = header_of(&c->values), *other = header_of(&c->incoming);
-  own->length = (uint32_t)(sizeof *own + write_header(c, k, own, k->range.to, OFFER_NOTHING));
-  k->next = take_opening;
-  return leaders_start_opening(&c->leaders, t->send.to ? own : NULL, t->receive.to ? other : NULL,
-                               sizeof *own + most_carried(c));
+  own->length = (uint32_t)(sizeof *own + write_header(c, k, own, PAYLOAD_VALUES, k->range.to));
+  k->next = take_first_step;
+  return leaders_start_slots(&c->leaders, t->send.to ? own : NULL, t->receive.to ? other : NULL,
+                             sizeof *own + most_carried(c));
 }
 
-static seam_status lead_opening(collectives *c, collective_call *k) {
+static seam_status lead_first_step(collectives *c, collective_call *k) {
   if (!leads(c)) {
     k->next = take_outcome;
     return node_buffer_post(&c->node, FROM_LEADER, 0);
   }
   const bool agreed = node_agrees(c, k);
-  if (count_offers(c, OFFER_KERNEL)) return post_outcome(c, k, OFFER_KERNEL);
+  if (count_payloads(c, PAYLOAD_GPU)) return post_outcome(c, k, PAYLOAD_GPU);
   if (agreed && c->node.size > 1)
     fold_slots(c, k, k->range, 0, on_one_node(c) ? c->team->size : 1, values_of(c));
   leaders_plan(&c->leaders, EXCHANGE_WHOLE, 1);
-  return send_opening(c, k);
+  return send_first_step(c, k);
 }
 
-seam_status open_through_leaders(collectives *c, collective_call *k) {
-  if (k->status == SEAM_OK) fail_here(c, k, reserve(c, k));
-  const bool carries = k->status == SEAM_OK && !k->path->offer && is_carried(c, k);
+seam_status start_through_leaders(collectives *c, collective_call *k) {
+  if (!has_failed(k)) fail_here(c, k, reserve(c, k));
+  const bool carries =
+      !has_failed(k) && k->path->first_payload == PAYLOAD_VALUES && is_carried(c, k);
   k->range = (interval){0, carries ? k->works.bytes : 0};
   if (carries)
     works_pack(&k->works, k->range, 0,
                c->node.size > 1 ? next_slot(&c->node)->payload : values_of(c));
-  return post_towards(c, k, TO_LEADER, k->range.to, k->path->offer, lead_opening);
+  return post_as(c, k, TO_LEADER, k->path->first_payload, k->range.to, lead_first_step);
 }

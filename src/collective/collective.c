@@ -1,5 +1,4 @@
 /* Collectives as a kind of request. */
-#include "collective/on_gpu.h"
 #include "collective/phases.h"
 #include "comm/node.h"
 
@@ -7,32 +6,31 @@
 
 enum { TRIM_PERIOD = 64 }; /* calls */
 
-const call_path path_on_host = {.open = open_within_node};
+static const call_path path_on_host = {.start = start_within_node};
 
 static void clear_call(void *call) {
   collective_call *k = call;
   free(k->works.memory.data);
   free(k->other_works.memory.data);
-  free(k->scratch.data);
-  free(k->staging.given.data);
-  free(k->staging.copies.data);
-  if (k->staging.event) device_drop_events(k->owner->device, &k->staging.event, 1);
+  free(k->scratch.memory.data);
+  workspace_free(&k->copies);
+  if (k->event) device_drop_events(k->owner->device, &k->event, 1);
 }
 
 seam_status collectives_open(collectives *c, team *t, device *d, const options *o) {
   c->team = t;
-  c->device = d;
-  c->isa = c->reserve.works.isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
+  c->device = c->pool.device = d;
+  c->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   c->leaders.comm = MPI_COMM_NULL;
   c->calls.clear = clear_call;
   request_queue_init(&c->queue, t, o);
-  seam_status mine = buffer_reserve(&c->reserve.works.memory, sizeof(bound_work));
+  seam_status mine = buffer_reserve(&c->spare.works.memory, sizeof(bound_work));
   if (mine == SEAM_OK) mine = ALLOCATE(c->terms, node_members(t, o, NULL));
   TRY(node_buffer_open(&c->node, t, o, mine));
   mine = leaders_open(&c->leaders, &c->node);
   c->through_leaders = !on_one_node(c) || (c->node.shared && c->node.size > c->node.most_polled);
   if (mine == SEAM_OK && c->through_leaders) mine = reserve_leader(c, 0);
-  if (mine == SEAM_OK) mine = gpu_path_open(c, o);
+  if (mine == SEAM_OK && d) mine = gpu_path_open(c, o);
   return team_agree(t, mine);
 }
 
@@ -43,15 +41,22 @@ void collectives_close(collectives *c) {
     pool_give(&c->calls, ITEM_OF(detached, seam_request, pending));
   }
   pool_free(&c->calls);
-  clear_call(&c->reserve);
-  if (c->gpu) gpu_path_close(c);
-  windows_close(&c->windows);
+  clear_call(&c->spare);
+  device_pool_free(&c->pool);
+  if (c->gpu) gpu_path_close(c->gpu);
+  device_windows_close(c);
+  host_windows_close(&c->windows);
   leaders_close(&c->leaders);
   node_buffer_close(&c->node);
-  free(c->values.data);
-  free(c->incoming.data);
+  free(c->values.memory.data);
+  free(c->incoming.memory.data);
   free(c->cell_of_rank);
   free(c->terms);
+}
+
+static void scratch_trim(scratch *s) {
+  if (s->memory.capacity / 2 > s->needed + 1) buffer_resize(&s->memory, s->needed + 1);
+  s->needed = 0;
 }
 
 /* Between two calls, gives back what recent ones have not needed. */
@@ -59,15 +64,15 @@ RARE static void trim(collectives *c) {
   if (c->through_leaders) reserve_leader(c, 0);
   scratch_trim(&c->values);
   scratch_trim(&c->incoming);
-  windows_trim(&c->windows, c->nended - TRIM_PERIOD);
+  host_windows_trim(&c->windows, c->nended - TRIM_PERIOD);
   pool_trim(&c->calls);
+  device_pool_trim(&c->pool);
 }
 
 /* MPI may still hold buffers, so an abandoned team keeps everything. */
-RARE static void break_down(collectives *c, seam_status status) {
+RARE static void abandon(collectives *c, seam_status status) {
   hook_lock(&c->queue.hook);
-  if (c->status == SEAM_OK) snprintf(c->cause, sizeof c->cause, "%s", error_text());
-  if (c->status == SEAM_OK) c->status = status;
+  error_keep(&c->error, status);
   c->team->abandoned = true;
   hook_unlock(&c->queue.hook);
 }
@@ -91,7 +96,7 @@ static seam_status run_phases(collectives *c, collective_call *k) {
     k->next = NULL;
     atomic_store_explicit(&c->queue.steps, c->queue.steps + 1, memory_order_relaxed);
     TRY(now(c, k));
-    if (!k->next) k->next = k->then, k->then = NULL;
+    if (!k->next && k->after_pass) k->next = end_pass;
   }
   return SEAM_OK;
 }
@@ -100,10 +105,9 @@ static seam_status run_phases(collectives *c, collective_call *k) {
 APART static bool advance(seam_request *r) {
   collective_call *k = (collective_call *)r;
   collectives *c = k->owner;
-  if (c->status != SEAM_OK) return true;
+  if (c->error.status != SEAM_OK) return true;
   if (k->number != c->nended) return false;
-  c->status = run_phases(c, k);
-  if (c->status != SEAM_OK) return snprintf(c->cause, sizeof c->cause, "%s", error_text()), true;
+  if (!error_keep(&c->error, run_phases(c, k))) return true;
   if (k->next) return false;
   if (++c->nended % TRIM_PERIOD == 0) trim(c);
   if (k->detached) pool_give(&c->calls, k);
@@ -113,20 +117,19 @@ APART static bool advance(seam_request *r) {
 static seam_status test(seam_request *r, bool *ready) {
   const collective_call *k = (collective_call *)r;
   *ready = true;
-  return k->number < k->owner->nended ? SEAM_OK : FAIL(k->owner->status, "%s", k->owner->cause);
+  return k->number < k->owner->nended ? SEAM_OK : error_raise(&k->owner->error);
 }
 
 static seam_status conclude(collectives *c, collective_call *k) {
-  const seam_status status = k->status != SEAM_OK ? FAIL(k->status, "%s", k->cause)
-                             : k->path->finish    ? k->path->finish(c, k)
-                                                  : SEAM_OK;
-  if (k == &c->reserve) return status;
+  const seam_status status =
+      !has_failed(k) && k->path->finish ? k->path->finish(c, k) : error_raise(&k->error);
+  if (k == &c->spare) return status;
   if (k->number >= k->next_trim) {
     k->next_trim = k->number + TRIM_PERIOD;
     scratch_trim(&k->scratch);
-    scratch_trim(&k->staging.copies);
   }
   hook_lock(&c->queue.hook);
+  k->copies.in_use = false;
   pool_give(&c->calls, k);
   hook_unlock(&c->queue.hook);
   return status;
@@ -143,7 +146,7 @@ static seam_status finish(seam_request *r, seam_status status) {
   else if (mpi_has_ended)
     pool_give(&c->calls, k);
   else
-    break_down(c, status);
+    abandon(c, status);
   if (ctx) release_ctx(ctx);
   return status;
 }
@@ -166,28 +169,39 @@ static const request_kind collective_request = {advance, test, NULL, finish, des
 
 /* ---- Beginning a call ---- */
 
+/* Checks the array as a field of bytes. */
+static seam_status locate(const collectives *c, collective_call *k, const bound_work *w,
+                          const void *data, int64_t offset, size_t bytes) {
+  const seam_field f = {(void *)data, SEAM_U8, .space = w->given.space, .offset = offset};
+  return field_locate(c->device, &k->where, &f, (int64_t)bytes, "works", w->index, &(uintptr_t){0});
+}
+
 APART seam_status prepare_works(collectives *c, collective_call *k, const void *arguments,
                                 bool split) {
   const collective_arguments *a = arguments;
+  TRY(works_bind(&k->works, c, a));
+  k->where = (placement){.call = a->call};
+  for (const bound_work *w = k->works.at; c->device && w < k->works.end; w++) {
+    TRY(locate(c, k, w, w->given.in, w->given.in_offset, w->in_bytes));
+    TRY(locate(c, k, w, w->given.out, w->given.out_offset, w->out_bytes));
+  }
+  if (k->where.on_device) return prepare_on_device(c, k, split);
   k->path = &path_on_host;
-  TRY(works_bind(&k->works, c->team, a));
-  TRY(staging_check(&k->staging, &k->works, c->team, c->device, a));
-  if (k->staging.device) return gpu_path_prepare(c, k, split);
-  TRY(works_check_arrays(&k->works, c->team));
-  works_remember(&k->works, a);
+  TRY(works_check_arrays(&k->works, c->team->rank));
+  k->works.repeatable = count_works(&k->works) == (size_t)a->nworks;
   return SEAM_OK;
 }
 
 INLINE call_phase *first_phase(const collectives *c, const collective_call *k) {
-  if (!c->through_leaders) return k->path->open;
+  if (!c->through_leaders) return k->path->start;
   /* Two terms have one sum, and within a node every fold sees all terms. */
   const bool invariant = k->works.invariant && c->team->size > 2 && !on_one_node(c);
-  return invariant && k->status == SEAM_OK ? open_invariant_sum : open_through_leaders;
+  return invariant && !has_failed(k) ? start_invariant_sum : start_through_leaders;
 }
 
 INLINE void enqueue(collectives *c, collective_call *k, seam_status mine, bool split) {
   k->request = (seam_request){&collective_request, .queue = &c->queue};
-  k->status = SEAM_OK;
+  k->error.status = SEAM_OK;
   if (mine != SEAM_OK) k->path = &path_on_host;
   fail_here(c, k, mine);
   k->owner = c;
@@ -202,7 +216,7 @@ INLINE void enqueue(collectives *c, collective_call *k, seam_status mine, bool s
 /* In a small node's shared memory, a failure needs nothing more of this rank once it is posted. So
  * it will be when the user waits for a call just ahead of it. */
 static bool detach(collectives *c, collective_call *k) {
-  if (!c->node.shared || c->through_leaders || k == &c->reserve) return false;
+  if (!c->node.shared || c->through_leaders || k == &c->spare) return false;
   hook_lock(&c->queue.hook);
   request_queue_advance(&c->queue);
   const list *ahead = k->request.pending.previous;
@@ -223,21 +237,25 @@ RARE static seam_status refuse(collectives *c, collective_call *k, seam_status m
 
 static seam_status check_in_step(const collectives *c) {
   hook_lock((progress_hook *)&c->queue.hook);
-  const seam_status status = c->status;
+  const seam_status status = c->error.status;
   hook_unlock((progress_hook *)&c->queue.hook);
   return status == SEAM_OK
              ? SEAM_OK
-             : FAIL(status, "an earlier collective left the ranks out of step: %s", c->cause);
+             : FAIL(status, "an earlier collective left the ranks out of step: %s", c->error.cause);
+}
+
+static seam_status kernel_status(const collectives *c) {
+  return c->gpu ? gpu_path_status(c->gpu) : SEAM_OK;
 }
 
 seam_status collectives_status(const collectives *c) {
   TRY(check_in_step(c));
-  return gpu_path_status(c);
+  return kernel_status(c);
 }
 
 static void await_pending(collectives *c, seam_request *r) {
   const seam_status status = request_await(r);
-  if (status != SEAM_OK) break_down(c, status);
+  if (status != SEAM_OK) abandon(c, status);
 }
 
 APART static void begin(collectives *c, collective_call *k) {
@@ -255,10 +273,9 @@ __attribute__((flatten)) seam_status collective_run(collectives *c, collective_p
   hook_lock(&c->queue.hook);
   collective_call *k = pool_take(&c->calls, sizeof *k);
   hook_unlock(&c->queue.hook);
-  if (!k) return refuse(c, &c->reserve, SEAM_ERR_MEMORY);
-  k->works.isa = c->isa;
+  if (!k) return refuse(c, &c->spare, SEAM_ERR_MEMORY);
   seam_status mine =
-      split && !begun ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL") : gpu_path_status(c);
+      split && !begun ? FAIL(SEAM_ERR_ARGUMENT, "request is NULL") : kernel_status(c);
   const bool repeats = prepare == prepare_works && works_repeat(&k->works, arguments);
   if (mine == SEAM_OK && !repeats) mine = prepare(c, k, arguments, split);
   if (mine != SEAM_OK) return refuse(c, k, mine);
@@ -267,7 +284,8 @@ __attribute__((flatten)) seam_status collective_run(collectives *c, collective_p
   return request_wait(&collective_request, &k->request, false);
 }
 
-void collectives_drain(collectives *c) {
+/* Runs the calls in flight to their end. Their requests stay. */
+static void drain(collectives *c) {
   hook_lock(&c->queue.hook);
   list *last = list_first(&c->queue.pending) ? c->queue.pending.previous : NULL;
   collective_call *k = last ? ITEM_OF(last, collective_call, request.pending) : NULL;
@@ -280,12 +298,21 @@ void collectives_drain(collectives *c) {
     await_pending(c, &k->request);
 }
 
+/* Calls in flight may yet map or use windows, so they run first. */
+void collectives_unmap(collectives *c) {
+  if (!c->windows.shareable || mpi_has_ended) return;
+  drain(c);
+  if (c->team->abandoned || !c->windows.exported) return;
+  device_windows_unmap(c);
+  c->windows.exported = collectives_open_call(c, c->team->limits, &(int64_t){0}, 1) != SEAM_OK;
+}
+
 /* ---- The opening of other calls ---- */
 
 static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
-  collective_call *k = &c->reserve;
+  collective_call *k = &c->spare;
   const seam_work work = {.in = values, .out = values, .count = count, .type = SEAM_I64};
-  TRY(works_bind(&k->works, c->team, &(collective_arguments){ALLREDUCE, SEAM_MIN, 1, &work, NULL}));
+  TRY(works_bind(&k->works, c, &(collective_arguments){ALLREDUCE, SEAM_MIN, 1, &work, NULL}));
   k->works.signature.kind = CONTEXT_CALL;
   k->works.signature.digest++;
   k->path = &path_on_host;

@@ -3,8 +3,7 @@
 #include "base/sort.h"
 #include "collective/phases.h"
 #include "device/dot_layout.h"
-#include "device/source.h"
-#include "exchange/exchange.h"
+#include "device/program.h"
 #include "exchange/threads.h"
 #include "kernel/dot.h"
 
@@ -20,8 +19,8 @@ typedef struct {
 
 typedef struct {
   const dot_arguments *given;
-  device *device; /* NULL if no field is there */
-  device_stream stream;
+  device *device; /* the plan's, or NULL */
+  placement where;
   size_t nrows, nparts, most_groups, nthreads;
   uint64_t digest;
   /* In the call's scratch */
@@ -38,19 +37,19 @@ static bool is_on_device(const dot_call *d, const row *r) {
 
 /* ---- Checks ---- */
 
-static seam_status check_place(dot_call *d, device *dev, const field_list *list, int i) {
+static seam_status check_place(dot_call *d, const field_list *list, int i) {
   const seam_field *f = &list->fields[i];
-  if (!dev || list->entries == 0) return SEAM_OK;
-  if (f->space == SEAM_DEVICE && !d->device) {
-    TRY(device_use(d->device = dev, d->given->call ? d->given->call->stream : NULL, &d->stream));
-    if (dev->lacks_f64 || d->stream.capturing)
-      return FAIL(SEAM_ERR_UNAVAILABLE, "%s",
-                  dev->lacks_f64 ? "the device has no f64 arithmetic, in which inner products sum"
-                                 : "an inner product ends on the host, so no graph can record it");
-  }
+  if (!d->device || list->entries == 0) return SEAM_OK;
   uintptr_t address = 0;
-  TRY(field_locate(dev, f, list->entries, list->name, i, &address));
-  REQUIRE(f->space == SEAM_HOST || address % field_value_size(f) == 0,
+  TRY(field_locate(d->device, &d->where, f, list->entries, list->name, i, &address));
+  if (f->space == SEAM_HOST) return SEAM_OK;
+  if (d->device->lacks_f64)
+    return FAIL(SEAM_ERR_UNAVAILABLE,
+                "the device has no f64 arithmetic, in which inner products sum");
+  if (d->where.stream.capturing)
+    return FAIL(SEAM_ERR_UNAVAILABLE,
+                "an inner product ends on the host, so no graph can record it");
+  REQUIRE(address % field_value_size(f) == 0,
           "%s[%d] is not aligned to its type, as a device needs", list->name, i);
   return SEAM_OK;
 }
@@ -59,18 +58,18 @@ static size_t count_rows(const seam_field *x, const seam_field *y) {
   return x->stride || y->stride ? field_components(x) : 1;
 }
 
-static seam_status check_pair(dot_call *d, device *dev, int i) {
+static seam_status check_pair(dot_call *d, int i) {
   const dot_arguments *a = d->given;
   const field_list xs = {a->x, "x", a->pattern->n}, ys = {a->y, "y", a->pattern->n};
   const seam_field *x = &a->x[i], *y = &a->y[i];
-  TRY(field_check(&xs, i, SEAM_REPLACE, dev));
-  TRY(field_check_partner(&ys, &xs, i, SEAM_REPLACE, dev));
+  TRY(field_check(&xs, i, SEAM_REPLACE, d->device));
+  TRY(field_check_partner(&ys, &xs, i, SEAM_REPLACE, d->device));
   REQUIRE(x->type == SEAM_F64 || x->type == SEAM_F32,
           "x[%d] is %s, but inner products take f64 or f32", i, type_name(x->type));
   REQUIRE(x->space == y->space, "x[%d] and y[%d] must both be on the host or both on the device", i,
           i);
-  TRY(check_place(d, dev, &xs, i));
-  TRY(check_place(d, dev, &ys, i));
+  TRY(check_place(d, &xs, i));
+  TRY(check_place(d, &ys, i));
   const size_t rows = count_rows(x, y);
   d->nrows += rows;
   d->nparts += rows * dot_groups(a->pattern->n * (rows > 1 ? 1 : field_components(x)));
@@ -78,7 +77,7 @@ static seam_status check_pair(dot_call *d, device *dev, int i) {
   return SEAM_OK;
 }
 
-static seam_status check_arguments(dot_call *d, device *dev) {
+static seam_status check_arguments(dot_call *d) {
   const dot_arguments *a = d->given;
   REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but inner products have no flags",
           a->call->flags);
@@ -87,7 +86,7 @@ static seam_status check_arguments(dot_call *d, device *dev) {
   TRY(check_operation(a->op, a->npairs, a->x, "x"));
   REQUIRE(a->npairs == 0 || (a->y && a->results), "%s is NULL, but npairs is %d",
           a->y ? "results" : "y", a->npairs);
-  for (int i = 0; i < a->npairs; i++) TRY(check_pair(d, dev, i));
+  for (int i = 0; i < a->npairs; i++) TRY(check_pair(d, i));
   return SEAM_OK;
 }
 
@@ -160,13 +159,14 @@ static void sum_share(const void *call, size_t thread) {
               d->most_groups * (thread + 1) / d->nthreads);
 }
 
-static seam_status launch_row(const dot_call *d, const row *r) {
-  dot_state *s = d->given->state;
+static seam_status launch_row(const collectives *c, const dot_call *d, const row *r) {
+  device_pool *pool = &d->given->state->pool;
+  pool->device = d->device;
   if (!r->mask->on_device)
-    TRY(device_pool_take(&s->pool, mask_bytes(r->rows.count), r->mask->bits, &r->mask->on_device));
+    TRY(device_pool_take(pool, mask_bytes(r->rows.count), r->mask->bits, &r->mask->on_device));
   const seam_kernel k = {.blocks = (int64_t)dot_groups(r->rows.count),
                          .memory = {d->given->x[r->pair].data, d->given->y[r->pair].data,
-                                    r->mask->on_device, s->parts.handle},
+                                    r->mask->on_device, c->dot_parts.handle},
                          .numbers = {[DOT_X] = (uintptr_t)r->rows.x,
                                      [DOT_Y] = (uintptr_t)r->rows.y,
                                      [DOT_X_STEP] = r->rows.x_step,
@@ -175,31 +175,27 @@ static seam_status launch_row(const dot_call *d, const row *r) {
                                      [DOT_F32] = r->rows.f32,
                                      [DOT_INVARIANT] = r->rows.invariant,
                                      [DOT_FIRST_PART] = r->first_part}};
-  return device_launch(d->device, d->stream.handle, s->program, &k);
+  return device_launch(d->device, d->where.stream.handle, c->dot_program, &k);
 }
 
 /* Overwrites all parts, so it comes before the host's. */
-static seam_status sum_on_device(const dot_call *d) {
-  dot_state *s = d->given->state;
+static seam_status sum_on_device(collectives *c, const dot_call *d) {
   const size_t bytes = d->nparts * sizeof(dot_part);
-  s->pool.device = d->device;
-  if (!s->program) {
-    char *source = source_of_dot();
-    const seam_status status =
-        source ? device_program(d->device, source, &s->program) : SEAM_ERR_MEMORY;
-    free(source);
-    TRY(status);
-  }
-  if (++s->device_calls % TURNS_PER_TRIM == 0) device_pool_trim(&s->pool);
-  TRY(workspace_claim(&s->pool, &s->parts, d->stream, bytes, IN_DEVICE));
+  if (!c->dot_program) TRY(device_own_program(c->device, dot_text, &c->dot_program));
+  hook_lock(&c->queue.hook);
+  const seam_status status =
+      workspace_claim(&c->pool, &c->dot_parts, d->where.stream, bytes, IN_DEVICE);
+  hook_unlock(&c->queue.hook);
+  TRY(status);
   for (const row *r = d->rows; r < d->rows + d->nrows; r++)
-    if (is_on_device(d, r)) TRY(launch_row(d, r));
-  return device_transfer(d->device, d->stream.handle, s->parts.handle, 0, d->parts, bytes, false);
+    if (is_on_device(d, r)) TRY(launch_row(c, d, r));
+  return device_transfer(c->device, d->where.stream.handle, c->dot_parts.handle, 0, d->parts, bytes,
+                         false);
 }
 
-static seam_status sum_locally(dot_call *d) {
+static seam_status sum_locally(collectives *c, dot_call *d) {
   TRY(list_rows(d));
-  if (d->device) TRY(sum_on_device(d));
+  if (d->where.on_device) TRY(sum_on_device(c, d));
   const size_t threads = (size_t)d->given->plan->options.value[OPTION_THREADS];
   d->nthreads = threads > 1 && d->most_groups > 1 ? threads : 1;
   if (d->nthreads > 1)
@@ -222,13 +218,15 @@ static seam_status sum_locally(dot_call *d) {
 static seam_status store_results(collectives *c, collective_call *k) {
   (void)c;
   const call_signature *s = &k->works.signature;
-  for (uint32_t i = 0; k->status == SEAM_OK && i < s->nworks; i++)
-    k->results[i] = s->op == SEAM_SUM ? ((double *)k->scratch.data)[i]
-                                      : binned_total_value((binned_total *)k->scratch.data + i);
+  for (uint32_t i = 0; i < s->nworks; i++)
+    k->results[i] = s->op == SEAM_SUM
+                        ? ((double *)k->scratch.memory.data)[i]
+                        : binned_total_value((binned_total *)k->scratch.memory.data + i);
   return SEAM_OK;
 }
 
-static const call_path path_of_one_rank = {.open = store_results};
+static const call_path path_of_one_rank = {end_call, .finish = store_results},
+                       path_of_several = {start_within_node, .finish = store_results};
 
 /* An all-reduce is cut only at multiples of 64 bytes, so each total stays whole. */
 static seam_status bind_reduction(const collectives *c, collective_call *k, const dot_call *d) {
@@ -238,7 +236,7 @@ static seam_status bind_reduction(const collectives *c, collective_call *k, cons
                           .out = d->sums,
                           .count = a->npairs * (int64_t)(bytes / sizeof(double)),
                           .type = SEAM_F64};
-  TRY(works_bind(&k->works, c->team, &(collective_arguments){ALLREDUCE, SEAM_SUM, 1, &work, NULL}));
+  TRY(works_bind(&k->works, c, &(collective_arguments){ALLREDUCE, SEAM_SUM, 1, &work, NULL}));
   k->works.signature = (call_signature){.digest = d->digest,
                                         .values = (int64_t)a->plan_slot,
                                         .nworks = (uint32_t)a->npairs,
@@ -252,22 +250,24 @@ static seam_status bind_reduction(const collectives *c, collective_call *k, cons
 seam_status prepare_dot(collectives *c, collective_call *k, const void *arguments, bool split) {
   (void)split;
   const dot_arguments *a = arguments;
-  dot_call d = {.given = a, .digest = scramble(~a->plan_slot << 8 | (uint8_t)a->op)};
-  k->works.remembered = false;
-  k->path = c->team->size == 1 ? &path_of_one_rank : &path_on_host;
-  TRY(check_arguments(&d, a->plan->options.value[OPTION_DEVICE] ? c->device : NULL));
+  dot_call d = {.given = a,
+                .device = a->plan->options.value[OPTION_DEVICE] ? c->device : NULL,
+                .where.call = a->call,
+                .digest = scramble(~a->plan_slot << 8 | (uint8_t)a->op)};
+  k->works.repeatable = false;
+  k->path = c->team->size == 1 ? &path_of_one_rank : &path_of_several;
+  TRY(check_arguments(&d));
   const size_t npairs = (size_t)a->npairs;
   TRY(scratch_reserve(&k->scratch, (npairs + 1) * sizeof *d.sums + d.nparts * sizeof *d.parts +
                                        d.nrows * sizeof *d.rows));
-  d.sums = memset(k->scratch.data, 0, npairs * sizeof *d.sums);
+  d.sums = memset(k->scratch.memory.data, 0, npairs * sizeof *d.sums);
   d.parts = (dot_part *)(d.sums + npairs);
   d.rows = (row *)(d.parts + d.nparts);
-  TRY(sum_locally(&d));
+  TRY(sum_locally(c, &d));
   const work_list *last = &k->works;
   if (last->signature.digest != d.digest || npairs == 0 || last->at->in != (char *)d.sums)
     TRY(bind_reduction(c, k, &d));
   k->results = a->results;
-  if (c->team->size > 1) k->then = store_results;
   return SEAM_OK;
 }
 

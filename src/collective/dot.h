@@ -18,11 +18,8 @@ typedef struct dot_mask {
 /* What a plan keeps from its first inner product on. Starts zeroed. */
 typedef struct {
   dot_mask *masks;
-  size_t bytes; /* of those */
-  device_pool pool;
-  void *program;
-  workspace parts;
-  unsigned device_calls;
+  size_t bytes;     /* of those */
+  device_pool pool; /* of their copies on the device */
 } dot_state;
 
 typedef struct {

@@ -24,16 +24,21 @@ static void swap_works(collective_call *k) {
   k->works = other;
 }
 
-/* Runs a collective under the signature of the user's call. `then` must swap the works back. */
+/* Runs a collective under the signature of the user's call and, if it succeeds, `then`. */
 static seam_status run_pass(collectives *c, collective_call *k, collective_kind kind, seam_op op,
                             seam_work work, call_phase *then) {
   swap_works(k);
-  k->works.isa = c->isa;
-  fail_here(c, k,
-            works_bind(&k->works, c->team, &(collective_arguments){kind, op, 1, &work, NULL}));
+  fail_here(c, k, works_bind(&k->works, c, &(collective_arguments){kind, op, 1, &work, NULL}));
   k->works.signature = k->other_works.signature;
-  k->then = then;
-  return open_through_leaders(c, k);
+  k->after_pass = then;
+  return start_through_leaders(c, k);
+}
+
+seam_status end_pass(collectives *c, collective_call *k) {
+  call_phase *then = k->after_pass;
+  k->after_pass = NULL;
+  swap_works(k);
+  return has_failed(k) ? SEAM_OK : then(c, k);
 }
 
 static void pack_inputs(const collectives *c, const work_list *list, char *to) {
@@ -53,11 +58,9 @@ static void fold_spaced(const collectives *c, const work_list *list, interval pa
 }
 
 static seam_status fold_gathered(collectives *c, collective_call *k) {
-  swap_works(k);
-  if (k->status != SEAM_OK) return SEAM_OK;
   const work_list *list = &k->works;
   const interval all = {0, list->bytes};
-  char *first = (char *)k->scratch.data + own_block(c, list) * list->bytes;
+  char *first = (char *)k->scratch.memory.data + own_block(c, list) * list->bytes;
   fold_spaced(c, list, all, first, count_blocks(c, list) * list->bytes, first);
   works_unpack(list, all, 0, first);
   return SEAM_OK;
@@ -66,8 +69,8 @@ static seam_status fold_gathered(collectives *c, collective_call *k) {
 static seam_status gather_terms(collectives *c, collective_call *k) {
   const size_t bytes = count_blocks(c, &k->works) * k->works.bytes;
   fail_here(c, k, scratch_reserve(&k->scratch, (size_t)c->team->size * bytes));
-  if (k->status != SEAM_OK) return open_through_leaders(c, k);
-  char *all = k->scratch.data, *own = all + (size_t)c->team->rank * bytes;
+  if (has_failed(k)) return start_through_leaders(c, k);
+  char *all = k->scratch.memory.data, *own = all + (size_t)c->team->rank * bytes;
   pack_inputs(c, &k->works, own);
   const seam_work work = {.in = own, .out = all, .count = (int64_t)bytes, .type = SEAM_U8};
   return run_pass(c, k, ALLGATHER, SEAM_REPLACE, work, fold_gathered);
@@ -92,13 +95,12 @@ typedef struct {
 } transposition;
 
 static char *share_at(const collectives *c, const collective_call *k, int index) {
-  return ((transposition *)k->scratch.data)->shares + (size_t)index * share_bytes(c, &k->works);
+  return ((transposition *)k->scratch.memory.data)->shares +
+         (size_t)index * share_bytes(c, &k->works);
 }
 
 static seam_status unpack_shares(collectives *c, collective_call *k) {
-  swap_works(k);
-  if (k->status == SEAM_OK)
-    works_unpack(&k->works, (interval){0, k->works.bytes}, 0, share_at(c, k, 0));
+  works_unpack(&k->works, (interval){0, k->works.bytes}, 0, share_at(c, k, 0));
   return SEAM_OK;
 }
 
@@ -118,7 +120,7 @@ static seam_status fold_share(collectives *c, collective_call *k) {
 static seam_status test_shares(collectives *c, collective_call *k, bool *arrived) {
   MPI_Status statuses[2 * MAX_SORTED_TERMS];
   int done = 0;
-  TRY_MPI(MPI_Testall(2 * c->team->size, ((transposition *)k->scratch.data)->requests, &done,
+  TRY_MPI(MPI_Testall(2 * c->team->size, ((transposition *)k->scratch.memory.data)->requests, &done,
                       statuses));
   *arrived = done;
   return SEAM_OK;
@@ -127,10 +129,8 @@ static seam_status test_shares(collectives *c, collective_call *k, bool *arrived
 /* The ranks agree on the call by now, so each knows the length of what it receives. */
 static seam_status send_shares(collectives *c, collective_call *k) {
   static const other_step step = {test_shares, "other ranks' terms"};
-  swap_works(k);
-  if (k->status != SEAM_OK) return SEAM_OK;
   pack_inputs(c, &k->works, share_at(c, k, 0));
-  MPI_Request *request = ((transposition *)k->scratch.data)->requests;
+  MPI_Request *request = ((transposition *)k->scratch.memory.data)->requests;
   const int bytes = (int)share_bytes(c, &k->works), tag = c->node.tags.tag + 1;
   for (int rank = 0; rank < c->team->size; rank++) {
     TRY_MPI(MPI_Irecv(share_at(c, k, c->team->size + rank), bytes, MPI_BYTE, rank, tag,
@@ -172,7 +172,7 @@ static size_t count_scalars(const work_list *list) {
 /* The scratch holds the sums, the scales and the packed values, each for all blocks. */
 static scalar first_scalar(const collectives *c, const collective_call *k, size_t block) {
   const size_t count = count_scalars(&k->works), all = count * count_blocks(c, &k->works);
-  int64_t *sums = k->scratch.data;
+  int64_t *sums = k->scratch.memory.data;
   int32_t *scales = (int32_t *)(sums + 2 * all);
   return (scalar){(char *)(scales + all) + block * k->works.bytes, scales + block * count,
                   sums + 2 * block * count};
@@ -229,8 +229,6 @@ static void from_fixed_point(scalar s, int lane) {
 }
 
 static seam_status take_sums(collectives *c, collective_call *k) {
-  swap_works(k);
-  if (k->status != SEAM_OK) return SEAM_OK;
   const scalar own = first_scalar(c, k, own_block(c, &k->works));
   for_each_scalar(&k->works, own, from_fixed_point);
   works_unpack(&k->works, (interval){0, k->works.bytes}, 0, own.value);
@@ -238,11 +236,9 @@ static seam_status take_sums(collectives *c, collective_call *k) {
 }
 
 static seam_status take_scales(collectives *c, collective_call *k) {
-  swap_works(k);
-  if (k->status != SEAM_OK) return SEAM_OK;
   for (size_t i = 0; i < count_blocks(c, &k->works); i++)
     for_each_scalar(&k->works, first_scalar(c, k, i), to_fixed_point);
-  const seam_work work = {.in = k->scratch.data,
+  const seam_work work = {.in = k->scratch.memory.data,
                           .out = first_scalar(c, k, own_block(c, &k->works)).sum,
                           .count = 2 * (int64_t)count_scalars(&k->works),
                           .type = SEAM_I64};
@@ -253,7 +249,7 @@ static seam_status reduce_scales(collectives *c, collective_call *k) {
   const size_t blocks = count_blocks(c, &k->works), count = blocks * count_scalars(&k->works);
   const size_t bytes = count * (2 * sizeof(int64_t) + sizeof(int32_t)) + blocks * k->works.bytes;
   fail_here(c, k, scratch_reserve(&k->scratch, bytes));
-  if (k->status != SEAM_OK) return open_through_leaders(c, k);
+  if (has_failed(k)) return start_through_leaders(c, k);
   const scalar first = first_scalar(c, k, 0);
   pack_inputs(c, &k->works, first.value);
   for (size_t i = 0; i < blocks; i++) for_each_scalar(&k->works, first_scalar(c, k, i), find_scale);
@@ -262,7 +258,7 @@ static seam_status reduce_scales(collectives *c, collective_call *k) {
   return run_pass(c, k, ALLREDUCE, SEAM_MAX, work, take_scales);
 }
 
-seam_status open_invariant_sum(collectives *c, collective_call *k) {
+seam_status start_invariant_sum(collectives *c, collective_call *k) {
   if (c->team->size > MAX_SORTED_TERMS) return reduce_scales(c, k);
   const size_t share = share_bytes(c, &k->works);
   return share >= LEAST_SHARED_BYTES && share <= INT_MAX ? transpose_terms(c, k)

@@ -4,7 +4,7 @@
 
 static bool is_second(const leaders *l) { return l->pair.ranks && l->pair.index < l->index; }
 
-/* A longer opening travels as two messages. Over TCP each then leaves without a handshake. */
+/* A longer slot travels as two messages. Over TCP each then leaves without a handshake. */
 enum { FIRST_PART_BYTES = SLOT_BYTES / 2 };
 
 static seam_status receive(leaders *l, void *data, size_t bytes) {
@@ -24,8 +24,7 @@ seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, 
   return to ? receive(l, to, room) : SEAM_OK;
 }
 
-seam_status leaders_start_opening(leaders *l, const slot_header *from, slot_header *to,
-                                  size_t room) {
+seam_status leaders_start_slots(leaders *l, const slot_header *from, slot_header *to, size_t room) {
   const size_t first = from ? LESSER(from->length, FIRST_PART_BYTES) : 0;
   TRY(leaders_start(l, from, first, to, LESSER(room, FIRST_PART_BYTES)));
   l->receiving = to;

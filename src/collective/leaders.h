@@ -46,7 +46,7 @@ typedef struct {
   butterfly_step steps[2 * MOST_LEVELS + 2], *now, *end;
   MPI_Request requests[3]; /* a receive, and two sends */
   bool waiting;            /* for those */
-  slot_header *receiving;  /* an opening whose length is not known yet */
+  slot_header *receiving;  /* a slot whose length is not known yet */
 } leaders;
 
 /* Collective. Follow it with an agreement. */
@@ -59,9 +59,9 @@ void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells);
 /* Starts those messages with the present partner whose buffers are not NULL. */
 seam_status leaders_start(leaders *l, const void *from, size_t bytes, void *to, size_t room);
 
-/* The same for a call's opening, whose header gives its length. */
-seam_status leaders_start_opening(leaders *l, const slot_header *from, slot_header *to,
-                                  size_t room);
+/* The same for a call's first step, whose messages are slots with their lengths in their headers.
+ */
+seam_status leaders_start_slots(leaders *l, const slot_header *from, slot_header *to, size_t room);
 seam_status leaders_test(leaders *l, bool *arrived);
 
 #endif

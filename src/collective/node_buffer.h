@@ -16,17 +16,16 @@ typedef struct {
   uint8_t kind, op, type, unused;
 } call_signature;
 
-/* What a call's first payload has in place of values. */
 typedef enum {
-  OFFER_NOTHING,
-  OFFER_WINDOWS, /* where the works lie in windows */
-  OFFER_KERNEL   /* they are on a GPU, where the kernel could run the call */
-} offer;
+  PAYLOAD_VALUES,
+  PAYLOAD_WINDOWS, /* no values, but where the works lie in host windows */
+  PAYLOAD_GPU      /* no values: the works are on a GPU, where the kernel could run the call */
+} payload_kind;
 
 typedef struct {
   uint32_t rank : 29;
   uint32_t failed : 1; /* the payload is the cause, in words */
-  uint32_t offer : 2;
+  uint32_t payload_kind : 2;
 } slot_sender;
 
 typedef struct {
@@ -48,7 +47,7 @@ typedef struct {
 } node_slot;
 
 /* Who reads whom in a step. FROM_LEADER comes after each TO_LEADER, and nowhere else. */
-typedef enum { TO_ALL, TO_LEADER, FROM_LEADER } direction;
+typedef enum { TO_ALL, TO_LEADER, FROM_LEADER } slot_readers;
 
 typedef struct {
   team *team;
@@ -94,7 +93,7 @@ static inline void swap_slots(node_buffer *b) {
 }
 
 /* Posts the next slot with this much payload. Neither call waits. */
-seam_status node_buffer_post(node_buffer *b, direction way, size_t bytes);
+seam_status node_buffer_post(node_buffer *b, slot_readers way, size_t bytes);
 seam_status node_buffer_test(node_buffer *b, bool *arrived);
 
 /* The rank that the last step is waiting for, or -1. It may itself be waiting for another. */

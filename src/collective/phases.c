@@ -3,26 +3,30 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-size_t write_header(const collectives *c, const collective_call *k, slot_header *h, size_t bytes,
-                    offer offered) {
-  if (k->status != SEAM_OK) memcpy(h + 1, k->cause, bytes = sizeof k->cause);
+size_t write_header(const collectives *c, const collective_call *k, slot_header *h,
+                    payload_kind kind, size_t bytes) {
+  if (has_failed(k)) memcpy(h + 1, k->error.cause, bytes = sizeof k->error.cause);
   /* Straight into place: a stall between the stores would let a polling reader take the line. */
   h->signature = k->works.signature;
-  h->sender =
-      (slot_sender){(uint32_t)c->team->rank & 0x1fffffff, k->status != SEAM_OK, offered & 3U};
+  h->sender = (slot_sender){(uint32_t)c->team->rank & 0x1fffffff, has_failed(k), kind & 3U};
   return bytes;
+}
+
+seam_status end_call(collectives *c, collective_call *k) {
+  (void)c, (void)k;
+  return SEAM_OK;
 }
 
 void fail_here(const collectives *c, collective_call *k, seam_status status) {
   if (status == SEAM_OK) return;
-  k->status = status;
-  snprintf(k->cause, sizeof k->cause, "rank %d: %.480s", c->team->rank, error_text());
+  k->error.status = status;
+  snprintf(k->error.cause, sizeof k->error.cause, "rank %d: %.480s", c->team->rank, error_text());
 }
 
 RARE void fail_by_peer(collective_call *k, const char *cause) {
-  if (k->status != SEAM_OK) return;
-  k->status = SEAM_ERR_PEER;
-  snprintf(k->cause, sizeof k->cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
+  if (has_failed(k)) return;
+  k->error.status = SEAM_ERR_PEER;
+  snprintf(k->error.cause, sizeof k->error.cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
 }
 
 enum { CALL_TEXT_SIZE = 160 };
@@ -63,16 +67,16 @@ RARE void compare_calls(collective_call *k, const slot_header *a, const slot_hea
 
 bool node_agrees(const collectives *c, collective_call *k) {
   const node_buffer *b = &c->node;
-  bool alike = k->status == SEAM_OK;
+  bool alike = !has_failed(k);
   for (int i = 0; i < b->size; i++) {
     const node_slot *n = posted_slot(b, i);
     if (i == b->index) continue;
     if (n->header.sender.failed) fail_by_peer(k, n->payload);
     alike = alike && n->header.signature.digest == k->works.signature.digest;
   }
-  for (int i = 1; !alike && k->status == SEAM_OK && i < b->size; i++)
+  for (int i = 1; !alike && !has_failed(k) && i < b->size; i++)
     compare_calls(k, &posted_slot(b, 0)->header, &posted_slot(b, i)->header);
-  return k->status == SEAM_OK;
+  return !has_failed(k);
 }
 
 array_terms slot_terms(const collectives *c, size_t offset) {

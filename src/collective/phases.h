@@ -3,38 +3,57 @@
 #define SEAM_COLLECTIVE_PHASES_H
 
 #include "collective/collective.h"
-#include "kernel/arrays.h"
+
+/* A short call takes a hundred nanoseconds, so its phases are inlined whole, but for these. */
+#define APART __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
 
 /* A call's first phase. */
-call_phase open_within_node, open_through_leaders, open_invariant_sum;
+call_phase start_within_node, start_through_leaders, start_invariant_sum;
 
-/* Each follows an opening on one node; the second, one in which all ranks offered windows. */
+/* Each follows a first step on one node; the second, one in which all works lay in windows. */
 call_phase copy_within_node, run_in_windows;
 
-/* Whether the call can run in place in windows; if so, writes its opening of *bytes. */
-bool offer_windows(collectives *c, const collective_call *k, size_t *bytes);
+/* The first does nothing. The second follows each pass of an invariant sum. */
+call_phase end_call, end_pass;
 
-/* Gives a leader room for this many bytes, and for any call's opening. */
+/* If the call can run in place in host windows, writes its first payload. Returns its bytes, or 0.
+ */
+size_t write_window_payload(collectives *c, const work_list *list);
+
+/* Gives a leader room for this many bytes, and for any call's first step. */
 seam_status reserve_leader(collectives *c, size_t bytes);
 
+/* For a context with a device. The status is a kernel's failure, after which all calls fail. */
+seam_status gpu_path_open(collectives *c, const options *o);
+seam_status gpu_path_status(const struct gpu_path *g);
+void gpu_path_close(struct gpu_path *g);
+
+/* Chooses the path of a call with works on a device, and brings them to the host if it must. */
+seam_status prepare_on_device(collectives *c, collective_call *k, bool split);
+
 static inline bool on_one_node(const collectives *c) { return c->leaders.count == 1; }
+static inline bool has_failed(const collective_call *k) { return k->error.status != SEAM_OK; }
+
+static inline const void *posted_payload(const collectives *c, int index) {
+  return posted_slot(&c->node, index)->payload;
+}
 
 /* Writes the call's header. If the call has failed, its cause becomes the payload behind that.
  * Returns the bytes of the payload. */
-size_t write_header(const collectives *c, const collective_call *k, slot_header *h, size_t bytes,
-                    offer offered);
+size_t write_header(const collectives *c, const collective_call *k, slot_header *h,
+                    payload_kind kind, size_t bytes);
 
 /* Posts the next slot under the call's header. */
-static inline seam_status post_towards(collectives *c, collective_call *k, direction way,
-                                       size_t bytes, offer offered, call_phase *next) {
+static inline seam_status post_as(collectives *c, collective_call *k, slot_readers way,
+                                  payload_kind kind, size_t bytes, call_phase *next) {
   k->next = next;
-  bytes = write_header(c, k, &next_slot(&c->node)->header, bytes, offered);
+  bytes = write_header(c, k, &next_slot(&c->node)->header, kind, bytes);
   return node_buffer_post(&c->node, way, bytes);
 }
 
-static inline seam_status post(collectives *c, collective_call *k, size_t bytes, offer offered,
-                               call_phase *next) {
-  return post_towards(c, k, TO_ALL, bytes, offered, next);
+static inline seam_status post(collectives *c, collective_call *k, size_t bytes, call_phase *next) {
+  return post_as(c, k, TO_ALL, PAYLOAD_VALUES, bytes, next);
 }
 
 /* Unless `status` is SEAM_OK, fails the call with this thread's last failure. */
@@ -46,14 +65,13 @@ void fail_by_peer(collective_call *k, const char *cause);
 /* Fails the call on any difference between the headers, in the same words on every rank. */
 void compare_calls(collective_call *k, const slot_header *a, const slot_header *b);
 
-/* Whether the call goes on, given the openings on the node buffer. Equal on all ranks of the node.
- */
+/* Whether the call goes on, given the slots of its first step. Equal on all ranks of the node. */
 bool node_agrees(const collectives *c, collective_call *k);
 
-static inline int count_offers(const collectives *c, offer offered) {
+static inline int count_payloads(const collectives *c, payload_kind kind) {
   int count = 0;
   for (int i = 0; i < c->node.size; i++)
-    count += posted_slot(&c->node, i)->header.sender.offer == offered;
+    count += posted_slot(&c->node, i)->header.sender.payload_kind == kind;
   return count;
 }
 

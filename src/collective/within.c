@@ -87,7 +87,7 @@ static seam_status take_slices(collectives *c, collective_call *k) {
 static seam_status post_slice(collectives *c, collective_call *k) {
   const interval own = node_slice(c, k->range, c->node.index);
   fold_slots(c, k, own, own.from - k->range.from, c->node.size, next_slot(&c->node)->payload);
-  return post(c, k, range_size(own), OFFER_NOTHING, take_slices);
+  return post(c, k, range_size(own), take_slices);
 }
 
 /* Whether the ranks should each fold a slice, at the price of one more step. */
@@ -111,7 +111,7 @@ static seam_status write_back(collectives *c, collective_call *k) {
     c->terms[b->index] = piece_in(&p, 0);
     fold_back(&p.work->kernel, &t, b->index, p.bytes, piece_out(&p, 0));
   }
-  return post(c, k, 0, OFFER_NOTHING, take_written_back);
+  return post(c, k, 0, take_written_back);
 }
 
 static seam_status take_inputs(collectives *c, collective_call *k) {
@@ -128,25 +128,24 @@ static seam_status take_inputs(collectives *c, collective_call *k) {
 
 APART static seam_status next_inputs(collectives *c, collective_call *k) {
   next_range(k, range_limit(c, k));
-  return post(c, k, pack_inputs(c, k), OFFER_NOTHING, take_inputs);
+  return post(c, k, pack_inputs(c, k), take_inputs);
 }
 
-__attribute__((flatten)) static seam_status take_opening(collectives *c, collective_call *k) {
+__attribute__((flatten)) static seam_status take_first_step(collectives *c, collective_call *k) {
   if (!node_agrees(c, k)) return SEAM_OK;
-  if (count_offers(c, OFFER_NOTHING) == c->node.size) return take_inputs(c, k);
+  if (count_payloads(c, PAYLOAD_VALUES) == c->node.size) return take_inputs(c, k);
   k->range = (interval){0, 0};
-  if (count_offers(c, OFFER_WINDOWS) == c->node.size) return run_in_windows(c, k);
+  if (count_payloads(c, PAYLOAD_WINDOWS) == c->node.size) return run_in_windows(c, k);
   /* Ranks that hoped for the kernel must bring their works down first, which may fail. */
-  if (count_offers(c, OFFER_KERNEL) == 0) return copy_within_node(c, k);
-  k->next = open_within_node;
+  if (count_payloads(c, PAYLOAD_GPU) == 0) return copy_within_node(c, k);
+  k->next = start_within_node;
   return SEAM_OK;
 }
 
-__attribute__((flatten)) seam_status open_within_node(collectives *c, collective_call *k) {
-  size_t bytes = 0;
-  if (k->status != SEAM_OK) return post(c, k, 0, OFFER_NOTHING, take_opening);
-  if (c->windows.count && offer_windows(c, k, &bytes))
-    return post(c, k, bytes, OFFER_WINDOWS, take_opening);
+__attribute__((flatten)) seam_status start_within_node(collectives *c, collective_call *k) {
+  if (has_failed(k)) return post(c, k, 0, take_first_step);
+  const size_t bytes = c->windows.on_host ? write_window_payload(c, &k->works) : 0;
+  if (bytes) return post_as(c, k, TO_ALL, PAYLOAD_WINDOWS, bytes, take_first_step);
   next_range(k, range_limit(c, k));
-  return post(c, k, pack_inputs(c, k), OFFER_NOTHING, take_opening);
+  return post(c, k, pack_inputs(c, k), take_first_step);
 }

@@ -1,13 +1,14 @@
-#include "collective/works.h"
-
-#include "exchange/fields.h"
+#include "collective/collective.h"
 
 #include <inttypes.h>
 
+/* No array is this large, and below it no offset overflows. */
+#define MOST_PACKED_BYTES ((uint64_t)1 << 56)
+
 enum { COMPARED_WORKS = 64 }; /* beyond which comparing every pair would cost too much */
 
-static seam_status check_work(const seam_work *w, int i, seam_op op) {
-  TRY(check_values("works", i, op, w->type, w->size, w->space));
+static seam_status check_work(const seam_work *w, int i, seam_op op, bool has_device) {
+  TRY(check_values("works", i, op, w->type, w->size, w->space, has_device || w->count <= 0));
   REQUIRE(w->count >= 0, "works[%d].count is negative: %" PRId64, i, w->count);
   REQUIRE(w->count == 0 || (w->in && w->out), "works[%d].%s is NULL, but its count is %" PRId64, i,
           w->in ? "out" : "in", w->count);
@@ -22,14 +23,16 @@ static uint64_t mix(uint64_t digest, uint64_t word) {
   return digest ^ digest >> 29;
 }
 
-static seam_status append(work_list *list, const team *t, const collective_arguments *a, int i) {
+static seam_status append(work_list *list, const collectives *c, const collective_arguments *a,
+                          int i) {
   const seam_work *w = &a->works[i];
-  TRY(check_work(w, i, a->op));
+  const size_t ranks = (size_t)c->team->size;
+  TRY(check_work(w, i, a->op, c->device));
   const bool copied = a->op == SEAM_REPLACE, widened = !copied && type_is_narrow(w->type);
   const size_t size = w->type == SEAM_OPAQUE ? (size_t)w->size : type_table[w->type].size;
   const size_t packed = widened ? sizeof(float) : size;
   size_t all_blocks = 0;
-  REQUIRE(!__builtin_mul_overflow((size_t)w->count, packed * (size_t)t->size, &all_blocks) &&
+  REQUIRE(!__builtin_mul_overflow((size_t)w->count, packed * ranks, &all_blocks) &&
               all_blocks <= MOST_PACKED_BYTES - list->bytes,
           "works[%d].count is %" PRId64 ", which is more than any memory holds", i, w->count);
   call_signature *s = &list->signature;
@@ -43,18 +46,20 @@ static seam_status append(work_list *list, const team *t, const collective_argum
   b->start = copied ? list->bytes : round_up(list->bytes, packed);
   b->bytes = (size_t)w->count * packed;
   b->block = (size_t)w->count * size;
-  b->type = w->type;
   b->shrink = !widened ? 0 : size == 1 ? 2 : 1;
-  b->given = i;
-  b->kernel = array_kernel_select(list->isa, a->op, widened ? SEAM_F32 : w->type);
+  b->index = i;
+  b->kernel = array_kernel_select(c->isa, a->op, widened ? SEAM_F32 : w->type);
+  b->in_bytes = list->kind == REDUCE_SCATTER ? b->block * ranks : b->block;
+  b->out_bytes = list->kind == ALLGATHER ? b->block * ranks : b->block;
+  b->given = *w;
   list->bytes = b->start + b->bytes;
   list->widened |= widened;
   list->invariant |= b->kernel.op == SEAM_SUM_INVARIANT;
   return SEAM_OK;
 }
 
-seam_status works_bind(work_list *list, const team *t, const collective_arguments *a) {
-  list->remembered = false;
+seam_status works_bind(work_list *list, const collectives *c, const collective_arguments *a) {
+  list->repeatable = false;
   REQUIRE(!a->call || a->call->flags == 0, "call.flags is %#x, but collectives have no flags",
           a->call->flags);
   TRY(check_operation(a->op, a->nworks, a->works, "works"));
@@ -68,42 +73,34 @@ seam_status works_bind(work_list *list, const team *t, const collective_argument
                                      .kind = (uint8_t)a->kind,
                                      .op = (uint8_t)a->op,
                                      .type = a->nworks ? (uint8_t)a->works[0].type : 0};
-  for (int i = 0; i < a->nworks; i++) TRY(append(list, t, a, i));
+  for (int i = 0; i < a->nworks; i++) TRY(append(list, c, a, i));
   return SEAM_OK;
-}
-
-void works_remember(work_list *list, const collective_arguments *a) {
-  list->remembered = a->nworks <= FEW_WORKS;
-  for (int i = 0; list->remembered && i < a->nworks; i++) list->given[i] = a->works[i];
 }
 
 static bool overlap(const char *a, size_t a_bytes, const char *b, size_t b_bytes) {
   return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
 }
 
-static seam_status check_in_place(work_list *list, const bound_work *w, const team *t) {
-  const size_t in = work_in_bytes(list, w, t), out = work_out_bytes(list, w, t);
-  if (!overlap(w->in, in, w->out, out)) return SEAM_OK;
-  const size_t own = in == out ? 0 : (size_t)t->rank * w->block;
-  if (in < out ? w->in == w->out + own : w->out == w->in + own) return SEAM_OK;
+static seam_status check_in_place(work_list *list, const bound_work *w, int rank) {
+  if (!overlap(w->in, w->in_bytes, w->out, w->out_bytes)) return SEAM_OK;
+  const size_t own = w->in_bytes == w->out_bytes ? 0 : (size_t)rank * w->block;
+  if (w->in_bytes < w->out_bytes ? w->in == w->out + own : w->out == w->in + own) return SEAM_OK;
   REQUIRE(w->in == w->out,
           "works[%d].in and .out overlap; in place they are equal, or the shorter is this rank's "
           "block of the longer",
-          w->given);
+          w->index);
   list->crossed = true;
   return SEAM_OK;
 }
 
-seam_status works_check_arrays(work_list *list, const team *t) {
+seam_status works_check_arrays(work_list *list, int rank) {
   for (const bound_work *w = list->at; w < list->end; w++) {
-    TRY(check_in_place(list, w, t));
-    const size_t in = work_in_bytes(list, w, t), out = work_out_bytes(list, w, t);
-    for (const bound_work *v = w - LESSER(w - list->at, COMPARED_WORKS); v < w; v++) {
-      const size_t other_out = work_out_bytes(list, v, t);
-      REQUIRE(!overlap(w->out, out, v->out, other_out) && !overlap(w->in, in, v->out, other_out) &&
-                  !overlap(w->out, out, v->in, work_in_bytes(list, v, t)),
-              "works[%d] and works[%d] overlap; only their inputs may", v->given, w->given);
-    }
+    TRY(check_in_place(list, w, rank));
+    for (const bound_work *v = w - LESSER(w - list->at, COMPARED_WORKS); v < w; v++)
+      REQUIRE(!overlap(w->out, w->out_bytes, v->out, v->out_bytes) &&
+                  !overlap(w->in, w->in_bytes, v->out, v->out_bytes) &&
+                  !overlap(w->out, w->out_bytes, v->in, v->in_bytes),
+              "works[%d] and works[%d] overlap; only their inputs may", v->index, w->index);
   }
   return SEAM_OK;
 }
@@ -118,23 +115,4 @@ const bound_work *works_find(const work_list *list, size_t offset) {
       high = middle;
   }
   return low;
-}
-
-seam_status scratch_reserve(scratch *s, size_t bytes) {
-  s->needed = GREATER(s->needed, bytes);
-  if (bytes <= s->capacity) return SEAM_OK;
-  void *data = allocate(bytes, 1);
-  if (!data) return SEAM_ERR_MEMORY;
-  free(s->data);
-  *s = (scratch){data, bytes, s->needed};
-  return SEAM_OK;
-}
-
-void scratch_trim(scratch *s) {
-  scratch smaller = {0};
-  if (s->capacity / 2 > s->needed && scratch_reserve(&smaller, s->needed) == SEAM_OK) {
-    free(s->data);
-    *s = smaller;
-  }
-  s->needed = 0;
 }

@@ -1,4 +1,5 @@
-/* Checks a call's works, and lays them end to end in one packed sequence of bytes.
+/* Checks a call's works, which are its seam_work arguments, and lays them end to end in one packed
+ * sequence of bytes.
  *
  * Each work is aligned to its values, so that the sequence may be cut at any multiple of GRAIN,
  * wherever the works end. Narrow floats that are to be folded are f32 there. */
@@ -9,26 +10,7 @@
 #include "device/collective.h"
 #include "kernel/arrays.h"
 
-/* A short call takes a hundred nanoseconds, so its phases are inlined whole, but for these. */
-#define APART __attribute__((noinline))
-#define RARE __attribute__((cold, noinline))
-
-enum { GRAIN = 16, FEW_WORKS = 8 };
-
-/* No array is this large, and below it no offset overflows. */
-#define MOST_PACKED_BYTES ((uint64_t)1 << 56)
-
-/* A buffer that is trimmed now and then to what recent calls have needed. */
-typedef struct {
-  void *data;
-  size_t capacity, needed;
-} scratch;
-
-/* Keeps the old memory on failure, but not its contents on success. */
-seam_status scratch_reserve(scratch *s, size_t bytes);
-
-/* Shrinks it to what was reserved since the last time, and loses its contents. */
-void scratch_trim(scratch *s);
+enum { GRAIN = 16 };
 
 /* Kinds of signature that follow those of collective_kind. Both run as all-reduces. */
 enum { INNER_PRODUCT = REDUCE_SCATTER + 1, CONTEXT_CALL };
@@ -38,25 +20,24 @@ typedef struct {
   char *out;
   size_t start, bytes; /* in the packed bytes */
   size_t block;        /* bytes in one rank's block of the user's arrays */
-  seam_type type;
-  int shrink; /* the user's values are 2^shrink times smaller than the packed ones */
-  int given;  /* its index among the user's works */
+  int shrink;          /* the user's values are 2^shrink times smaller than the packed ones */
+  int index;           /* among the user's works */
   array_kernel kernel;
+  size_t in_bytes, out_bytes; /* of the user's arrays */
+  seam_work given;
 } bound_work;
 
 /* Works with no values are left out. */
 typedef struct {
-  isa_id isa;
   collective_kind kind;
   buffer memory;
   bound_work *at, *end;
   size_t bytes;
   bool widened;
-  bool crossed;   /* some work is in place, but not in this rank's block */
-  bool invariant; /* some work's fold needs all its terms at once */
+  bool crossed;    /* some work is in place, but not in this rank's block */
+  bool invariant;  /* some work's fold needs all its terms at once */
+  bool repeatable; /* it has passed all checks, and leaves out no work */
   call_signature signature;
-  bool remembered;
-  seam_work given[FEW_WORKS];
 } work_list;
 
 typedef struct {
@@ -67,34 +48,26 @@ typedef struct {
   const seam_call *call;
 } collective_arguments;
 
-/* Checks all but the arrays. */
-seam_status works_bind(work_list *list, const team *t, const collective_arguments *a);
+typedef struct collectives collectives;
 
-/* Checks how the arrays overlap. */
-seam_status works_check_arrays(work_list *list, const team *t);
+/* The first checks all but the arrays, and the second how those overlap. */
+seam_status works_bind(work_list *list, const collectives *c, const collective_arguments *a);
+seam_status works_check_arrays(work_list *list, int rank);
 
-/* Solvers repeat a call, which then needs no new checks. Remember it once it has passed them. */
-void works_remember(work_list *list, const collective_arguments *a);
+static inline size_t count_works(const work_list *list) { return (size_t)(list->end - list->at); }
 
+/* Solvers repeat a call, which then needs no new checks. */
 static inline bool works_repeat(const work_list *list, const collective_arguments *a) {
   const call_signature *s = &list->signature;
-  bool same = list->remembered && s->kind == a->kind && s->op == a->op &&
+  bool same = list->repeatable && s->kind == a->kind && s->op == a->op &&
               s->nworks == (uint32_t)a->nworks && a->works && (!a->call || !a->call->flags);
   for (int i = 0; same && i < a->nworks; i++) {
-    const seam_work *w = &a->works[i], *v = &list->given[i];
+    const seam_work *w = &a->works[i], *v = &list->at[i].given;
     same = w->in == v->in && w->out == v->out && w->count == v->count && w->type == v->type &&
            w->space == v->space && w->size == v->size && w->in_offset == v->in_offset &&
            w->out_offset == v->out_offset;
   }
   return same;
-}
-
-static inline size_t work_in_bytes(const work_list *list, const bound_work *w, const team *t) {
-  return list->kind == REDUCE_SCATTER ? w->block * (size_t)t->size : w->block;
-}
-
-static inline size_t work_out_bytes(const work_list *list, const bound_work *w, const team *t) {
-  return list->kind == ALLGATHER ? w->block * (size_t)t->size : w->block;
 }
 
 /* What one work has in a range of the packed bytes. */
@@ -129,14 +102,15 @@ static inline char *piece_out(const piece *p, int block) {
 /* Between the user's arrays and memory that holds the packed form. */
 INLINE void piece_pack(const piece *p, int block, char *to) {
   if (p->work->shrink)
-    fold_convert(p->bytes / sizeof(float), p->work->type, piece_in(p, block), SEAM_F32, to);
+    fold_convert(p->bytes / sizeof(float), p->work->given.type, piece_in(p, block), SEAM_F32, to);
   else
     memcpy(to, piece_in(p, block), p->bytes);
 }
 
 INLINE void piece_unpack(const piece *p, int block, const char *from) {
   if (p->work->shrink)
-    fold_convert(p->bytes / sizeof(float), SEAM_F32, from, p->work->type, piece_out(p, block));
+    fold_convert(p->bytes / sizeof(float), SEAM_F32, from, p->work->given.type,
+                 piece_out(p, block));
   else if (from != piece_out(p, block))
     memcpy(piece_out(p, block), from, p->bytes);
 }

@@ -8,18 +8,17 @@
 
 /* Starts with the members up to `timeout`. */
 typedef struct {
-  device *device;
+  device_pool pool;
   int rank, ranks;
   int64_t timeout; /* of every wait on the device, in nanoseconds */
-  void *window, *program;
+  void *mailbox, *program;
   waiting_kernels launched; /* the stream of split calls, and an event after the last launch */
-  device_pool pool;
   device_memory report;
-  device_memory test, test_mirror;
+  workspace test;
   buffer tables;
   size_t ntables;
   uint64_t calls;
-} launcher;
+} collective_kernel;
 
 typedef struct {
   collective_kind kind;
@@ -29,28 +28,29 @@ typedef struct {
   size_t table_bytes;
 } gpu_call;
 
-size_t launcher_window_bytes(int ranks);
+size_t collective_mailbox_bytes(int ranks);
 
 /* Compiles the kernel. Close it also after a failure. */
-seam_status launcher_open(launcher *l);
-void launcher_close(launcher *l);
+seam_status collective_kernel_open(collective_kernel *k);
+void collective_kernel_close(collective_kernel *k);
 
-/* Takes all ranks' zeroed windows, as this process maps them. */
-seam_status launcher_connect(launcher *l, void *const *windows);
+/* Takes this rank's zeroed mailbox, with all other ranks' mapped. */
+seam_status collective_kernel_connect(collective_kernel *k, const ipc_memory *mailbox);
 
 /* Once all ranks are connected. Queues sums of known values in each protocol that uses the slots,
- * whose waits last `timeout`. The result is ready when l->launched.event has passed. */
-seam_status launcher_self_test(launcher *l, int64_t timeout);
-seam_status launcher_test_result(const launcher *l);
+ * whose waits last `timeout`. The result is ready when k->launched.event has passed. */
+seam_status collective_kernel_test(collective_kernel *k, int64_t timeout);
+seam_status collective_kernel_test_result(const collective_kernel *k);
 
 /* Makes room for the next call's table, so that its launch needs no memory. */
-seam_status launcher_reserve(launcher *l, size_t table_bytes);
+seam_status collective_kernel_reserve(collective_kernel *k, size_t table_bytes);
 
 /* Queues the call. Given an event that marks its inputs, it runs beside the stream instead, and
  * the event then marks its outputs. A failure is for good, as the peers will wait in vain. */
-seam_status launcher_run(launcher *l, device_stream stream, void **event, const gpu_call *call);
+seam_status collective_kernel_run(collective_kernel *k, device_stream stream, void **event,
+                                  const gpu_call *call);
 
 /* A failure of any call that has run so far. Waits for nothing, and may come from any thread. */
-seam_status launcher_status(const launcher *l);
+seam_status collective_kernel_status(const collective_kernel *k);
 
 #endif

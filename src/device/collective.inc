@@ -5,16 +5,16 @@
 
 #include "device/collective_layout.h"
 
-#include "device/collective_channel.inc"
+#include "device/collective_link.inc"
 
 enum { CELL_GRAINS = CELL_BYTES / GRAIN_BYTES };
 
 /* A block's call, and the cells of it that are under way. */
 typedef struct {
-  channel link;
+  block_link link;
   const gpu_work *works;
   u32 nworks, kind;
-  bool resident;
+  bool in_windows;
   bool sliced; /* the j-th cell is folded by rank j % ranks alone */
   u64 first;
   u32 count;
@@ -58,7 +58,7 @@ INLINE u32 unit_of(const char *at, u32 bytes) {
 }
 
 INLINE grain load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
-  const char *at = k->link.window + (arrays_of(k, p, rank).in + block * p->work.bytes + p->offset);
+  const char *at = k->link.mailbox + (arrays_of(k, p, rank).in + block * p->work.bytes + p->offset);
   const u32 unit = unit_of(at, p->bytes);
   if (unit == GRAIN_BYTES) return *(const grain *)at;
   grain g = {0, 0};
@@ -71,7 +71,7 @@ INLINE grain load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
 }
 
 INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, grain g) {
-  char *at = k->link.window + (arrays_of(k, p, rank).out + block * p->work.bytes + p->offset);
+  char *at = k->link.mailbox + (arrays_of(k, p, rank).out + block * p->work.bytes + p->offset);
   const u32 unit = unit_of(at, p->bytes);
   if (unit == GRAIN_BYTES) {
     *(grain *)at = g;
@@ -89,7 +89,7 @@ INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, gr
 
 /* What a rank contributes to this one's result. */
 INLINE grain term_of(const chunk *k, const piece *p, u32 rank) {
-  if (!k->resident && rank != k->link.rank) return receive(&k->link, rank, p->place, p->bytes);
+  if (!k->in_windows && rank != k->link.rank) return receive(&k->link, rank, p->place, p->bytes);
   return load_input(k, p, rank, k->kind == REDUCE_SCATTER ? k->link.rank : 0);
 }
 
@@ -197,7 +197,7 @@ INLINE grain fold(const chunk *k, const piece *p) {
     if (const piece p = piece_of(k, j); p.bytes)
 
 INLINE void send_inputs(const chunk *k) {
-  const channel *c = &k->link;
+  const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, 0, 1) {
     FOR_EACH_PEER(peer, c) {
       if (k->sliced && peer != j % c->ranks) continue;
@@ -209,12 +209,12 @@ INLINE void send_inputs(const chunk *k) {
 
 /* This rank's own block goes first, as in place its input may be another's block. */
 INLINE void gather_blocks(const chunk *k) {
-  const channel *c = &k->link;
+  const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, 0, 1) {
     const grain own = load_input(k, &p, c->rank, 0);
     store_output(k, &p, c->rank, c->rank, own);
     FOR_EACH_PEER(peer, c) {
-      if (k->resident)
+      if (k->in_windows)
         store_output(k, &p, peer, c->rank, own);
       else
         store_output(k, &p, c->rank, peer, receive(c, peer, p.place, p.bytes));
@@ -223,13 +223,13 @@ INLINE void gather_blocks(const chunk *k) {
 }
 
 INLINE void fold_share(const chunk *k) {
-  const channel *c = &k->link;
+  const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, k->sliced ? c->rank : 0, k->sliced ? c->ranks : 1) {
     const grain result = fold(k, &p);
     store_output(k, &p, c->rank, 0, result);
     if (!k->sliced) continue;
     FOR_EACH_PEER(peer, c) {
-      if (k->resident)
+      if (k->in_windows)
         store_output(k, &p, peer, 0, result);
       else
         send(c, peer, p.place, result, p.bytes);
@@ -238,33 +238,33 @@ INLINE void fold_share(const chunk *k) {
 }
 
 INLINE void take_slices(const chunk *k) {
-  const channel *c = &k->link;
+  const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, 0, 1) {
     const u32 owner = j % c->ranks;
     if (owner != c->rank) store_output(k, &p, c->rank, 0, receive(c, owner, p.place, p.bytes));
   }
 }
 
-/* Resident ranks say that their arrays are ready, and then that they have left the others'. */
+/* In windows, the ranks say that their arrays are ready, and then that they are done with all. */
 INLINE bool run_chunk(chunk *k) {
-  channel *c = &k->link;
-  if (!k->resident) send_inputs(k);
+  block_link *c = &k->link;
+  if (!k->in_windows) send_inputs(k);
   arrive(c);
   if (!c->flagged && !all_is_well(c)) return false;
   if (k->kind == ALLGATHER)
     gather_blocks(k);
   else
     fold_share(k);
-  if (!k->sliced && !k->resident) return !c->flagged || all_is_well(c);
+  if (!k->sliced && !k->in_windows) return !c->flagged || all_is_well(c);
   arrive(c);
   if (!all_is_well(c)) return false;
-  if (!k->resident) take_slices(k);
+  if (!k->in_windows) take_slices(k);
   return true;
 }
 
 INLINE u32 most_cells(const chunk *k) {
   if (k->link.flagged) return FLAGGED_CELLS;
-  return k->resident ? 1 << 20 : plain_cells(k->link.ranks) * (k->sliced ? k->link.ranks : 1);
+  return k->in_windows ? 1 << 20 : plain_cells(k->link.ranks) * (k->sliced ? k->link.ranks : 1);
 }
 
 KERNEL {
@@ -275,11 +275,11 @@ KERNEL {
              (const gpu_work *)m1,
              (u32)NUMBER(CALL_WORKS),
              (u32)NUMBER(CALL_KIND),
-             NUMBER(CALL_PROTOCOL) == PROTOCOL_RESIDENT};
+             NUMBER(CALL_PROTOCOL) == PROTOCOL_IN_WINDOWS};
   k.sliced = k.kind == ALLREDUCE && !k.link.flagged;
   if (BLOCK == 0 && THREAD == 0 && !NUMBER(CALL_CAPTURED))
     PUBLISH(&k.link.report->started, NUMBER(CALL_NUMBER));
-  open_channel(&k.link);
+  open_link(&k.link);
   if (!all_is_well(&k.link)) return;
   const u64 end = NUMBER(CALL_CELLS) * (BLOCK + 1) / NUMBER(CALL_BLOCKS);
   for (k.first = NUMBER(CALL_CELLS) * BLOCK / NUMBER(CALL_BLOCKS); k.first < end;

@@ -2,15 +2,9 @@
 
 #include "base/sort.h"
 #include "device/fold.h"
-#include "device/source.h"
+#include "device/program.h"
 
 enum { BOUNCE_BYTES = 4 << 20 };
-
-typedef struct program {
-  struct program *next;
-  void *handle;
-  char source[];
-} program;
 
 const device_kind *device_find(int id) {
 #define ADDRESS(name) &name##_device,
@@ -51,14 +45,10 @@ seam_status device_create(int id, device **made) {
 static void detach(device *d) {
   /* This waits for any kernel that still runs, so it comes before the programs go. */
   device_pool_free(&d->own);
-  for (program *p = d->programs; p; p = d->programs) {
-    d->programs = p->next;
-    d->ops->discard(d, p->handle);
-    free(p);
-  }
-  if (d->service) d->ops->destroy_stream(d, d->service);
+  device_discard_programs(d);
+  if (d->own_stream) d->ops->destroy_stream(d, d->own_stream);
   if (d->state) d->ops->detach(d);
-  d->state = d->stream = d->service = NULL;
+  d->state = d->stream = d->own_stream = NULL;
   memset(d->folds, 0, sizeof d->folds);
 }
 
@@ -71,7 +61,7 @@ void device_destroy(device *d) {
 
 static seam_status attach(device *d, void *stream) {
   TRY(d->ops->attach(d, stream));
-  TRY(d->ops->create_stream(d, &d->service));
+  TRY(d->ops->create_stream(d, &d->own_stream));
   TRY(device_pool_pin(&d->own, BOUNCE_BYTES, &d->bounce));
   return device_self_test(d);
 }
@@ -91,48 +81,6 @@ seam_status device_use(device *d, void *given, device_stream *stream) {
   if (!given) given = d->chosen;
   *stream = (device_stream){given ? given : d->stream, false};
   return d->ops->inspect_stream(d, stream->handle, &stream->capturing);
-}
-
-/* The text opens with a comment that names the device and the compiler, so it is the cache's key.
- */
-static seam_status make_program(device *d, const char *text, void **handle) {
-  binary code = d->ops->load_code ? cache_read(text) : (binary){0};
-  const bool loaded = code.bytes && d->ops->load_code(d, code, handle) == SEAM_OK;
-  free(code.bytes);
-  if (loaded) return SEAM_OK;
-  code = (binary){0};
-  const seam_status status = d->ops->compile(d, text, handle, &code);
-  if (status == SEAM_OK) cache_write(text, code);
-  free(code.bytes);
-  return status;
-}
-
-static seam_status find_program(device *d, const char *source, void **handle) {
-  program *p = d->programs;
-  while (p && strcmp(p->source, source) != 0) p = p->next;
-  if (!p) {
-    char *text = source_with_prelude(d, source);
-    const size_t size = strlen(source) + 1;
-    p = text ? allocate(1, sizeof *p + size) : NULL;
-    const seam_status status = p ? make_program(d, text, &p->handle) : SEAM_ERR_MEMORY;
-    free(text);
-    if (status != SEAM_OK) {
-      free(p);
-      return status;
-    }
-    memcpy(p->source, source, size);
-    p->next = d->programs;
-    d->programs = p;
-  }
-  *handle = p->handle;
-  return SEAM_OK;
-}
-
-seam_status device_program(device *d, const char *source, void **handle) {
-  pthread_mutex_lock(&d->lock);
-  const seam_status status = find_program(d, source, handle);
-  pthread_mutex_unlock(&d->lock);
-  return status;
 }
 
 seam_status device_order(device *d, void *first, void **event, void *then) {
@@ -166,13 +114,6 @@ seam_status device_transfer(device *d, void *stream, void *handle, size_t offset
   }
   pthread_mutex_unlock(&d->lock);
   return status;
-}
-
-seam_status device_compile_failure(int error, const char *log) {
-  const char *first = strstr(log, "error");
-  while (first && first > log && first[-1] != '\n') first--;
-  return FAIL(SEAM_ERR_DEVICE, "a kernel did not compile (error %d): %s", error,
-              first ? first : log);
 }
 
 /* Far from the host's addresses and, but by chance, from other handles'. A false overlap only

@@ -112,7 +112,7 @@ struct device {
 
   void *state;
   void *stream, *chosen; /* the default, and what the caller has put in its place */
-  void *service;         /* Seam's own, for uploads */
+  void *own_stream;      /* for uploads that must not wait for the caller's */
   char name[DEVICE_NAME_SIZE];
   char compiler[DEVICE_NAME_SIZE]; /* its version and options */
   bool lacks_f64, divides_roughly;
@@ -147,10 +147,6 @@ typedef struct {
 
 /* Readies the device, and takes the caller's stream or, for NULL, the context's. */
 seam_status device_use(device *d, void *given, device_stream *stream);
-
-/* The program of a kernel in the dialect of prelude.inc, compiled or taken from the cache on first
- * use. */
-seam_status device_program(device *d, const char *source, void **handle);
 
 static inline seam_status device_launch(device *d, void *stream, void *program,
                                         const seam_kernel *k) {
@@ -214,9 +210,6 @@ seam_status workspace_yield(device *d, workspace *w, void *stream);
 void workspace_free(workspace *w);
 
 /* ---- For the back ends ---- */
-
-/* Describes it by the compiler's log. */
-seam_status device_compile_failure(int error, const char *log);
 
 /* For interfaces whose memory is a handle: an address for `locate`. */
 uintptr_t address_of_handle(const void *handle, size_t offset);

@@ -1,7 +1,7 @@
 #include "device/fold.h"
 
+#include "device/program.h"
 #include "device/share.h"
-#include "device/source.h"
 #include "kernel/builder.h"
 
 enum { MOST_LANE_THREADS = 32 };
@@ -26,9 +26,28 @@ uint32_t device_alignment(lane_type lane, seam_type storage) {
   return lane == LANE_NARROW ? type_table[storage].size : lane_table[lane].alignment;
 }
 
+fold_kind fold_kind_of(lane_type lane, int op) {
+  if ((lane == LANE_F64 || lane == LANE_F32) && op == SEAM_SUM) return FOLD_SUM;
+  return (lane == LANE_U64 || lane == LANE_U32) && op == SEAM_REPLACE ? FOLD_REPLACE : FOLD_ANY_OP;
+}
+
+char *source_of_fold(fold_variant v) {
+  static const char *const operations[FOLD_KINDS] = {[FOLD_ANY_OP] = "",
+                                                     [FOLD_REPLACE] =
+                                                         "#define FIXED_OP SEAM_REPLACE\n",
+                                                     [FOLD_SUM] = "#define FIXED_OP SEAM_SUM\n"};
+  if (v.kind == FOLD_SUM_IN_PLACE)
+    return source_format("#define LANE %s\n%s", v.lane == LANE_F64 ? "double" : "float", sum_text);
+  const char *traits = v.lane == LANE_NARROW ? "#define REAL\n#define OWN_STORAGE\n"
+                       : v.lane == LANE_F64 || v.lane == LANE_F32 ? "#define REAL\n"
+                                                                  : "";
+  return source_format("%s#define CHOSEN_LANE %s\n%s%s%s", v.may_swap ? slot_steps_text : "",
+                       lane_table[v.lane].name, operations[v.kind], traits, fold_text);
+}
+
 static fold_variant choose_variant(const fold_batch *b, const device_field *f) {
   if (b->map.scans) return (fold_variant){f->lane, FOLD_ANY_OP, false};
-  const fold_kind kind = source_kind(f->lane, f->op);
+  const fold_kind kind = fold_kind_of(f->lane, f->op);
   const bool lean =
       kind == FOLD_SUM && b->map.in_place && (uint64_t)b->map.nslices * f->width <= SEAM_MAX_BLOCKS;
   return (fold_variant){f->lane, lean ? FOLD_SUM_IN_PLACE : kind, b->may_swap};
@@ -38,7 +57,7 @@ static seam_status find_fold(device *d, fold_variant v, void **program) {
   _Atomic(void *) *known = &d->folds[v.lane][v.kind][v.may_swap];
   if ((*program = *known)) return SEAM_OK;
   char *source = source_of_fold(v);
-  const seam_status status = source ? device_program(d, source, program) : SEAM_ERR_MEMORY;
+  const seam_status status = device_own_program(d, source, program);
   free(source);
   if (status == SEAM_OK) *known = *program;
   return status;
@@ -127,10 +146,10 @@ static seam_status fold_on_device(device_pool *pool, const fold_map *map, float 
   device_array array = {.step = sizeof *values};
   TRY(device_pool_take(pool, bytes, values, &array.handle));
   fold_batch batch;
-  fold_batch_start(&batch, d, d->service, compiled);
+  fold_batch_start(&batch, d, d->own_stream, compiled);
   TRY(fold_batch_add(&batch, &(device_field){LANE_F32, SEAM_SUM, array, array, 1, 1, 0}));
   TRY(fold_batch_launch(&batch));
-  return device_transfer(d, d->service, array.handle, 0, values, bytes, false);
+  return device_transfer(d, d->own_stream, array.handle, 0, values, bytes, false);
 }
 
 seam_status device_self_test(device *d) {

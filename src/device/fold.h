@@ -18,6 +18,19 @@ typedef struct {
   size_t wire_offset;
 } device_field;
 
+/* One of the fold kernels. */
+typedef struct {
+  lane_type lane;
+  fold_kind kind;
+  bool may_swap; /* it can end by swapping slots with the peers, on CUDA and HIP */
+} fold_variant;
+
+/* The kind that runs an operation on any slices. */
+fold_kind fold_kind_of(lane_type lane, int op);
+
+/* For device_own_program. Memory to free, or NULL if there is none. */
+char *source_of_fold(fold_variant v);
+
 /* Fields that run one map. As many as share a kernel share a launch, up to FUSED_FIELDS. */
 typedef struct {
   device *device;

@@ -1,5 +1,5 @@
 /* The fold kernel of the type LANE, for any slices. With FIXED_OP it has that one operation and no
- * scan. With SWAPS_SLOTS it follows slot_steps.inc, and can end by swapping slots with the peers. */
+ * scan. If it follows slot_steps.inc, it can end by swapping slots with the peers. */
 #include "device/arithmetic.inc"
 #include "device/slice.inc"
 #include "device/slots.h"

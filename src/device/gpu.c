@@ -1,5 +1,6 @@
 #include "device/gpu.h"
 
+#include "device/program.h"
 #include "device/share.h"
 
 #include <sched.h>
@@ -64,7 +65,7 @@ static void detach(device *d) { free(d->state); }
 /* A kernel's fault spoils the whole context, so any stream reports it. ROCm before 6.1 answers for
  * no stream while one is being captured. */
 static seam_status health(device *d) {
-  const int error = CALL(d, query_stream(d->service));
+  const int error = CALL(d, query_stream(d->own_stream));
   return gpu_check(d, error == GPU_NOT_READY || error == GPU_CAPTURING ? 0 : error,
                    "run queued work");
 }

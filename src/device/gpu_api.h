@@ -10,8 +10,8 @@ typedef struct {
   char bytes[64];
 } ipc_handle;
 
-/* Memory is shared in grains of this size. */
-enum { IPC_GRAIN = 2 << 20 };
+/* Memory is shared in multiples of this size. */
+enum { IPC_ALIGNMENT = 2 << 20 };
 
 /* Flags of hipExtMallocWithFlags, and the first version that has the second. */
 enum { HIP_FINE_GRAINED = 1, HIP_UNCACHED = 3, HIP_HAS_UNCACHED = 50600000 };

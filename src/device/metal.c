@@ -1,7 +1,7 @@
 /* Metal, through the Objective-C runtime, so that it is plain C and compiles everywhere. A
  * stream is an MTLCommandQueue, and each command is a command buffer of its own.
  * Their order rests on Metal's hazard tracking, so fields must be tracked resources. */
-#include "device/device.h"
+#include "device/program.h"
 
 #include <stdio.h>
 

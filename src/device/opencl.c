@@ -1,6 +1,6 @@
 /* OpenCL 1.2. A stream is a command queue, which gives the context and the device. */
-#include "device/device.h"
 #include "device/opencl_api.h"
+#include "device/program.h"
 
 #include <stdio.h>
 
@@ -156,8 +156,8 @@ static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_
   TRY(check(error, "allocate a buffer"));
   if (pinned)
     made.host =
-        cl.clEnqueueMapBuffer(d->service, made.handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE, 0,
-                              bytes, 0, NULL, NULL, &error);
+        cl.clEnqueueMapBuffer(d->own_stream, made.handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE,
+                              0, bytes, 0, NULL, NULL, &error);
   if (error)
     cl.clReleaseMemObject(made.handle);
   else
@@ -168,8 +168,8 @@ static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_
 /* Commands keep their buffers alive. */
 static void release(device *d, device_memory m) {
   if (m.host) {
-    cl.clEnqueueUnmapMemObject(d->service, m.handle, m.host, 0, NULL, NULL);
-    cl.clFinish(d->service);
+    cl.clEnqueueUnmapMemObject(d->own_stream, m.handle, m.host, 0, NULL, NULL);
+    cl.clFinish(d->own_stream);
   }
   cl.clReleaseMemObject(m.handle);
 }

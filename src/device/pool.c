@@ -49,7 +49,7 @@ seam_status device_pool_take(device_pool *pool, size_t bytes, const void *conten
   device_block *b = NULL;
   TRY(add_block(pool, bytes, IN_DEVICE, &b));
   if (contents)
-    TRY(device_transfer(d, d->service, b->memory.handle, 0, (void *)contents, bytes, true));
+    TRY(device_transfer(d, d->own_stream, b->memory.handle, 0, (void *)contents, bytes, true));
   *handle = b->memory.handle;
   return SEAM_OK;
 }
@@ -65,7 +65,8 @@ seam_status device_pool_pin(device_pool *pool, size_t bytes, device_memory *m) {
 void device_pool_free(device_pool *pool) {
   device *d = pool->device;
   for (device_block *b = NULL; (b = next_block(pool, NULL)); free_block(d, b))
-    if (b->idle && d->ops->await(d, d->service, b->idle) == SEAM_OK) d->ops->finish(d, d->service);
+    if (b->idle && d->ops->await(d, d->own_stream, b->idle) == SEAM_OK)
+      d->ops->finish(d, d->own_stream);
 }
 
 /* ---- Shrinking ---- */

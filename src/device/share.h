@@ -12,19 +12,23 @@ static inline bool device_is_gpu(const device *d) { return d && d->ops == &gpu_o
  * user's atomicAdd on doubles is undefined under -munsafe-fp-atomics. */
 static inline bool gpu_shares_user_memory(const device *d) { return d->kind == &cuda_device; }
 
+enum { MOST_MAPPED_PEERS = 512 };
+
+/* Memory of this process's that its peers map, and theirs as it maps them. Starts zeroed. */
 typedef struct {
   void *memory;
-  size_t bytes;
   ipc_handle handle;
-} shared_memory;
+  void *peers[MOST_MAPPED_PEERS];
+} ipc_memory;
 
-/* At least `bytes`, zeroed. Unshare it, also after a failure, once no other process maps it. */
-seam_status gpu_share(device *d, size_t bytes, shared_memory *m);
-void gpu_unshare(device *d, shared_memory *m);
+/* Allocates at least `bytes`, zeroed. */
+seam_status ipc_export(device *d, ipc_memory *m, size_t bytes);
+seam_status ipc_import(device *d, ipc_memory *m, int peer, const ipc_handle *handle);
 
-/* Another process's memory, at most once. Nothing queued may use it when it is unmapped. */
-seam_status gpu_map(device *d, const ipc_handle *handle, void **memory);
-void gpu_unmap(device *d, void *memory);
+/* Both also follow a failure. Nothing queued may use the peers' memory as it is unmapped, and no
+ * peer may map this process's as it is freed. */
+void ipc_unmap(device *d, ipc_memory *m);
+void ipc_free(device *d, ipc_memory *m);
 
 /* Kernels that wait for other ranks' devices. They are all on a stream, or before an event. */
 typedef struct {

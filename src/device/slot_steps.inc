@@ -2,6 +2,8 @@
 #include "device/peers.inc"
 #include "device/slots.h"
 
+#define SWAPS_SLOTS
+
 INLINE slot_header *header_at(char *table, uint64_t payload) {
   return (slot_header *)(table + payload) - 1;
 }

@@ -179,13 +179,13 @@ seam_status crowded_bind(exchange *e, crowded_plan *c, const gs_pattern *pattern
   const bool transposed = s.kind == KIND_GS_TRANSPOSED;
   const tree_style style = style_of(s.op, &e->round.fields);
   REQUIRE(
-      !e->round.fields.on_device || !e->round.fields.stream.capturing,
+      !e->round.fields.where.on_device || !e->round.fields.where.stream.capturing,
       "the stream is recording a graph, which holds a call with crowded ids only if the plan was "
       "created with transport=nccl or transport=ipc");
   tree_route **way = &c->routes[transposed][style];
   if (!*way) TRY(tree_route_create(pattern, &c->peers, transposed, style, way));
   exchange_init_round(e, r);
-  r->fields.call = e->round.fields.call;
+  r->fields.where.call = e->round.fields.where.call;
   x->transfer.signature = r->transfer.signature = s;
   TRY(fields_bind(&r->fields, e->plan->isa, s.op, e->round.fields.count, fields, fields,
                   &r->transfer.signature));

@@ -19,7 +19,7 @@ seam_status check_operation(seam_op op, int count, const void *list, const char 
 }
 
 seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
-                         seam_space space) {
+                         seam_space space, bool may_be_on_device) {
   REQUIRE(type != 0, "%s[%d] has no type; set .type, for example to SEAM_F64", name, i);
   REQUIRE(type_name(type), "%s[%d].type is %d, which is no seam_type", name, i, (int)type);
   REQUIRE(type_allows(type, op), "%s[%d]: the operation %s is not defined on the type %s", name, i,
@@ -28,17 +28,17 @@ seam_status check_values(const char *name, int i, seam_op op, seam_type type, in
           name, i, (int)space);
   REQUIRE(type != SEAM_OPAQUE || size > 0, "%s[%d] is opaque; set .size to a record's bytes", name,
           i);
+  REQUIRE(space == SEAM_HOST || may_be_on_device,
+          "%s[%d] is not in host memory, and the context has no device; create it with an option "
+          "such as device=cuda",
+          name, i);
   return SEAM_OK;
 }
 
 seam_status field_check(const field_list *list, int i, seam_op op, bool has_device) {
   const seam_field *f = &list->fields[i];
   const char *name = list->name;
-  TRY(check_values(name, i, op, f->type, f->size, f->space));
-  REQUIRE(f->space == SEAM_HOST || has_device || list->entries == 0,
-          "%s[%d] is not in host memory, and the context has no device; create it with an option "
-          "such as device=cuda",
-          name, i);
+  TRY(check_values(name, i, op, f->type, f->size, f->space, has_device || list->entries == 0));
   REQUIRE((uint64_t)f->offset <= MOST_BYTES, "%s[%d].offset is out of range: %" PRId64, name, i,
           f->offset);
   REQUIRE(f->components >= 0, "%s[%d].components is negative: %d", name, i, f->components);
@@ -115,7 +115,7 @@ seam_status fields_bind_anew(bound_fields *b, isa_id isa, seam_op op, int nfield
   TRY(buffer_reserve(&b->memory, (size_t)nfields * sizeof(bound_field)));
   b->count = 0;
   b->op = 0;
-  b->widened = b->on_device = b->on_host = b->crosses = false;
+  b->widened = b->where.on_device = b->where.on_host = b->crosses = false;
   b->changed = true;
   bool repeatable = !b->device && nfields > 0 && nfields <= FEW_FIELDS;
   uint64_t entry_bytes = 0, digest = 0;

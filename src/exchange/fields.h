@@ -45,16 +45,22 @@ typedef struct {
 
 typedef struct device_plan device_plan;
 
+/* Where a call's arrays are, as field_locate finds them. */
 typedef struct {
-  device_plan *device;   /* the plan's, or NULL */
-  const seam_call *call; /* while binding */
+  const seam_call *call; /* read while locating */
+  bool on_device, on_host;
+  device_stream stream; /* if any is on the device */
+} placement;
+
+typedef struct {
+  device_plan *device; /* the plan's, or NULL */
   buffer memory;
   int count;
-  bool changed;                     /* in more than its arrays, since its round's tasks were made */
-  bool widened;                     /* some narrow float travels as f32 */
-  uint32_t alignment;               /* that a message needs for all its fields to be aligned */
-  bool on_device, on_host, crosses; /* with a device: where arrays are, and if a field has both */
-  device_stream stream;
+  bool changed;       /* in more than its arrays, since its round's tasks were made */
+  bool widened;       /* some narrow float travels as f32 */
+  uint32_t alignment; /* that a message needs for all its fields to be aligned */
+  bool crosses;       /* some field has its two arrays in different spaces */
+  placement where;    /* with a device */
   /* What else the binding was made for; no fields if it failed, and no operation if the next call
    * must be checked whatever it is. */
   seam_op op;
@@ -85,7 +91,7 @@ static inline bool field_on_device(const bound_field *f, field_side side) {
 /* The checks that fields and works share. `name` is that of their list. */
 seam_status check_operation(seam_op op, int count, const void *list, const char *name);
 seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
-                         seam_space space);
+                         seam_space space, bool may_be_on_device);
 
 seam_status field_check(const field_list *list, int i, seam_op op, bool has_device);
 
@@ -93,9 +99,10 @@ seam_status field_check(const field_list *list, int i, seam_op op, bool has_devi
 seam_status field_check_partner(const field_list *sources, const field_list *destinations, int i,
                                 seam_op op, bool has_device);
 
-/* Checks that a field with entries is where it is said to be. Sets *address if on the device. */
-seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i,
-                         uintptr_t *address);
+/* Checks that a field, which the user knows as name[i], is where it is said to be, and notes where.
+ * Sets *address if it has entries on the device. */
+seam_status field_locate(device *d, placement *where, const seam_field *f, int64_t entries,
+                         const char *name, int i, uintptr_t *address);
 
 /* With a device: checks that field i's arrays are where they are said to be, and notes where. */
 seam_status fields_place(bound_fields *b, int i, const field_list *sources,

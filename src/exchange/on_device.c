@@ -5,7 +5,7 @@ static device *device_of(const exchange_round *r) { return r->fields.device->poo
 
 static seam_status follow(const exchange_round *r, void *event) {
   device *d = device_of(r);
-  return event ? d->ops->await(d, r->fields.stream.handle, event) : SEAM_OK;
+  return event ? d->ops->await(d, r->fields.where.stream.handle, event) : SEAM_OK;
 }
 
 static seam_status pack_but_hold_last(const exchange_round *r, device_stage *s) {
@@ -20,10 +20,11 @@ static seam_status pack_but_hold_last(const exchange_round *r, device_stage *s) 
 
 static seam_status prepare(const exchange_round *r) {
   device_stage *s = stage_of(r);
-  s->payloads =
-      (device_payloads){.caller = r->fields.stream, .held = overlaps_packing(r) ? &s->held : NULL};
+  s->payloads = (device_payloads){.caller = r->fields.where.stream,
+                                  .held = overlaps_packing(r) ? &s->held : NULL};
   s->overlapped = false;
-  return workspace_claim(&r->fields.device->pool, &s->space, r->fields.stream, s->end, IN_DEVICE);
+  return workspace_claim(&r->fields.device->pool, &s->space, r->fields.where.stream, s->end,
+                         IN_DEVICE);
 }
 
 static seam_status pack(const exchange_round *r) {
@@ -52,7 +53,7 @@ static bool owes_graph(const exchange_round *r) {
 static seam_status queue_overlap(const exchange_round *r) {
   void *packed = stage_of(r)->payloads.packed;
   if (!overlaps_packing(r)) TRY(follow(r, packed));
-  TRY(stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle));
+  TRY(stage_phase(r, PHASE_OVERLAP, r->fields.where.stream.handle));
   return overlaps_packing(r) ? follow(r, packed) : SEAM_OK;
 }
 
@@ -63,7 +64,7 @@ static void overlap(const exchange_round *r) {
 
 static seam_status fork_unpacking(const exchange_round *r, device_stage *s) {
   device *d = device_of(r);
-  TRY(d->ops->record(d, r->fields.stream.handle, &s->forked));
+  TRY(d->ops->record(d, r->fields.where.stream.handle, &s->forked));
   for (int i = 0; i < s->payloads.nstreams; i++)
     TRY(d->ops->await(d, s->payloads.peer_streams[i], s->forked));
   s->has_forked = true;
@@ -90,7 +91,7 @@ static seam_status join_streams(const exchange_round *r) {
   device_stage *s = stage_of(r);
   for (int i = 0; s->payloads.in.apart && s->has_forked && i < s->payloads.nstreams; i++)
     TRY(device_order(device_of(r), s->payloads.peer_streams[i], &s->arrived,
-                     r->fields.stream.handle));
+                     r->fields.where.stream.handle));
   s->has_forked = false;
   return SEAM_OK;
 }
@@ -104,10 +105,10 @@ static seam_status unpack(const exchange_round *r) {
   s->payloads.unpacked = true;
   for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++)
     if (s->payloads.in.apart && p->pass->is_early && p->peer < 0)
-      TRY(stage_pass(r, p->pass, p, r->fields.stream.handle));
+      TRY(stage_pass(r, p->pass, p, r->fields.where.stream.handle));
   for (const device_pass *p = s->route->passes; p < s->route->passes + s->route->count; p++)
     if (p->when == PHASE_UNPACK && !(p->is_early && s->payloads.in.apart))
-      TRY(stage_pass(r, p, NULL, r->fields.stream.handle));
+      TRY(stage_pass(r, p, NULL, r->fields.where.stream.handle));
   return stage_yield(r);
 }
 

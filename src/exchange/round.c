@@ -89,7 +89,7 @@ seam_status round_bind_anew(exchange_round *r, const route *way) {
     for (size_t i = 0; i < way->phases[when].count; i++) t = add_tasks(r, &passes[i], t);
     r->phase_starts[when + 1] = t;
   }
-  return r->fields.on_device ? pipeline_choose(r) : SEAM_OK;
+  return r->fields.where.on_device ? pipeline_choose(r) : SEAM_OK;
 }
 
 void round_free(exchange_round *r) {

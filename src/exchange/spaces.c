@@ -2,13 +2,18 @@
 #include "device/fold.h"
 #include "exchange/staging.h"
 
-seam_status field_locate(device *d, const seam_field *f, int64_t entries, const char *name, int i,
-                         uintptr_t *address) {
+seam_status field_locate(device *d, placement *where, const seam_field *f, int64_t entries,
+                         const char *name, int i, uintptr_t *address) {
   if (f->space == SEAM_HOST) {
-    REQUIRE(!device_holds(d, (char *)f->data + f->offset),
+    where->on_host = true;
+    REQUIRE(entries == 0 || !device_holds(d, (char *)f->data + f->offset),
             "%s[%d].data is %s device memory; set .space to SEAM_DEVICE", name, i, d->interface);
     return SEAM_OK;
   }
+  if (!where->on_device)
+    TRY(device_use(d, where->call ? where->call->stream : NULL, &where->stream));
+  where->on_device = true;
+  if (entries == 0) return SEAM_OK;
   const size_t bytes = (size_t)field_values(f, entries) * field_value_size(f);
   const seam_status status = d->ops->locate(d, f, bytes, address);
   return status == SEAM_OK
@@ -17,13 +22,9 @@ seam_status field_locate(device *d, const seam_field *f, int64_t entries, const 
 }
 
 static seam_status locate(bound_fields *b, const field_list *list, int i, planes *p) {
-  device *d = device_plan_device(b->device);
-  const bool on_host = list->fields[i].space == SEAM_HOST;
-  if (!on_host && !b->on_device) TRY(device_use(d, b->call ? b->call->stream : NULL, &b->stream));
-  *(on_host ? &b->on_host : &b->on_device) = true;
   uintptr_t address = (uintptr_t)p->array.base;
-  if (list->entries > 0)
-    TRY(field_locate(d, &list->fields[i], list->entries, list->name, i, &address));
+  TRY(field_locate(device_plan_device(b->device), &b->where, &list->fields[i], list->entries,
+                   list->name, i, &address));
   p->array.base = (char *)address;
   return SEAM_OK;
 }

@@ -140,7 +140,7 @@ static void lay_out(const exchange_round *r, device_stage *s) {
 }
 
 static seam_status check_capture(const exchange_round *r, const gpu_channel *gpu) {
-  REQUIRE(!r->fields.on_host,
+  REQUIRE(!r->fields.where.on_host,
           "the stream is recording a graph, which cannot hold a call that has a host field");
   REQUIRE(r->route->npeers == 0 || (gpu && gpu_channel_records_graphs(gpu)),
           "the stream is recording a graph, which holds a call with peers only if its transport is "
@@ -151,12 +151,13 @@ static seam_status check_capture(const exchange_round *r, const gpu_channel *gpu
 seam_status pipeline_choose(exchange_round *r) {
   device_plan *p = r->fields.device;
   const gpu_channel *gpu = gpu_channel_of(r->channel, r->transfer.signature.split);
-  if (r->fields.stream.capturing)
+  if (r->fields.where.stream.capturing)
     TRY(check_capture(r, r->transfer.signature.kind == KIND_FETCH ? NULL : gpu));
   TRY(find_stage(r));
   device_stage *s = stage_of(r);
   TRY(find_route(p, r->route, &s->route));
-  r->transfer.resident = gpu && !r->fields.on_host && r->route->npeers > 0 ? &s->payloads : NULL;
+  r->transfer.resident =
+      gpu && !r->fields.where.on_host && r->route->npeers > 0 ? &s->payloads : NULL;
   lay_out(r, s);
   r->pipeline = r->transfer.resident ? &on_device_pipeline : &through_host_pipeline;
   return SEAM_OK;
@@ -164,8 +165,8 @@ seam_status pipeline_choose(exchange_round *r) {
 
 seam_status stage_yield(const exchange_round *r) {
   device *d = r->fields.device->pool.device;
-  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.stream.handle));
-  return workspace_yield(d, &stage_of(r)->terms, r->fields.stream.handle);
+  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.where.stream.handle));
+  return workspace_yield(d, &stage_of(r)->terms, r->fields.where.stream.handle);
 }
 
 /* ---- Fetch-and-op ---- */
@@ -189,7 +190,7 @@ seam_status staging_scan(const bound_fields *scanned, const scan_plan *scan) {
     TRY(status);
   }
   fold_batch batch;
-  fold_batch_start(&batch, p->pool.device, scanned->stream.handle, p->scan);
+  fold_batch_start(&batch, p->pool.device, scanned->where.stream.handle, p->scan);
   for (int i = 0; i < scanned->count; i++) {
     const bound_field *f = bound_field_at(scanned, i);
     if (!field_on_device(f, SIDE_DESTINATION)) continue;

@@ -9,7 +9,7 @@ static bool is_staged(const device_stage *s) {
 }
 
 static void *side_stream(const exchange_round *r) {
-  return stage_of(r)->side ? stage_of(r)->side : r->fields.stream.handle;
+  return stage_of(r)->side ? stage_of(r)->side : r->fields.where.stream.handle;
 }
 
 static seam_status queue_copy(const exchange_round *r, size_t first, size_t end, bool to_device) {
@@ -19,14 +19,14 @@ static seam_status queue_copy(const exchange_round *r, size_t first, size_t end,
 
 static void overlap(const exchange_round *r) {
   device_stage *s = stage_of(r);
-  if (!s->overlapped) s->status = stage_phase(r, PHASE_OVERLAP, r->fields.stream.handle);
+  if (!s->overlapped) s->status = stage_phase(r, PHASE_OVERLAP, r->fields.where.stream.handle);
   s->overlapped = true;
 }
 
 /* A rank that only receives waits too: the last call's upload may still be reading the mirror. */
 static seam_status pack_for_host(const exchange_round *r, device *d, device_stage *s) {
   if (d->streams_share_memory && !s->side) TRY(d->ops->create_stream(d, &s->side));
-  TRY(device_order(d, r->fields.stream.handle, &s->forked, side_stream(r)));
+  TRY(device_order(d, r->fields.where.stream.handle, &s->forked, side_stream(r)));
   TRY(stage_phase(r, PHASE_PACK, side_stream(r)));
   TRY(queue_copy(r, 0, s->crossing ? s->received : s->scratch, false));
   TRY(d->ops->record(d, side_stream(r), &s->packed));
@@ -42,7 +42,7 @@ static seam_status pack_for_host(const exchange_round *r, device *d, device_stag
 static seam_status prepare(const exchange_round *r) {
   device_plan *p = r->fields.device;
   device_stage *s = stage_of(r);
-  const device_stream stream = r->fields.stream;
+  const device_stream stream = r->fields.where.stream;
   s->overlapped = false;
   TRY(workspace_claim(&p->pool, &s->space, stream, s->end,
                       is_staged(s) ? IN_DEVICE | IN_PINNED : IN_DEVICE));
@@ -95,7 +95,7 @@ static seam_status complete_messages(const exchange_round *r) {
 
 static seam_status unpack(const exchange_round *r) {
   device_stage *s = stage_of(r);
-  void *stream = r->fields.stream.handle;
+  void *stream = r->fields.where.stream.handle;
   TRY(s->status);
   if (is_staged(s)) {
     cross_messages(r, SIDE_DESTINATION);

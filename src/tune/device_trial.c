@@ -78,7 +78,7 @@ static seam_status bind(device_trial *r, seam_space space) {
                                 .type = type,
                                 .components = (int32_t)(bytes / type_table[type].size),
                                 .space = space};
-  r->round.fields.call = &(seam_call){.stream = team_device(r->team)->service};
+  r->round.fields.where.call = &(seam_call){.stream = team_device(r->team)->own_stream};
   return fields_bind(&r->round.fields, ISA_GENERIC, SEAM_SUM, 1,
                      &(field_list){&fields[SIDE_SOURCE], "sources", r->entries},
                      &(field_list){&fields[SIDE_DESTINATION], "destinations", r->entries},
@@ -109,7 +109,7 @@ static seam_status run_flows(device_trial *r, channel *c, seam_space space, int6
 seam_status device_trial_run(device_trial *r, channel *c, int64_t times) {
   device *d = team_device(r->team);
   TRY(run_flows(r, c, SEAM_DEVICE, times));
-  TRY(d->ops->finish(d, d->service));
+  TRY(d->ops->finish(d, d->own_stream));
   return gpu_channel_health(gpu_channel_of(c, false));
 }
 
@@ -121,11 +121,11 @@ seam_status device_trial_verify(device_trial *r, channel *c) {
     char *values = r->arrays[SEAM_HOST][side];
     const uint64_t first = scramble((uint64_t)r->team->rank * SIDES + side);
     for (size_t i = 0; i < r->bytes; i++) values[i] = (char)(0x30 + scramble(first + i) % 16);
-    TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][side], 0, values, r->bytes, true));
+    TRY(device_transfer(d, d->own_stream, r->arrays[SEAM_DEVICE][side], 0, values, r->bytes, true));
   }
   TRY(run_flows(r, c, SEAM_HOST, TIMES));
   TRY(device_trial_run(r, c, TIMES));
-  TRY(device_transfer(d, d->service, r->arrays[SEAM_DEVICE][SIDE_DESTINATION], 0, r->read_back,
+  TRY(device_transfer(d, d->own_stream, r->arrays[SEAM_DEVICE][SIDE_DESTINATION], 0, r->read_back,
                       r->bytes, false));
   return memcmp(r->read_back, r->arrays[SEAM_HOST][SIDE_DESTINATION], r->bytes) == 0
              ? SEAM_OK

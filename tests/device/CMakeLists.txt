@@ -185,7 +185,7 @@ seam_add_transport_test(cuda nvshmem shared STAND_IN_SHARES_GPUS=1 RANKS 2
 # The parts of the library that write and compile kernels, and nothing that they do not reach.
 add_executable(device_compile EXCLUDE_FROM_ALL compile.c ${PROJECT_BINARY_DIR}/src/device_text.c)
 foreach(file base/error base/memory base/types device/cache device/cuda device/device device/fold device/gpu
-             device/hip device/library device/pool device/source)
+             device/hip device/library device/pool device/program)
   target_sources(device_compile PRIVATE ${src}/${file}.c)
 endforeach()
 seam_internal_target(device_compile)

@@ -7,7 +7,7 @@
  */
 #include "device/fold.h"
 #include "device/gpu.h"
-#include "device/source.h"
+#include "device/program.h"
 
 #include "../../bench/device/kernels.h"
 
@@ -52,9 +52,16 @@ static seam_status compile(const char *source) {
   return status;
 }
 
+static seam_status compile_own(const char *text) {
+  char *source = source_with_constants(text);
+  const seam_status status = compile(source);
+  free(source);
+  return status;
+}
+
 static seam_status compile_fold(fold_variant v) {
   char *source = source_of_fold(v);
-  const seam_status status = compile(source);
+  const seam_status status = compile_own(source);
   free(source);
   return status ? FAIL(status, "lane %d, kind %d: %s", v.lane, v.kind, error_text()) : SEAM_OK;
 }
@@ -67,22 +74,18 @@ static seam_status compile_all(void) {
       refused += strstr(error_text(), "has no f64") != NULL;
       continue;
     }
-    const fold_kind own = GREATER(source_kind(lane, SEAM_SUM), source_kind(lane, SEAM_REPLACE));
+    const fold_kind own = GREATER(fold_kind_of(lane, SEAM_SUM), fold_kind_of(lane, SEAM_REPLACE));
     TRY(compile_fold((fold_variant){lane, FOLD_ANY_OP, !traits.lacks_f64 && lane % 2}));
     if (own != FOLD_ANY_OP) TRY(compile_fold((fold_variant){lane, own, false}));
     if (own == FOLD_SUM) TRY(compile_fold((fold_variant){lane, FOLD_SUM_IN_PLACE, false}));
   }
   REQUIRE(refused == (traits.lacks_f64 ? 3 : 0), "%d lane types were refused", refused);
-  char *collective = source_of_collective(), *dot = source_of_dot();
-  const char *const others[] = {COPY_KERNEL,        GATHER_KERNEL, SCATTER_KERNEL,
-                                FUSED_KERNEL(2048), collective,    moves_text,
-                                slots_text,         tick_text,     dot};
-  seam_status status = SEAM_OK;
-  for (size_t i = 0; i < COUNT_OF(others) && !traits.lacks_f64 && !status; i++)
-    status = compile(others[i]);
-  free(collective);
-  free(dot);
-  return status;
+  if (traits.lacks_f64) return SEAM_OK;
+  const char *const others[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048),
+                                moves_text,  slots_text,    tick_text};
+  for (size_t i = 0; i < COUNT_OF(others); i++) TRY(compile(others[i]));
+  TRY(compile_own(collective_text));
+  return compile_own(dot_text);
 }
 
 /* The number before some words of ptxas's report, or -1. */

@@ -96,10 +96,21 @@ TEST_ON(2, 2, memory_returns_after_a_burst_and_stays_for_calls_that_recur) {
   assert_ok(seam_gs_destroy(&gs));
 }
 
-/* Freeing would wait for the collective's kernel, which does not end while the driver is paused. */
+static void narrow_broadcasts(seam_sf *sf, const seam_field *u) {
+  for (int i = 0; i < CALLS_TO_SETTLE; i++) {
+    assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, u, u, NULL));
+    assert_ok(seam_device_synchronize(default_context(), NULL));
+  }
+}
+
+/* Freeing would wait for another context's kernel, which waits for that of the paused rank 1. */
 TEST_ON(2, 2, memory_stays_while_a_kernel_waits_for_a_peer) {
   stand_in_controls *driver = the_stand_in();
   if (!driver) return;
+  char options[64];
+  (void)snprintf(options, sizeof options, "device=%s device_collectives=on", tested_device());
+  seam_ctx *ctx = NULL;
+  assert_ok(seam_ctx_create(MPI_COMM_WORLD, options, &ctx));
   pattern p = line_forest(N, world_rank);
   seam_sf *sf = make_plan(default_context(), &p, NULL);
   const seam_call other = new_stream(false);
@@ -107,25 +118,22 @@ TEST_ON(2, 2, memory_stays_while_a_kernel_waits_for_a_peer) {
   seam_field wide = device_i64(64 * N);
   wide.components = 64;
   const seam_work work = {sum.data, sum.data, 1, SEAM_I64, .space = SEAM_DEVICE};
-  assert_ok(seam_allreduce(default_context(), SEAM_SUM, 1, &work, &other));
+  assert_ok(seam_allreduce(ctx, SEAM_SUM, 1, &work, &other));
   assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, &wide, &wide, NULL));
   assert_ok(seam_device_synchronize(default_context(), NULL));
   assert_ok(seam_device_synchronize(default_context(), &other));
   const int64_t most = held_bytes(), risky_frees = driver->risky_frees;
   driver->paused = true;
-  assert_ok(seam_allreduce(default_context(), SEAM_SUM, 1, &work, &other));
-  for (int i = 0; world_rank == 0 && i < CALLS_TO_SETTLE; i++)
-    assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, &u, &u, NULL));
+  assert_ok(seam_allreduce(ctx, SEAM_SUM, 1, &work, &other));
+  if (world_rank == 0) narrow_broadcasts(sf, &u);
   assert_true(held_bytes() >= most);
   MPI_Barrier(MPI_COMM_WORLD);
   driver->paused = false;
   assert_ok(seam_device_synchronize(default_context(), &other));
-  for (int i = 0; i < CALLS_TO_SETTLE; i++) {
-    assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, &u, &u, NULL));
-    assert_ok(seam_device_synchronize(default_context(), NULL));
-  }
+  narrow_broadcasts(sf, &u);
   assert_in_range(held_bytes(), 1, most - 32 * N * 8);
   assert_int_equal(driver->risky_frees, risky_frees);
+  assert_ok(seam_ctx_destroy(&ctx));
   free_stream(other);
   free_i64(sum), free_i64(u), free_i64(wide);
   destroy_plan(&p, sf);

@@ -16,8 +16,8 @@ endfunction()
 set(common base/error.c base/memory.c base/options.c base/pool.c base/types.c comm/progress.c
   comm/router.c comm/tags.c comm/team.c transport/channel.c transport/mpi.c transport/node_layout.c
   transport/transport.c
-  collective/across.c collective/node_buffer_open.c collective/leaders.c collective/phases.c
-  collective/in_windows.c collective/window.c collective/within.c collective/works.c)
+  collective/across.c collective/leaders.c collective/phases.c
+  collective/window.c collective/within.c collective/works.c)
 list(TRANSFORM common PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(protocol_common OBJECT ${common})
 add_library(protocol_driver OBJECT main.c collectives.c channels.c machine.c mailboxes.c)

@@ -5,7 +5,6 @@
 
 #include "base/sort.h"
 #include "collective/phases.h"
-#include "exchange/fields.h"
 
 #include <sched.h>
 
@@ -43,7 +42,8 @@ seam_status check_operation(seam_op op, int count, const void *list, const char 
 }
 
 seam_status check_values(const char *name, int i, seam_op op, seam_type type, int32_t size,
-                         seam_space space) {
+                         seam_space space, bool may_be_on_device) {
+  (void)may_be_on_device;
   return (void)name, (void)i, (void)op, (void)type, (void)size, (void)space, SEAM_OK;
 }
 
@@ -62,14 +62,14 @@ static uint64_t result(collective_kind kind, uint64_t key, size_t count, size_t 
 
 static void run_phases(collectives *c, collective_call *k) {
   k->range = (interval){0, 0};
-  for (call_phase *now = c->through_leaders ? open_through_leaders : open_within_node; now;
+  for (call_phase *now = c->through_leaders ? start_through_leaders : start_within_node; now;
        now = k->next) {
     k->next = NULL;
     dawdle();
     MUST(now(c, k));
     for (bool arrived = false; MUST(node_buffer_test(&c->node, &arrived)), !arrived;) sched_yield();
   }
-  expect(k->status == SEAM_OK, k->cause);
+  expect(!has_failed(k), k->error.cause);
 }
 
 static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t round,
@@ -82,8 +82,8 @@ static void call_once(collectives *c, collective_call *k, uint64_t key, uint64_t
   const seam_work work = {.in = in, .out = out, .count = (int64_t)count, .type = SEAM_U64};
   const collective_arguments a = {kind, kind == ALLGATHER ? SEAM_REPLACE : SEAM_SUM, 1, &work,
                                   NULL};
-  MUST(works_bind(&k->works, c->team, &a));
-  MUST(works_check_arrays(&k->works, c->team));
+  MUST(works_bind(&k->works, c, &a));
+  MUST(works_check_arrays(&k->works, this_rank));
   run_phases(c, k);
   for (size_t at = 0; at < count * (kind == ALLGATHER ? RANKS : 1); at = after(at))
     expect(out[at] == result(kind, key + round, count, at), "comparing a result");
@@ -93,12 +93,12 @@ void drive_collectives(team *t, uint64_t rounds) {
   const char *sources[RANKS];
   const options o = options_preset();
   collectives c = {.team = t, .terms = sources, .leaders = {.count = 1, .widest = RANKS}};
-  collective_call k = {.path = &(call_path){.open = open_within_node}};
-  void *window = NULL;
+  collective_call k = {.path = &(call_path){.start = start_within_node}};
+  void *shared = NULL;
   uint64_t *private = NULL;
   MUST(node_buffer_open(&c.node, t, &o, ALLOCATE(private, 2 * ARRAY)));
   expect(c.node.shared, "sharing the node buffer");
-  MUST(windows_allocate(&c.windows, &c.node, SEAM_OK, sizeof *private * 2 * ARRAY, &window));
+  MUST(host_window_allocate(&c, SEAM_OK, sizeof *private * 2 * ARRAY, &shared));
   MUST(reserve_leader(&c, 0));
   for (uint64_t round = 1; round <= rounds; round++) {
     const uint64_t key = scramble(round / 4); /* only a repeated call runs in windows */
@@ -106,12 +106,12 @@ void drive_collectives(team *t, uint64_t rounds) {
     /* The second half runs as on a large node, in a tree whose every rank has one child. */
     c.through_leaders = round > rounds / 2;
     if (c.through_leaders) c.node.most_polled = 1;
-    call_once(&c, &k, key, round, key >> 40 & 1 && draw(8) ? window : private);
+    call_once(&c, &k, key, round, key >> 40 & 1 && draw(8) ? shared : private);
   }
   free(private);
-  free(c.values.data);
-  free(c.incoming.data);
+  free(c.values.memory.data);
+  free(c.incoming.memory.data);
   free(k.works.memory.data);
-  windows_close(&c.windows);
+  host_windows_close(&c.windows);
   node_buffer_close(&c.node);
 }

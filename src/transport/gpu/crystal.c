@@ -2,7 +2,7 @@
  * the way what it will forward. The payloads then follow over the same wires, through a GPU-aware
  * MPI, and a kernel sorts each stage's. */
 #include "transport/crystal.h"
-#include "device/source.h"
+#include "device/program.h"
 #include "transport/gpu/channel.h"
 
 typedef struct {

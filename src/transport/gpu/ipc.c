@@ -3,8 +3,7 @@
 
 typedef struct {
   mailbox_channel base;
-  shared_memory own;
-  void **remote;
+  ipc_memory own;
   bool unmapped; /* by all ranks */
 } ipc_channel;
 
@@ -23,17 +22,17 @@ static bool has_near_peer(const mailbox_channel *w) {
 }
 
 static seam_status share_mailbox(ipc_channel *p, const options *o, const peer_layout *peers) {
-  TRY(ALLOCATE_ZEROED(p->remote, peers->count));
   TRY(mailbox_lay_out(&p->base, o, peers, false));
-  return has_near_peer(&p->base) ? gpu_share(p->base.base.device, p->base.bytes, &p->own) : SEAM_OK;
+  return has_near_peer(&p->base) ? ipc_export(p->base.base.device, &p->own, p->base.bytes)
+                                 : SEAM_OK;
 }
 
 static seam_status map_mailboxes(ipc_channel *p) {
   mailbox_channel *w = &p->base;
   for (int i = 0; i < w->base.npeers; i++)
     if (w->links[i].is_near)
-      TRY(gpu_map(w->base.device, &address_from(w, i)->handle, &p->remote[i]));
-  return mailbox_publish(w, p->own.memory, p->remote);
+      TRY(ipc_import(w->base.device, &p->own, i, &address_from(w, i)->handle));
+  return mailbox_publish(w, p->own.memory, p->own.peers);
 }
 
 static seam_status connect(gpu_channel *c, const channel_setup *setup) {
@@ -47,16 +46,15 @@ static seam_status connect(gpu_channel *c, const channel_setup *setup) {
 
 static void disconnect(gpu_channel *c) {
   ipc_channel *p = (ipc_channel *)c;
-  for (int i = 0; p->remote && i < c->npeers; i++) gpu_unmap(c->device, p->remote[i]);
+  ipc_unmap(c->device, &p->own);
   p->unmapped = true;
 }
 
 /* Once MPI has ended, nothing tells when the peers let go of the mailbox, so it stays. */
 static void destroy(gpu_channel *c) {
   ipc_channel *p = (ipc_channel *)c;
-  if (p->unmapped) gpu_unshare(c->device, &p->own);
+  if (p->unmapped) ipc_free(c->device, &p->own);
   mailbox_free(&p->base);
-  free(p->remote);
 }
 
 static seam_status open_ipc(const channel_setup *setup, channel **c) {

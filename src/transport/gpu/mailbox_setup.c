@@ -1,6 +1,6 @@
 /* Where a mailbox's slots are, and how the peers learn of them. */
 #include "comm/node.h"
-#include "device/source.h"
+#include "device/program.h"
 #include "transport/gpu/mailbox.h"
 
 enum { LINE = 256, ENTRY_ROOM = 64, LEAST_ROOM = 4096, USUAL_MOST_ROOM = 16 << 20 };
@@ -65,7 +65,8 @@ seam_status mailbox_publish(mailbox_channel *w, char *mailbox, void *const *remo
     }
     l->out.next = l->out.at[1];
   }
-  return device_transfer(c->device, c->device->service, w->table.handle, 0, w->links, bytes, true);
+  return device_transfer(c->device, c->device->own_stream, w->table.handle, 0, w->links, bytes,
+                         true);
 }
 
 void mailbox_free(mailbox_channel *w) {

@@ -3,7 +3,7 @@
  * A context has one communicator. NCCL's kernels wait for ever, so a tick before and after each
  * group shows a watchdog thread where the stream is, and it aborts a group that lasts too long. */
 #include "device/library.h"
-#include "device/source.h"
+#include "device/program.h"
 #include "transport/gpu/channel.h"
 #include "transport/gpu/nccl_api.h"
 

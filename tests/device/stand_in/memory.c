@@ -68,7 +68,7 @@ static int allocate(void **address, size_t bytes, memory_kind kind) {
   NEED_SAFETY();
   NEED(bytes > 0, INVALID_VALUE);
   NEED(bytes < (size_t)1 << 36, GPU_OUT_OF_MEMORY);
-  const bool paged = bytes % IPC_GRAIN == 0;
+  const bool paged = bytes % IPC_ALIGNMENT == 0;
   char *contents = paged ? map(NULL, bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1) : malloc(bytes);
   *address = add_block((block){
       .contents = memset(contents, 0xcd, bytes), .bytes = bytes, .kind = kind, .paged = paged});

@@ -65,7 +65,7 @@ static void *allocate(size_t bytes) {
     size_t bytes;
   } all[MOST_PES];
   object *o = calloc(1, sizeof *o);
-  RULE(!stand_in_allocate((void **)&o->at[me], (bytes / IPC_GRAIN + 1) * IPC_GRAIN) &&
+  RULE(!stand_in_allocate((void **)&o->at[me], (bytes / IPC_ALIGNMENT + 1) * IPC_ALIGNMENT) &&
            !stand_in_get_handle(&all[me].handle, o->at[me]),
        "a device is current for an allocation");
   all[me].bytes = o->bytes = bytes;

@@ -1,8 +1,8 @@
-/* A channel joins one block to the same block of every other rank.
+/* A link joins one block to the same block of every other rank.
  *
  * They go in steps: each sends, signals all the others, and reads what it was sent. Steps alternate
  * between two sets of slots. A rank that signals in one step has finished reading the step before,
- * so nothing needs an acknowledgement. The count of steps lives in the window, where a graph's
+ * so nothing needs an acknowledgement. The count of steps lives in the mailbox, where a graph's
  * replay finds it. */
 
 typedef struct __attribute__((aligned(GRAIN_BYTES))) {
@@ -23,54 +23,54 @@ INLINE void set_bits(grain *g, u32 j, u32 size, u64 bits) {
 }
 
 typedef struct {
-  char *window;
+  char *mailbox;
   gpu_report *report;
   u32 *stopped; /* shared by the block */
   u32 rank, ranks, call;
   u64 steps, limit;
   bool flagged;
-} channel;
+} block_link;
 
 #define FOR_EACH_PEER(peer, c)                                                                     \
   for (u32 peer = ((c)->rank + 1) % (c)->ranks; peer != (c)->rank;                                 \
        peer = peer + 1 == (c)->ranks ? 0 : peer + 1)
 
-INLINE window_head *window_of(const channel *c, u32 rank) {
-  window_head *own = (window_head *)c->window;
-  return rank == c->rank ? own : (window_head *)(c->window + own->peers[rank]);
+INLINE mailbox_head *mailbox_of(const block_link *c, u32 rank) {
+  mailbox_head *own = (mailbox_head *)c->mailbox;
+  return rank == c->rank ? own : (mailbox_head *)(c->mailbox + own->peers[rank]);
 }
 
-INLINE channel_head *head_of(const channel *c, u32 rank) {
-  return (channel_head *)((char *)window_of(c, rank) + channel_offset(c->ranks, BLOCK));
+INLINE link_head *head_of(const block_link *c, u32 rank) {
+  return (link_head *)((char *)mailbox_of(c, rank) + link_offset(c->ranks, BLOCK));
 }
 
-INLINE u64 *flagged_slot(const channel *c, u32 rank, u64 step, u32 sender) {
+INLINE u64 *flagged_slot(const block_link *c, u32 rank, u64 step, u32 sender) {
   return (u64 *)((char *)head_of(c, rank) + HEAD_BYTES +
                  (step % 2 * c->ranks + sender) * FLAGGED_SLOT_BYTES);
 }
 
-INLINE grain *plain_slot(const channel *c, u32 rank, u64 step, u32 sender) {
+INLINE grain *plain_slot(const block_link *c, u32 rank, u64 step, u32 sender) {
   return (grain *)((char *)flagged_slot(c, rank, 0, 2 * c->ranks) +
                    (step % 2 * c->ranks + sender) * plain_cells(c->ranks) * CELL_BYTES);
 }
 
-/* ---- Failure. It stays in every rank's window, so no kernel sends or waits after it. ---- */
+/* ---- Failure. It stays in every rank's mailbox, so no kernel sends or waits after it. ---- */
 
-INLINE bool has_failed(const channel *c) {
-  const u64 failure = peek(&window_of(c, c->rank)->failure);
+INLINE bool has_failed(const block_link *c) {
+  const u64 failure = peek(&mailbox_of(c, c->rank)->failure);
   if (failure) PUBLISH(&c->report->failure, failure);
   return failure != 0;
 }
 
-INLINE void give_up(const channel *c, u32 cause, u32 peer) {
+INLINE void give_up(const block_link *c, u32 cause, u32 peer) {
   if (has_failed(c)) return;
   const u64 failure = failure_word(cause, c->rank, peer);
   PUBLISH(&c->report->failure, failure);
-  for (u32 rank = 0; rank < c->ranks; rank++) PUBLISH(&window_of(c, rank)->failure, failure);
+  for (u32 rank = 0; rank < c->ranks; rank++) PUBLISH(&mailbox_of(c, rank)->failure, failure);
 }
 
 /* Between polls. */
-INLINE bool may_wait(const channel *c, spin *p, u32 peer) {
+INLINE bool may_wait(const block_link *c, spin *p, u32 peer) {
   if (keep_waiting(p)) return !has_failed(c);
   give_up(c, CAUSE_LATE, peer);
   return false;
@@ -84,7 +84,7 @@ enum { EPOCHS = 256, GRAIN_WORDS = GRAIN_BYTES / 4 };
 INLINE u64 epoch_of(u64 step) { return step % EPOCHS + 1; }
 
 /* For the coming step. `place` counts grains in the slot. */
-INLINE void send(const channel *c, u32 peer, u32 place, grain g, u32 bytes) {
+INLINE void send(const block_link *c, u32 peer, u32 place, grain g, u32 bytes) {
   const u64 step = c->steps + 1;
   if (!c->flagged) {
     plain_slot(c, peer, step, c->rank)[place] = g;
@@ -95,7 +95,7 @@ INLINE void send(const channel *c, u32 peer, u32 place, grain g, u32 bytes) {
 }
 
 /* From the last step. After a failure it gives anything. */
-INLINE grain receive(const channel *c, u32 peer, u32 place, u32 bytes) {
+INLINE grain receive(const block_link *c, u32 peer, u32 place, u32 bytes) {
   if (!c->flagged) return plain_slot(c, c->rank, c->steps, peer)[place];
   const u64 *words = flagged_slot(c, c->rank, c->steps, peer) + place * GRAIN_WORDS;
   for (spin p = {c->limit};;) {
@@ -113,13 +113,13 @@ INLINE grain receive(const channel *c, u32 peer, u32 place, u32 bytes) {
 
 /* ---- Steps. All threads of the block make these calls. ---- */
 
-INLINE void open_channel(channel *c) {
+INLINE void open_link(block_link *c) {
   c->steps = head_of(c, c->rank)->steps;
   if (THREAD == 0) *c->stopped = has_failed(c);
 }
 
 /* After the last use of a set of slots before its epochs come round again. */
-INLINE void clear_flagged_slots(const channel *c) {
+INLINE void clear_flagged_slots(const block_link *c) {
   u64 *words = flagged_slot(c, c->rank, c->steps, 0);
   for (u32 j = THREAD; j < c->ranks * FLAGGED_SLOT_BYTES / 8; j += BLOCK_THREADS) words[j] = 0;
   FENCE();
@@ -127,7 +127,7 @@ INLINE void clear_flagged_slots(const channel *c) {
 }
 
 /* The call's number catches graphs that the ranks replay in different orders. */
-INLINE bool signal_and_wait(const channel *c, u32 peer) {
+INLINE bool signal_and_wait(const block_link *c, u32 peer) {
   const u64 signal = c->steps << 32 | c->call;
   PUBLISH(&head_of(c, peer)->arrivals[c->steps % 2][c->rank], signal);
   const u64 *arrival = &head_of(c, c->rank)->arrivals[c->steps % 2][peer];
@@ -139,7 +139,7 @@ INLINE bool signal_and_wait(const channel *c, u32 peer) {
 }
 
 /* Takes a step. Only the threads that signal have waited when this returns. */
-INLINE void arrive(channel *c) {
+INLINE void arrive(block_link *c) {
   if (!c->flagged) FENCE();
   BARRIER();
   if (c->steps % EPOCHS >= EPOCHS - 2) clear_flagged_slots(c);
@@ -150,8 +150,8 @@ INLINE void arrive(channel *c) {
     *c->stopped = true;
 }
 
-/* Follows the opening and each arrival, before a plain slot is read or any slot is written. */
-INLINE bool all_is_well(const channel *c) {
+/* Follows open_link and each arrival, before a plain slot is read or any slot is written. */
+INLINE bool all_is_well(const block_link *c) {
   BARRIER();
   return !*c->stopped;
 }
