@@ -44,12 +44,25 @@ seam_status buffer_resize(buffer *b, size_t bytes) {
   return SEAM_OK;
 }
 
-bool words_grow(words *w, size_t more) {
-  buffer b = {w->at, w->capacity * sizeof *w->at};
-  w->failed = w->failed || buffer_grow(&b, (w->count + more) * sizeof *w->at) != SEAM_OK;
-  w->at = b.data;
-  w->capacity = b.capacity / sizeof *w->at;
+static bool words_resize(words *w, size_t capacity) {
+  buffer b = {w->at, 0};
+  w->failed = w->failed || buffer_resize(&b, capacity * sizeof *w->at) != SEAM_OK;
+  if (!w->failed) *w = (words){b.data, w->count, capacity, false};
   return !w->failed;
+}
+
+bool words_reserve(words *w, size_t more) {
+  return w->count + more <= w->capacity ? !w->failed : words_resize(w, w->count + more);
+}
+
+bool words_grow(words *w, size_t more) {
+  const size_t needed = w->count + more;
+  return needed <= w->capacity ? !w->failed : words_resize(w, needed + needed / 2 + 16);
+}
+
+seam_status words_trim(words *w) {
+  if (w->capacity - w->count > 256 + w->count / 16) words_resize(w, w->count);
+  return words_status(w);
 }
 
 void words_free(words *w) {

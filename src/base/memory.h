@@ -65,8 +65,13 @@ typedef struct {
   bool failed;
 } words;
 
+/* Both make room for `more`, the second with some to spare. False after any failure. */
+bool words_reserve(words *w, size_t more);
 bool words_grow(words *w, size_t more);
 void words_free(words *w);
+
+/* Gives back the unused room if that is much, and returns words_status. */
+seam_status words_trim(words *w);
 
 static inline void words_push(words *w, uint32_t word) {
   if (w->count < w->capacity || words_grow(w, 1)) w->at[w->count++] = word;

@@ -73,7 +73,7 @@ static fold_array array_of(const bound_field *f, char *base, size_t entries) {
 }
 
 static void run_map(const crowded_call *x, const fold_map *map, char *to, size_t entries) {
-  for (int i = 0; i < x->ends.fields.count && map->nsteps > 0; i++) {
+  for (int i = 0; i < x->ends.fields.count && map->nsections > 0; i++) {
     const bound_field *f = bound_field_at(&x->ends.fields, i);
     const fold_operands operands = {array_of(f, x->values, x->route->entries),
                                     array_of(f, to, entries), (size_t)f->width * f->nplanes};

@@ -7,7 +7,6 @@
 #include "base/pool.h"
 #include "exchange/fields.h"
 #include "exchange/request.h"
-#include "kernel/run.h"
 
 /* One pass of the route over one field. */
 typedef struct {

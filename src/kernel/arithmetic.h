@@ -8,6 +8,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stddef.h>
 
 /* Clang would unroll by a count before it inlines the constants, in ten times the time. */
 #ifdef __clang__
@@ -16,6 +17,7 @@
 #else
 #define UNROLL _Pragma("GCC unroll 24")
 #endif
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define OWN /* the address space of a function's variables */
 
 typedef double f64;

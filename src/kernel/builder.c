@@ -1,400 +1,352 @@
 #include "kernel/builder.h"
 
+#include "kernel/forms.h"
+
 #define WORDS_IN(type) (sizeof(type) / sizeof(uint32_t))
 
 enum {
+  MAX_BUCKETS = 32,
   TILE_INDICES = 4096,
   SECTION_GROUPS = 4096,
-  SHORTEST_RUN = 4,   /* in a row */
-  FULL_SEARCHES = 16, /* that find no run, after which only samples are searched */
-  LONGEST_SKIP = 1024,
-  MOST_SLACK = 64,          /* words that are not worth giving back */
+  SHORTEST_ROW = 4,         /* of pairs, if it is one of several */
+  SMALLEST_RUN = 24,        /* pairs in all its rows; below this, indices are cheaper than a step */
   SMALLEST_INNER_RUN = 128, /* one that cuts a list in two */
-  SMALLEST_RUN = 24,        /* in all its rows; below this, indices are cheaper than a step */
+  LONGEST_SKIP = 1024
 };
 
-static fold_form find_form(fold_mode mode, const fold_step *step) {
-#define FORM_SHAPE(kind, mode, sources, entries, ...) {STEP_##kind, FOLD_##mode, sources, entries},
-  static const struct {
-    uint8_t kind, mode, nsources, nentries;
-  } shapes[FORM_COUNT] = {{0}, FOR_EACH_FORM(FORM_SHAPE, )};
+/* ---- Steps ---- */
+
+#define FORM_KEY(kind, mode, sources, entries, length)                                             \
+  ((kind) << 26 | (mode) << 24 | (sources) << 16 | (entries) << 8 | (length))
+#define FORM_CASE(kind, mode, sources, entries, length, ...)                                       \
+  case FORM_KEY(STEP_##kind, FOLD_##mode, sources, entries, length):                               \
+    return FORM_##kind##_##mode##_##sources##_##entries##_##length;
+
+static uint8_t find_form(fold_mode mode, const fold_step *s, step_kind kind, uint32_t nsources,
+                         uint32_t nentries, uint32_t length) {
   /* The forms commute, so kernel_run keeps a map in reverse order from them if it matters. */
-  if (mode == FOLD_MERGE_BEHIND || (mode == FOLD_CHAIN && step->nsources == 1)) mode = FOLD_MERGE;
+  if (mode == FOLD_MERGE_BEHIND || (mode == FOLD_CHAIN && s->nsources == 1)) mode = FOLD_MERGE;
   /* A lone source that is a partial result is no plain copy: a mean divides it. */
-  if (mode == FOLD_ASSIGN && step->nsources == 1 && step->divisor > 1) return FORM_GENERAL;
-  for (fold_form form = 1; form < FORM_COUNT; form++)
-    if (shapes[form].kind == step->kind && shapes[form].mode == mode &&
-        shapes[form].nsources == step->nsources && shapes[form].nentries == step->nentries)
-      return form;
-  return mode == FOLD_CHAIN ? FORM_GENERAL : form_for_many(mode, step);
+  if (mode == FOLD_ASSIGN && nsources == 1 && s->divisor > 1) return FORM_NONE;
+  switch (FORM_KEY(kind, mode, LESSER(nsources, ANY), LESSER(nentries, ANY), LESSER(length, ANY))) {
+    FOR_EACH_FORM(FORM_CASE, )
+    FOR_EACH_ORDER_FORM(FORM_CASE, )
+  }
+  return FORM_NONE;
 }
 
-static fold_step *step_at(const fold_builder *b, size_t word) {
-  return (fold_step *)(b->steps.at + word);
-}
-
-static void end_section(fold_builder *b, uint32_t swept) {
-  if (b->unmarked == 0) return;
-  const fold_mark mark = {b->steps.count / WORDS_IN(fold_step),
-                          b->words.count,
-                          b->far_shared,
-                          b->work,
-                          (uint32_t)b->groups,
-                          swept};
-  words_append(&b->marks, &mark, WORDS_IN(fold_mark));
+static void end_section(fold_builder *b, uint32_t swept, words *marks) {
+  b->mark.swept = swept;
+  words_append(marks, &b->mark, WORDS_IN(fold_mark));
   b->unmarked = 0;
 }
 
-static void emit_step(fold_builder *b, fold_step step, step_kind kind, size_t count) {
-  if (b->tiling != TILED_BY_CALLER && b->unmarked >= SECTION_GROUPS) end_section(b, 0);
-  b->unmarked += count;
-  const size_t groups = kind >= STEP_ALIGNED ? count * step.rows * step.row_length : count;
-  if (kind != STEP_RUNS) b->groups += groups;
-  b->work += groups * ((size_t)step.nsources + step.nentries);
-  step.kind = (uint8_t)kind;
-  step.count = (uint32_t)count;
-  step.form = (uint8_t)find_form(b->mode, &step);
-  words_append(&b->steps, &step, WORDS_IN(fold_step));
+/* Returns the step, whose words the caller then writes, or NULL on failure. */
+static fold_step *add_step(fold_builder *b, fold_step s, size_t nwords) {
+  if (b->tiling != TILED_BY_CALLER && b->unmarked >= SECTION_GROUPS) end_section(b, 0, &b->marks);
+  nwords = round_up(nwords, 2);
+  if (!words_grow(&b->words, WORDS_IN(fold_step) + nwords)) return NULL;
+  const bool is_block = s.kind >= STEP_ALIGNED;
+  s.form = find_form(b->mode, &s, s.kind, s.nsources, s.nentries, is_block ? s.row_length : ANY);
+  if (is_block) s.general_form = find_form(b->mode, &s, s.kind, s.nsources, s.nentries, ANY);
+  if (s.kind <= STEP_SWEPT)
+    s.general_form = find_form(b->mode, &s, STEP_LIST, s.nsources ? ANY : 0, ANY, ANY);
+  s.nwords = (uint32_t)nwords;
+  const size_t groups = is_block ? (size_t)s.count * s.rows * s.row_length : s.count;
+  b->unmarked += groups;
+  b->mark.groups += (uint32_t)groups;
+  b->mark.work += groups * ((size_t)s.nsources + s.nentries);
+  fold_step *added = memcpy(b->words.at + b->words.count, &s, sizeof s);
+  b->mark.word = b->words.count += WORDS_IN(fold_step) + nwords;
+  return added;
 }
 
-/* One index of each group: every `step`-th word from `at` or, without `at`, the group's number. */
+/* Exactly, and with room for the steps and sections: a large block that is later trimmed would
+ * never be reused by malloc, and so be faulted in anew each time. */
+void fold_builder_reserve(fold_builder *b, size_t indices) {
+  const size_t steps = indices / SECTION_GROUPS + 2;
+  words_reserve(&b->words, indices + steps * (WORDS_IN(fold_step) + WORDS_IN(fold_mark)));
+}
+
+/* ---- Lists ---- */
+
+/* The groups' sources or their entries. Group g's start at at[g * step]; without `at`, it has the
+ * one index g. */
 typedef struct {
   const uint32_t *at;
   size_t step;
-} column;
+} side;
 
-static inline uint32_t index_in(column c, size_t group) {
-  return c.at ? c.at[group * c.step] : (uint32_t)group;
+static inline uint32_t index_in(side s, size_t group, size_t j) {
+  return s.at ? s.at[group * s.step + j] : (uint32_t)group;
 }
 
-static inline int32_t distance(column c, size_t from, size_t to) {
-  return (int32_t)(index_in(c, to) - index_in(c, from));
+static inline uint32_t distance(side s, size_t from, size_t to) {
+  return index_in(s, to, 0) - index_in(s, from, 0);
 }
 
-/* The first group from `at` on whose index is not that of `lag` groups before it, plus `move`. */
-static size_t follow_column(column c, size_t at, size_t end, size_t lag, int32_t move) {
-  enum { SHORT = 16, STRIDE = 128 };
-  if (!c.at) return move == (int32_t)lag ? end : at;
-  for (const size_t start = at; at < end && distance(c, at - lag, at) == move; at++)
-    /* Once a run has lasted, whole vectors at a time. */
-    for (size_t span = 0; c.step == 1 && at - start >= SHORT && (at - start) % SHORT == 0;
-         at += span) {
-      span = LESSER(LESSER(at - start, STRIDE), (end - at - 1) / SHORT * SHORT);
-      uint32_t differs = span == 0;
-      for (size_t i = at + 1; i <= at + span; i++)
-        differs |= c.at[i] - c.at[i - lag] - (uint32_t)move;
-      if (differs) break;
-    }
-  return at;
-}
-
-static bool counts_up(column c, size_t first, size_t end) {
-  return follow_column(c, first + 1, end, 1, 1) == end;
-}
-
-static step_kind choose_list(const fold_builder *b, fold_step shape, const column *columns,
-                             size_t first, size_t end) {
-  shape.kind = STEP_NEXT_SOURCE;
-  if (shape.nsources == 1 && find_form(b->mode, &shape) && counts_up(columns[0], first, end))
-    return STEP_NEXT_SOURCE;
-  shape.kind = STEP_NEXT_ENTRY;
-  if (shape.nentries == 1 && find_form(b->mode, &shape) &&
-      counts_up(columns[shape.nsources], first, end))
-    return STEP_NEXT_ENTRY;
-  return STEP_LIST;
+/* Whether the index moves by `along` on each of `moves` steps from the group `first`. */
+static inline bool moves_by(side s, size_t first, size_t moves, int16_t along) {
+  const uint32_t move = (uint32_t)(int32_t)along;
+  if (distance(s, first, first + moves) != (uint32_t)moves * move) return false;
+  uint32_t differs = 0;
+  for (size_t g = first; s.at && g < first + moves; g++) differs |= distance(s, g, g + 1) - move;
+  return !differs;
 }
 
 /* Whether the first groups keep opening new pages, which the hardware does not see coming. */
-static bool is_scattered(const column *columns, size_t ncolumns, size_t first, size_t end) {
+static bool is_scattered(const fold_step *list, uint32_t highest) {
   enum { SAMPLE = 128, PAGE_BITS = 9, SLOTS = 64 };
+  if (highest >> PAGE_BITS < SLOTS) return false;
+  const size_t size = (size_t)list->nsources + list->nentries;
   uint32_t recent[SLOTS] = {0};
   size_t opened = 0;
-  for (size_t g = first; g < LESSER(end, first + SAMPLE); g++)
-    for (size_t j = 0; j < ncolumns; j++) {
-      const uint32_t page = index_in(columns[j], g) >> PAGE_BITS;
-      opened += recent[page % SLOTS] != page;
-      recent[page % SLOTS] = page;
-    }
-  return opened > SAMPLE * 3 / 8 * GREATER(ncolumns, 2);
+  for (size_t i = 0; i < LESSER(list->count, SAMPLE) * size; i++) {
+    const uint32_t page = step_words(list)[i] >> PAGE_BITS;
+    opened += recent[page % SLOTS] != page;
+    recent[page % SLOTS] = page;
+  }
+  return opened > SAMPLE * 3 / 8 * GREATER(size, 2);
 }
 
-/* Writes `count` groups from the `first` on, each with an index from every column. */
-static void interleave(const column *c, size_t ncolumns, size_t first, size_t count,
+/* Writes `count` groups from the `first` on, with widths[i] indices from each side. */
+static void interleave(const side *sides, const size_t *widths, size_t first, size_t count,
                        uint32_t *restrict out) {
-  bool already = c[0].at != NULL;
-  for (size_t j = 0; already && j < ncolumns; j++)
-    already = c[j].at == c[0].at + j && c[j].step == ncolumns;
-  if (already) {
-    memcpy(out, c[0].at + first * ncolumns, count * ncolumns * sizeof *out);
-  } else if (ncolumns == 2 && c[0].at && c[1].at && c[0].step == 1 && c[1].step == 1) {
+  const size_t size = widths[0] + widths[1];
+  const side a = sides[widths[0] == 0], b = sides[1];
+  if (a.at && a.step == size && (!widths[0] || !widths[1] || b.at == a.at + widths[0])) {
+    memcpy(out, a.at + first * size, count * size * sizeof *out);
+  } else if (size == 2 && a.at && b.at && a.step == 1 && b.step == 1) {
     for (size_t g = 0; g < count; g++)
-      out[2 * g] = c[0].at[first + g], out[2 * g + 1] = c[1].at[first + g];
+      out[2 * g] = a.at[first + g], out[2 * g + 1] = b.at[first + g];
   } else {
-    for (size_t j = 0; j < ncolumns; j++)
-      for (size_t g = 0; g < count; g++) out[g * ncolumns + j] = index_in(c[j], first + g);
+    for (int i = 0; i < 2; i++)
+      for (size_t j = 0; j < widths[i]; j++, out++)
+        for (size_t g = 0; g < count; g++) out[g * size] = index_in(sides[i], first + g, j);
   }
 }
 
-/* For groups with sources, and at most MAX_COLUMNS indices. */
-static void emit_list(fold_builder *b, fold_step shape, const column *columns, size_t first,
-                      size_t end) {
-  const step_kind kind = choose_list(b, shape, columns, first, end);
-  const size_t size = (size_t)shape.nsources + shape.nentries, listed = size - (kind != STEP_LIST);
-  /* A message's lines are in another core's cache, however orderly they are. */
-  shape.scattered = kind != STEP_LIST || is_scattered(columns, size, first, end);
-  emit_step(b, shape, kind, end - first);
-  if (kind != STEP_LIST)
-    words_push(&b->words, index_in(columns[kind == STEP_NEXT_SOURCE ? 0 : size - 1], first));
-  if (!words_grow(&b->words, (end - first) * listed)) return;
-  uint32_t *out = b->words.at + b->words.count;
-  interleave(columns + (kind == STEP_NEXT_SOURCE), listed, first, end - first, out);
+/* A side of one column that counts up is not listed, if there is a form for that. */
+static void add_list(fold_builder *b, fold_step s, const side *sides, size_t first, size_t count) {
+  size_t widths[2] = {s.nsources, s.nentries};
+  for (int i = 0; i < 2 && s.kind == STEP_LIST; i++) {
+    const step_kind kind = i == 0 ? STEP_NEXT_SOURCE : STEP_NEXT_ENTRY;
+    if (widths[i] == 1 && moves_by(sides[i], first, count - 1, 1) &&
+        find_form(b->mode, &s, kind, s.nsources, s.nentries, ANY))
+      s.kind = (uint8_t)kind, s.first = index_in(sides[i], first, 0), widths[i] = 0;
+  }
+  s.count = (uint32_t)count;
+  const size_t listed = count * (widths[0] + widths[1]);
+  fold_step *step = add_step(b, s, listed);
+  if (!step) return;
+  uint32_t *out = (uint32_t *)step_words(step);
+  interleave(sides, widths, first, count, out);
   /* A sample will do: it only decides on prefetching. */
-  for (size_t i = 0; i < (end - first) * listed; i += 61) b->highest = GREATER(b->highest, out[i]);
-  b->words.count += (end - first) * listed;
+  for (size_t i = 0; i < listed; i += 61) b->highest = GREATER(b->highest, out[i]);
+  /* A message's lines are in another core's cache, however orderly they are. */
+  step->scattered = s.kind != STEP_LIST || is_scattered(step, b->highest);
 }
 
-void fold_builder_reserve(fold_builder *b, size_t indices) {
-  words_grow(&b->words, indices + indices / SECTION_GROUPS + 1);
-}
-
-static void emit_columns(fold_builder *b, fold_step shape, const column *columns, size_t first,
-                         size_t end) {
+static void add_lists(fold_builder *b, fold_step s, const side *sides, size_t first, size_t end) {
+  if (end - first > SECTION_GROUPS)
+    fold_builder_reserve(b, (end - first) * ((sides[0].at ? s.nsources : 0) + !!sides[1].at));
   for (; first < end; first += SECTION_GROUPS)
-    emit_list(b, shape, columns, first, LESSER(first + SECTION_GROUPS, end));
+    add_list(b, s, sides, first, LESSER(end - first, SECTION_GROUPS));
 }
 
-/* As follow_column, for both columns. They take turns, so that neither runs far past the other's
- * end. */
-static size_t follow(const column *c, size_t at, size_t end, size_t lag, int32_t source,
-                     int32_t entry) {
-  for (size_t reach = 8; at < end; reach *= 2) {
-    const size_t stop = LESSER(at + reach, end);
-    at = follow_column(c[1], at, follow_column(c[0], at, stop, lag, source), lag, entry);
-    if (at < stop) break;
-  }
-  return at;
+/* ---- Runs: rows of pairs that are equally long, and move by equal strides ---- */
+
+typedef struct {
+  int16_t along[2];
+  size_t length, count;
+} run;
+
+static inline bool continues(const side *sides, const run *r, size_t first, size_t moves) {
+  return moves_by(sides[0], first, moves, r->along[0]) &&
+         moves_by(sides[1], first, moves, r->along[1]);
 }
 
-/* The longest row that starts at the first of two or more pairs, and the rows like it that follow.
- */
-static fold_run find_run(const column *c, size_t first, size_t end) {
-  fold_run run = {.rows = 1,
-                  .source = {index_in(c[0], first), distance(c[0], first, first + 1), 0},
-                  .entry = {index_in(c[1], first), distance(c[1], first, first + 1), 0}};
+/* The longest row that starts at the first of two or more pairs, and those like it that follow. */
+static run find_run(const side *sides, size_t first, size_t end) {
+  run r = {.length = 1, .count = 1};
+  for (int i = 0; i < 2; i++) r.along[i] = (int16_t)distance(sides[i], first, first + 1);
   /* A contiguous row stays whole, as it may be copied or sent in one piece. */
-  const size_t most = run.source.along == 1 && run.entry.along == 1 ? end : first + SECTION_GROUPS;
-  const size_t next = follow(c, first + 2, LESSER(end, most), 1, run.source.along, run.entry.along);
-  run.length = (uint32_t)(next - first);
-  if (run.length < SHORTEST_RUN || next == end || next == most) return run;
-  run.source.across = distance(c[0], first, next);
-  run.entry.across = distance(c[1], first, next);
-  end = LESSER(end, next + SECTION_GROUPS);
-  run.rows =
-      (uint32_t)((follow(c, next, end, run.length, run.source.across, run.entry.across) - first) /
-                 run.length);
-  return run;
+  const size_t in_section = LESSER(end - first, SECTION_GROUPS);
+  const size_t longest = r.along[0] == 1 && r.along[1] == 1 ? end - first : in_section;
+  /* The longer a row has lasted, the more of it is checked at once, in vectors. */
+  for (size_t moves = 1; moves > 0 && r.length < longest;) {
+    moves = LESSER(moves, longest - r.length);
+    const bool goes_on = continues(sides, &r, first + r.length - 1, moves);
+    r.length += goes_on ? moves : 0;
+    moves = goes_on ? LESSER(4 * moves, 256) : moves / 4 + (moves > 1 && moves < 4);
+  }
+  for (; r.length >= SHORTEST_ROW && (r.count + 1) * r.length <= in_section; r.count++) {
+    const size_t row = first + r.count * r.length, last = row + r.length - 1;
+    if (!continues(sides, &r, row, r.length - 1)) break;
+    if (last + 1 < end && continues(sides, &r, last, 1)) break;
+  }
+  return r;
 }
 
-static void emit_run(fold_builder *b, fold_step shape, const fold_run *run) {
-  fold_step *last = b->steps.count ? step_at(b, b->steps.count) - 1 : NULL;
-  if (last && last->kind == STEP_RUNS && last->divisor == shape.divisor &&
-      b->unmarked < SECTION_GROUPS)
-    last->count++;
-  else
-    emit_step(b, shape, STEP_RUNS, 1);
-  words_append(&b->words, run, WORDS_IN(fold_run));
-  b->unmarked += (size_t)run->length * run->rows;
-  b->groups += (size_t)run->length * run->rows;
-  b->work += 2 * (size_t)run->length * run->rows;
+static void add_run(fold_builder *b, fold_step s, const side *sides, size_t first, const run *r) {
+  s.kind = r->along[0] == 1 && r->along[1] == 1 ? STEP_ALIGNED : STEP_STRIDED;
+  s.rows = 1;
+  s.row_length = (uint32_t)r->length;
+  s.count = (uint32_t)r->count;
+  const fold_step *step = add_step(b, s, 2 * r->count * WORDS_IN(fold_column));
+  for (size_t j = 0; step && j < 2 * r->count; j++)
+    ((fold_column *)step_columns(step))[j] =
+        (fold_column){index_in(sides[j % 2], first + j / 2 * r->length, 0), r->along[j % 2], 0};
 }
 
-static void emit_pairs(fold_builder *b, fold_step shape, const column *columns, size_t count) {
+/* Adds groups of one shape, as lists and, if they are pairs, as runs. */
+static void add_groups(fold_builder *b, fold_step s, const side *sides, size_t count) {
   size_t listed = 0;
-  /* Only the whole list, or a long part of it, can be a run. */
-  for (size_t at = 0, misses = 0; count - at >= (at ? SMALLEST_INNER_RUN : SMALLEST_RUN);) {
-    const fold_run run = find_run(columns, at, count);
-    const size_t size = (size_t)run.length * run.rows;
-    if (size < (size == count ? SMALLEST_RUN : SMALLEST_INNER_RUN)) {
-      /* Where there has been no structure for a while, only sample. */
-      at += run.length - 1 +
-            (++misses > FULL_SEARCHES && misses % 4 == 0 ? LESSER(4 * misses, LONGEST_SKIP) : 0);
-      at = LESSER(at, count);
+  for (size_t at = 0, misses = 0; s.nsources == 1 && s.nentries == 1 &&
+                                  at + (at ? SMALLEST_INNER_RUN : SMALLEST_RUN) <= count;) {
+    const run r = find_run(sides, at, count);
+    const size_t size = r.length * r.count;
+    if (size < count && size < SMALLEST_INNER_RUN) {
+      /* Where there has been no structure for a while, only sample. A skip may end within a row. */
+      at += r.length + (++misses % 4 == 0 ? LESSER(misses * misses, LONGEST_SKIP) : 0);
       continue;
     }
-    emit_columns(b, shape, columns, listed, at);
-    emit_run(b, shape, &run);
+    add_lists(b, s, sides, listed, at);
+    add_run(b, s, sides, at, &r);
     listed = at += size;
     misses = 0;
   }
-  if (count - listed > SECTION_GROUPS)
-    fold_builder_reserve(b, (count - listed) * (columns[0].at && columns[1].at ? 2 : 1));
-  emit_columns(b, shape, columns, listed, count);
-}
-
-void fold_builder_pairs(fold_builder *b, size_t count, const uint32_t *sources,
-                        const uint32_t *entries) {
-  emit_pairs(b, (fold_step){.nsources = 1, .nentries = 1, .divisor = 1},
-             (column[]){{sources, 1}, {entries, 1}}, count);
+  add_lists(b, s, sides, listed, count);
 }
 
 void fold_builder_many_to_one(fold_builder *b, size_t count, uint32_t size, const uint32_t *sources,
                               const uint32_t *entries) {
-  const fold_step shape = {.nsources = size, .nentries = 1, .divisor = 1};
-  if (size == 1) {
-    fold_builder_pairs(b, count, sources, entries);
-  } else if (size < MAX_COLUMNS) {
-    column columns[MAX_COLUMNS] = {{0}};
-    for (size_t j = 0; j < size; j++) columns[j] = (column){sources + j, size};
-    columns[size] = (column){entries, 1};
-    emit_columns(b, shape, columns, 0, count);
-  } else {
-    for (size_t g = 0; g < count; g++) {
-      if (g % SECTION_GROUPS == 0)
-        emit_step(b, shape, STEP_LIST, LESSER(count - g, SECTION_GROUPS));
-      words_append(&b->words, sources + g * size, size);
-      words_push(&b->words, entries[g]);
-    }
-  }
+  add_groups(b, (fold_step){.nsources = size, .nentries = 1, .divisor = 1},
+             (side[]){{sources, size}, {entries, 1}}, count);
 }
 
-static void emit_bucket(fold_builder *b, const bucket *k) {
+/* ---- Tiles ---- */
+
+typedef struct bucket {
+  fold_step shape;
+  words words;
+} bucket;
+
+static void empty_bucket(fold_builder *b, bucket *k) {
   const size_t size = (size_t)k->shape.nsources + k->shape.nentries;
-  if (k->shape.kind != STEP_LIST || k->shape.nsources == 0 || size > MAX_COLUMNS) {
-    emit_step(b, k->shape, k->shape.kind, k->shape.count);
-    words_append(&b->words, k->words.at, k->words.count);
-    return;
+  if (k->words.failed) {
+    b->words.failed = true;
+  } else if (k->shape.kind == STEP_LIST) {
+    const side sides[2] = {{k->words.at, size}, {k->words.at + k->shape.nsources, size}};
+    add_groups(b, k->shape, sides, k->shape.count);
+  } else {
+    fold_step *step = add_step(b, k->shape, k->words.count);
+    if (step) memcpy(step + 1, k->words.at, k->words.count * sizeof(uint32_t));
   }
-  column columns[MAX_COLUMNS] = {{0}};
-  for (size_t j = 0; j < size; j++) columns[j] = (column){k->words.at + j, size};
-  if (size == 2)
-    emit_pairs(b, k->shape, columns, k->shape.count);
-  else
-    emit_columns(b, k->shape, columns, 0, k->shape.count);
+  k->words.count = 0;
 }
 
-static size_t count_prefetches(const fold_step *step) {
-  const size_t count = step->count, size = (size_t)step->nsources + step->nentries;
-  if (step->kind != STEP_SWEPT)
-    return count * step->rows * (size_t)prefetches_for(step->row_length * (int)size);
-  if (size > MAX_COLUMNS) return count * (size_t)prefetches_for(MAX_COLUMNS);
-  return size <= SMALL_GROUP ? (count + 1) / 2 : count * (size_t)prefetches_for_group((int)size);
+/* In eighths. */
+static size_t count_prefetches(const fold_step *s) {
+  const size_t indices =
+      s->rows ? (size_t)s->nentries * s->count * s->rows * s->row_length : s->nwords;
+  return indices * 8 / prefetch_period(s->kind);
 }
 
-static void share_prefetching(fold_builder *b, size_t first_word, uint32_t next, uint32_t span) {
+static void share_prefetching(fold_step *first, const fold_step *end, uint32_t next, size_t span) {
   size_t total = 0, done = 0;
-  for (size_t at = first_word; at < b->steps.count; at += WORDS_IN(fold_step))
-    total += count_prefetches(step_at(b, at));
-  const size_t nfar = total ? LESSER(b->far.count - b->far_shared, UINT16_MAX) : 0;
-  b->far.count = b->far_shared += nfar;
-  for (size_t at = first_word; total > 0 && at < b->steps.count; at += WORDS_IN(fold_step)) {
-    fold_step *step = step_at(b, at);
-    const size_t before = done;
-    done += count_prefetches(step);
-    step->prefetch_from = next + (uint32_t)(span * before / total);
-    step->prefetch_pace = (uint16_t)LESSER((16 * (size_t)span + total - 1) / total, UINT16_MAX);
-    step->nfar = (uint16_t)(nfar * done / total - nfar * before / total);
+  for (const fold_step *s = first; s < end; s = step_after(s)) total += count_prefetches(s);
+  for (fold_step *s = first; total > 0 && s < end; done += count_prefetches(s), s = step_after(s)) {
+    s->prefetch_from = next + (uint32_t)(span * done / total);
+    s->prefetch_pace = (uint16_t)LESSER((span * 16 * 8 + total - 1) / total, UINT16_MAX);
   }
-}
-
-static uint64_t order_of(const bucket *k) {
-  return (uint64_t)(UINT8_MAX - k->shape.rows) << 40 | (uint64_t)k->shape.nentries << 8 |
-         (UINT8_MAX - k->shape.kind);
-}
-
-/* The same order in every tile lets the processor predict which kernel comes next. */
-static void sort_buckets(fold_builder *b) {
-  for (int i = 1; i < b->nbuckets; i++)
-    for (int j = i; j > 0 && order_of(&b->buckets[j - 1]) > order_of(&b->buckets[j]); j--) {
-      const bucket later = b->buckets[j - 1];
-      b->buckets[j - 1] = b->buckets[j];
-      b->buckets[j] = later;
-    }
 }
 
 void fold_builder_end_tile(fold_builder *b, uint32_t next, uint32_t span) {
-  const size_t first_word = b->steps.count;
-  if (b->tiling == TILED_BY_CALLER) sort_buckets(b);
-  for (bucket *k = b->buckets; k < b->buckets + b->nbuckets; k++) {
-    if (k->words.failed)
-      b->words.failed = true;
-    else
-      emit_bucket(b, k);
-    k->words.count = 0;
-  }
-  if (b->tiling == TILED_BY_CALLER) {
-    share_prefetching(b, first_word, next, span);
-    if (next > 0) end_section(b, next);
-  }
+  const size_t first = b->words.count;
+  for (int i = 0; i < b->nbuckets; i++) empty_bucket(b, &b->buckets[i]);
   b->nbuckets = b->recent = 0;
   b->pending = 0;
+  if (next == 0 || b->unmarked == 0) return;
+  share_prefetching((fold_step *)(b->words.at + first), (fold_step *)(b->words.at + b->words.count),
+                    next, span);
+  end_section(b, next, &b->marks);
 }
 
-static inline bool holds(const bucket *k, step_kind kind, uint32_t rows, uint32_t nsources,
-                         uint32_t nentries, uint32_t divisor) {
-  return k->shape.nentries == nentries && k->shape.nsources == nsources && k->shape.kind == kind &&
-         k->shape.rows == rows && k->shape.divisor == divisor;
+static inline bool is_like(const fold_step *a, const fold_step *b) {
+  return a->nentries == b->nentries && a->nsources == b->nsources && a->kind == b->kind &&
+         a->rows == b->rows && a->divisor == b->divisor;
 }
 
-static inline words *add(fold_builder *b, step_kind kind, uint32_t rows, uint32_t nsources,
-                         uint32_t nentries, uint32_t divisor) {
-  if (b->nbuckets == 0 || !holds(&b->buckets[b->recent], kind, rows, nsources, nentries, divisor)) {
-    /* Tiles end only where the shape changes, so that no run is cut. */
-    if (b->nbuckets == MAX_BUCKETS || b->tiling == TILED_BY_SHAPE ||
-        (b->tiling == TILED_BY_SIZE && b->pending >= TILE_INDICES))
-      fold_builder_end_tile(b, 0, 0);
-    int at = 0;
-    while (at < b->nbuckets && !holds(&b->buckets[at], kind, rows, nsources, nentries, divisor))
-      at++;
-    if (at == b->nbuckets)
-      b->buckets[b->nbuckets++].shape = (fold_step){.kind = (uint8_t)kind,
-                                                    .rows = (uint8_t)rows,
-                                                    .row_length = (uint8_t)b->row_length,
-                                                    .nsources = nsources,
-                                                    .nentries = nentries,
-                                                    .divisor = divisor};
-    b->recent = at;
-  }
-  b->pending += (size_t)nsources + nentries;
+/* The same order in every tile lets the processor predict which kernel comes next. */
+static bool runs_before(const fold_step *a, const fold_step *b) {
+  if (a->rows != b->rows) return a->rows > b->rows;
+  return a->nentries != b->nentries ? a->nentries < b->nentries : a->kind > b->kind;
+}
+
+/* Makes `recent` the bucket of a shape that differs from the last group's. False on failure. */
+static bool find_bucket(fold_builder *b, const fold_step *shape) {
+  if (b->words.failed || (!b->buckets && ALLOCATE_ZEROED(b->buckets, MAX_BUCKETS) != SEAM_OK))
+    return b->words.failed = true, false;
+  /* Tiles end only where the shape changes, so that no run is cut. */
+  if (b->nbuckets == MAX_BUCKETS || b->tiling == TILED_BY_SHAPE ||
+      (b->tiling == TILED_BY_SIZE && b->pending >= TILE_INDICES))
+    fold_builder_end_tile(b, 0, 0);
+  for (b->recent = 0; b->recent < b->nbuckets; b->recent++)
+    if (is_like(&b->buckets[b->recent].shape, shape)) return true;
+  const bucket added = {*shape, b->buckets[b->nbuckets++].words};
+  for (; b->recent > 0 && runs_before(shape, &b->buckets[b->recent - 1].shape); b->recent--)
+    b->buckets[b->recent] = b->buckets[b->recent - 1];
+  b->buckets[b->recent] = added;
+  return true;
+}
+
+static inline words *add_to_bucket(fold_builder *b, const fold_step shape) {
+  if ((b->nbuckets == 0 || !is_like(&b->buckets[b->recent].shape, &shape)) &&
+      !find_bucket(b, (fold_step[]){shape}))
+    return &b->words; /* which has failed, and takes nothing */
+  b->pending += (size_t)shape.nsources + shape.nentries;
   b->buckets[b->recent].shape.count++;
   return &b->buckets[b->recent].words;
 }
 
 words *fold_builder_group(fold_builder *b, uint32_t nsources, uint32_t nentries, uint32_t divisor) {
-  return add(b, b->tiling == TILED_BY_CALLER ? STEP_SWEPT : STEP_LIST, 0, nsources, nentries,
-             divisor);
+  return add_to_bucket(b, (fold_step){.kind = b->tiling == TILED_BY_CALLER ? STEP_SWEPT : STEP_LIST,
+                                      .nsources = nsources,
+                                      .nentries = nentries,
+                                      .divisor = divisor});
 }
 
 void fold_builder_block(fold_builder *b, step_kind kind, uint32_t rows, uint32_t ncolumns,
                         const fold_column *columns) {
-  words_append(add(b, kind, rows, 0, ncolumns, ncolumns), columns,
-               ncolumns * WORDS_IN(fold_column));
-}
-
-static void *trim(words *w) {
-  buffer b = {w->at, 0};
-  if (w->capacity - w->count > MOST_SLACK)
-    w->failed = w->failed || buffer_resize(&b, w->count * sizeof *w->at) != SEAM_OK;
-  return b.data;
+  const fold_step shape = {.kind = (uint8_t)kind,
+                           .rows = rows & 127,
+                           .row_length = b->row_length,
+                           .nentries = ncolumns,
+                           .divisor = ncolumns};
+  words_append(add_to_bucket(b, shape), columns, ncolumns * WORDS_IN(fold_column));
 }
 
 seam_status fold_builder_finish(fold_builder *b, fold_map *map) {
+  words *w = &b->words;
   fold_builder_end_tile(b, 0, 0);
-  end_section(b, UINT32_MAX);
-  for (bucket *k = b->buckets; k < b->buckets + MAX_BUCKETS; k++)
-    if (k->words.at) words_free(&k->words);
+  for (int i = 0; b->buckets && i < MAX_BUCKETS; i++) free(b->buckets[i].words.at);
+  free(b->buckets);
+  const size_t nwords = w->count;
+  words_append(w, b->marks.at, b->marks.count);
+  if (b->unmarked > 0) end_section(b, UINT32_MAX, w);
+  free(b->marks.at);
+  w->failed |= b->marks.failed;
+  if (words_trim(w) != SEAM_OK) {
+    free(w->at);
+    return *map = (fold_map){0}, SEAM_ERR_MEMORY;
+  }
   *map = (fold_map){.mode = b->mode,
-                    .nsteps = b->steps.count / WORDS_IN(fold_step),
-                    .nwords = b->words.count,
-                    .nsections = b->marks.count / WORDS_IN(fold_mark),
-                    .sections = trim(&b->marks),
-                    .nfar = b->far.count,
-                    .far = trim(&b->far),
-                    .steps = trim(&b->steps),
-                    .words = trim(&b->words)};
-  if (b->tiling == TILED_BY_CALLER && map->nsections > 0 && !b->marks.failed)
-    map->sweep = map->sections[map->nsections - 1].swept;
+                    .sweep = b->tiling == TILED_BY_CALLER ? b->mark.swept : 0,
+                    .nwords = nwords,
+                    .nsections = (w->count - nwords) / WORDS_IN(fold_mark),
+                    .words = w->at};
   map->reach = GREATER(map->sweep, b->highest);
-  if (!b->steps.failed && !b->words.failed && !b->far.failed && !b->marks.failed) return SEAM_OK;
-  fold_map_free(map);
-  return SEAM_ERR_MEMORY;
+  if (map->words) map->sections = (fold_mark *)(map->words + nwords);
+  return SEAM_OK;
 }

@@ -9,10 +9,10 @@
 enum {
   FEWEST_POINTS = 4, /* along an element */
   MOST_POINTS = 32,
+  SHORTEST_EDGE = 4, /* a shorter one is faster as a list */
   MAX_PATCHES = 18,
   SAMPLES = 32,
   VISITS = 1 << 15,
-  WALKS = 512,
   LINE = 8 /* entries, if they are f64 */
 };
 
@@ -158,74 +158,70 @@ static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder 
   }
 }
 
-/* Entries swept, after which a line may have left the second-level cache. */
-static uint32_t far_distance(void) { return (uint32_t)(cache_holds.own / 4 / sizeof(double)); }
-
-/* When a line was last gone back to. Only recent visits matter, so lines share these. */
+/* Finds the lines that a tile goes back to after so long that they have left the core's caches. */
 typedef struct {
-  uint32_t line, time;
-} visit;
+  uint32_t now, distance; /* in entries swept */
+  words far;
+  struct visit {
+    uint32_t line, time;
+  } visits[1 + VISITS]; /* only recent ones matter, so lines share these; near entries the first */
+} far_search;
 
-/* A chain on the way back from its last entry. */
-typedef struct {
-  uint32_t last, entry, left;
-} walk;
-
-/* Takes a step on each walk, and returns how many go on. No branch or load waits for a far load, so
- * that many are under way at once. */
-static uint32_t step_back(const chains *c, walk *walks, uint32_t count, visit *visits, words *far) {
-  if (!words_grow(far, count)) return 0;
-  const uint32_t distance = far_distance();
-  uint32_t going = 0;
-  for (uint32_t i = 0; i < count; i++) {
-    const walk w = {walks[i].last, c->previous[walks[i].entry], walks[i].left - 1};
-    __builtin_prefetch(&c->previous[w.left > 1 ? w.entry : w.last]);
-    const uint32_t is_far = w.last - w.entry >= distance, line = w.entry / LINE;
-    visit *v = &visits[(line % VISITS + 1) & -is_far];
-    far->at[far->count] = w.entry;
-    far->count += is_far & ((v->line != line) | ((int32_t)(w.last - v->time) >= (int32_t)distance));
-    *v = (visit){line, w.last};
-    walks[going] = w;
-    going += w.left > 1;
+/* Without branches, which would be mispredicted. */
+static void find_far_entries(const fold_list *list, const void *context) {
+  far_search *s = (far_search *)context;
+  const size_t count = (size_t)list->count * list->nentries;
+  const uint32_t now = s->now, distance = s->distance;
+  if (!words_grow(&s->far, count)) return;
+  uint32_t *next = s->far.at + s->far.count;
+  for (size_t i = 0; i < count; i++) {
+    const uint32_t entry = list->indices[i], is_far = now - entry >= distance, line = entry / LINE;
+    struct visit *v = &s->visits[(line % VISITS + 1) & -is_far];
+    *next = entry;
+    next += is_far & ((v->line != line) | (now - v->time >= distance));
+    *v = (struct visit){line, now};
   }
-  return going;
+  s->far.count = (size_t)(next - s->far.at);
 }
 
-/* Lists the lines that a tile goes back to after a long time. */
-static void list_far_entries(const chains *c, uint32_t first, uint32_t end, visit *visits,
-                             words *far) {
-  const uint32_t distance = far_distance();
-  for (; first < end; first += WALKS) {
-    const uint32_t span = LESSER(end - first, WALKS);
-    const uint32_t *copies = c->copies + first, *previous = c->previous + first;
-    uint32_t may_go_far[WALKS], ends[WALKS], count = 0;
-    for (uint32_t i = 0; i < span; i++)
-      may_go_far[i] = copies[i] > 1U + (first + i - previous[i] < distance);
-    for (uint32_t i = 0; i < span; count += may_go_far[i++]) ends[count] = first + i;
-    walk walks[WALKS];
-    for (uint32_t i = 0; i < count; i++) walks[i] = (walk){ends[i], ends[i], c->copies[ends[i]]};
-    while (count > 0) count = step_back(c, walks, count, visits, far);
+/* Each section's steps share the far entries of the next, by their numbers of words. */
+static seam_status list_far_entries(fold_map *map) {
+  far_search *s = NULL;
+  TRY(ALLOCATE_ZEROED(s, 1));
+  s->distance = (uint32_t)(cache_holds.own / 4 / sizeof(double));
+  for (size_t i = 0; i < map->nsections; i++) {
+    const size_t before = s->far.count;
+    s->now = map->sections[LESSER(i + 1, map->nsections - 1)].swept;
+    if (i + 1 < map->nsections) fold_section_visit(map, i + 1, find_far_entries, s);
+    size_t left = LESSER(s->far.count - before, UINT16_MAX);
+    map->sections[i].far = s->far.count = before + left;
+    const char *end = (char *)section_start(map, i + 1);
+    for (fold_step *step = section_start(map, i); left > 0; step = step_after(step))
+      left -= step->nfar = (uint16_t)(left * (size_t)((char *)step_after(step) - (char *)step) /
+                                      (size_t)(end - (char *)step));
   }
+  const seam_status status = words_trim(&s->far);
+  map->far = s->far.at;
+  free(s);
+  return status;
 }
 
 seam_status fold_compile_copies(chains *c, fold_map *map) {
   const element e = guess_element(c);
   const uint32_t tile = GREATER(SWEEP_TILE / e.size, 1) * e.size;
-  visit *visits = NULL;
-  /* The fields are not known yet, so reckon with two f64 in an entry. */
-  if (outgrows_last_cache(2 * sizeof(double) * c->n)) TRY(ALLOCATE_ZEROED(visits, VISITS + 1));
   fold_builder b = {.mode = FOLD_MERGE, .row_length = e.row_length, .tiling = TILED_BY_CALLER};
   /* A group runs with its last entry's tile, when the others have been in the cache already. */
   for (uint32_t first = 0; first < c->n; first += tile) {
-    const uint32_t end = LESSER(first + tile, c->n), next_end = LESSER(end + tile, c->n);
+    const uint32_t end = LESSER(first + tile, c->n);
     for (uint32_t base = first; e.npatches > 0 && base + e.size <= end; base += e.size)
       add_blocks(c, &e, base, &b);
     for (uint32_t last = first; last < end; last++)
       if (c->copies[last] > 1)
         chain_append(c, last, fold_builder_group(&b, 0, c->copies[last], c->copies[last]));
-    if (visits) list_far_entries(c, end, next_end, visits, &b.far);
-    fold_builder_end_tile(&b, end, next_end - end);
+    fold_builder_end_tile(&b, end, LESSER(tile, c->n - end));
   }
-  free(visits);
-  return fold_builder_finish(&b, map);
+  TRY(fold_builder_finish(&b, map));
+  /* The fields are not known yet, so reckon with two f64 in an entry. */
+  const bool has_far = map->nsections > 1 && outgrows_last_cache(2 * sizeof(double) * c->n);
+  return has_far ? list_far_entries(map) : SEAM_OK;
 }

@@ -23,7 +23,8 @@ static inline void chain_append(const chains *c, uint32_t last, words *w) {
   w->count += c->copies[last];
 }
 
-/* A group for each chain of two or more entries. Overwrites c->copies. */
+/* A group for each chain of two or more entries. Overwrites c->copies. Free the map also after a
+ * failure. */
 seam_status fold_compile_copies(chains *c, fold_map *map);
 
 #endif

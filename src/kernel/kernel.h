@@ -9,7 +9,9 @@
 #include "base/options.h"
 #include "base/types.h"
 #include "kernel/cache.h"
+#include "kernel/forms.h"
 #include "kernel/map.h"
+#include "kernel/quiet.h"
 
 typedef struct {
   char *base;
@@ -30,10 +32,8 @@ typedef struct {
   const bool *opens_rank; /* for each term: whether it is its rank's first for that root */
 } scan_plan;
 
-/* Runs a step whose words start at `at`, and returns where the next step's do. If `prefetching`,
- * the arrays have outgrown the core's caches. */
-typedef const uint32_t *step_kernel(const fold_step *step, const uint32_t *at,
-                                    const fold_operands *operands, bool prefetching);
+/* If `prefetching`, the arrays have outgrown the core's caches. */
+typedef void step_kernel(const fold_step *step, const fold_operands *operands, bool prefetching);
 
 /* Folds two arrays into `to` and, unless it is NULL, into `also`. Either may be `a` or `b`.
  * A mean is left undivided. */
@@ -57,8 +57,8 @@ typedef void scan_kernel(const scan_plan *plan, const fold_operands *operands);
 
 typedef struct {
   fold_visitor *fold;
-  /* As a step_kernel, for faces and edges. NULL means that they must be expanded instead. */
-  const uint32_t *(*blocks)(const fold_step *step, const uint32_t *at, const fold_operands *o);
+  bool (*blocks)(const fold_step *step,
+                 const fold_operands *o); /* false if it leaves them to that */
   scan_kernel *scan;
 } reference_kernel;
 
@@ -89,5 +89,27 @@ kernel kernel_select(isa_id isa, seam_op op, seam_type type, uint32_t size);
  * parts of the whole map. */
 void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, size_t shares,
                 const fold_operands *operands);
+
+/* A short call's path is inline. For a whole map on arrays without gaps: the table that
+ * kernel_run_steps needs, or NULL if only kernel_run will do. The addresses do not matter. */
+step_kernel *const *kernel_steps(const kernel *k, const fold_map *map, const fold_operands *o);
+
+INLINE void run_step(const kernel *k, step_kernel *const *by_form, const fold_map *map,
+                     const fold_step *step, const fold_operands *o, bool prefetching) {
+  step_kernel *run = by_form[step->form];
+  if (run || (run = by_form[step->general_form]))
+    run(step, o, prefetching);
+  else if (step->kind < STEP_ALIGNED || !k->reference->blocks(step, o))
+    fold_step_visit(map->mode, step, k->reference->fold, o);
+}
+
+INLINE void kernel_run_steps(const kernel *k, step_kernel *const *by_form, const fold_map *map,
+                             const fold_operands *o) {
+  const unsigned modes = k->quiet ? quiet_begin() : 0;
+  const fold_step *const end = (const fold_step *)map->sections;
+  for (const fold_step *step = section_start(map, 0); step < end; step = step_after(step))
+    run_step(k, by_form, map, step, o, false);
+  if (k->quiet) quiet_end(modes);
+}
 
 #endif

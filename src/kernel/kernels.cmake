@@ -39,16 +39,18 @@ function(seam_add_kernels target)
   if(NOT isas STREQUAL generic)
     set(flags_generic -DLAST_RESORT)
   endif()
+  # Not -fno-expensive-optimizations: it drops vzeroupper, which halves the caller's SSE speed.
+  set(idle_passes -fno-gcse -fno-schedule-insns2 -fno-tree-vrp -fno-ipa-cp)
   foreach(isa ${isas})
     if(NOT TARGET seam_${isa})
       add_library(seam_${isa} OBJECT ${here}/tuned.c ${here}/dot_loops.c)
       seam_internal_target(seam_${isa})
       target_compile_definitions(seam_${isa} PRIVATE TABLE=tuned_${isa})
       # Vectors are explicit, and only loops of constant length gain from unrolling. -O3,
-      # variable tracking and the other passes named here only add build time.
+      # variable tracking and the idle passes only add build time.
       target_compile_options(seam_${isa} PRIVATE -O2 -g0 -fno-tree-vectorize -fno-tree-slp-vectorize
         ${flags_${isa}}
-        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;-fno-gcse;-fno-schedule-insns2>")
+        "$<$<C_COMPILER_ID:GNU>:-fpeel-loops;${idle_passes}>")
     endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:seam_${isa}>)
   endforeach()

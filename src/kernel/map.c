@@ -1,16 +1,14 @@
 #include "kernel/map.h"
 
 void fold_map_free(fold_map *map) {
-  free(map->steps);
   free(map->words);
   free(map->far);
-  free(map->sections);
   *map = (fold_map){0};
 }
 
 size_t fold_map_bytes(const fold_map *map) {
-  return map->nsections * sizeof *map->sections + map->nsteps * sizeof *map->steps +
-         (map->nwords + map->nfar) * sizeof(uint32_t);
+  const size_t nfar = map->far ? map->sections[map->nsections - 1].far : 0;
+  return map->nsections * sizeof *map->sections + (map->nwords + nfar) * sizeof(uint32_t);
 }
 
 size_t fold_map_cut(const fold_map *map, size_t first, size_t end, size_t i, size_t parts) {
@@ -26,108 +24,78 @@ size_t fold_map_cut(const fold_map *map, size_t first, size_t end, size_t i, siz
   return first;
 }
 
-const fold_run *fold_map_contiguous(const fold_map *map) {
-  if (map->nsteps != 1 || map->steps->kind != STEP_RUNS || map->steps->count != 1) return NULL;
-  const fold_run *run = (const fold_run *)map->words;
-  return run->rows == 1 && run->source.along == 1 && run->entry.along == 1 ? run : NULL;
+const fold_step *fold_map_contiguous(const fold_map *map) {
+  const fold_step *step = (const fold_step *)map->words;
+  const bool is_alone = step && step_after(step) == section_start(map, map->nsections);
+  return is_alone && step->kind == STEP_ALIGNED && step->nsources && step->count == 1 ? step : NULL;
 }
 
-enum { BATCH = 1024 };
+enum { BATCH = 1024 }; /* indices */
 
-typedef struct {
-  fold_list list;
-  fold_visitor *visit;
-  const void *context;
-  uint32_t indices[BATCH];
-} batch;
-
-static void deliver(batch *b) {
-  if (b->list.count > 0) b->visit(&b->list, b->context);
-  b->list.count = 0;
-}
-
-static inline uint32_t *next_groups(batch *b, uint32_t count) {
-  const size_t size = b->list.nsources + b->list.nentries;
-  if ((b->list.count + count) * size > BATCH) deliver(b);
-  b->list.count += count;
-  return b->indices + (b->list.count - count) * size;
-}
-
-static const uint32_t *expand_counting(batch *b, const fold_step *step, const uint32_t *at) {
-  const uint32_t first = *at++, size = step->nsources + step->nentries;
+static void visit_counting(const fold_step *step, fold_list list, fold_visitor *visit,
+                           const void *context) {
+  const uint32_t size = list.nsources + list.nentries;
   const uint32_t counting = step->kind == STEP_NEXT_SOURCE ? 0 : size - 1;
-  for (uint32_t done = 0, count = 0; done < step->count; done += count) {
-    count = LESSER(step->count - done, BATCH / size);
-    uint32_t *groups = next_groups(b, count);
-    for (uint32_t g = 0; g < count; g++) groups[g * size + counting] = first + done + g;
-    for (uint32_t j = 0; j < size - 1; j++)
-      for (uint32_t g = 0; g < count; g++)
-        groups[g * size + j + (counting == 0)] = at[g * (size - 1) + j];
-    at += (size_t)count * (size - 1);
+  uint32_t indices[BATCH];
+  list.indices = indices;
+  for (uint32_t done = 0; done < step->count; done += list.count) {
+    const uint32_t *listed = step_words(step) + (size_t)done * (size - 1);
+    list.count = LESSER(step->count - done, BATCH / size);
+    for (uint32_t j = 0; j < size; j++)
+      for (uint32_t g = 0; g < list.count; g++)
+        indices[g * size + j] =
+            j == counting ? step->first + done + g : listed[g * (size - 1) + j - (j > counting)];
+    visit(&list, context);
   }
-  return at;
 }
 
-static uint32_t locate(struct run_side side, uint32_t row, uint32_t i) {
-  return side.first + (uint32_t)side.across * row + (uint32_t)side.along * i;
-}
-
-static const uint32_t *expand_runs(batch *b, const fold_step *step, const uint32_t *at) {
-  const fold_run *run = (const fold_run *)at;
-  for (; run < (const fold_run *)at + step->count; run++)
-    for (uint32_t row = 0; row < run->rows; row++)
-      for (uint32_t i = 0; i < run->length;) {
-        const struct run_side source = run->source, entry = run->entry;
-        const uint32_t end = i + LESSER(run->length - i, BATCH / 2);
-        for (uint32_t *group = next_groups(b, end - i); i < end; i++, group += 2) {
-          group[0] = locate(source, row, i);
-          group[1] = locate(entry, row, i);
-        }
-      }
-  return (const uint32_t *)run;
-}
-
-static const uint32_t *expand_rows(batch *b, const fold_step *step, const uint32_t *at) {
-  const fold_column *c = (const fold_column *)at;
-  const uint32_t size = step->nentries, length = step->row_length;
-  for (uint32_t block = 0; block < step->count; block++, c += size) {
-    for (uint32_t row = 0; row < step->rows; row++) {
-      uint32_t *groups = next_groups(b, length);
-      for (uint32_t j = 0; j < size; j++) {
-        const fold_column column = block_column(c, size, j);
-        for (uint32_t i = 0; i < length; i++) groups[i * size + j] = column_entry(column, row, i);
+static void visit_blocks(const fold_step *step, fold_list list, fold_visitor *visit,
+                         const void *context) {
+  typedef uint32_t group __attribute__((vector_size(MAX_BLOCK_COLUMNS * sizeof(uint32_t))));
+  const uint32_t size = list.nsources + list.nentries, length = step->row_length;
+  uint32_t indices[BATCH + MAX_BLOCK_COLUMNS], *next = indices;
+  list.indices = indices;
+  const fold_column *block = step_columns(step);
+  for (uint32_t left = step->count; left > 0; left--, block += size) {
+    group first = {0}, along = {0}, across = {0};
+    for (uint32_t j = 0; j < MAX_BLOCK_COLUMNS; j++) {
+      const fold_column c = block_column(block, list.nentries, LESSER(j, size - 1));
+      first[j] = c.first, along[j] = (uint32_t)c.along, across[j] = (uint32_t)c.across;
+    }
+    for (uint32_t row = step->rows; row > 0; row--, first += across) {
+      group at = first;
+      for (uint32_t i = 0; i < length; i++, at += along) {
+        memcpy(next, &at, sizeof at);
+        if ((next += size) < indices + BATCH) continue;
+        list.count = (uint32_t)(next - indices) / size;
+        visit(&list, context);
+        next = indices;
       }
     }
   }
-  return (const uint32_t *)c;
+  list.count = (uint32_t)(next - indices) / size;
+  if (list.count > 0) visit(&list, context);
 }
 
-const uint32_t *fold_step_visit(const fold_map *map, const fold_step *step, const uint32_t *at,
-                                fold_visitor *visit, const void *context) {
-  const fold_list list = {map->mode,      step->count,   step->nsources,
-                          step->nentries, step->divisor, at};
-  if (step->kind <= STEP_MANY) {
-    visit(&list, context);
-    return at + (size_t)list.count * ((size_t)list.nsources + list.nentries);
-  }
-  batch b;
-  b.list = list;
-  b.list.count = 0;
-  b.list.indices = b.indices;
-  b.visit = visit;
-  b.context = context;
-  if (step->kind == STEP_RUNS)
-    at = expand_runs(&b, step, at);
-  else if (step->kind >= STEP_ALIGNED)
-    at = expand_rows(&b, step, at);
+void fold_step_visit(fold_mode mode, const fold_step *step, fold_visitor *visit,
+                     const void *context) {
+  const fold_list list = {mode,           step->count,   step->nsources,
+                          step->nentries, step->divisor, step_words(step)};
+  if (step->kind >= STEP_ALIGNED)
+    visit_blocks(step, list, visit, context);
+  else if (step->kind >= STEP_NEXT_SOURCE)
+    visit_counting(step, list, visit, context);
   else
-    at = expand_counting(&b, step, at);
-  deliver(&b);
-  return at;
+    visit(&list, context);
+}
+
+void fold_section_visit(const fold_map *map, size_t section, fold_visitor *visit,
+                        const void *context) {
+  const fold_step *end = section_start(map, section + 1);
+  for (const fold_step *step = section_start(map, section); step < end; step = step_after(step))
+    fold_step_visit(map->mode, step, visit, context);
 }
 
 void fold_map_visit(const fold_map *map, fold_visitor *visit, const void *context) {
-  const uint32_t *at = map->words;
-  for (size_t i = 0; i < map->nsteps; i++)
-    at = fold_step_visit(map, &map->steps[i], at, visit, context);
+  for (size_t s = 0; s < map->nsections; s++) fold_section_visit(map, s, visit, context);
 }

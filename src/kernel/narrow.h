@@ -18,11 +18,6 @@ INLINE narrow_format format_of(seam_type type) {
   }
 }
 
-typedef union {
-  u32 bits;
-  f32 value;
-} f32_bits;
-
 INLINE u32 sign_bit(narrow_format f) { return 1U << (f.exponent_bits + f.fraction_bits); }
 
 /* The lowest magnitude that is not a number. */
@@ -35,21 +30,19 @@ INLINE u32 rebias(narrow_format f) { return 128U - (1U << (f.exponent_bits - 1))
 
 INLINE f32 widen(narrow_format f, u32 code) {
   const u32 magnitude = code & (sign_bit(f) - 1);
-  f32_bits wide = {(magnitude << (23 - f.fraction_bits)) + (rebias(f) << 23)};
+  u32 wide = (magnitude << (23 - f.fraction_bits)) + (rebias(f) << 23);
   if (magnitude >= first_special(f)) {
-    wide.bits |= 0x7f800000;
+    wide |= 0x7f800000;
   } else if (magnitude >> f.fraction_bits == 0 && rebias(f) > 0) {
-    const f32_bits unit = {(rebias(f) + 1 - (u32)f.fraction_bits) << 23};
-    wide.value = (f32)magnitude * unit.value;
+    const f32 unit = from_bits_f32((rebias(f) + 1 - (u32)f.fraction_bits) << 23);
+    wide = to_bits_f32((f32)magnitude * unit);
   }
-  wide.bits |= code & sign_bit(f) ? 0x80000000 : 0;
-  return wide.value;
+  return from_bits_f32(wide | (code & sign_bit(f) ? 0x80000000 : 0));
 }
 
 INLINE u32 round_to_narrow(narrow_format f, f32 value) {
-  f32_bits wide;
-  wide.value = value;
-  const u32 sign = wide.bits >> 31 ? sign_bit(f) : 0, magnitude = wide.bits & 0x7fffffff;
+  const u32 wide = to_bits_f32(value);
+  const u32 sign = wide >> 31 ? sign_bit(f) : 0, magnitude = wide & 0x7fffffff;
   if (magnitude > 0x7f800000) return sign | (sign_bit(f) - 1);
   u32 exact = magnitude - (rebias(f) << 23), dropped = 23 - (u32)f.fraction_bits;
   if (magnitude >> 23 <= rebias(f) && rebias(f) > 0) {

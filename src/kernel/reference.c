@@ -37,15 +37,8 @@ static inline void store_narrow(char *at, seam_type storage, narrow value) {
   memcpy(at, &half, sizeof half);
 }
 
-/* Entries of one lane: constants replace the loop over lanes and the multiplications. */
 INLINE bool is_unit(const fold_operands *o, size_t size) {
   return o->width == 1 && o->sources.step == size && o->entries.step == size;
-}
-
-INLINE fold_operands as_unit(const fold_operands *o, size_t size) {
-  return (fold_operands){.sources = {.base = o->sources.base, .step = size},
-                         .entries = {.base = o->entries.base, .step = size},
-                         .width = 1};
 }
 
 /* A list with constants for its shape. */

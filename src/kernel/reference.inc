@@ -1,12 +1,5 @@
 /* The reference kernels of the type LANE, for the operations in its column, IF_FAMILY. */
 
-/* Whether the commonest shapes get loops of their own. Real lanes have tuned kernels for them. */
-#ifdef REAL
-#define HAS_SHORTCUTS false
-#else
-#define HAS_SHORTCUTS true
-#endif
-
 #ifdef OWN_STORAGE
 #define STORED_BYTES(array) type_table[(array).storage].size
 #else
@@ -42,71 +35,62 @@ INLINE void OF_LANE(fold_list)(int op, const fold_list list, const fold_operands
     }
 }
 
-INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o) {
-#ifdef OWN_STORAGE
-  const bool is_plain = false;
-#else
-  const bool is_plain = is_unit(o, sizeof(LANE));
+#ifndef REAL
+/* Faces or edges of `size` columns, on entries of one lane, without spelling them out. */
+INLINE void OF_LANE(fold_blocks)(int op, uint32_t size, const fold_step *step, char *entries) {
+  const fold_column *block = step_columns(step);
+  const uint32_t rows = step->rows, length = step->row_length;
+  for (uint32_t left = step->count; left > 0; left--, block += size) {
+    fold_column c[MAX_BLOCK_COLUMNS];
+    UNROLL for (uint32_t j = 0; j < size; j++) c[j] = block_column(block, size, j);
+    for (ptrdiff_t row = 0; row < rows; row++) {
+      UNROLL_TWICE for (ptrdiff_t i = 0; i < length; i++) {
+        LANE *at[MAX_BLOCK_COLUMNS], result;
+        UNROLL for (uint32_t j = 0; j < size; j++) {
+          at[j] = (LANE *)entries + c[j].first + row * c[j].across + i * c[j].along;
+          const LANE term = OF_LANE(load)((char *)at[j], 0);
+          result = j ? OF_LANE(combine)(op, result, term) : term;
+        }
+        UNROLL for (uint32_t j = 0; j < size; j++) OF_LANE(store)((char *)at[j], 0, result);
+      }
+    }
+  }
+}
 #endif
-  if (!is_plain) {
+
+INLINE bool OF_LANE(try_blocks)(int op, const fold_step *step, const fold_operands *o) {
+#ifndef REAL
+  if (step->nsources > 0 || !is_unit(o, sizeof(LANE))) return false;
+  if (step->nentries == 2) return OF_LANE(fold_blocks)(op, 2, step, o->entries.base), true;
+  if (step->nentries == 4) return OF_LANE(fold_blocks)(op, 4, step, o->entries.base), true;
+#endif
+  return (void)op, (void)step, (void)o, false;
+}
+
+/* On entries of one lane, constants replace the loop over lanes and the multiplications. The
+ * commonest shapes also get loops of their own, but for real lanes, which have tuned kernels. */
+INLINE void OF_LANE(fold)(int op, const fold_list *list, const fold_operands *o) {
+  fold_operands unit = *o;
+  unit.width = 1;
+  unit.sources.step = unit.entries.step = sizeof(LANE);
+  if (!is_unit(o, sizeof(LANE))) {
     OF_LANE(fold_list)(op, *list, *o);
     return;
   }
-  const fold_operands unit = as_unit(o, sizeof(LANE));
-  const bool assigns = list->mode == FOLD_ASSIGN;
+#ifndef REAL
+  const bool assigns = list->mode == FOLD_ASSIGN,
+             pairs = list->nsources == 1 && list->nentries == 1;
   /* Two terms commute, unless one replaces the other. */
   const bool merges = !assigns && (list->mode != FOLD_MERGE_BEHIND || op != SEAM_REPLACE);
-  const bool pairs = HAS_SHORTCUTS && list->nsources == 1 && list->nentries == 1;
-  if (HAS_SHORTCUTS && merges && list->nsources == 0)
+  if (merges && list->nsources == 0)
     OF_LANE(fold_list)(op, reshaped(list, FOLD_MERGE, 0, list->nentries), unit);
   else if (pairs && merges)
     OF_LANE(fold_list)(op, reshaped(list, FOLD_MERGE, 1, 1), unit);
   else if (pairs && assigns)
     OF_LANE(fold_list)(op, reshaped(list, FOLD_ASSIGN, 1, 1), unit);
   else
+#endif
     OF_LANE(fold_list)(op, *list, unit);
-}
-
-/* The next group along a row. Column j is at at[j].base, and moves on by at[j].step. */
-INLINE void OF_LANE(fold_along)(int op, uint32_t size, fold_array *at) {
-  LANE result = OF_LANE(load)(at[0].base, at[0].storage);
-  UNROLL for (uint32_t j = 1; j < size; j++) {
-    result = OF_LANE(combine)(op, result, OF_LANE(load)(at[j].base, at[j].storage));
-  }
-  UNROLL for (uint32_t j = 0; j < size; j++) OF_LANE(store)(at[j].base, at[j].storage, result);
-  UNROLL for (uint32_t j = 0; j < size; j++) at[j].base += (ptrdiff_t)at[j].step;
-}
-
-/* Faces and edges of `size` columns, without spelling them out. */
-INLINE const uint32_t *OF_LANE(fold_blocks_of)(int op, uint32_t size, const fold_step step,
-                                               const uint32_t *w, char *entries) {
-  const fold_column *c = (const fold_column *)w;
-  for (uint32_t left = step.count; left > 0; left--, c += size) {
-    fold_array at[MAX_BLOCK_COLUMNS];
-    ptrdiff_t turns[MAX_BLOCK_COLUMNS];
-    UNROLL for (uint32_t j = 0; j < size; j++) {
-      const fold_column column = block_column(c, size, j);
-      at[j] = (fold_array){.base = entries + column.first * sizeof(LANE),
-                           .step = (size_t)column.along * sizeof(LANE)};
-      turns[j] = (column.across - column.along * step.row_length) * (ptrdiff_t)sizeof(LANE);
-    }
-    for (uint32_t row = step.rows; row > 0; row--) {
-      for (uint32_t i = step.row_length / 2U; i > 0; i--) {
-        OF_LANE(fold_along)(op, size, at);
-        OF_LANE(fold_along)(op, size, at);
-      }
-      if (step.row_length % 2) OF_LANE(fold_along)(op, size, at);
-      UNROLL for (uint32_t j = 0; j < size; j++) at[j].base += turns[j];
-    }
-  }
-  return (const uint32_t *)c;
-}
-
-INLINE const uint32_t *OF_LANE(fold_blocks)(int op, const fold_step *step, const uint32_t *at,
-                                            const fold_operands *o) {
-  if (!HAS_SHORTCUTS || !is_unit(o, sizeof(LANE))) return NULL;
-  if (step->nentries == 2) return OF_LANE(fold_blocks_of)(op, 2, *step, at, o->entries.base);
-  return step->nentries == 4 ? OF_LANE(fold_blocks_of)(op, 4, *step, at, o->entries.base) : NULL;
 }
 
 INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
@@ -131,17 +115,15 @@ INLINE void OF_LANE(scan)(int op, const scan_plan plan, const fold_operands o) {
     static void OF_LANE(fold_##name)(const fold_list *list, const void *o) {                       \
       OF_LANE(fold)(op, list, o);                                                                  \
     }                                                                                              \
-    static const uint32_t *OF_LANE(blocks_##name)(const fold_step *step, const uint32_t *at,       \
-                                                  const fold_operands *o) {                        \
-      return OF_LANE(fold_blocks)(op, step, at, o);                                                \
+    static bool OF_LANE(blocks_##name)(const fold_step *step, const fold_operands *o) {            \
+      return OF_LANE(try_blocks)(op, step, o);                                                     \
     }                                                                                              \
     static void OF_LANE(scan_##name)(const scan_plan *plan, const fold_operands *o) {              \
       OF_LANE(scan)(op, *plan, *o);                                                                \
     })
 #define LIST_KERNEL(op, name, identity, real, complex, integer, pair)                              \
   IF_FAMILY(real, complex, integer, pair)(KERNEL_ROW(op, name))
-#define KERNEL_ROW(op, name)                                                                       \
-  [op] = {OF_LANE(fold_##name), OF_LANE(blocks_##name), OF_LANE(scan_##name)},
+#define KERNEL_ROW(op, name) [op] = {OF_LANE(fold_##name), OF_LANE(blocks_##name), OF_LANE(scan_##name)},
 /* clang-format on */
 FOR_EACH_LANE_OP(DEFINE_KERNEL)
 static const reference_kernel OF_LANE(kernels)[LANE_OP_COUNT] = {FOR_EACH_LANE_OP(LIST_KERNEL)};
@@ -150,5 +132,4 @@ static const reference_kernel OF_LANE(kernels)[LANE_OP_COUNT] = {FOR_EACH_LANE_O
 #undef LIST_KERNEL
 #undef KERNEL_ROW
 #undef STORED_BYTES
-#undef HAS_SHORTCUTS
 #undef LANE

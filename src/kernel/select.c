@@ -1,6 +1,5 @@
 /* Chooses the instruction set, and the kernel for a type and an operation. */
 #include "kernel/dot.h"
-#include "kernel/quiet.h"
 
 extern tuned_kernels tuned_generic, tuned_avx2, tuned_avx512, tuned_neon;
 extern const dot_loops dot_tuned_generic, dot_tuned_avx2, dot_tuned_avx512, dot_tuned_neon;

@@ -1,178 +1,95 @@
-/* The loop of each kind of step, for the type LANE. With UNIT an entry is one lane, and entries are
- * adjacent. */
+/* The loops over a step's lists and blocks, for the type LANE. With UNIT an entry is one lane, and
+ * entries are adjacent. */
 
 #define BODY(name) JOIN(OF_LANE(name), LAYOUT)
-
-INLINE void BODY(fold_group)(shape s, const layout *l, char **at, uint32_t divisor) {
 #if UNIT
-  (void)l;
-  WITH_LANES(fold_next, 1)(s, at, NO_GAPS, divisor);
+#define FOLD_GROUP(at) WITH_LANES(fold_next, 1)(s, at, NO_GAPS)
 #else
-  OF_LANE(fold_adjacent)(s, l->width, at, divisor);
+#define FOLD_GROUP(at) OF_LANE(fold_adjacent)(s, l.width, at)
 #endif
-}
 
-/* Folds `length` groups whose entries lie `gaps` apart. */
-INLINE void BODY(fold_row)(shape s, const layout *l, size_t length, char *const *starts,
-                           const ptrdiff_t *gaps, uint32_t divisor) {
-  char *at[2 * MAX_COLUMNS];
-  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] = starts[j];
-#if UNIT
-  (void)l;
-  OF_LANE(fold_singly)(s, length, at, gaps, divisor);
-#else
-  /* Where rows are contiguous, a whole one is a single wide entry. */
-  const bool joined = s.kind == STEP_ALIGNED && l->entry_step == (ptrdiff_t)l->width * SIZE;
-  for (size_t left = joined ? 1 : length; left > 0; left--) {
-    OF_LANE(fold_adjacent)(s, joined ? length * l->width : l->width, at, divisor);
-    UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] += gaps[j];
-  }
-#endif
-}
-
-INLINE LANE BODY(fold_column)(int op, const char *lane, ptrdiff_t step, const uint32_t *indices,
-                              size_t count) {
-  LANE result = AT(lane + indices[0] * step);
-  UNROLL_TWICE for (size_t j = 1; j < count; j++) {
-    result = WITH_LANES(combine, 1)(op, result, AT(lane + indices[j] * step));
-  }
-  return result;
-}
-
-/* Groups of a size that is not constant. The shape only tells whether they have sources. */
-INLINE const uint32_t *BODY(fold_many)(shape s, const layout *l, const fold_step *step,
-                                       const uint32_t *w) {
-  prefetcher ahead = prefetcher_of(l, step);
-  const size_t nsources = s.nsources ? step->nsources : 0, nentries = step->nentries;
-  for (uint32_t left = step->count; left > 0; left--, w += nsources + nentries) {
-    if (l->prefetching) {
-      prefetch_entries(l, &ahead, prefetches_for(MAX_COLUMNS));
-      prefetch_words(w);
-      prefetch_words(w + CACHE_LINE / sizeof *w);
-    }
-    for (size_t at = 0; at < l->width * sizeof(LANE); at += SIZE) {
-      char *lane = l->entries + at;
-      LANE result = {0};
-      if (s.nsources)
-        result = BODY(fold_column)(s.op, l->sources + at, l->source_step, w, nsources);
-      if (s.mode != FOLD_ASSIGN) {
-        const LANE old = BODY(fold_column)(s.op, lane, l->entry_step, w + nsources, nentries);
-        result = s.nsources ? WITH_LANES(combine, 1)(s.op, old, result) : old;
-      }
-#ifdef REAL
-      if (s.op == SEAM_MEAN) result /= (LANE)step->divisor;
-#endif
-      UNROLL_TWICE for (size_t j = 0; j < nentries; j++) {
-        AT(lane + w[nsources + j] * l->entry_step) = result;
-      }
-    }
-  }
-  return w;
-}
-
-/* Groups that sweep through an array. */
-INLINE const uint32_t *BODY(fold_swept)(shape s, const layout *l, const fold_step *step,
-                                        const uint32_t *w) {
-  const int ncolumns = s.nsources + s.nentries;
-  const uint32_t divisor = step->divisor;
+INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
+  const bool sweeps = s.kind == STEP_SWEPT;
+  cursor c = {step_words(step), step->first};
   prefetcher ahead = prefetcher_of(l, step);
   uint32_t left = step->count;
   char *at[2 * MAX_COLUMNS];
+  /* Scattered misses in a large array overlap only if they are asked for early. Lines of a message
+   * are in another core's cache, so writing them needs ownership early too. */
+  for (; !sweeps && l.prefetching && step->scattered && left > LOOKAHEAD; left--) {
+    locate_groups(s, l, c, LOOKAHEAD, 1, at);
+    UNROLL for (int j = 0; j < s.nsources; j++) __builtin_prefetch(at[j], 0);
+    UNROLL for (int j = s.nsources; j < s.ncolumns; j++) __builtin_prefetch(at[j], 1);
+    c = locate_groups(s, l, c, 0, 1, at);
+    FOLD_GROUP(at);
+  }
 #if UNIT
-  const bool small = ncolumns <= SMALL_GROUP;
-  for (; (small || OF_LANE(is_costly)(s)) && left > 1; left -= 2, w += (size_t)(2 * ncolumns)) {
-    if (l->prefetching) {
-      prefetch_entries(l, &ahead, small ? 1 : 2 * prefetches_for_group(ncolumns));
-      prefetch_words(w);
-    }
-    locate_two(s, l, w, at);
-    OF_LANE(fold_two)(s, at, divisor);
+  /* With one small group in it, the loop's own branch would be the limit. */
+  for (; (s.ncolumns == 2 || (sweeps && (s.ncolumns <= 4 || IS_COSTLY(s)))) && left > 1;
+       left -= 2) {
+    if (sweeps && l.prefetching)
+      prefetch_tile(&ahead, UNIT, s.kind, 2 * (size_t)s.ncolumns), prefetch_words(c.w);
+    c = locate_groups(s, l, c, 0, 2, at);
+    ptrdiff_t gaps[MAX_COLUMNS];
+    UNROLL for (int j = 0; j < s.ncolumns; j++) gaps[j] = at[s.ncolumns + j] - at[j];
+    OF_LANE(fold_two)(s, at, gaps);
   }
 #endif
   for (; left > 0; left--) {
-    if (l->prefetching && (ncolumns > SMALL_GROUP || left % 2))
-      prefetch_entries(l, &ahead, prefetches_for_group(ncolumns)), prefetch_words(w);
-    w = locate_group(s, l, w, -1, 0, at);
-    BODY(fold_group)(s, l, at, divisor);
+    if (sweeps && l.prefetching) prefetch_tile(&ahead, UNIT, s.kind, (size_t)s.ncolumns);
+    if ((sweeps || s.ncolumns > 6) && l.prefetching) prefetch_words(c.w);
+    c = locate_groups(s, l, c, 0, 1, at);
+    FOLD_GROUP(at);
   }
-  return w;
 }
 
-/* Groups with sources, which may lie anywhere. */
-INLINE const uint32_t *BODY(fold_listed)(shape s, const layout *l, const fold_step *step,
-                                         const uint32_t *w) {
-  const int ncolumns = s.nsources + s.nentries;
-  const int counting = s.kind == STEP_LIST ? -1 : s.kind == STEP_NEXT_SOURCE ? 0 : ncolumns - 1;
-  const uint32_t divisor = step->divisor;
-  ptrdiff_t next = counting < 0 ? 0 : *w++;
-  uint32_t left = step->count;
-  char *at[MAX_COLUMNS];
-  /* Scattered misses in a large array overlap only if they are asked for early. */
-  if (l->prefetching && step->scattered)
-    for (; left > LOOKAHEAD; left--, next++) {
-      locate_group(s, l, w + LOOKAHEAD * (ncolumns - (counting >= 0)), counting, next + LOOKAHEAD,
-                   at);
-      prefetch_group(s, at);
-      w = locate_group(s, l, w, counting, next, at);
-      BODY(fold_group)(s, l, at, divisor);
-    }
+/* Folds `length` groups whose columns lie `gaps` apart. */
+INLINE void BODY(fold_row)(shape s, layout l, size_t length, char **at, const ptrdiff_t *gaps) {
+  /* Where a row has no gaps, it is a single wide entry. */
+  const ptrdiff_t bytes = (ptrdiff_t)l.width * SIZE;
+  const bool joined = s.kind == STEP_ALIGNED && gaps[0] == bytes && gaps[1] == bytes;
+  if (joined && s.nsources && (s.op == SEAM_REPLACE || s.mode == FOLD_ASSIGN) &&
+      length * l.width >= LONG_ROW) {
+    copy_lines(at[1], at[0], length * (size_t)bytes);
+    return;
+  }
 #if UNIT
-  /* With one such small group in it, the loop's own branch would be the limit. */
-  for (; ncolumns == 2 && left > 1; left -= 2, next += 2) {
-    w = locate_group(s, l, w, counting, next, at);
-    w = locate_group(s, l, w, counting, next + 1, at + ncolumns);
-    OF_LANE(fold_two)(s, at, divisor);
+  if (s.kind == STEP_STRIDED || s.op == SEAM_SUM_INVARIANT)
+    OF_LANE(fold_singly)(s, length, at, gaps);
+  else
+    OF_LANE(fold_in_vectors)(s, length, at, gaps);
+#else
+  for (size_t left = joined ? 1 : length; left > 0; left--) {
+    OF_LANE(fold_adjacent)(s, joined ? length * l.width : l.width, at);
+    UNROLL for (int j = 0; j < s.ncolumns; j++) at[j] += gaps[j];
   }
 #endif
-  for (; left > 0; left--, next++) {
-    if (ncolumns > 6 && l->prefetching) prefetch_words(w);
-    w = locate_group(s, l, w, counting, next, at);
-    BODY(fold_group)(s, l, at, divisor);
-  }
-  return w;
 }
 
-INLINE const uint32_t *BODY(fold_runs)(shape s, const layout *l, const fold_step *step,
-                                       const uint32_t *w) {
-  const uint32_t divisor = step->divisor;
-  const ptrdiff_t entry_bytes = (ptrdiff_t)l->width * SIZE;
-  for (uint32_t left = step->count; left > 0; left--, w += sizeof(fold_run) / sizeof *w) {
-    const fold_run run = *(const fold_run *)w;
-    const ptrdiff_t gaps[2] = {run.source.along * l->source_step, run.entry.along * l->entry_step};
-    const size_t lanes = run.length * l->width;
-    for (ptrdiff_t row = 0; row < run.rows; row++) {
-      char *const at[2] = {l->sources +
-                               (run.source.first + row * run.source.across) * l->source_step,
-                           l->entries + (run.entry.first + row * run.entry.across) * l->entry_step};
-      if (gaps[0] != entry_bytes || gaps[1] != entry_bytes)
-        BODY(fold_row)(s, l, run.length, at, gaps, divisor);
-      else if (s.op == SEAM_REPLACE && lanes >= LONG_ROW)
-        copy_lines(at[1], at[0], lanes * sizeof(LANE));
-      else
-        OF_LANE(fold_adjacent)(s, lanes, at, divisor);
-    }
-  }
-  return w;
-}
-
-#if !UNIT
-INLINE const uint32_t *BODY(fold_blocks)(shape s, const layout *l, const fold_step *step,
-                                         const uint32_t *w) {
-  const fold_column *c = (const fold_column *)w;
-  const int rows = s.nentries > 2 ? 1 : step->rows, length = step->row_length;
+INLINE void BODY(fold_blocks)(shape s, layout l, const fold_step *step) {
+  const fold_column *c = step_columns(step);
+  const int rows = s.nsources || s.ncolumns > 2 ? 1 : step->rows;
+  const size_t length = s.length == ANY ? step->row_length : (size_t)s.length;
   prefetcher ahead = prefetcher_of(l, step);
-  for (uint32_t left = step->count; left > 0; left--, c += s.nentries) {
-    block b = locate_block(s, l, c);
+  for (uint32_t left = step->count; left > 0; left--, c += s.ncolumns) {
+    char *first[MAX_BLOCK_COLUMNS], *at[MAX_BLOCK_COLUMNS];
+    ptrdiff_t along[MAX_BLOCK_COLUMNS], across[MAX_BLOCK_COLUMNS];
+    UNROLL for (int j = 0; j < s.ncolumns; j++) {
+      first[j] = LOCATE(s, l, j, c[j].first);
+      along[j] = (IS_ADJACENT(s, j) ? 1 : c[j].along) * STEP_OF(s, l, j);
+      across[j] = c[j].across * STEP_OF(s, l, j);
+    }
+    if (!s.nsources && l.prefetching) prefetch_words(c);
     for (int row = rows; row > 0; row--) {
-      if (l->prefetching) prefetch_entries(l, &ahead, prefetches_for(length * s.nentries));
-      BODY(fold_row)(s, l, (size_t)length, b.at, b.along, 1);
-      UNROLL for (int j = 0; j < s.nentries; j++) b.at[j] += b.across[j];
+      if (!s.nsources && l.prefetching)
+        prefetch_tile(&ahead, UNIT, s.kind, length * (size_t)s.ncolumns);
+      UNROLL for (int j = 0; j < s.ncolumns; j++) at[j] = first[j], first[j] += across[j];
+      BODY(fold_row)(s, l, length, at, along);
     }
   }
-  return (const uint32_t *)c;
 }
-#endif
 
+#undef FOLD_GROUP
 #undef BODY
 #undef LAYOUT
 #undef UNIT

@@ -105,12 +105,11 @@ INLINE VECTOR OF_VECTOR(load)(bool adjacent, const char *at, ptrdiff_t gap) {
 }
 
 /* Column j's first lane is at at[j], and the others follow every gaps[j] bytes. */
-INLINE VECTOR OF_VECTOR(fold_terms)(shape s, char *const *at, const ptrdiff_t *gaps,
-                                    uint32_t divisor) {
-  const int count = s.nsources + (s.mode == FOLD_ASSIGN ? 0 : s.nentries);
+INLINE VECTOR OF_VECTOR(fold_terms)(shape s, char *const *at, const ptrdiff_t *gaps) {
+  const int count = s.mode == FOLD_ASSIGN ? s.nsources : s.ncolumns;
   VECTOR terms[MAX_COLUMNS];
   UNROLL for (int j = 0; j < count; j++) {
-    terms[j] = OF_VECTOR(load)(is_adjacent(s, j), at[j], gaps[j]);
+    terms[j] = OF_VECTOR(load)(IS_ADJACENT(s, j), at[j], gaps[j]);
   }
 #if defined(REAL) && LANES == 1
   if (s.op == SEAM_SUM_INVARIANT) return OF_LANE(sorted_sum)(terms, count);
@@ -125,21 +124,21 @@ INLINE VECTOR OF_VECTOR(fold_terms)(shape s, char *const *at, const ptrdiff_t *g
   }
 #ifdef REAL
   /* Without sources the divisor is known, and a power of two becomes a multiplication. */
-  if (s.op == SEAM_MEAN) return result / (s.nsources ? (LANE)divisor : (LANE)count);
+  if (s.op == SEAM_MEAN) return result / (s.nsources ? (LANE)s.divisor : (LANE)count);
 #endif
-  return (void)divisor, result;
+  return result;
 }
 
 /* Folds the next vector of a row, and moves on. */
-INLINE void OF_VECTOR(fold_next)(shape s, char **at, const ptrdiff_t *gaps, uint32_t divisor) {
-  const VECTOR result = OF_VECTOR(fold_terms)(s, at, gaps, divisor);
-  UNROLL for (int j = s.nsources; j < s.nsources + s.nentries; j++) {
-    if (LANES == 1 || is_adjacent(s, j))
+INLINE void OF_VECTOR(fold_next)(shape s, char **at, const ptrdiff_t *gaps) {
+  const VECTOR result = OF_VECTOR(fold_terms)(s, at, gaps);
+  UNROLL for (int j = s.nsources; j < s.ncolumns; j++) {
+    if (LANES == 1 || IS_ADJACENT(s, j))
       ((OF_VECTOR(stored) *)at[j])->lanes = result;
     else
       UNROLL for (int i = 0; i < LANES; i++) AT(at[j] + i * gaps[j]) = LANE_AT(result, i);
   }
-  UNROLL for (int j = 0; j < s.nsources + s.nentries; j++) at[j] += LANES * gaps[j];
+  UNROLL for (int j = 0; j < s.ncolumns; j++) at[j] += LANES * gaps[j];
 }
 
 #undef LANE_AT

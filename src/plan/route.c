@@ -52,9 +52,7 @@ const uint32_t *pass_written_entries(const fold_pass *pass) {
   if (*written || ALLOCATE_ZEROED(*written, map->nsections) != SEAM_OK) return *written;
   uint32_t lowest = UINT32_MAX; /* of the entries that later sections write */
   for (size_t s = map->nsections - 1; s > 0; s--) {
-    const uint32_t *at = map->words + map->sections[s - 1].word;
-    for (size_t step = map->sections[s - 1].step; step < map->sections[s].step; step++)
-      at = fold_step_visit(map, &map->steps[step], at, find_lowest_entry, &lowest);
+    fold_section_visit(map, s, find_lowest_entry, &lowest);
     (*written)[s - 1] = lowest == UINT32_MAX ? 0 : lowest;
   }
   return *written;
@@ -71,13 +69,13 @@ seam_status route_begin(route_builder *b, int npeers) {
 }
 
 static void note_range(route *r, const fold_pass *pass) {
-  const fold_run *run = fold_map_contiguous(&pass->map);
+  const fold_step *run = fold_map_contiguous(&pass->map);
   if (!run) return;
-  if (pass->to >= 0 && run->length == r->peers[pass->to].sent)
-    r->peers[pass->to].first_sent = run->source.first;
+  if (pass->to >= 0 && run->row_length == r->peers[pass->to].sent)
+    r->peers[pass->to].first_sent = step_columns(run)[0].first;
   else if (pass->from >= 0 && pass->to == PLACE_DESTINATION &&
-           run->length == r->peers[pass->from].received)
-    r->peers[pass->from].first_received = run->entry.first;
+           run->row_length == r->peers[pass->from].received)
+    r->peers[pass->from].first_received = step_columns(run)[1].first;
   else
     return;
   r->has_ranges = true;
@@ -86,7 +84,7 @@ static void note_range(route *r, const fold_pass *pass) {
 static void add_pass(route_builder *b, phase when, fold_pass pass) {
   buffer *passes = &b->route->phases[when].passes;
   size_t *count = &b->route->phases[when].count;
-  if (b->status == SEAM_OK && pass.map.nsteps > 0) {
+  if (b->status == SEAM_OK && pass.map.nsections > 0) {
     b->status = buffer_grow(passes, (*count + 1) * sizeof pass);
     if (b->status == SEAM_OK) {
       ((fold_pass *)passes->data)[(*count)++] = pass;

@@ -19,6 +19,12 @@ typedef struct {
   uint32_t nsources, nentries; /* the arrays' lengths */
 } subject;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `step` is declared
+#define FOR_EACH_STEP(step, map)                                                                   \
+  for (const fold_step *step = section_start(map, 0); step < section_start(map, (map)->nsections); \
+       step = step_after(step))
+// NOLINTEND(bugprone-macro-parentheses)
+
 static int passed, failed;
 static bool form_seen[FORM_COUNT];
 
@@ -122,7 +128,7 @@ static void check(const subject *s, seam_type type, seam_op op, int components) 
 
 /* Checks the pairs up to `last_type`, or the f64 sum alone if that is 0, and frees the subject. */
 static void check_table(subject *s, seam_type last_type, int most_components) {
-  for (size_t i = 0; i < s->map.nsteps; i++) form_seen[s->map.steps[i].form] = true;
+  FOR_EACH_STEP(step, &s->map) form_seen[step->form] = form_seen[step->general_form] = true;
   for (int components = 1; components <= most_components; components = 2 * components + 1) {
     if (last_type == 0) check(s, SEAM_F64, SEAM_SUM, components);
     for (seam_type type = SEAM_F64; type <= last_type; type++)
@@ -163,7 +169,7 @@ static subject compile_mesh(const char *spec, int order) {
 }
 
 /* 83 groups of one shape. Bit 0 of `scattered` scatters the sources and bit 1 the entries; with
- * bit 2 the entries form rows. */
+ * bit 2 the entries form rows, and with bit 3 they descend. */
 static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t nentries,
                       int scattered) {
   enum { COUNT = 83, PRIME = 89 };
@@ -173,7 +179,10 @@ static void add_batch(subject *s, fold_builder *b, uint32_t nsources, uint32_t n
     words_append(&s->groups, (uint32_t[]){nsources, nentries}, 2);
     for (uint32_t j = 0; j < nsources; j++)
       words_push(&s->groups, j * PRIME + (scattered & 1 ? shuffled : g));
-    const uint32_t entry = scattered & 2 ? shuffled : scattered & 4 ? g % 8 * 11 + g / 8 : g;
+    const uint32_t entry = scattered & 2   ? shuffled
+                           : scattered & 4 ? g % 8 * 11 + g / 8
+                           : scattered & 8 ? COUNT - g
+                                           : g;
     for (uint32_t j = 0; j < nentries; j++) words_push(&s->groups, s->nentries + j * PRIME + entry);
     const uint32_t terms = nsources + (b->mode == FOLD_ASSIGN ? 0 : nentries);
     words_append(fold_builder_group(b, nsources, nentries, terms), s->groups.at + first,
@@ -188,7 +197,7 @@ static subject compile_shapes(const char *name, fold_mode mode, bool swept) {
   static const uint32_t batches[][3] = {
       {1, 1, 0}, {1, 1, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4}, {2, 1, 1}, {2, 1, 3}, {3, 1, 1},
       {3, 1, 3}, {4, 1, 1}, {4, 1, 3}, {1, 2, 2}, {1, 3, 2}, {1, 4, 2}, {0, 1, 0}, {11, 1, 1},
-      {2, 2, 3}, {4, 4, 3}, {1, 7, 2}, {8, 1, 3}, {1, 5, 2}, {6, 1, 3}};
+      {2, 2, 3}, {4, 4, 3}, {1, 7, 2}, {8, 1, 3}, {1, 5, 2}, {6, 1, 3}, {1, 1, 8}};
   subject s = {.name = name};
   fold_builder b = {.mode = mode, .tiling = swept ? TILED_BY_CALLER : TILED_BY_SIZE};
   for (size_t i = 0; i < COUNT_OF(batches); i++)
@@ -197,13 +206,54 @@ static subject compile_shapes(const char *name, fold_mode mode, bool swept) {
   return s;
 }
 
+/* Pairs in rows that start anywhere. Only rows that are long enough, and together many enough, may
+ * lose their indices. */
+static void check_runs(fold_mode mode) {
+  static const struct {
+    uint32_t rows, length;
+    int32_t stride;
+    bool is_run;
+  } parts[] = {{1, 5, 1, false},   {1, 9000, 1, true}, {70, 6, 1, true},
+               {900, 7, -3, true}, {1, 5000, 2, true}, {3, 9, 1, false},
+               {1, 300, 1, true},  {50, 3, 1, false},  {1, 130, 32768, false}};
+  subject s = {.name = "runs"};
+  words sources = {0}, entries = {0};
+  size_t listed = 0;
+  for (size_t p = 0; p < COUNT_OF(parts); p++)
+    for (uint32_t row = 0; row < parts[p].rows; row++) {
+      const uint32_t length = parts[p].length, span = length * (uint32_t)abs(parts[p].stride);
+      const uint32_t first = (uint32_t)(oracle_mix(p, row) % 500) + (parts[p].stride < 0) * span;
+      s.nsources = GREATER(s.nsources, first + span);
+      s.nentries += 5 + row % 3;
+      for (uint32_t i = 0; i < length; i++) {
+        const uint32_t group[] = {1, 1, first + i * (uint32_t)parts[p].stride, s.nentries++};
+        words_append(&s.groups, group, COUNT_OF(group));
+        words_push(&sources, group[2]);
+        words_push(&entries, group[3]);
+      }
+      listed += parts[p].is_run ? 0 : length;
+    }
+  fold_builder b = {.mode = mode};
+  fold_builder_pairs(&b, sources.count, sources.at, entries.at);
+  if (fold_builder_finish(&b, &s.map) != SEAM_OK) abort();
+  FOR_EACH_STEP(step, &s.map) listed -= step->kind < STEP_ALIGNED ? step->count : 0;
+  record(listed == 0, "exactly the runs lose their indices");
+  check(&s, SEAM_U8, SEAM_BXOR, 1);
+  check(&s, SEAM_U8, SEAM_REPLACE, 1);
+  check(&s, SEAM_U8, SEAM_MAX, 2);
+  fold_map_free(&s.map);
+  words_free(&s.groups);
+  words_free(&sources);
+  words_free(&entries);
+}
+
 static void check_meshes(void) {
   for (int order = 1; order <= 12; order++) {
     const char *const specs[] = {"box:3x2x2", "turned:3x3x2", "unstructured:24", "turned2d:5"};
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
       subject s = compile_mesh(specs[i], order);
       bool has_blocks = false;
-      for (size_t j = 0; j < s.map.nsteps; j++) has_blocks |= s.map.steps[j].kind >= STEP_ALIGNED;
+      FOR_EACH_STEP(step, &s.map) has_blocks |= step->kind >= STEP_ALIGNED;
       if (order >= 5) record(has_blocks, "the elements' faces and edges are found");
       check_table(&s, order == 5 && i < 3 ? (i == 1 ? ORACLE_LAST_TYPE : SEAM_I64) : 0,
                   order <= 5 ? 7 : 1);
@@ -217,7 +267,9 @@ static void check_prefetching(void) {
   subject regular = compile_mesh("turned:10", 7), irregular = compile_mesh("unstructured:16000", 2),
           small = compile_mesh("unstructured:60", 5),
           lists = compile_shapes("merge", FOLD_MERGE, false);
-  record(regular.map.nfar > 0 && irregular.map.nfar > 0, "far entries are listed");
+  record(regular.map.sections[regular.map.nsections - 1].far > 0 &&
+             irregular.map.sections[irregular.map.nsections - 1].far > 0,
+         "far entries are listed");
   check_table(&regular, 0, 1);
   check_table(&irregular, 0, 1);
   check_table(&small, SEAM_F32, 3);
@@ -248,6 +300,8 @@ int main(void) {
   }
   subject swept = compile_shapes("assign in a sweep", FOLD_ASSIGN, true);
   check_table(&swept, ORACLE_LAST_TYPE, 3);
+  check_runs(FOLD_ASSIGN);
+  check_runs(FOLD_MERGE);
   check_meshes();
   check_cache_shares();
   check_prefetching();
