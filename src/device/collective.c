@@ -59,7 +59,7 @@ void collective_kernel_close(collective_kernel *k) {
   gpu_watch(&k->launched, false);
   device_pool_free(&k->pool);
   device_drop_events(d, &k->launched.event, 1);
-  if (k->launched.stream) d->ops->destroy_stream(d, k->launched.stream);
+  device_drop_stream(d, k->launched.stream);
   free(k->tables.data);
 }
 

@@ -2,7 +2,7 @@
 #ifndef SEAM_DEVICE_COLLECTIVE_H
 #define SEAM_DEVICE_COLLECTIVE_H
 
-#include "device/share.h"
+#include "device/gpu.h"
 
 #include "device/collective_layout.h"
 

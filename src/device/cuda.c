@@ -1,5 +1,5 @@
 /* CUDA, through the driver interface, which shares the runtime's contexts and streams. */
-#include "device/gpu.h"
+#include "device/gpu_vendor.h"
 
 #include <stdio.h>
 

@@ -46,7 +46,7 @@ static void detach(device *d) {
   /* This waits for any kernel that still runs, so it comes before the programs go. */
   device_pool_free(&d->own);
   device_discard_programs(d);
-  if (d->own_stream) d->ops->destroy_stream(d, d->own_stream);
+  device_drop_stream(d, d->own_stream);
   if (d->state) d->ops->detach(d);
   d->state = d->stream = d->own_stream = NULL;
   memset(d->folds, 0, sizeof d->folds);
@@ -92,6 +92,10 @@ seam_status device_order(device *d, void *first, void **event, void *then) {
 void device_drop_events(device *d, void *const *events, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (events[i]) d->ops->destroy_event(d, events[i]);
+}
+
+void device_drop_stream(device *d, void *stream) {
+  if (stream) d->ops->destroy_stream(d, stream);
 }
 
 static seam_status bounce(device *d, void *stream, const device_copy *c, char *host) {

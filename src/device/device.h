@@ -164,6 +164,7 @@ seam_status device_order(device *d, void *first, void **event, void *then);
 
 /* Destroys those that are not NULL. */
 void device_drop_events(device *d, void *const *events, size_t count);
+void device_drop_stream(device *d, void *stream);
 
 /* Copies from or to any host memory, after what is queued on the stream, and waits. */
 seam_status device_transfer(device *d, void *stream, void *handle, size_t offset, void *host,

@@ -1,7 +1,7 @@
 #include "device/fold.h"
 
+#include "device/gpu.h"
 #include "device/program.h"
-#include "device/share.h"
 #include "kernel/builder.h"
 
 enum { MOST_LANE_THREADS = 32 };

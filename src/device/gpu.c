@@ -1,7 +1,6 @@
-#include "device/gpu.h"
-
+/* The device_ops of CUDA and HIP, and what only those two can do. */
+#include "device/gpu_vendor.h"
 #include "device/program.h"
-#include "device/share.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -10,20 +9,33 @@ typedef struct {
   void *module, *function;
 } gpu_program;
 
-gpu_scope gpu_enter(const gpu *g, bool relaxed) {
+gpu_scope gpu_enter(const device *d, bool relaxed) {
+  const gpu *g = d->state;
   gpu_scope scope = {.previous = -1, .mode = GPU_RELAXED, .relaxed = relaxed};
-  scope.error = g->vendor->enter(g, &scope.previous);
-  if (!scope.error && relaxed) g->vendor->calls.swap_capture_mode(&scope.mode);
+  if ((scope.error = g->vendor->enter(g, &scope.previous))) return scope;
+  if (relaxed) g->vendor->calls.swap_capture_mode(&scope.mode);
+  scope.entered = g;
   return scope;
 }
 
-void gpu_leave(const gpu *g, gpu_scope scope) {
-  if (scope.error) return;
-  if (scope.relaxed) g->vendor->calls.swap_capture_mode(&scope.mode);
-  if (scope.previous >= 0) g->vendor->leave(scope.previous);
+void gpu_leave(gpu_scope scope) {
+  if (!scope.entered) return;
+  if (scope.relaxed) scope.entered->vendor->calls.swap_capture_mode(&scope.mode);
+  if (scope.previous >= 0) scope.entered->vendor->leave(scope.previous);
 }
 
-seam_status gpu_check(const device *d, int error, const char *action) {
+/* Each gives the error of a call that is a member of the vendor's table. */
+#define VENDOR_CALL(d, relaxed, call)                                                              \
+  __extension__({                                                                                  \
+    const gpu_scope during = gpu_enter(d, relaxed);                                                \
+    const int outcome = during.entered ? during.entered->vendor->call : during.error;              \
+    gpu_leave(during);                                                                             \
+    outcome;                                                                                       \
+  })
+#define CALL(d, call) VENDOR_CALL(d, true, calls.call)
+#define STREAM_CALL(d, call) VENDOR_CALL(d, false, calls.call) /* one that a capture allows */
+
+static seam_status check(const device *d, int error, const char *action) {
   if (!error) return SEAM_OK;
   return FAIL(error == GPU_OUT_OF_MEMORY ? SEAM_ERR_MEMORY : SEAM_ERR_DEVICE,
               "%s failed to %s: %s (error %d)", d->interface, action,
@@ -50,7 +62,7 @@ static seam_status attach(device *d, void *stream) {
   if (!error) error = vendor->choose(g, d->position, count);
   if (!error) error = vendor->calls.get_device(&handle, g->ordinal);
   if (!error) error = vendor->calls.get_name(d->name, sizeof d->name, handle);
-  TRY(gpu_check(d, error, "open the device"));
+  TRY(check(d, error, "open the device"));
   TRY(vendor->find_compiler(g));
   snprintf(d->compiler, sizeof d->compiler, "%d %s", g->compiler.version, g->compiler.target);
   for (const char *const *option = g->compiler.options; *option; option++) {
@@ -66,8 +78,7 @@ static void detach(device *d) { free(d->state); }
  * no stream while one is being captured. */
 static seam_status health(device *d) {
   const int error = CALL(d, query_stream(d->own_stream));
-  return gpu_check(d, error == GPU_NOT_READY || error == GPU_CAPTURING ? 0 : error,
-                   "run queued work");
+  return check(d, error == GPU_NOT_READY || error == GPU_CAPTURING ? 0 : error, "run queued work");
 }
 
 /* ---- Memory ---- */
@@ -80,10 +91,10 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
   *address = (uintptr_t)f->data + (size_t)f->offset;
   for (int i = 0; i < KNOWN_ARRAYS; i++)
     if (atomic_load_explicit(&g->known[i], memory_order_relaxed) == ~*address) return SEAM_OK;
-  const gpu_scope scope = gpu_enter(g, false);
+  const gpu_scope scope = gpu_enter(d, false);
   const pointer_facts facts = g->vendor->examine((void *)*address);
-  gpu_leave(g, scope);
-  TRY(gpu_check(d, scope.error, "enter its context"));
+  gpu_leave(scope);
+  TRY(check(d, scope.error, "enter its context"));
   REQUIRE(facts.on_device || facts.managed, "it is a host pointer, not %s device memory",
           d->interface);
   REQUIRE(facts.managed || facts.ordinal == g->ordinal,
@@ -100,8 +111,8 @@ static bool holds(const device *d, const void *pointer) {
 
 static seam_status allocate_memory(device *d, size_t bytes, bool pinned, device_memory *m) {
   void *memory = NULL;
-  TRY(pinned ? gpu_check(d, CALL(d, allocate_pinned(&memory, bytes, 0)), "allocate pinned memory")
-             : gpu_check(d, CALL(d, allocate(&memory, bytes)), "allocate device memory"));
+  TRY(pinned ? check(d, CALL(d, allocate_pinned(&memory, bytes, 0)), "allocate pinned memory")
+             : check(d, CALL(d, allocate(&memory, bytes)), "allocate device memory"));
   *m = (device_memory){memory, pinned ? memory : NULL};
   return SEAM_OK;
 }
@@ -147,10 +158,48 @@ static bool release_idle(device *d, device_memory m) {
 
 static seam_status copy(device *d, void *stream, const device_copy *c) {
   char *there = (char *)c->handle + c->offset, *here = c->pinned.host + c->pinned_offset;
-  return gpu_check(d,
-                   c->to_device ? STREAM_CALL(d, upload(there, here, c->bytes, stream))
-                                : STREAM_CALL(d, download(here, there, c->bytes, stream)),
-                   "copy");
+  return check(d,
+               c->to_device ? STREAM_CALL(d, upload(there, here, c->bytes, stream))
+                            : STREAM_CALL(d, download(here, there, c->bytes, stream)),
+               "copy");
+}
+
+seam_status gpu_drain(device *d) { return check(d, CALL(d, synchronize()), "run queued work"); }
+
+seam_status gpu_clear(device *d, void *memory, size_t bytes) {
+  TRY(check(d, CALL(d, fill(memory, 0, bytes, d->own_stream)), "clear memory"));
+  return d->ops->finish(d, d->own_stream);
+}
+
+seam_status ipc_export(device *d, ipc_memory *m, size_t bytes) {
+  void *memory = NULL;
+  bytes = round_up(bytes, IPC_ALIGNMENT);
+  TRY(check(d, VENDOR_CALL(d, true, allocate_coherent(&memory, bytes)), "allocate shared memory"));
+  TRY(gpu_clear(d, m->memory = memory, bytes));
+  return check(d, CALL(d, get_handle(&m->handle, memory)), "share memory");
+}
+
+seam_status ipc_import(device *d, ipc_memory *m, int peer, const ipc_handle *handle) {
+  const unsigned flag = ((gpu *)d->state)->vendor->lazy_peer_access;
+  void *mapped = NULL;
+  TRY(check(d, CALL(d, open_handle(&mapped, *handle, flag)), "map another rank's memory"));
+  m->peers[peer] = mapped;
+  return SEAM_OK;
+}
+
+void ipc_unmap(device *d, ipc_memory *m) {
+  for (void **peer = m->peers; peer < m->peers + MOST_MAPPED_PEERS; *peer++ = NULL)
+    if (*peer) CALL(d, close_handle(*peer));
+}
+
+void ipc_free(device *d, ipc_memory *m) {
+  if (m->memory) d->ops->release(d, (device_memory){.handle = m->memory});
+}
+
+seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]) {
+  memset(id, 0, GPU_ID_SIZE);
+  return check(d, CALL(d, get_bus(id, GPU_ID_SIZE, ((gpu *)d->state)->ordinal)),
+               "identify the device");
 }
 
 /* ---- Kernels ---- */
@@ -196,17 +245,17 @@ static seam_status load_code(device *d, binary code, void **program) {
     discard(d, p);
   else
     *program = p;
-  return gpu_check(d, error, "load a kernel");
+  return check(d, error, "load a kernel");
 }
 
 /* hiprtc compiles for the current device. */
 static seam_status compile(device *d, const char *source, void **program, binary *code) {
   const gpu *g = d->state;
   char *log = NULL;
-  const gpu_scope scope = gpu_enter(g, true);
-  TRY(gpu_check(d, scope.error, "enter its context"));
+  const gpu_scope scope = gpu_enter(d, true);
+  TRY(check(d, scope.error, "enter its context"));
   const seam_status status = rtc_compile(&g->compiler, source, code, &log);
-  gpu_leave(g, scope);
+  gpu_leave(scope);
   free(log);
   return status == SEAM_OK ? load_code(d, *code, program) : status;
 }
@@ -218,7 +267,7 @@ static seam_status launch(device *d, void *stream, void *program, const kernel_l
   const int error =
       STREAM_CALL(d, launch(((gpu_program *)program)->function, (unsigned)k->blocks, 1, 1,
                             SEAM_BLOCK_THREADS, 1, 1, 0, stream, arguments, NULL));
-  return gpu_check(d, error, "launch a kernel");
+  return check(d, error, "launch a kernel");
 }
 
 /* ---- Streams and events ---- */
@@ -226,31 +275,31 @@ static seam_status launch(device *d, void *stream, void *program, const kernel_l
 static seam_status create_stream(device *d, void **stream) {
   int lowest = 0, highest = 0, error = CALL(d, get_priorities(&lowest, &highest));
   if (!error) error = CALL(d, create_stream(stream, GPU_NON_BLOCKING, highest));
-  return gpu_check(d, error, "create a stream");
+  return check(d, error, "create a stream");
 }
 
 static void destroy_stream(device *d, void *stream) { CALL(d, destroy_stream(stream)); }
 
 static seam_status inspect_stream(device *d, void *stream, bool *capturing) {
   int state = GPU_NOT_CAPTURING;
-  TRY(gpu_check(d, STREAM_CALL(d, is_capturing(stream, &state)), "use the stream"));
+  TRY(check(d, STREAM_CALL(d, is_capturing(stream, &state)), "use the stream"));
   *capturing = state != GPU_NOT_CAPTURING;
   return SEAM_OK;
 }
 
 static seam_status record(device *d, void *stream, void **event) {
-  if (!*event) TRY(gpu_check(d, CALL(d, create_event(event, GPU_NO_TIMING)), "create an event"));
-  return gpu_check(d, STREAM_CALL(d, record(*event, stream)), "record an event");
+  if (!*event) TRY(check(d, CALL(d, create_event(event, GPU_NO_TIMING)), "create an event"));
+  return check(d, STREAM_CALL(d, record(*event, stream)), "record an event");
 }
 
 static seam_status await(device *d, void *stream, void *event) {
-  return gpu_check(d, STREAM_CALL(d, await(stream, event, 0)), "order two streams");
+  return check(d, STREAM_CALL(d, await(stream, event, 0)), "order two streams");
 }
 
 static seam_status query(device *d, void *event, bool *done) {
   const int error = CALL(d, query_event(event));
   *done = error != GPU_NOT_READY;
-  return gpu_check(d, *done ? error : 0, "run queued work");
+  return check(d, *done ? error : 0, "run queued work");
 }
 
 static void destroy_event(device *d, void *event) { CALL(d, destroy_event(event)); }

@@ -1,106 +1,71 @@
-/* What CUDA and HIP share, which is nearly all: HIP's module interface mirrors CUDA's driver. */
+/* What only CUDA and HIP have: memory that other processes map, and libraries built on them. */
 #ifndef SEAM_DEVICE_GPU_H
 #define SEAM_DEVICE_GPU_H
 
 #include "device/device.h"
 #include "device/gpu_api.h"
 
-#define GPU_MEMBER(member, cuda, hip, parameters) LIBRARY_MEMBER(int, member, parameters)
-#define CUDA_SYMBOL(member, cuda, hip, parameters) #cuda,
-#define HIP_SYMBOL(member, cuda, hip, parameters) #hip,
+/* The rest of this file needs a device for which this holds, and that is ready. Takes NULL. */
+static inline bool device_is_gpu(const device *d) { return d && d->ops == &gpu_ops; }
 
-/* ---- Compiling, which needs no driver ---- */
+/* Whether the user's own arrays may be shared memory. HIP's is fine-grained or uncached, where the
+ * user's atomicAdd on doubles is undefined under -munsafe-fp-atomics. */
+static inline bool gpu_shares_user_memory(const device *d) { return d->kind == &cuda_device; }
 
+enum { MOST_MAPPED_PEERS = 512 };
+
+/* Memory of this process's that its peers map, and theirs as it maps them. Starts zeroed. */
 typedef struct {
-  RTC_CALLS(GPU_MEMBER)
-} rtc_calls;
+  void *memory;
+  ipc_handle handle;
+  void *peers[MOST_MAPPED_PEERS];
+} ipc_memory;
 
-/* NVRTC or hiprtc, set up for one architecture. */
+/* Allocates at least `bytes`, zeroed. */
+seam_status ipc_export(device *d, ipc_memory *m, size_t bytes);
+seam_status ipc_import(device *d, ipc_memory *m, int peer, const ipc_handle *handle);
+
+/* Both also follow a failure. Nothing queued may use the peers' memory as it is unmapped, and no
+ * peer may map this process's as it is freed. */
+void ipc_unmap(device *d, ipc_memory *m);
+void ipc_free(device *d, ipc_memory *m);
+
+/* Kernels that wait for other ranks' devices. They are all on a stream, or before an event. */
 typedef struct {
-  rtc_calls calls;
-  int version;
-  const char *const *options; /* ends with NULL */
-  char target[64];            /* one more option, or empty */
-} rtc_compiler;
+  device *device;
+  void *stream, *event; /* the event is optional */
+  atomic_bool in_graph; /* some were recorded, so nothing tells when they run */
+  list node;
+} waiting_kernels;
 
-/* Each loads the compiler's library, and returns false with the reason. */
-bool cuda_load_compiler(char reason[REASON_SIZE]);
-bool hip_load_compiler(char reason[REASON_SIZE]);
+/* While watched ones may be running, no pool of the process shrinks. */
+void gpu_watch(waiting_kernels *k, bool watched);
 
-/* `architecture` is as in sm_90, or as in gfx90a with NULL for the current device. */
-seam_status cuda_compiler(int architecture, rtc_compiler *c);
-void hip_compiler(const char *architecture, rtc_compiler *c);
+/* Waits for all streams. */
+seam_status gpu_drain(device *d);
 
-/* The caller frees the code and the compiler's log, also after a failure. */
-seam_status rtc_compile(const rtc_compiler *c, const char *source, binary *code, char **log);
+/* Zeroes memory, and waits for that. */
+seam_status gpu_clear(device *d, void *memory, size_t bytes);
 
-/* ---- Devices ---- */
+/* Equal for the processes of a node that use one device. */
+enum { GPU_ID_SIZE = 32 };
+seam_status gpu_identify(device *d, char id[GPU_ID_SIZE]);
 
+/* Makes Seam's device current, whichever the thread has, for calls of the driver or of a library.
+ * Those that allocate or wait also need the `relaxed` capture mode, which allows them while a graph
+ * is being recorded. A zeroed scope is one that was not entered. */
 typedef struct {
-  bool on_device, managed;
-  int ordinal;
-} pointer_facts;
-
-typedef struct gpu gpu;
-
-typedef struct {
-  struct {
-    GPU_CALLS(GPU_MEMBER)
-  } calls;
-  const char *(*explain)(int error);
-  /* Takes the device that the program has made current. If it has made none, picks the one at
-   * `position` among `count`, and makes that current for good, as a program would. */
-  int (*choose)(gpu *g, int position, int count);
-  seam_status (*find_compiler)(gpu *g);
-  /* Makes the device current. Sets *previous, from -1, only if `leave` has to restore another. */
-  int (*enter)(const gpu *g, int *previous);
-  void (*leave)(int previous);
-  pointer_facts (*examine)(const void *pointer);
-  /* Memory in which other devices' stores show while a kernel runs, and the flag that maps it. */
-  int (*allocate_coherent)(void **memory, size_t bytes);
-  unsigned lazy_peer_access;
-} gpu_vendor;
-
-enum { KNOWN_ARRAYS = 64 };
-
-struct gpu {
-  const gpu_vendor *vendor;
-  int ordinal;
-  void *context; /* CUDA's */
-  bool picked;   /* by Seam */
-  rtc_compiler compiler;
-  _Atomic uintptr_t known[KNOWN_ARRAYS]; /* addresses found on the device, inverted */
-  atomic_uint nknown;
-};
-
-/* Once the vendor's library is loaded. Returns false with the reason if it finds no device. */
-bool gpu_has_devices(const gpu_vendor *vendor, int error, char reason[REASON_SIZE]);
-
-/* Calls are made with Seam's device current, whichever the thread has. Those that allocate or wait
- * also need the relaxed capture mode, which allows them while a graph is being recorded. */
-typedef struct {
+  const struct gpu *entered;
   int error, previous, mode;
   bool relaxed;
 } gpu_scope;
 
-#define GPU_NOT_ENTERED ((gpu_scope){.error = -1}) /* leaving it does nothing */
+gpu_scope gpu_enter(const device *d, bool relaxed);
+void gpu_leave(gpu_scope scope);
 
-gpu_scope gpu_enter(const gpu *g, bool relaxed);
-void gpu_leave(const gpu *g, gpu_scope scope);
-
-/* Each gives the error of a call that is a member of the vendor's table. */
-#define VENDOR_CALL(d, relaxed, call)                                                              \
-  __extension__({                                                                                  \
-    const gpu *entered = (d)->state;                                                               \
-    const gpu_scope during = gpu_enter(entered, relaxed);                                          \
-    const int outcome = during.error ? during.error : entered->vendor->call;                       \
-    gpu_leave(entered, during);                                                                    \
-    outcome;                                                                                       \
-  })
-#define CALL(d, call) VENDOR_CALL(d, true, calls.call)
-#define STREAM_CALL(d, call) VENDOR_CALL(d, false, calls.call) /* one that a capture allows */
-
-/* Describes an error as the failure of an action. */
-seam_status gpu_check(const device *d, int error, const char *action);
+/* Kernels reach further memory by its distance from one of their arguments. */
+static inline uint64_t distance_between(const void *base, const void *address) {
+  return (uintptr_t)address - (uintptr_t)base;
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* HIP on AMD GPUs. */
-#include "device/gpu.h"
+#include "device/gpu_vendor.h"
 
 #include <stdio.h>
 

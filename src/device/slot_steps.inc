@@ -25,7 +25,7 @@ INLINE void give_up(char *table, uint32_t count) {
   for (slot_link *l = (slot_link *)table; count > 0; count--, l++) {
     l->failed = 1;
     l->out.room = 0;
-    for (int k = 0; k < 2 && l->is_near; k++) PUBLISH(&header_at(table, l->out.at[k])->gave_up, 1);
+    for (int k = 0; k < 2 && l->has_slots; k++) PUBLISH(&header_at(table, l->out.at[k])->gave_up, 1);
   }
 }
 

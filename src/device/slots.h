@@ -1,8 +1,9 @@
 /* A mailbox's slots as kernels find them; the host and the kernels both include this.
  *
- * A rank has two slots for each near peer, which that peer fills in turn. Nobody acknowledges: a
- * rank that has signalled one call has read the call before. The turn is kept on the device, so
- * that a graph can be replayed. Every place is a distance from the table of links. */
+ * A rank has two slots for each peer that can reach it, which that peer fills in turn. Nobody
+ * acknowledges: a rank that has signalled one call has read the call before. The turn is kept on
+ * the device, so that a graph can be replayed. Every place is a distance from the table of links.
+ */
 #ifndef SEAM_DEVICE_SLOTS_H
 #define SEAM_DEVICE_SLOTS_H
 
@@ -25,7 +26,7 @@ typedef struct {
 typedef struct {
   slot_pair out, in;
   uint64_t epoch; /* calls that have arrived */
-  uint32_t is_near, failed;
+  uint32_t has_slots, failed;
 } slot_link;
 
 /* The slot kernel's numbers. The mask has a bit for each link that takes part. */

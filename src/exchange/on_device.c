@@ -40,7 +40,7 @@ static seam_status pack(const exchange_round *r) {
   for (const device_part *p = route->parts; p < route->parts + route->nparts; p++)
     if (p->pass->when == PHASE_PACK)
       TRY(stage_pass(r, p->pass, p,
-                     p->peer < 0 ? s->payloads.stream : peer_stream(&s->payloads, p->peer)));
+                     p->peer < 0 ? s->payloads.stream : peer_stream(s->payloads.streams, p->peer)));
   return SEAM_OK;
 }
 
@@ -62,15 +62,6 @@ static void overlap(const exchange_round *r) {
   stage_of(r)->overlapped = true;
 }
 
-static seam_status fork_unpacking(const exchange_round *r, device_stage *s) {
-  device *d = device_of(r);
-  TRY(d->ops->record(d, r->fields.where.stream.handle, &s->forked));
-  for (int i = 0; i < s->payloads.nstreams; i++)
-    TRY(d->ops->await(d, s->payloads.peer_streams[i], s->forked));
-  s->has_forked = true;
-  return SEAM_OK;
-}
-
 /* The transport may unpack peer by peer: queues that for the messages that have come. */
 static seam_status unpack_arrivals(const exchange_round *r) {
   device_stage *s = stage_of(r);
@@ -79,8 +70,11 @@ static seam_status unpack_arrivals(const exchange_round *r) {
   const message_pair *pairs = r->transfer.pairs;
   for (const device_part *p = s->route->parts; p < s->route->parts + s->route->nparts; p++) {
     if (!p->pass->is_early || p->peer < 0 || unpacked[p->peer] || !pairs[p->peer].done) continue;
-    if (!s->has_forked) TRY(fork_unpacking(r, s));
-    TRY(stage_pass(r, p->pass, p, peer_stream(&s->payloads, p->peer)));
+    if (!s->has_forked)
+      TRY(peer_streams_fork(device_of(r), s->payloads.streams, r->fields.where.stream.handle,
+                            &s->forked));
+    s->has_forked = true;
+    TRY(stage_pass(r, p->pass, p, peer_stream(s->payloads.streams, p->peer)));
   }
   for (int i = 0; i < r->route->npeers; i++) unpacked[i] = pairs[i].done;
   return SEAM_OK;
@@ -89,8 +83,8 @@ static seam_status unpack_arrivals(const exchange_round *r) {
 /* Also when the call fails, the caller's stream waits for that. */
 static seam_status join_streams(const exchange_round *r) {
   device_stage *s = stage_of(r);
-  for (int i = 0; s->payloads.in.apart && s->has_forked && i < s->payloads.nstreams; i++)
-    TRY(device_order(device_of(r), s->payloads.peer_streams[i], &s->arrived,
+  for (int i = 0; s->payloads.in.apart && s->has_forked && i < s->payloads.streams->count; i++)
+    TRY(device_order(device_of(r), s->payloads.streams->at[i], &s->arrived,
                      r->fields.where.stream.handle));
   s->has_forked = false;
   return SEAM_OK;

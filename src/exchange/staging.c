@@ -27,7 +27,7 @@ size_t device_plan_bytes(const device_plan *p) {
 }
 
 seam_status device_plan_health(const device_plan *p, const channel *c) {
-  TRY(gpu_channel_health(gpu_channel_of(c, false)));
+  TRY(gpu_channel_health(c));
   return p && p->routes ? p->pool.device->ops->health(p->pool.device) : SEAM_OK;
 }
 
@@ -46,7 +46,7 @@ void pipeline_free(exchange_round *r) {
   workspace_free(&s->space);
   workspace_free(&s->terms);
   device_drop_events(d, (void *[]){s->forked, s->packed, s->arrived}, 3);
-  if (s->side) d->ops->destroy_stream(d, s->side);
+  device_drop_stream(d, s->side);
   free(s->unpacked.data);
   free(s);
 }

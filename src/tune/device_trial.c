@@ -110,7 +110,7 @@ seam_status device_trial_run(device_trial *r, channel *c, int64_t times) {
   device *d = team_device(r->team);
   TRY(run_flows(r, c, SEAM_DEVICE, times));
   TRY(d->ops->finish(d, d->own_stream));
-  return gpu_channel_health(gpu_channel_of(c, false));
+  return gpu_channel_health(c);
 }
 
 /* Bytes from 0x30 to 0x3f make finite numbers of any type. The host's result is the reference. */

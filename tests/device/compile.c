@@ -6,7 +6,7 @@
  * architectures, or `pipe`, with commands that read the source and stand for devices without f64.
  */
 #include "device/fold.h"
-#include "device/gpu.h"
+#include "device/gpu_vendor.h"
 #include "device/program.h"
 
 #include "../../bench/device/kernels.h"

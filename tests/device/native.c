@@ -1,6 +1,6 @@
 #include "native.h"
 
-#include "device/gpu.h"
+#include "device/gpu_vendor.h"
 #include "device/opencl_api.h"
 #include "graph_api.h"
 

@@ -12,7 +12,7 @@
 #include "base/pool.h"
 #include "comm/progress.h"
 #include "comm/tags.h"
-#include "device/share.h"
+#include "device/gpu.h"
 #include "transport/gpu/payloads.h"
 
 /* A payload to a rank and one from it, as MPI messages within the option message_limit. */
@@ -25,7 +25,7 @@ typedef struct {
   bool posted, received;
 } mpi_pair;
 
-/* A payload's place in its half of the transfer's workspace. */
+/* A payload's place in the transfer's workspace. */
 typedef struct {
   size_t at, bytes, padded;
   bool by_mpi;
@@ -76,8 +76,8 @@ typedef struct {
   size_t size;       /* of its struct, which starts with a gpu_channel */
   bool shares_queue; /* devices wait for each other, so a context's plans need one order */
   bool records_graphs;
-  /* Collective; fails on all ranks or none. May open c->headers, which is otherwise shm or mpi.
-   * `disconnect` and `destroy` follow also a failure. */
+  /* Collective; fails on all ranks or none. Runs with the device current, as does `move`. May open
+   * c->headers, which is otherwise shm or mpi. `disconnect` and `destroy` follow also a failure. */
   seam_status (*connect)(gpu_channel *c, const channel_setup *setup);
   /* Serves the matched peers, and is polled until it returns true. The payloads are then in place
    * for what is queued next on the transfer's stream. Failures go to transfer_note. */
@@ -90,8 +90,6 @@ typedef struct {
   void (*disconnect)(gpu_channel *c); /* once idle everywhere; all ranks do before any destroys */
   void (*destroy)(gpu_channel *c);
 } gpu_transport;
-
-enum { MOST_PEER_STREAMS = 32 };
 
 struct gpu_channel {
   channel base;
@@ -110,8 +108,7 @@ struct gpu_channel {
   int npeers;
   const int32_t *ranks;
   bool packs_apart, unpacks_apart;
-  int nstreams;
-  void *peer_streams[MOST_PEER_STREAMS];
+  peer_streams streams;
 
   pool transfers;
   int in_use, captured, pending; /* transfers: not recycled; of those, in a graph, and not done */
@@ -126,15 +123,10 @@ struct gpu_channel {
 /* Collective; fails on all ranks or none. Ends with an exchange of known values. */
 seam_status gpu_channel_open(const gpu_transport *transport, const channel_setup *setup,
                              channel **made);
-extern const channel_ops gpu_channel_ops;
-seam_status gpu_channel_drain(channel *base);
-void gpu_channel_destroy(channel *base);
 
 /* Why no device transport can run, and why none that gives MPI device pointers; or NULL. */
 const char *gpu_unavailable_reason(const team *t, const options *o);
 const char *gpu_mpi_unavailable_reason(const team *t, const options *o);
-
-void nccl_context_free(struct nccl_context *w);
 
 /* ---- Queues ---- */
 
@@ -159,22 +151,11 @@ static inline bool transfer_note(gpu_transfer *g, seam_status status) {
   return error_keep(&g->error, status);
 }
 
-/* Does nothing in a graph. */
-seam_status transfer_record(const gpu_transfer *g, void *stream, void **event);
+/* Marks what its stream has now. Does nothing in a graph. */
+seam_status transfer_record(const gpu_transfer *g, void **event);
 
 /* Whether an event has passed, or never will. */
 bool transfer_has_passed(gpu_transfer *g, void *event);
-
-static inline size_t received_at(const gpu_transfer *g) { return g->space.bytes / 2; }
-
-/* Where the payloads to and from a peer are, given the workspace or its mirror. */
-static inline char *sent_to(const gpu_transfer *g, void *base, int peer) {
-  return (char *)base + g->pairs[peer].out.at;
-}
-
-static inline char *received_from(const gpu_transfer *g, void *base, int peer) {
-  return (char *)base + received_at(g) + g->pairs[peer].in.at;
-}
 
 /* Queues a copy between a part of the workspace and its mirror. */
 static inline seam_status transfer_copy(const gpu_transfer *g, size_t at, size_t bytes,
@@ -187,9 +168,6 @@ seam_status transfer_pack_now(gpu_transfer *g);
 
 /* Once it is released, and done or never started. */
 void transfer_recycle(gpu_transfer *g);
-
-/* For the pool. */
-void transfer_clear(void *transfer);
 
 /* ---- Payloads that MPI carries: from device memory if it can, else from pinned copies ---- */
 

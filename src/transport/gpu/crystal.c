@@ -101,7 +101,7 @@ static void launch_moves(device_crystal *r, gpu_transfer *g, size_t first, void 
                          .memory = {r->relayed.handle, moves + first},
                          .numbers = {share}};
   if (k.blocks > 0) transfer_note(g, device_launch(d, g->stream.handle, r->program, &k));
-  transfer_note(g, transfer_record(g, g->stream.handle, event));
+  transfer_note(g, transfer_record(g, event));
 }
 
 static void sort_wire(device_crystal *r, gpu_transfer *g, int w) {
@@ -125,9 +125,7 @@ static void deliver(device_crystal *r, gpu_transfer *g) {
   for (uint32_t i = 0; i < r->relay->nitems; i++) {
     const relay_item *item = &r->relay->items[i];
     const gpu_payload *in = item->to == NO_WIRE ? &g->pairs[item->peer].in : NULL;
-    if (in)
-      add_move(r, r->relayed.handle, r->arrivals[i], g->space.handle, received_at(g) + in->at,
-               in->padded);
+    if (in) add_move(r, r->relayed.handle, r->arrivals[i], g->space.handle, in->at, in->padded);
   }
   launch_moves(r, g, first, &r->delivered);
 }

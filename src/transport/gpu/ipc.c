@@ -1,59 +1,39 @@
 /* The ipc transport: the ranks of a node map each other's mailboxes, and pack into them. */
 #include "transport/gpu/mailbox.h"
 
+_Static_assert((int)MOST_LINKS <= (int)MOST_MAPPED_PEERS, "every peer's mailbox can be mapped");
+
 typedef struct {
   mailbox_channel base;
-  ipc_memory own;
+  ipc_memory mailbox;
   bool unmapped; /* by all ranks */
 } ipc_channel;
 
-static seam_status send(mailbox_channel *w, gpu_transfer *g, const uint64_t *mask) {
-  return mailbox_step(w, g, STEP_SIGNAL, mask, NULL, 0);
-}
-
-static seam_status receive(mailbox_channel *w, gpu_transfer *g, const uint64_t *mask) {
-  return mailbox_step(w, g, STEP_AWAIT, mask, NULL, 0);
-}
-
-static bool has_near_peer(const mailbox_channel *w) {
-  for (int i = 0; i < w->base.npeers; i++)
-    if (w->links[i].is_near) return true;
-  return false;
-}
-
-static seam_status share_mailbox(ipc_channel *p, const options *o, const peer_layout *peers) {
-  TRY(mailbox_lay_out(&p->base, o, peers, false));
-  return has_near_peer(&p->base) ? ipc_export(p->base.base.device, &p->own, p->base.bytes)
-                                 : SEAM_OK;
-}
-
-static seam_status map_mailboxes(ipc_channel *p) {
-  mailbox_channel *w = &p->base;
-  for (int i = 0; i < w->base.npeers; i++)
-    if (w->links[i].is_near)
-      TRY(ipc_import(w->base.device, &p->own, i, &address_from(w, i)->handle));
-  return mailbox_publish(w, p->own.memory, p->own.peers);
+static seam_status map_mailboxes(mailbox_channel *m, ipc_memory *mailbox) {
+  for (int i = 0; i < m->base.npeers; i++)
+    if (m->links[i].has_slots) TRY(ipc_import(m->base.device, mailbox, i, &m->heard[i].handle));
+  return mailbox_publish(m, mailbox->memory, mailbox->peers);
 }
 
 static seam_status connect(gpu_channel *c, const channel_setup *setup) {
-  static const slot_ops steps = {send, receive, false, true};
-  ipc_channel *p = (ipc_channel *)c;
-  p->base.ops = &steps;
-  const seam_status shared = share_mailbox(p, setup->options, setup->peers);
-  TRY(mailbox_handshake(&p->base, shared, p->own.handle, 0));
-  return team_agree(c->team, map_mailboxes(p));
+  mailbox_channel *m = (mailbox_channel *)c;
+  ipc_memory *mailbox = &((ipc_channel *)c)->mailbox;
+  seam_status mine = mailbox_lay_out(m, setup);
+  if (mine == SEAM_OK && m->bytes > 0) mine = ipc_export(c->device, mailbox, m->bytes);
+  TRY(mailbox_handshake(m, mine, (mailbox_address){.handle = mailbox->handle}));
+  return team_agree(c->team, map_mailboxes(m, mailbox));
 }
 
 static void disconnect(gpu_channel *c) {
   ipc_channel *p = (ipc_channel *)c;
-  ipc_unmap(c->device, &p->own);
+  ipc_unmap(c->device, &p->mailbox);
   p->unmapped = true;
 }
 
 /* Once MPI has ended, nothing tells when the peers let go of the mailbox, so it stays. */
 static void destroy(gpu_channel *c) {
   ipc_channel *p = (ipc_channel *)c;
-  if (p->unmapped) ipc_free(c->device, &p->own);
+  if (p->unmapped) ipc_free(c->device, &p->mailbox);
   mailbox_free(&p->base);
 }
 

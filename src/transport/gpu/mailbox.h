@@ -2,7 +2,7 @@
  * with two slots for each peer (device/slots.h).
  *
  * A call that is its plan's only one in flight packs straight into the slots, and unpacks straight
- * from them. Others pass through the transfer's buffers. A message that has no slot, or is too
+ * from them. Others pass through the transfer's workspace. A message that has no slot, or is too
  * large for it, goes by MPI. */
 #ifndef SEAM_TRANSPORT_GPU_MAILBOX_H
 #define SEAM_TRANSPORT_GPU_MAILBOX_H
@@ -10,69 +10,51 @@
 #include "device/slots.h"
 #include "transport/gpu/channel.h"
 
-typedef struct mailbox_channel mailbox_channel;
-
-typedef struct {
-  /* Queues what makes the filled slots of these peers theirs. */
-  seam_status (*send)(mailbox_channel *w, gpu_transfer *g, const uint64_t *mask);
-  /* Queues the wait for their slots, and the turn. */
-  seam_status (*receive)(mailbox_channel *w, gpu_transfer *g, const uint64_t *mask);
-  bool blocking_only; /* split calls go by MPI */
-  bool in_kernel;     /* both are steps of the slot kernel */
-} slot_ops;
-
-/* What a rank tells a near peer at creation. */
+/* What a rank tells a peer at creation. */
 typedef struct {
   ipc_handle handle;
   uint64_t process;
   uint64_t slots; /* the offset of the peer's first in the mailbox */
 } mailbox_address;
 
+typedef struct mailbox_channel mailbox_channel;
+
 struct mailbox_channel {
   gpu_channel base;
-  const slot_ops *ops;
-  slot_link *links;           /* as they were at creation */
-  mailbox_address *addresses; /* to the peers, then from them */
-  size_t bytes;               /* of the mailbox; its first word is spare */
-  void *program;
-  device_memory table, error_word;
+  /* Set by a transport whose library moves the slots. Each peer then has a third, to send from. The
+   * first queues the sends, and the second the wait and the turn to the next slots. */
+  void (*send)(mailbox_channel *m, const gpu_transfer *g);
+  seam_status (*receive)(mailbox_channel *m, const gpu_transfer *g);
+  uint64_t served[MOST_LINKS / 64]; /* a bit for each peer that takes part in the present step */
+  slot_link *links;                 /* as they were at creation */
+  mailbox_address *told, *heard;    /* to and from each peer */
+  size_t bytes;                     /* of the mailbox, whose first word is spare; 0 for no slots */
+  void *program, *table;
+  device_memory error_word;
 };
 
-/* Local. Gives each near peer two slots and, if `staged`, room for what is sent to it. */
-seam_status mailbox_lay_out(mailbox_channel *w, const options *o, const peer_layout *peers,
-                            bool staged);
+/* Local. Gives slots to each peer on this node or, with `send`, to all. */
+seam_status mailbox_lay_out(mailbox_channel *m, const channel_setup *setup);
 
-/* Collective, and ends with an agreement; begins with one on `mine`. */
-seam_status mailbox_handshake(mailbox_channel *w, seam_status mine, ipc_handle handle,
-                              uint64_t process);
+/* Collective. Begins with an agreement on `mine`, and ends with another. */
+seam_status mailbox_handshake(mailbox_channel *m, seam_status mine, mailbox_address own);
 
-static inline const mailbox_address *address_from(const mailbox_channel *w, int peer) {
-  return &w->addresses[w->base.npeers + peer];
-}
+/* Local. `remote` has the peers' mailboxes, unless the transport has `send`. */
+seam_status mailbox_publish(mailbox_channel *m, char *mailbox, void *const *remote);
 
-/* The offset of a payload in the mailbox at this address. Slot 2 is the staged one. */
-size_t slot_offset(const mailbox_channel *w, int peer, const mailbox_address *a, int slot);
+/* The offset of a slot's payload in the mailbox at this address. */
+enum { SLOT_TO_SEND_FROM = 2 };
+size_t slot_offset(const mailbox_channel *m, int peer, const mailbox_address *a, uint64_t slot);
 
-/* Local. `remote` has each near peer's mailbox, or is NULL if what is sent is staged. */
-seam_status mailbox_publish(mailbox_channel *w, char *mailbox, void *const *remote);
-
-/* Queues a step of the slot kernel. `word`, if not NULL, gets `value`. */
-seam_status mailbox_step(mailbox_channel *w, const gpu_transfer *g, int step, const uint64_t *mask,
-                         void *word, uint64_t value);
-
-static inline bool mask_has(const uint64_t *mask, int peer) {
-  return bitset_has((bitset)mask, (size_t)peer);
-}
-
-static inline bool fits_slot(const mailbox_channel *w, int peer, const gpu_payload *p) {
-  return p->padded <= w->links[peer].in.room;
-}
+/* Queues a step of the slot kernel for the served peers. `word`, if not NULL, then gets `value`. */
+seam_status mailbox_step(mailbox_channel *m, const gpu_transfer *g, int step, void *word,
+                         uint64_t value);
 
 /* For a gpu_transport. */
 seam_status mailbox_prepare(gpu_channel *c, gpu_transfer *g);
 seam_status mailbox_send(gpu_channel *c, gpu_transfer *g);
 bool mailbox_move(gpu_channel *c, gpu_transfer *g);
 seam_status mailbox_health(gpu_channel *c);
-void mailbox_free(mailbox_channel *w);
+void mailbox_free(mailbox_channel *m);
 
 #endif

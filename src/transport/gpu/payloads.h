@@ -10,6 +10,19 @@
 /* Messages lie one after another in the order of the peers, with entries padded to this. */
 enum { MESSAGE_ALIGNMENT = 8 };
 
+enum { MOST_PEER_STREAMS = 32 };
+
+/* For a transport that runs each peer's kernels apart. */
+typedef struct {
+  int count;
+  void *at[MOST_PEER_STREAMS];
+} peer_streams;
+
+static inline void *peer_stream(const peer_streams *s, int peer) { return s->at[peer % s->count]; }
+
+/* Makes them all follow what `stream` has now. */
+seam_status peer_streams_fork(device *d, const peer_streams *s, void *stream, void **event);
+
 typedef struct {
   void *memory;
   void *slots; /* if not NULL, a message that fits its slot (device/slots.h) is there instead */
@@ -22,18 +35,13 @@ typedef struct {
    * for the transport to queue once the headers match, with its signal and wait in that kernel. */
   fold_batch *held;
   void *stream; /* for packing; it follows what the caller has queued */
-  void *const *peer_streams;
-  int nstreams;
+  const peer_streams *streams;
   device_messages out, in;
   /* Events, once the transfer is started and once it is done; NULL in a graph. With `in.apart`, a
    * message_pair that is done needs no event. */
   void *packed, *arrived;
   bool unpacked; /* set before `release` if the caller's stream reads the messages */
 } device_payloads;
-
-static inline void *peer_stream(const device_payloads *p, int peer) {
-  return p->peer_streams[peer % p->nstreams];
-}
 
 typedef struct gpu_channel gpu_channel;
 
@@ -42,7 +50,7 @@ gpu_channel *gpu_channel_of(const channel *c, bool split);
 
 bool gpu_channel_records_graphs(const gpu_channel *c);
 
-/* A wait on the device that has failed. Takes NULL. */
-seam_status gpu_channel_health(gpu_channel *c);
+/* For any channel: a wait on the device that has failed. */
+seam_status gpu_channel_health(const channel *c);
 
 #endif

@@ -1,10 +1,9 @@
 /* A transfer's way from its header to its end. Any wait of the process moves it. */
-#include "device/gpu.h"
 #include "transport/gpu/channel.h"
 
-seam_status transfer_record(const gpu_transfer *g, void *stream, void **event) {
+seam_status transfer_record(const gpu_transfer *g, void **event) {
   device *d = g->channel->device;
-  return g->stream.capturing ? SEAM_OK : d->ops->record(d, stream, event);
+  return g->stream.capturing ? SEAM_OK : d->ops->record(d, g->stream.handle, event);
 }
 
 bool transfer_has_passed(gpu_transfer *g, void *event) {
@@ -92,13 +91,12 @@ static bool move_payloads(gpu_channel *c, gpu_transfer *g) {
   }
   if (g->stage == MOVING) {
     if (!c->transport->move(c, g)) return false;
-    if (g->on_host) transfer_note(g, transfer_copy(g, received_at(g), g->in_bytes, false));
-    if (!transfer_note(g, transfer_record(g, g->stream.handle, &g->arrived)) || !g->on_host)
-      return true;
+    if (g->on_host) transfer_note(g, transfer_copy(g, g->space.bytes / 2, g->in_bytes, false));
+    if (!transfer_note(g, transfer_record(g, &g->arrived)) || !g->on_host) return true;
     g->stage = DOWNLOADING;
   }
   if (!transfer_has_passed(g, g->arrived)) return false;
-  transfer_note(g, gpu_channel_health(c));
+  transfer_note(g, gpu_channel_health(&c->base));
   return true;
 }
 
@@ -107,13 +105,13 @@ static bool move_payloads(gpu_channel *c, gpu_transfer *g) {
 static seam_status advance(gpu_channel *c, gpu_transfer *g, bool *over) {
   *over = true;
   if (g->stage == QUEUED && !send_header(c, g)) return SEAM_OK;
-  gpu_scope scope = c->mpi_is_aware ? gpu_enter(c->device->state, true) : GPU_NOT_ENTERED;
+  gpu_scope scope = c->mpi_is_aware ? gpu_enter(c->device, true) : (gpu_scope){0};
   const seam_status status = g->stage == HEADER_SENT ? test_headers(c, g, over) : SEAM_OK;
   if (status == SEAM_OK && *over) {
-    if (!c->mpi_is_aware) scope = gpu_enter(c->device->state, true);
+    if (!c->mpi_is_aware) scope = gpu_enter(c->device, true);
     *over = move_payloads(c, g);
   }
-  gpu_leave(c->device->state, scope);
+  gpu_leave(scope);
   return status;
 }
 
@@ -174,7 +172,7 @@ void queue_leave(gpu_channel *c) {
   if (q->hook.uses > 0) return;
   if (c->transport->shares_queue) device_team_of(c->team)->queue = NULL;
   gpu_watch(&q->main, false);
-  if (q->main.stream) c->device->ops->destroy_stream(c->device, q->main.stream);
-  if (q->side_stream) c->device->ops->destroy_stream(c->device, q->side_stream);
+  device_drop_stream(c->device, q->main.stream);
+  device_drop_stream(c->device, q->side_stream);
   free(q);
 }
