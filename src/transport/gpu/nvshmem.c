@@ -83,6 +83,20 @@ static seam_status allocate_symmetric(nvshmem_channel *n, device *d, size_t byte
   return gpu_clear(d, n->mailbox, bytes);
 }
 
+/* Where processes share a GPU without MPS, waiting for a signal ends the process. NVSHMEM may know
+ * that only after its first allocation. */
+static seam_status choose_mode(mailbox_channel *m, const options *o) {
+  int64_t shared = nvshmem.nvshmemx_init_status() == HEAP_SHARES_GPUS;
+  TRY(team_reduce(m->base.team, &shared, 1, MPI_MAX));
+  const int64_t asked = o->value[OPTION_NVSHMEM_SYNC];
+  if (shared && asked == NVSHMEM_SYNC_SIGNAL)
+    return FAIL(SEAM_ERR_UNAVAILABLE, "ranks share a GPU without MPS, where only "
+                                      "nvshmem_sync=barrier works");
+  m->base.all_or_none = shared || asked == NVSHMEM_SYNC_BARRIER;
+  m->receive = m->base.all_or_none ? await_barrier : await_signals;
+  return SEAM_OK;
+}
+
 static seam_status connect(gpu_channel *c, const channel_setup *setup) {
   nvshmem_channel *n = (nvshmem_channel *)c;
   mailbox_channel *m = &n->base;
@@ -90,19 +104,11 @@ static seam_status connect(gpu_channel *c, const channel_setup *setup) {
   /* Allocating holds a barrier, which may not overlap one that an exchange has queued. */
   const seam_status drained = gpu_drain(c->device);
   TRY(team_agree(c->team, drained == SEAM_OK ? mailbox_lay_out(m, setup) : drained));
-  enum { BYTES, SHARES_GPUS };
-  int64_t most[] = {[BYTES] = (int64_t)GREATER(m->bytes, sizeof n->epoch),
-                    [SHARES_GPUS] = nvshmem.nvshmemx_init_status() == HEAP_SHARES_GPUS};
-  TRY(team_reduce(c->team, most, COUNT_OF(most), MPI_MAX));
-  /* Where processes share a GPU without MPS, waiting for a signal ends the process. */
-  const int64_t asked = setup->options->value[OPTION_NVSHMEM_SYNC];
-  if (most[SHARES_GPUS] && asked == NVSHMEM_SYNC_SIGNAL)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "ranks share a GPU without MPS, where only "
-                                      "nvshmem_sync=barrier works");
-  c->all_or_none = most[SHARES_GPUS] || asked == NVSHMEM_SYNC_BARRIER;
-  m->receive = c->all_or_none ? await_barrier : await_signals;
-  TRY(mailbox_handshake(m, allocate_symmetric(n, c->device, (size_t)most[BYTES]),
+  int64_t bytes = (int64_t)GREATER(m->bytes, sizeof n->epoch);
+  TRY(team_reduce(c->team, &bytes, 1, MPI_MAX));
+  TRY(mailbox_handshake(m, allocate_symmetric(n, c->device, (size_t)bytes),
                         (mailbox_address){.process = (uint64_t)nvshmem.nvshmem_my_pe()}));
+  TRY(choose_mode(m, setup->options));
   TRY(team_agree(c->team, mailbox_publish(m, n->mailbox, NULL)));
   if (!c->all_or_none) return SEAM_OK;
   channel *pairwise = NULL;
