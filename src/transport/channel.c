@@ -175,9 +175,13 @@ static seam_status acquire(channel *base, transfer *x) {
   return SEAM_OK;
 }
 
+/* Setting the bit-fields one by one would load their line, which the peer is polling. */
 static void write_header(const message_pair *p) {
   const transfer *x = p->transfer;
-  *p->outgoing = (message_header){x->signature, p->number, p->out_bytes & UINT64_MAX >> 8, x->note};
+  message_header *h = p->outgoing;
+  h->signature = x->signature;
+  h->number = p->number;
+  h->bytes_and_note = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? p->out_bytes << 8 | x->note : p->out_bytes | (uint64_t)x->note << 56;
 }
 
 static seam_status send_part(channel *base, message_pair *p, size_t ready) {

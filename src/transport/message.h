@@ -19,8 +19,13 @@ static inline bool signatures_match(const signature *a, const signature *b) {
 typedef struct {
   signature signature;
   uint32_t number; /* of the transfer, among those of the two ranks; from 1, and it wraps */
-  uint64_t bytes : 56;
-  uint64_t note : 8; /* for the shortcut; one_sided.c tells the peer which slots are in use */
+  union {
+    struct {
+      uint64_t bytes : 56;
+      uint64_t note : 8; /* for the shortcut; one_sided.c tells the peer which slots are in use */
+    };
+    uint64_t bytes_and_note;
+  };
 } message_header;
 
 static inline char *payload_of(const message_header *h) { return (char *)(h + 1); }
