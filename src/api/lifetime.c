@@ -123,6 +123,7 @@ static bool may_call_mpi(const team *t) {
 void context_free(seam_ctx *ctx, bool on_all_ranks) {
   plan_table *table = &ctx->plans;
   plans_note_released(table);
+  if (on_all_ranks) team_agree(&ctx->team, SEAM_OK); /* that all have stopped those plans */
   if (on_all_ranks || mpi_has_ended || ctx->team.size == 1) plans_free_released(ctx, true);
   if (ctx->team.abandoned) return;
   if (table->nreleased > 0) {

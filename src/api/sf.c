@@ -11,6 +11,7 @@ static void free_pattern(plan_handle *h) {
 /* A forest is timed on a ghost update and a sum into its roots. */
 static seam_status add_flows(seam_sf *sf, traffic *what) {
   static const sf_direction directions[] = {SF_BCAST, SF_REDUCE};
+  TRY(sf_pattern_await(sf->base.plan.team, &sf->pattern));
   for (size_t i = 0; i < COUNT_OF(directions); i++) {
     route **way = &sf->routes[directions[i]][ROUTE_DIRECT];
     if (!*way) TRY(sf_route(&sf->pattern, directions[i], ROUTE_DIRECT, way));
@@ -26,7 +27,10 @@ static seam_status build(seam_ctx *ctx, seam_sf *sf, const sf_graph *graph) {
   traffic what = {.peers = &sf->pattern.peers, .entry_bytes = sizeof(double)};
   if (tuning_wanted(&sf->base.plan.options, TUNING_FOREST))
     TRY(team_agree(&ctx->team, add_flows(sf, &what)));
-  return tune_plan(&ctx->tuner, &sf->base.plan, &what, TUNING_FOREST, &sf->base.tuning);
+  const seam_status status =
+      tune_plan(&ctx->tuner, &sf->base.plan, &what, TUNING_FOREST, &sf->base.tuning);
+  TRY(sf_pattern_await(&ctx->team, &sf->pattern));
+  return status;
 }
 
 seam_status seam_sf_create(seam_ctx *ctx, int64_t nroots, int64_t nleaves, const int64_t *leaves,

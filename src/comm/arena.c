@@ -40,7 +40,7 @@ typedef struct extent {
 } extent;
 
 struct arena {
-  arena_file own;
+  arena_file *own;
   pthread_mutex_t lock;
   uint64_t end, limit;
   size_t idle_bytes;
@@ -95,9 +95,10 @@ void arena_file_close(arena_file *file) {
   if (file->first_page) munmap(file->first_page, 1);
 }
 
-seam_status arena_create(arena **made, int *descriptor) {
+seam_status arena_create(arena **made, arena_file *file, int *descriptor) {
   TRY(ALLOCATE_ZEROED(*made, 1));
   arena *a = *made;
+  a->own = file;
   pthread_mutex_init(&a->lock, NULL);
   /* Only the pages that are touched take memory. Passing the limit would raise a fatal signal. */
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
@@ -108,7 +109,7 @@ seam_status arena_create(arena **made, int *descriptor) {
     return FAIL(SEAM_ERR_UNAVAILABLE, "the file size limit (ulimit -f) leaves no shared memory");
   if ((*descriptor = create_file()) < 0 || ftruncate(*descriptor, (off_t)a->limit) != 0)
     return FAIL(SEAM_ERR_UNAVAILABLE, "cannot create shared memory: %s", strerror(errno));
-  return arena_file_open(&a->own, *descriptor);
+  return arena_file_open(a->own, *descriptor);
 }
 
 static void free_extents(list *l) {
@@ -126,7 +127,6 @@ void arena_destroy(arena *a) {
     free_extents(&a->table[i]);
     free_extents(&a->unused[i]);
   }
-  arena_file_close(&a->own);
   pthread_mutex_destroy(&a->lock);
   free(a);
 }
@@ -141,10 +141,10 @@ static size_t bucket_of(uint64_t key) { return scramble(key) % BUCKETS; }
 
 static void unmap(arena *a, extent *e) {
   list_remove(&e->in_table);
-  if (e->file == &a->own) drop_pages(e->data, e->size);
+  if (e->file == a->own) drop_pages(e->data, e->size);
   munmap(e->data, e->size);
   e->data = NULL;
-  if (e->file == &a->own)
+  if (e->file == a->own)
     list_append(&a->unused[bucket_of(e->size)], &e->in_table);
   else
     free(e);
@@ -179,7 +179,7 @@ static seam_status map_extent(arena *a, extent *e) {
 /* An idle one, one at an offset that was used before, or one at the end of the file. */
 static seam_status take_extent(arena *a, size_t size, extent **taken) {
   FOR_EACH_EXTENT(e, &a->idle, in_queue) {
-    if (e->file != &a->own || e->size != size) continue;
+    if (e->file != a->own || e->size != size) continue;
     if (size >= LARGE_EXTENT && a->demand > 0) a->demand = DEMAND_LASTS;
     *taken = wake(a, e);
     return SEAM_OK;
@@ -196,7 +196,7 @@ static seam_status take_extent(arena *a, size_t size, extent **taken) {
     return FAIL(SEAM_ERR_UNAVAILABLE, "shared memory would pass the file size limit (ulimit -f); "
                                       "raise it, or use transport=mpi");
   TRY(ALLOCATE(*taken, 1));
-  **taken = (extent){a, &a->own, a->end, .size = size};
+  **taken = (extent){a, a->own, a->end, .size = size};
   a->end += round_up(size, LEAST_EXTENT);
   list_append(unused, &(*taken)->in_table);
   return map_extent(a, *taken);
@@ -278,7 +278,7 @@ seam_status arena_map(arena *a, const arena_file *file, shared_address address,
                       shared_block *block) {
   extent *e = NULL;
   pthread_mutex_lock(&a->lock);
-  const seam_status status = find_extent(a, file ? file : &a->own, address, &e);
+  const seam_status status = find_extent(a, file, address, &e);
   if (status == SEAM_OK) {
     e->users++;
     *block = (shared_block){e->data + address.position, 0, e};

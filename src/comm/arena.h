@@ -8,7 +8,8 @@
 
 typedef struct arena arena;
 
-/* A rank's file as some process has opened it: a mapping of its first page. */
+/* A rank's file as some process has opened it: a mapping of its first page, which holds no block.
+ */
 typedef struct {
   char *first_page;
 } arena_file;
@@ -25,8 +26,9 @@ typedef struct {
   struct extent *extent;
 } shared_block;
 
-/* Sets *descriptor, which the caller closes once the others have opened the file. */
-seam_status arena_create(arena **made, int *descriptor);
+/* Opens *file, which must outlive the arena, and sets *descriptor, which the caller closes once the
+ * others have opened the file too. */
+seam_status arena_create(arena **made, arena_file *file, int *descriptor);
 void arena_destroy(arena *a);
 
 seam_status arena_file_open(arena_file *file, int descriptor);
@@ -41,7 +43,7 @@ shared_address shared_address_of(const shared_block *block);
 /* Names only part of a large block, by its offset in the file: `extent_offset` plus `position`. */
 shared_address shared_address_of_range(uint64_t offset, size_t bytes);
 
-/* Maps a block of another rank's or, with no `file`, of this one's. */
+/* Maps a block of any rank's. */
 seam_status arena_map(arena *a, const arena_file *file, shared_address address,
                       shared_block *block);
 

@@ -70,7 +70,7 @@ static seam_status gather_members(const team *t, MPI_Comm comm) {
 }
 
 static bool is_to_open(const struct machine *m, int i) {
-  return i != m->position && m->members[i].identity.process && !m->files[i].first_page;
+  return m->members[i].identity.process && !m->files[i].first_page;
 }
 
 static seam_status open_file(struct machine *m, int i, int descriptor) {
@@ -140,7 +140,7 @@ static seam_status discover(team *t, MPI_Comm comm) {
   TRY(team_agree(t, allocate_machine(t, comm)));
   struct machine *m = t->machine;
   int descriptor = -1;
-  seam_status mine = arena_create(&m->arena, &descriptor);
+  seam_status mine = arena_create(&m->arena, &m->files[m->position], &descriptor);
   if (mine == SEAM_OK) mine = file_identify(descriptor, &m->members[m->position].identity);
   seam_status status = team_agree(t, mine == SEAM_ERR_MEMORY ? mine : SEAM_OK);
   if (status == SEAM_OK) status = share_arenas(t, comm, mine);
@@ -149,7 +149,9 @@ static seam_status discover(team *t, MPI_Comm comm) {
   long cores = 0;
   status = count_cores(t, comm, &cores);
   t->oversubscribed = m->size > cores || job_oversubscribes_machine();
-  return team_agree(t, status);
+  TRY(team_agree(t, status));
+  if (m->all_share && team_is_one_node(t, t->limits)) t->files = m->files;
+  return SEAM_OK;
 }
 
 seam_status machine_discover(team *t) {
@@ -224,6 +226,5 @@ seam_status shared_allocate(const team *t, int reader, size_t bytes, shared_bloc
 
 seam_status shared_map(const team *t, int owner, shared_address address, shared_block *block) {
   const struct machine *m = t->machine;
-  const arena_file *file = owner == t->rank ? NULL : &m->files[find_member(m, owner) - m->members];
-  return arena_map(m->arena, file, address, block);
+  return arena_map(m->arena, &m->files[find_member(m, owner) - m->members], address, block);
 }

@@ -121,45 +121,89 @@ seam_status team_share_failure(const team *t, int culprit, seam_status mine) {
   return FAIL(failure.status, "rank %d: %s", culprit, failure.text);
 }
 
-/* Replaces each value with its minimum over the ranks. Set-up does that many times, and passing the
- * minima round takes a third of MPI_Iallreduce's time. Meanwhile polls any work, which a rank that
- * has yet to come may be waiting for; a poll that fails will fail again later. */
-static seam_status find_minima(waiter *w, int64_t *values, int64_t *heard, int count,
-                               team_poll *poll, void *work) {
-  const team *t = w->team;
-  for (int64_t distance = 1; distance < t->size; distance *= 2) {
-    MPI_Request send, receive;
-    TRY_MPI(MPI_Isend(values, count, MPI_INT64_T, (int)((t->rank + distance) % t->size), TAG_AGREE,
-                      t->comm, &send));
-    TRY_MPI(MPI_Irecv(heard, count, MPI_INT64_T, (int)((t->rank + t->size - distance) % t->size),
-                      TAG_AGREE, t->comm, &receive));
-    for (int received = 0; poll;) {
-      TRY_MPI(MPI_Test(&receive, &received, MPI_STATUS_IGNORE));
-      if (received) break;
-      poll(work, &(bool){false});
-      TRY(waiter_pause(w));
-    }
-    if (!poll) TRY(waiter_complete(w, &receive));
-    TRY(waiter_complete(w, &send));
-    for (int i = 0; i < count; i++) values[i] = LESSER(values[i], heard[i]);
+/* ---- Agreement ----
+ * Set-up agrees many times. Passing a minimum round the ranks, over a distance that doubles, takes
+ * a third of MPI_Iallreduce's time, and less again in shared memory. */
+
+/* The first page of a rank's file has two words for each distance, and alternates. Nobody can be
+ * two agreements ahead of a rank that has yet to read. */
+enum { WORDS_APART = 16, MOST_DISTANCES = 15 };
+typedef struct {
+  _Atomic uint64_t words[MOST_DISTANCES][2][WORDS_APART]; /* the agreement's number, and a value */
+  uint32_t agreements;
+} agreement_page;
+
+typedef struct {
+  waiter waiter;
+  team_poll *poll; /* of work that a rank that has yet to come may be waiting for, or NULL */
+  void *work;
+} agreement;
+
+/* A poll that fails will fail again later. */
+static void pause_agreement(agreement *a) {
+  if (a->poll) a->poll(a->work, &(bool){false});
+  waiter_pause(&a->waiter);
+}
+
+static int32_t pass_in_memory(agreement *a, int step, int from, int32_t value) {
+  const team *t = a->waiter.team;
+  agreement_page *own = (void *)t->files[t->rank].first_page;
+  agreement_page *other = (void *)t->files[from].first_page;
+  const uint64_t number = own->agreements += step == 0;
+  atomic_store_explicit(own->words[step][number % 2], number << 32 | (uint32_t)value,
+                        memory_order_release);
+  for (;; pause_agreement(a)) {
+    const uint64_t word =
+        atomic_load_explicit(other->words[step][number % 2], memory_order_acquire);
+    if (word >> 32 == number) return (int32_t)word;
+  }
+}
+
+static seam_status pass_by_message(agreement *a, int to, int from, int32_t value, int32_t *heard) {
+  const team *t = a->waiter.team;
+  MPI_Request requests[2];
+  MPI_Status statuses[2];
+  TRY_MPI(MPI_Isend(&value, 1, MPI_INT32_T, to, TAG_AGREE, t->comm, &requests[0]));
+  TRY_MPI(MPI_Irecv(heard, 1, MPI_INT32_T, from, TAG_AGREE, t->comm, &requests[1]));
+  for (int done = 0;; pause_agreement(a)) {
+    TRY_MPI(MPI_Testall(2, requests, &done, statuses));
+    if (done) return SEAM_OK;
+  }
+}
+
+static seam_status find_minimum(agreement *a, int32_t *value) {
+  const team *t = a->waiter.team;
+  for (int64_t distance = 1, step = 0; distance < t->size; distance *= 2, step++) {
+    const int to = (int)((t->rank + distance) % t->size),
+              from = (int)((t->rank + t->size - distance) % t->size);
+    int32_t heard = 0;
+    if (t->files && t->size <= 1 << MOST_DISTANCES)
+      heard = pass_in_memory(a, (int)step, from, *value);
+    else
+      TRY(pass_by_message(a, to, from, *value, &heard));
+    *value = LESSER(*value, heard);
   }
   return SEAM_OK;
 }
 
+seam_status team_minimum(const team *t, int32_t *value) {
+  return find_minimum(&(agreement){.waiter.team = t}, value);
+}
+
 seam_status team_first_failure(const team *t, seam_status mine) {
-  int64_t culprit = mine == SEAM_OK ? t->size : t->rank, heard = 0;
-  TRY(find_minima(&(waiter){.team = t}, &culprit, &heard, 1, NULL, NULL));
-  return culprit == t->size ? SEAM_OK : team_share_failure(t, (int)culprit, mine);
+  int32_t culprit = mine == SEAM_OK ? t->size : t->rank;
+  TRY(team_minimum(t, &culprit));
+  return culprit == t->size ? SEAM_OK : team_share_failure(t, culprit, mine);
 }
 
 seam_status team_poll_until_done(const team *t, team_poll *poll, void *work) {
   enum { FAILED, BUSY, DONE };
-  for (waiter idle = {.team = t};; waiter_pause(&idle)) {
+  for (agreement a = {{.team = t}, poll, work};; waiter_pause(&a.waiter)) {
     bool done = false;
     seam_status mine = poll(work, &done);
     if (mine == SEAM_ERR_MEMORY) mine = poll(work, &done); /* a shortage may pass */
-    int64_t least = mine != SEAM_OK ? FAILED : done ? DONE : BUSY;
-    TRY(find_minima(&idle, &least, &(int64_t){0}, 1, poll, work));
+    int32_t least = mine != SEAM_OK ? FAILED : done ? DONE : BUSY;
+    TRY(find_minimum(&a, &least));
     if (least != BUSY) return least == DONE ? SEAM_OK : team_agree(t, mine);
   }
 }

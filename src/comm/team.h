@@ -6,8 +6,8 @@
 #define SEAM_COMM_TEAM_H
 
 #include "base/list.h"
-#include "base/memory.h"
 #include "base/options.h"
+#include "comm/arena.h"
 
 #include <stdatomic.h>
 
@@ -22,6 +22,7 @@ typedef struct {
   /* A collective call timed out. MPI may still write to its buffers, so the team is never freed. */
   bool abandoned;
   struct machine *machine;
+  const arena_file *files; /* each rank's, if the team is one node that shares memory; else NULL */
   struct tag_table *tags;
 } team;
 
@@ -84,6 +85,7 @@ typedef seam_status team_poll(void *work, bool *done);
 seam_status team_poll_until_done(const team *t, team_poll *poll, void *work);
 
 /* Collective, in place. */
+seam_status team_minimum(const team *t, int32_t *value);
 seam_status team_reduce(const team *t, int64_t *values, int count, MPI_Op op);
 
 /* Collective. */

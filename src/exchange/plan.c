@@ -98,7 +98,7 @@ void plan_stop(plan *p) {
 static seam_status drain_channels(plan *p) {
   TRY(mpi_running());
   if (p->team->abandoned) return SEAM_ERR_TIMEOUT;
-  FOR_EACH_CHANNEL (c, p) TRY(c->ops->drain(c));
+  FOR_EACH_CHANNEL (c, p) TRY(c->in_memory ? SEAM_OK : c->ops->drain(c));
   return p->timed && p->channels[CHANNEL_MAIN] ? plan_report(p) : SEAM_OK;
 }
 

@@ -68,7 +68,8 @@ seam_status plan_connect(plan *p, const peer_layout *peers, channel_choice chose
 /* Local. Drops the calls in flight, and tells the peers that no more will come. */
 void plan_stop(plan *p);
 
-/* Collective. Stops the plan, drains the channels and frees what the plan holds. */
+/* Collective, once every rank is known to have stopped the plan, or never to have used it. Drains
+ * the channels and frees what the plan holds. */
 seam_status plan_close(plan *p);
 
 /* Under the lock. Ends the plan with this thread's last failure, tells the peers, and returns the

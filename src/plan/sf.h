@@ -18,6 +18,8 @@ typedef struct {
   sf_edges mine;                   /* this rank's leaves, on that rank's roots */
   sf_edges theirs;                 /* that rank's leaves, on this rank's roots */
   size_t first_mine, first_theirs; /* edges of the links before this one */
+  int nrequests;                   /* for the lists that are under way */
+  MPI_Request requests[4];
 } sf_link;
 
 typedef struct {
@@ -75,8 +77,10 @@ seam_status sf_check_sizes(int64_t nroots, int64_t nleaves, const void *roots);
  * such rank and its number of edges to `by_rank`. */
 seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank);
 
-/* Collective, on a zeroed pattern; fails on all ranks or none. */
+/* Collective, on a zeroed pattern; fails on all ranks or none. The other ranks' edges are then on
+ * their way, so that the caller can open a channel meanwhile. It must await them in any case. */
 seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p);
+seam_status sf_pattern_await(const team *t, sf_pattern *p);
 void sf_pattern_free(sf_pattern *p);
 size_t sf_pattern_bytes(const sf_pattern *p);
 

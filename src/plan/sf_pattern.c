@@ -1,13 +1,14 @@
 /* Sets up a forest: each rank tells the owners of its leaves' roots which roots those are. */
 #include "plan/sf.h"
 
+#include "comm/progress.h"
 #include "comm/router.h"
 
 #include <inttypes.h>
 
-/* Tells a rank how many leaves hang from it. */
+/* Tells a rank how many leaves hang from it, and the range of their roots. */
 typedef struct {
-  uint32_t root_rank, leaf_rank, count, repeats;
+  uint32_t root_rank, leaf_rank, count, repeats, first_root, end_root;
 } edge_count;
 
 enum { COUNT_WORDS = sizeof(edge_count) / sizeof(uint32_t) };
@@ -16,9 +17,12 @@ enum { COUNT_WORDS = sizeof(edge_count) / sizeof(uint32_t) };
 static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *counts) {
   words ranks = {0};
   const seam_status status = sf_sort_leaves(t->size, g, p, &ranks);
-  for (size_t i = 0; status == SEAM_OK && i < ranks.count; i += 2) {
-    const edge_count count = {ranks.at[i], (uint32_t)t->rank, ranks.at[i + 1], p->repeats};
+  for (size_t i = 0, first = 0; status == SEAM_OK && i < ranks.count; i += 2) {
+    const index_range used = range_of(ranks.at[i + 1], p->my_edges + first);
+    const edge_count count = {ranks.at[i], (uint32_t)t->rank,    ranks.at[i + 1],
+                              p->repeats,  (uint32_t)used.first, (uint32_t)used.end};
     words_append(counts, &count, COUNT_WORDS);
+    first += count.count;
   }
   words_free(&ranks);
   return status == SEAM_OK ? words_status(counts) : status;
@@ -33,6 +37,7 @@ static void merge_counts(int rank, const words *sent, const words *received, sf_
   const edge_count *out = (const edge_count *)sent->at, *in = (const edge_count *)received->at;
   size_t nout = sent->count / COUNT_WORDS, nin = received->count / COUNT_WORDS, nmine = 0;
   p->self = -1;
+  if (nin > 0) p->root_range.first = INT32_MAX;
   for (sf_link *l = p->links; nout || nin || p->self < 0; l++) {
     uint32_t next = p->self < 0 ? (uint32_t)rank : UINT32_MAX;
     next = nout ? LESSER(next, out->root_rank) : next;
@@ -45,6 +50,8 @@ static void merge_counts(int rank, const words *sent, const words *received, sf_
     }
     if (nin && in->leaf_rank == next) {
       l->theirs = (sf_edges){.count = in->count, .repeats = in->repeats};
+      p->root_range = (index_range){LESSER(p->root_range.first, in->first_root),
+                                    GREATER(p->root_range.end, in->end_root)};
       in++, nin--;
     }
     nmine += l->mine.count;
@@ -84,7 +91,6 @@ static seam_status make_links(int rank, const words *sent, words *received, sf_p
 
 static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_link *l,
                                uint32_t nroots) {
-  if (range_of(l->mine.count, l->mine.roots).end <= nroots) return SEAM_OK;
   for (uint32_t e = 0; e < l->mine.count; e++) {
     const uint32_t leaf = sf_leaf_of(p, l->first_mine + e);
     REQUIRE(l->mine.roots[e] < nroots,
@@ -94,31 +100,39 @@ static seam_status check_roots(const sf_graph *g, const sf_pattern *p, const sf_
   return SEAM_OK;
 }
 
-/* `nroots` is this rank's, in memory that outlives the messages. */
-static seam_status exchange_edges(const team *t, const sf_graph *g, const uint32_t *nroots,
-                                  sf_pattern *p) {
-  const sf_link *const end = p->links + p->peers.count + 1;
-  for (const sf_link *l = p->links; l < end; l++) {
-    if (l->rank == t->rank) continue;
-    TRY(team_post(t, l->rank, nroots, l->theirs.count > 0));
-    TRY(team_post(t, l->rank, l->mine.roots, l->mine.count));
-    TRY(team_post(t, l->rank, l->mine.leaves, l->mine.repeats ? l->mine.count : 0));
-  }
+/* Names this rank's first leaf whose root does not exist, or else returns `sorted`. `nroots` is
+ * this rank's, in memory that outlives the messages. */
+static seam_status find_bad_leaf(const team *t, const sf_graph *g, const uint32_t *nroots,
+                                 const sf_pattern *p, seam_status sorted) {
+  FOR_EACH_LINK(l, p) TRY(team_post(t, l->rank, nroots, l->theirs.count > 0));
   seam_status status = SEAM_OK;
-  if (p->ngathered > 0) p->root_range.first = INT32_MAX;
-  for (const sf_link *l = p->links; l < end; l++) {
-    uint32_t their_nroots = *nroots;
-    if (l->rank != t->rank) {
-      TRY(team_collect(t, l->rank, &their_nroots, l->mine.count > 0));
-      TRY(team_collect(t, l->rank, l->theirs.roots, l->theirs.count));
-      TRY(team_collect(t, l->rank, l->theirs.leaves, l->theirs.repeats ? l->theirs.count : 0));
-    }
+  FOR_EACH_LINK(l, p) {
+    uint32_t their_nroots = 0;
+    TRY(team_collect(t, l->rank, &their_nroots, l->mine.count > 0));
     if (status == SEAM_OK) status = check_roots(g, p, l, their_nroots);
-    const index_range used = range_of(l->theirs.count, l->theirs.roots);
-    p->root_range = (index_range){LESSER(p->root_range.first, used.first),
-                                  GREATER(p->root_range.end, used.end)};
   }
-  return status;
+  return status == SEAM_OK ? sorted : status;
+}
+
+static seam_status start_lists(const team *t, sf_pattern *p) {
+  for (sf_link *l = p->links; l <= p->links + p->peers.count; l++) {
+    const sf_edges *out = &l->mine, *in = &l->theirs;
+    for (int leaves = 0; leaves < 2 && l->rank != t->rank; leaves++) {
+      if (in->count > 0 && in->repeats >= leaves)
+        TRY_MPI(MPI_Irecv(leaves ? in->leaves : in->roots, (int)in->count, MPI_UINT32_T, l->rank,
+                          TAG_SETUP, t->comm, &l->requests[l->nrequests++]));
+      if (out->count > 0 && out->repeats >= leaves)
+        TRY_MPI(MPI_Isend(leaves ? out->leaves : out->roots, (int)out->count, MPI_UINT32_T, l->rank,
+                          TAG_SETUP, t->comm, &l->requests[l->nrequests++]));
+    }
+  }
+  return SEAM_OK;
+}
+
+seam_status sf_pattern_await(const team *t, sf_pattern *p) {
+  for (sf_link *l = p->links; l <= p->links + p->peers.count; l++)
+    while (l->nrequests > 0) TRY(progress_wait(t, &l->requests[--l->nrequests]));
+  return SEAM_OK;
 }
 
 seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *p) {
@@ -129,15 +143,15 @@ seam_status sf_pattern_create(const team *t, const sf_graph *graph, sf_pattern *
   if (refused) p->nleaves = 0;
   const uint32_t nroots = (uint32_t)LESSER((uint64_t)graph->nroots, UINT32_MAX);
   words_append(&sent, received.at, received.count);
-  seam_status status = router_forward(t, refused ? SEAM_OK : sorted, &received, COUNT_WORDS);
-  status = team_agree(t, status == SEAM_OK ? make_links(t->rank, &sent, &received, p) : status);
-  if (status == SEAM_OK) {
-    const seam_status exchanged = exchange_edges(t, graph, &nroots, p);
-    status = team_agree(t, exchanged == SEAM_OK ? sorted : exchanged);
-  }
+  seam_status mine = router_forward(t, refused ? SEAM_OK : sorted, &received, COUNT_WORDS);
+  if (mine == SEAM_OK) mine = make_links(t->rank, &sent, &received, p);
   words_free(&sent);
   words_free(&received);
-  return status;
+  int32_t all_well = mine == SEAM_OK && !refused && p->root_range.end <= nroots;
+  TRY(team_minimum(t, &all_well));
+  if (all_well) return start_lists(t, p);
+  TRY(team_agree(t, mine));
+  return team_agree(t, find_bad_leaf(t, graph, &nroots, p, sorted));
 }
 
 void sf_pattern_free(sf_pattern *p) {

@@ -181,7 +181,9 @@ static void write_header(const message_pair *p) {
   message_header *h = p->outgoing;
   h->signature = x->signature;
   h->number = p->number;
-  h->bytes_and_note = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? p->out_bytes << 8 | x->note : p->out_bytes | (uint64_t)x->note << 56;
+  h->bytes_and_note = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+                          ? p->out_bytes << 8 | x->note
+                          : p->out_bytes | (uint64_t)x->note << 56;
 }
 
 static seam_status send_part(channel *base, message_pair *p, size_t ready) {
@@ -398,9 +400,10 @@ static void destroy(channel *base) {
   protocol *c = (protocol *)base;
   if (c->shortcut) c->shortcut->ops->destroy(c->shortcut);
   for (peer_queue *q = c->queues; q < c->queues + c->npeers; q++) {
-    while (q->early) q->link->ops->release(q->link, take_early(q));
+    /* Without a drain, the peer may have freed the messages already. */
+    while (q->early && !base->in_memory) q->link->ops->release(q->link, take_early(q));
     free(q->later.data);
-    if (q->closed) q->link->ops->release(q->link, q->closed);
+    if (q->closed && !base->in_memory) q->link->ops->release(q->link, q->closed);
     if (q->link) q->link->ops->destroy(q->link);
   }
   tags_close(c->team, &c->tags);
@@ -432,6 +435,7 @@ static seam_status create_protocol(const channel_setup *setup, shortcut *s, hand
                   .two_way = setup->two_way,
                   .npeers = npeers};
   const bool shared = setup->shared_links && node_shares_memory(c->team, setup->options);
+  c->base.in_memory = shared && !s && team_is_one_node(c->team, setup->options);
   for (int i = 0; i < npeers; i++) {
     peer_queue *q = &c->queues[i];
     q->rank = setup->peers->ranks[i];

@@ -51,6 +51,7 @@ struct channel {
   channel *inner;   /* the channel that this one adds to, or NULL */
   bool idle;        /* transfers would do nothing on this rank, and must be skipped */
   bool test_blocks; /* testing a blocking transfer waits for the peers, even those that closed */
+  bool in_memory;   /* on all ranks; then it needs no drain once all are known to have closed it */
   bool uses_mpi;    /* messages may stand still while this rank does not test */
 };
 

@@ -17,6 +17,11 @@ const char *shared_memory_unavailable_reason(const team *t) {
 
 int machine_size(const team *t) { return t->size; }
 
+bool team_is_one_node(const team *t, const options *o) {
+  (void)o;
+  return ranks_per_node >= t->size;
+}
+
 bool node_holds(const team *t, const options *o, int rank) {
   (void)o;
   return rank / ranks_per_node == t->rank / ranks_per_node;
