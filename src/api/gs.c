@@ -72,13 +72,15 @@ INLINE seam_status bind(const void *arguments, exchange *e) {
   seam_gs *gs = (seam_gs *)e->plan;
   exchange_round *r = &e->round;
   TRY(check_call(c->call));
+  if (fields_rebind(&r->fields, c->op, c->nfields, 1, c->fields, c->fields))
+    return r->channel = e->plan->channels[CHANNEL_MAIN], SEAM_OK;
   r->fields.where.call = c->call;
   const field_list fields = {c->fields, "fields", gs->pattern.n};
-  TRY(fields_bind(&r->fields, e->plan->isa, c->op, c->nfields, &fields, &fields,
-                  &r->transfer.signature));
+  TRY(fields_bind_anew(&r->fields, e->plan->isa, c->op, c->nfields, &fields, &fields,
+                       &r->transfer.signature));
   const bool asked = e->pool == POOL_REVERSE;
   const bool transposed = asked && !gs->pattern.symmetric, raw = c->op == SEAM_SUM_INVARIANT;
-  if (r->fields.changed) r->transfer.signature.kind = asked ? KIND_GS_TRANSPOSED : KIND_GS;
+  r->transfer.signature.kind = asked ? KIND_GS_TRANSPOSED : KIND_GS;
   route **way = &gs->routes[transposed][raw];
   if (!*way) TRY(gs_route(&gs->pattern, e->plan->team->rank, transposed, raw, way));
   return round_bind(r, e->plan->channels[CHANNEL_MAIN], *way);

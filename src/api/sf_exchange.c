@@ -100,46 +100,46 @@ static seam_status bind_fetch(const void *arguments, exchange *e) {
   return bind_half(x, &x->reply, &half, c->op);
 }
 
-static seam_status run(seam_sf *sf, sf_call c, bool split, seam_request **request) {
+static seam_status run(seam_sf *sf, const sf_call *c, bool split, seam_request **request) {
   if (request) *request = NULL;
   REQUIRE_FOREST(sf);
-  const bool to_leaves = c.direction == SF_BCAST || c.direction == SF_SCATTER;
-  return exchange_call(&sf->base.plan, &one_round, to_leaves ? POOL_FORWARD : POOL_REVERSE, bind,
-                       &c, split, request);
+  const bool to_leaves = c->direction == SF_BCAST || c->direction == SF_SCATTER;
+  return exchange_call(&sf->base.plan, &one_round, to_leaves ? POOL_FORWARD : POOL_REVERSE, bind, c,
+                       split, request);
 }
 
-static seam_status run_fetch(seam_sf *sf, sf_call c, bool split, seam_request **request) {
+static seam_status run_fetch(seam_sf *sf, const sf_call *c, bool split, seam_request **request) {
   if (request) *request = NULL;
   REQUIRE_FOREST(sf);
-  return exchange_call(&sf->base.plan, &fetch_kind, POOL_FETCH, bind_fetch, &c, split, request);
+  return exchange_call(&sf->base.plan, &fetch_kind, POOL_FETCH, bind_fetch, c, split, request);
 }
 
 seam_status seam_sf_bcast(seam_sf *sf, seam_op op, int nfields, const seam_field *roots,
                           const seam_field *leaves, const seam_call *call) {
-  return run(sf, (sf_call){SF_BCAST, op, nfields, roots, leaves, call, NULL}, false, NULL);
+  return run(sf, &(sf_call){SF_BCAST, op, nfields, roots, leaves, call, NULL}, false, NULL);
 }
 
 seam_status seam_sf_bcast_begin(seam_sf *sf, seam_op op, int nfields, const seam_field *roots,
                                 const seam_field *leaves, const seam_call *call,
                                 seam_request **request) {
-  return run(sf, (sf_call){SF_BCAST, op, nfields, roots, leaves, call, NULL}, true, request);
+  return run(sf, &(sf_call){SF_BCAST, op, nfields, roots, leaves, call, NULL}, true, request);
 }
 
 seam_status seam_sf_reduce(seam_sf *sf, seam_op op, int nfields, const seam_field *leaves,
                            const seam_field *roots, const seam_call *call) {
-  return run(sf, (sf_call){SF_REDUCE, op, nfields, roots, leaves, call, NULL}, false, NULL);
+  return run(sf, &(sf_call){SF_REDUCE, op, nfields, roots, leaves, call, NULL}, false, NULL);
 }
 
 seam_status seam_sf_reduce_begin(seam_sf *sf, seam_op op, int nfields, const seam_field *leaves,
                                  const seam_field *roots, const seam_call *call,
                                  seam_request **request) {
-  return run(sf, (sf_call){SF_REDUCE, op, nfields, roots, leaves, call, NULL}, true, request);
+  return run(sf, &(sf_call){SF_REDUCE, op, nfields, roots, leaves, call, NULL}, true, request);
 }
 
 seam_status seam_sf_fetch_and_op(seam_sf *sf, seam_op op, int nfields, const seam_field *leaves,
                                  const seam_field *roots, const seam_field *fetched,
                                  const seam_call *call) {
-  return run_fetch(sf, (sf_call){SF_REDUCE, op, nfields, roots, leaves, call, fetched}, false,
+  return run_fetch(sf, &(sf_call){SF_REDUCE, op, nfields, roots, leaves, call, fetched}, false,
                    NULL);
 }
 
@@ -147,32 +147,32 @@ seam_status seam_sf_fetch_and_op_begin(seam_sf *sf, seam_op op, int nfields,
                                        const seam_field *leaves, const seam_field *roots,
                                        const seam_field *fetched, const seam_call *call,
                                        seam_request **request) {
-  return run_fetch(sf, (sf_call){SF_REDUCE, op, nfields, roots, leaves, call, fetched}, true,
+  return run_fetch(sf, &(sf_call){SF_REDUCE, op, nfields, roots, leaves, call, fetched}, true,
                    request);
 }
 
 seam_status seam_sf_gather(seam_sf *sf, int nfields, const seam_field *leaves,
                            const seam_field *gathered, const seam_call *call) {
-  return run(sf, (sf_call){SF_GATHER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, false,
+  return run(sf, &(sf_call){SF_GATHER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, false,
              NULL);
 }
 
 seam_status seam_sf_gather_begin(seam_sf *sf, int nfields, const seam_field *leaves,
                                  const seam_field *gathered, const seam_call *call,
                                  seam_request **request) {
-  return run(sf, (sf_call){SF_GATHER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, true,
+  return run(sf, &(sf_call){SF_GATHER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, true,
              request);
 }
 
 seam_status seam_sf_scatter(seam_sf *sf, int nfields, const seam_field *gathered,
                             const seam_field *leaves, const seam_call *call) {
-  return run(sf, (sf_call){SF_SCATTER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, false,
+  return run(sf, &(sf_call){SF_SCATTER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, false,
              NULL);
 }
 
 seam_status seam_sf_scatter_begin(seam_sf *sf, int nfields, const seam_field *gathered,
                                   const seam_field *leaves, const seam_call *call,
                                   seam_request **request) {
-  return run(sf, (sf_call){SF_SCATTER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, true,
+  return run(sf, &(sf_call){SF_SCATTER, SEAM_REPLACE, nfields, gathered, leaves, call, NULL}, true,
              request);
 }

@@ -1,7 +1,7 @@
 /* The shm transport: links in shared memory within a node, and mpi links between nodes.
  *
  * A rank packs into a ring buffer of its own, and its peer unpacks from there. The reader polls the
- * first word of the next record, and publishes how far it is done. A writer that needs a larger or
+ * tag of the next record, and publishes how far it is done. A writer that needs a larger or
  * a smaller ring just moves to one, and leaves its address behind. So any number of messages may be
  * in flight, and nothing is ever resized collectively. */
 #include "base/pool.h"
@@ -21,16 +21,18 @@ enum {
   COPIED = 128 << 10
 };
 
-/* Records start on a line, and the one after the newest is EMPTY. A TINY message fits that line.
- * Any other's header ends the line, so that packing does not fight a polling reader for it. */
+typedef enum { SHORT, LONG, JUMP, MOVE, KINDS } record_kind;
+
+/* Records start on a line. A SHORT message starts in that line, and the reader fetches the rest as
+ * it polls. A LONG one's header ends the line, so that packing does not fight the reader for it. */
 typedef struct {
-  _Atomic enum { EMPTY, TINY, MESSAGE, JUMP, MOVE } kind;
-  bool released; /* by the reader, while an older one is not */
+  _Atomic uint32_t tag; /* the record's number in its ring, times KINDS, plus its kind */
+  bool released;        /* by the reader, while an older one is not */
   union {
-    message_header tiny;
+    message_header short_header;
     struct {
       char unused[LINE - sizeof(uint64_t) - sizeof(message_header)];
-      message_header header;
+      message_header long_header;
     };
     size_t position; /* of the next record, after a JUMP */
     struct {
@@ -49,13 +51,15 @@ typedef struct {
 
 enum {
   START = sizeof(ring_head),
-  TINY_BYTES = LINE - offsetof(record, tiny) - sizeof(message_header)
+  SHORT_START = offsetof(record, short_header) + sizeof(message_header),
+  SHORT_BYTES = 4 * LINE - SHORT_START
 };
 
 typedef struct ring {
   shared_block block;
   size_t size;
   size_t next;     /* the position of the record to write, or to read */
+  uint32_t tag;    /* of that record, without its kind */
   size_t released; /* as last read, or written */
   /* The writer's: */
   size_t touched;   /* it has used the ring up to here */
@@ -83,13 +87,18 @@ static record *record_at(const ring *r, size_t at) {
 
 /* After a few lines, the reader's processor fetches ahead. A gap keeps it from taking the lines
  * into which the next message is being packed. */
-static size_t gap_after(size_t payload) { return payload > 3 * LINE && payload <= SMALL ? GAP : 0; }
+static size_t gap_after(size_t payload) { return payload <= SMALL ? GAP : 0; }
 
 static size_t record_size(size_t payload) {
-  return payload <= TINY_BYTES ? LINE : LINE + round_up(payload, LINE) + gap_after(payload);
+  if (payload <= SHORT_BYTES) return round_up(SHORT_START + payload, LINE);
+  return LINE + round_up(payload, LINE) + gap_after(payload);
 }
 
-static message_header *header_of(record *m, bool tiny) { return tiny ? &m->tiny : &m->header; }
+static record_kind kind_for(size_t payload) { return payload <= SHORT_BYTES ? SHORT : LONG; }
+
+static message_header *header_of(record *m, record_kind kind) {
+  return kind == SHORT ? &m->short_header : &m->long_header;
+}
 
 static void free_ring(ring **at) {
   ring *r = *at;
@@ -100,20 +109,22 @@ static void free_ring(ring **at) {
 
 /* ---- Writing ---- */
 
-static void clear(const ring *r, size_t at) {
-  atomic_store_explicit(&record_at(r, at)->kind, EMPTY, memory_order_relaxed);
-}
-
-static void jump(ring *r, size_t to) {
-  record *here = record_at(r, r->next);
-  here->position = r->next = to;
-  atomic_store_explicit(&here->kind, JUMP, memory_order_release);
+/* Hands the next record to the reader, who will then poll the one at `after`. What lies there from
+ * earlier must not look like its tag. It is seldom overwritten, as the store would miss the cache.
+ */
+static void publish(ring *r, record_kind kind, size_t after) {
+  _Atomic uint32_t *stale = &record_at(r, after)->tag;
+  if (atomic_load_explicit(stale, memory_order_relaxed) - r->tag - KINDS < KINDS)
+    atomic_store_explicit(stale, r->tag - KINDS, memory_order_relaxed);
+  atomic_store_explicit(&record_at(r, r->next)->tag, r->tag + kind, memory_order_release);
+  r->tag += KINDS;
+  r->next = after;
 }
 
 static void skip_to(ring *r, size_t at) {
   if (at == r->next) return;
-  clear(r, at);
-  jump(r, at);
+  record_at(r, r->next)->position = at;
+  publish(r, JUMP, at);
 }
 
 static seam_status move_to_new_ring(shm_link *l, size_t bytes) {
@@ -127,13 +138,13 @@ static seam_status move_to_new_ring(shm_link *l, size_t bytes) {
   }
   r->size = r->block.size;
   atomic_init(&head_of(r)->released, START);
-  clear(r, START);
+  atomic_init(&record_at(r, START)->tag, r->tag - KINDS);
   l->out = r;
   if (!old) return SEAM_OK;
   record *here = record_at(old, old->next);
   here->ring.address = shared_address_of(&r->block);
   here->ring.size = r->size;
-  atomic_store_explicit(&here->kind, MOVE, memory_order_release);
+  publish(old, MOVE, old->next);
   return SEAM_OK;
 }
 
@@ -233,8 +244,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
   if (size > COPIED && r->next + size > r->touched)
     madvise(r->block.data, r->touched = r->next + size, MADV_POPULATE_WRITE);
 #endif
-  p->outgoing = header_of(record_at(r, r->next), size == LINE);
-  clear(r, r->next + size);
+  p->outgoing = header_of(record_at(r, r->next), kind_for(p->out_bytes));
   const bool copied = size > SMALL && size <= COPIED && !p->direct_out;
   if (copied) TRY(buffer_reserve(&l->copy, p->out_bytes));
   p->shared_out = size > COPIED;
@@ -255,20 +265,17 @@ prepare_next(ring *r, size_t payload) {
     if (r->released > r->next || r->released == START || !fits_at(r, START, size)) return;
     skip_to(r, find_place(r, size));
   }
-  const char *next = r->block.data + r->next;
-  for (size_t at = LINE; at < size - gap_after(payload); at += LINE)
+  const char *next = r->block.data + r->next + LINE;
+  for (size_t at = 0; payload > SHORT_BYTES && at < payload; at += LINE)
     __builtin_prefetch(next + at, 1);
-  __builtin_prefetch(next + size, 1);
 }
 
 static seam_status send_message(peer_link *link, const message_pair *p, size_t ready) {
   ring *r = ((shm_link *)link)->out;
-  record *m = record_at(r, r->next);
   const size_t size = record_size(ready);
   if (p->out != payload_of(p->outgoing)) copy_lines(payload_of(p->outgoing), p->out, ready);
-  m->released = false;
-  r->next += size;
-  atomic_store_explicit(&m->kind, size == LINE ? TINY : MESSAGE, memory_order_release);
+  record_at(r, r->next)->released = false;
+  publish(r, kind_for(ready), r->next + size);
   if (size <= SMALL) prepare_next(r, ready);
   return SEAM_OK;
 }
@@ -276,10 +283,10 @@ static seam_status send_message(peer_link *link, const message_pair *p, size_t r
 static void close_link(peer_link *link, const close_message *last) {
   ring *r = ((shm_link *)link)->out;
   record *m = &head_of(r)->last;
-  memcpy((char *)m + offsetof(record, header), last, sizeof *last);
+  memcpy((char *)m + offsetof(record, long_header), last, sizeof *last);
   m->released = false;
-  atomic_store_explicit(&m->kind, MESSAGE, memory_order_relaxed);
-  jump(r, offsetof(ring_head, last));
+  skip_to(r, offsetof(ring_head, last));
+  publish(r, LONG, r->next);
 }
 
 /* ---- Reading ---- */
@@ -302,11 +309,11 @@ static void publish_released(shm_link *l, ring **at) {
   ring *r = *at;
   while (r->released != r->next) {
     record *m = record_at(r, r->released);
-    const unsigned kind = atomic_load_explicit(&m->kind, memory_order_relaxed);
+    const record_kind kind = atomic_load_explicit(&m->tag, memory_order_relaxed) % KINDS;
     if (kind == JUMP)
       r->released = m->position;
     else if (m->released)
-      r->released += record_size(header_of(m, kind == TINY)->bytes);
+      r->released += record_size(header_of(m, kind)->bytes);
     else
       break;
   }
@@ -320,31 +327,31 @@ INLINE seam_status find_message(shm_link *l, const message_header **h) {
   for (;;) {
     ring *r = l->in;
     record *m = record_at(r, r->next);
-    const unsigned kind = atomic_load_explicit(&m->kind, memory_order_acquire);
-    if (kind == TINY || kind == MESSAGE) *h = header_of(m, kind == TINY);
-    if (kind < JUMP) return SEAM_OK;
-    if (kind == JUMP)
-      r->next = m->position;
-    else
-      TRY(follow_to_ring(l, m->ring.address, m->ring.size));
+    const uint32_t kind = atomic_load_explicit(&m->tag, memory_order_acquire) - r->tag;
+    if (kind < JUMP) *h = header_of(m, kind);
+    if (kind < JUMP || kind >= KINDS) return SEAM_OK;
+    if (kind == MOVE) TRY(follow_to_ring(l, m->ring.address, m->ring.size));
+    if (kind == JUMP) r->next = m->position;
+    r->tag += KINDS;
     if (r->next >= START) publish_released(l, kind == JUMP ? &l->in : &l->in->older);
   }
 }
 
-static void prefetch_payload(const ring *r, size_t bytes) {
-  for (size_t at = 0; bytes > TINY_BYTES && at < bytes; at += LINE)
-    __builtin_prefetch(r->block.data + r->next + LINE + at);
+/* The lines after the next record's first, up to so many bytes from its start. */
+INLINE void prefetch_record(const ring *r, size_t bytes) {
+  for (size_t at = LINE; at < bytes; at += LINE) __builtin_prefetch(r->block.data + r->next + at);
 }
 
 static seam_status receive(peer_link *link, message_pair *p, bool sure, const message_header **h) {
   (void)sure;
   shm_link *l = (shm_link *)link;
-  /* If the message is there already, its header and its first lines then come together. */
-  if (p && p->transfer->polls == 1) prefetch_payload(l->in, LESSER(p->in_bytes, 3 * LINE));
+  if (p && p->in_bytes <= SHORT_BYTES) prefetch_record(l->in, SHORT_START + p->in_bytes);
   TRY(find_message(l, h));
   if (!*h || is_close(*h)) return SEAM_OK;
-  prefetch_payload(l->in, LESSER((size_t)(*h)->bytes, SMALL));
-  l->in->next += record_size((*h)->bytes);
+  const size_t bytes = (*h)->bytes;
+  if (bytes > SHORT_BYTES) prefetch_record(l->in, LINE + LESSER(bytes, SMALL));
+  l->in->next += record_size(bytes);
+  l->in->tag += KINDS;
   return SEAM_OK;
 }
 
