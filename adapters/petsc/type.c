@@ -1,8 +1,6 @@
 /* The PetscSF type seam: its registration and a forest's life cycle. */
 #include "forest.h"
 
-/* Most of PETSc's forests serve a few exchanges, which would never repay tuning. */
-#define DEFAULT_OPTIONS "tune=off"
 enum { MOST_OPTIONS = 4096, MOST_NAME_BYTES = 63 };
 
 /* PETSc's constructor, while create_untyped stands in for it. */
@@ -44,7 +42,7 @@ static PetscErrorCode read_options(PetscObject object, char options[MOST_OPTIONS
                                   (int)PetscMin(strcspn(name, "\""), MOST_NAME_BYTES), name)
                         : 0;
   PetscFunctionBegin;
-  memcpy(options + used, DEFAULT_OPTIONS, sizeof DEFAULT_OPTIONS);
+  options[used] = '\0';
   PetscCall(PetscOptionsGetString(object->options, object->prefix, "-sf_seam_options",
                                   options + used, (size_t)(MOST_OPTIONS - used), NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -184,7 +182,7 @@ static PetscErrorCode declare_options(PetscBool *untyped) {
   PetscOptionsBegin(PETSC_COMM_WORLD, NULL, "Options of the PetscSF type seam", "PetscSF");
   if (PetscOptionsObject->printhelp) /* or else -options_left would count it as used */
     PetscCall(PetscOptionsString("-sf_seam_options", "Seam's options, as `seam info` lists them",
-                                 NULL, DEFAULT_OPTIONS, unused, sizeof unused, NULL));
+                                 NULL, "", unused, sizeof unused, NULL));
   PetscCall(PetscOptionsBool("-sf_seam_untyped", "Also take the forests that are given no type",
                              NULL, *untyped, untyped, NULL));
   PetscOptionsEnd();

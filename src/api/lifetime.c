@@ -177,13 +177,12 @@ seam_status handle_destroy(plan_handle *h) {
   return opened != SEAM_OK ? opened : status;
 }
 
-/* With no plan left there is nothing to agree on, and the call sends nothing. */
 seam_status seam_ctx_destroy(seam_ctx **ctx) {
   if (!ctx || !*ctx) return SEAM_OK;
   seam_ctx *c = *ctx;
   *ctx = NULL;
   seam_status status = mpi_running();
-  if (status == SEAM_OK && c->plans.nvacant < c->plans.nslots && !c->team.abandoned)
+  if (status == SEAM_OK && !c->team.abandoned)
     status = context_open_call(c, CALL_DESTROY_CONTEXT, NULL, SEAM_OK);
   collectives_unmap(&c->collectives);
   context_release(c);

@@ -3,6 +3,7 @@
 #include "comm/progress.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 void describe_mpi_error(int code, const char *call) {
   char text[MPI_MAX_ERROR_STRING] = "";
@@ -83,6 +84,7 @@ seam_status team_join(MPI_Comm comm, team *t) {
   TRY(duplicate(comm, &t->comm));
   MPI_Comm_rank(t->comm, &t->rank);
   MPI_Comm_size(t->comm, &t->size);
+  snprintf(t->name, sizeof t->name, "rank %d", t->rank);
   return SEAM_OK;
 }
 

@@ -16,6 +16,7 @@ enum { TAG_UNUSED, TAG_SETUP, TAG_AGREE, TAG_FIRST_PAIR };
 typedef struct {
   MPI_Comm comm;
   int rank, size;
+  char name[20];         /* as in "rank 3" */
   bool oversubscribed;   /* this machine has more ranks than cores */
   bool has_world;        /* the program called MPI_Init, and does not only use MPI sessions */
   const options *limits; /* on waits: the context's options, once it has them */

@@ -89,9 +89,8 @@ void plan_stop(plan *p) {
   }
   if (p->stopped) return;
   p->stopped = true;
-  char cause[CAUSE_SIZE];
-  snprintf(cause, sizeof cause, "rank %d destroyed the plan instead of making this call",
-           p->team->rank);
+  char cause[CAUSE_SIZE]; /* snprintf would add 5% to the life of a small forest */
+  strcpy(stpcpy(cause, p->team->name), " destroyed the plan instead of making this call");
   close_channels(p, cause);
 }
 

@@ -5,11 +5,20 @@
 #include "kernel/kernel.h"
 #include "plan/route.h"
 
+typedef struct {
+  int64_t first, end;
+} index_range;
+
+/* The least range that holds the indices, each at most INT32_MAX. With none, its end is 0. */
+index_range range_of(size_t count, const uint32_t *indices);
+
 /* The edges from one rank's leaves to one rank's roots, as the leaves were listed. */
 typedef struct {
   uint32_t count;
   uint32_t *roots, *leaves; /* another rank's leaves are known only if `repeats` */
   bool repeats;             /* the leaves' rank lists some position twice */
+  bool roots_ascend;        /* strictly, so no two edges share one */
+  index_range root_range;
 } sf_edges;
 
 /* The edges between this rank and another, or itself. */
@@ -21,13 +30,6 @@ typedef struct {
   int nrequests;                   /* for the lists that are under way */
   MPI_Request requests[4];
 } sf_link;
-
-typedef struct {
-  int64_t first, end;
-} index_range;
-
-/* The least range that holds the indices, each at most INT32_MAX. With none, its end is 0. */
-index_range range_of(size_t count, const uint32_t *indices);
 
 /* What gather, scatter and fetch-and-op need: the edges in order of root. */
 typedef struct {

@@ -6,23 +6,43 @@
 
 #include <inttypes.h>
 
-/* Tells a rank how many leaves hang from it, and the range of their roots. */
+/* Tells a rank how many leaves hang from it, and what is known of their roots. */
 typedef struct {
-  uint32_t root_rank, leaf_rank, count, repeats, first_root, end_root;
+  uint32_t root_rank, leaf_rank, count, first_root, end_root;
+  bool repeats, roots_ascend, unused[2];
 } edge_count;
 
 enum { COUNT_WORDS = sizeof(edge_count) / sizeof(uint32_t) };
+
+static bool ascends(uint32_t count, const uint32_t *indices) {
+  enum { BLOCK = 128 }; /* between two looks at the answer, so that the loop is vectorised */
+  uint32_t descents = 0;
+  for (size_t first = 1; first < count && !descents; first += BLOCK)
+    for (size_t i = first; i < LESSER(first + BLOCK, count); i++)
+      descents |= (int32_t)indices[i - 1] >= (int32_t)indices[i];
+  return !descents;
+}
+
+static sf_edges edges_of(const edge_count *c) {
+  return (sf_edges){.count = c->count,
+                    .repeats = c->repeats,
+                    .roots_ascend = c->roots_ascend,
+                    .root_range = {c->first_root, c->end_root}};
+}
 
 /* Sorts the leaves by their roots' rank, with a count for each such rank. */
 static seam_status sort_leaves(const team *t, const sf_graph *g, sf_pattern *p, words *counts) {
   words ranks = {0};
   const seam_status status = sf_sort_leaves(t->size, g, p, &ranks);
   for (size_t i = 0, first = 0; status == SEAM_OK && i < ranks.count; i += 2) {
-    const index_range used = range_of(ranks.at[i + 1], p->my_edges + first);
-    const edge_count count = {ranks.at[i], (uint32_t)t->rank,    ranks.at[i + 1],
-                              p->repeats,  (uint32_t)used.first, (uint32_t)used.end};
+    const uint32_t n = ranks.at[i + 1], *roots = p->my_edges + first;
+    const bool in_order = ascends(n, roots);
+    const index_range used =
+        in_order ? (index_range){roots[0], (int64_t)roots[n - 1] + 1} : range_of(n, roots);
+    const edge_count count = {ranks.at[i],        (uint32_t)t->rank, n,        (uint32_t)used.first,
+                              (uint32_t)used.end, p->repeats,        in_order, {0}};
     words_append(counts, &count, COUNT_WORDS);
-    first += count.count;
+    first += n;
   }
   words_free(&ranks);
   return status == SEAM_OK ? words_status(counts) : status;
@@ -44,12 +64,13 @@ static void merge_counts(int rank, const words *sent, const words *received, sf_
     next = nin ? LESSER(next, in->leaf_rank) : next;
     *l = (sf_link){.rank = (int)next, .first_mine = nmine, .first_theirs = p->ngathered};
     if (nout && out->root_rank == next) {
-      l->mine = (sf_edges){out->count, p->my_edges + nmine, p->my_edges + p->nleaves + nmine,
-                           out->repeats};
+      l->mine = edges_of(out);
+      l->mine.roots = p->my_edges + nmine;
+      l->mine.leaves = l->mine.roots + p->nleaves;
       out++, nout--;
     }
     if (nin && in->leaf_rank == next) {
-      l->theirs = (sf_edges){.count = in->count, .repeats = in->repeats};
+      l->theirs = edges_of(in);
       p->root_range = (index_range){LESSER(p->root_range.first, in->first_root),
                                     GREATER(p->root_range.end, in->end_root)};
       in++, nin--;

@@ -7,7 +7,7 @@
 typedef struct {
   uint32_t count;
   const uint32_t *sources, *destinations; /* an end on another rank may be NULL */
-  bool folds;                             /* edges that share a destination share a slot */
+  index_range shared; /* of the destinations, if edges that share one are to share a slot */
 } flow;
 
 static flow flow_of(const sf_pattern *p, const sf_link *l, sf_direction direction, bool outgoing,
@@ -17,8 +17,10 @@ static flow flow_of(const sf_pattern *p, const sf_link *l, sf_direction directio
   const sf_edges *e = from_here || l == p->links + p->self ? &l->theirs : &l->mine;
   const bool gathered = (direction == SF_GATHER || direction == SF_SCATTER) && e == &l->theirs;
   const uint32_t *roots = gathered ? p->gathering.places + l->first_theirs : e->roots;
-  if (to_leaves) return (flow){e->count, roots, e->leaves, e->repeats && !raw};
-  return (flow){e->count, e->leaves, roots, direction == SF_REDUCE && !raw};
+  flow f = {e->count, to_leaves ? roots : e->leaves, to_leaves ? e->leaves : roots, {0, 0}};
+  if (to_leaves && e->repeats && !raw) f.shared = range_of(e->count, e->leaves);
+  if (direction == SF_REDUCE && !e->roots_ascend && !raw) f.shared = e->root_range;
+  return f;
 }
 
 /* Replaces each slot's destination with its entry in a message or in the scratch. */
@@ -64,8 +66,9 @@ static void add_slots(route_builder *b, const flow *f, phase when, int from, int
   if (f->count == 0) return;
   slots s = {.count = f->count};
   fold_builder maps = {.mode = to == PLACE_DESTINATION ? FOLD_MERGE : FOLD_ASSIGN};
-  seam_status status =
-      f->folds ? slots_find(f->count, f->destinations, from < 0 ? f->sources : NULL, &s) : SEAM_OK;
+  seam_status status = SEAM_OK;
+  if (f->shared.end > 0)
+    status = slots_find(f->count, f->destinations, f->shared, from < 0 ? f->sources : NULL, &s);
   if (status == SEAM_OK && s.destinations)
     add_shared_slots(b, &s, from, to, &maps);
   else if (status == SEAM_OK)
@@ -91,7 +94,6 @@ seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, r
   const bool exclusive = direction == SF_GATHER || (direction != SF_REDUCE && !p->repeats);
   bool lower_ranks_send = false;
   for (int i = 0; i <= p->peers.count; i++) {
-    const flow out = flow_of(p, &p->links[i], direction, true, style == ROUTE_RAW);
     const flow in = flow_of(p, &p->links[i], direction, false, style == ROUTE_RAW);
     if (i == p->self) {
       /* Folding in place keeps the order only if the lower ranks go first. */
@@ -100,6 +102,7 @@ seam_status sf_route(sf_pattern *p, sf_direction direction, route_style style, r
       continue;
     }
     const int peer = i - (i > p->self);
+    const flow out = flow_of(p, &p->links[i], direction, true, style == ROUTE_RAW);
     add_slots(&b, &out, PHASE_PACK, PLACE_SOURCE, peer);
     add_slots(&b, &in, PHASE_UNPACK, peer, landing);
     if (!exclusive) b.route->peers[peer].first_received = -1;

@@ -3,7 +3,7 @@
 #ifndef SEAM_PLAN_SF_SLOTS_H
 #define SEAM_PLAN_SF_SLOTS_H
 
-#include "base/memory.h"
+#include "plan/sf.h"
 
 /* Consecutive slots with equally many sources. */
 typedef struct {
@@ -23,9 +23,10 @@ typedef struct {
        (const uint32_t *)(b) < (s)->batches.at + (s)->batches.count; (b)++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* `sources` may be NULL, at the receiving end. Free the slots also after a failure. */
-seam_status slots_find(uint32_t nedges, const uint32_t *destinations, const uint32_t *sources,
-                       slots *s);
+/* `range` holds the destinations. `sources` may be NULL, at the receiving end. Free the slots also
+ * after a failure. */
+seam_status slots_find(uint32_t nedges, const uint32_t *destinations, index_range range,
+                       const uint32_t *sources, slots *s);
 void slots_free(slots *s);
 
 #endif

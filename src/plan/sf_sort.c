@@ -3,7 +3,6 @@
 #include "plan/sf.h"
 
 #include "base/sort.h"
-#include "plan/sf_chunks.h"
 
 #include <inttypes.h>
 
@@ -75,12 +74,14 @@ typedef struct {
   uint32_t *roots, *positions, *listed;
 } columns;
 
-static seam_status allocate_columns(const sf_graph *g, bool reordered, sf_pattern *p, columns *c) {
+static seam_status allocate_columns(const sf_graph *g, sf_pattern *p, columns *c) {
   const size_t n = (size_t)g->nleaves;
-  p->my_words = (reordered && g->leaves ? 3 : 2) * n;
-  TRY(ALLOCATE(p->my_edges, p->my_words));
-  *c = (columns){p->my_edges, p->my_edges + n, p->my_edges + p->my_words - n};
-  p->listed = reordered ? c->listed : NULL;
+  if (g->leaves) {
+    free(p->my_edges);
+    TRY(ALLOCATE(p->my_edges, p->my_words = 3 * n));
+  }
+  p->listed = p->my_edges + p->my_words - n;
+  *c = (columns){p->my_edges, p->my_edges + n, p->listed};
   return SEAM_OK;
 }
 
@@ -93,82 +94,67 @@ static inline void move_leaves(const sf_graph *g, size_t first, size_t end, colu
     c.positions[to + i - first] = (uint32_t)g->leaves[i];
 }
 
-typedef struct {
-  uint32_t nranks, previous;
-  bool descends, out_of_range;
-} rank_order;
-
-INLINE void count_chunk(size_t i, size_t width, const seam_remote *roots, uint32_t weight,
-                        uint32_t (*counts)[COUNTERS], rank_order *o) {
-  uint32_t ranks[CHUNK];
-  FOR_CHUNK(j, width) ranks[j] = (uint32_t)roots[i + j].rank;
-  FOR_CHUNK(j, width) {
-    if (ranks[j] >= o->nranks) {
-      o->out_of_range = true;
-      return;
-    }
-    counts[ranks[j]][j % COUNTERS] += weight;
-    o->descends |= ranks[j] < o->previous;
-    o->previous = ranks[j];
-  }
-}
-
-static rank_order count_ranks(int nranks, const sf_graph g, uint32_t (*counts)[COUNTERS]) {
-  rank_order o = {.nranks = (uint32_t)nranks};
-  for (size_t first = 0, n = (size_t)g.nleaves; first < n; first += BLOCK) {
-    const size_t end = LESSER(first + BLOCK, n);
-    if (names_one_rank(g.roots + first, end - first))
-      count_chunk(first, 1, g.roots, (uint32_t)(end - first), counts, &o);
-    else
-      IN_CHUNKS(count_chunk, first, end, g.roots, 1, counts, &o);
-  }
-  return o;
-}
-
-INLINE void deal_chunk(size_t i, size_t width, const sf_graph *g, uint32_t *next, columns c) {
-  uint32_t to[CHUNK], indices[CHUNK], positions[CHUNK];
-  FOR_CHUNK(j, width) to[j] = (uint32_t)g->roots[i + j].rank;
-  FOR_CHUNK(j, width) indices[j] = index_of(g->roots[i + j]);
-  FOR_CHUNK(j, width) positions[j] = g->leaves ? (uint32_t)g->leaves[i + j] : 0;
-  FOR_CHUNK(j, width) to[j] = next[to[j]]++;
-  FOR_CHUNK(j, width) c.roots[to[j]] = indices[j], c.listed[to[j]] = (uint32_t)(i + j);
-  if (g->leaves) FOR_CHUNK(j, width) c.positions[to[j]] = positions[j];
-}
-
 static void deal_leaves(const sf_graph g, uint32_t *next, columns c) {
   for (size_t first = 0, n = (size_t)g.nleaves; first < n; first += BLOCK) {
     const size_t end = LESSER(first + BLOCK, n);
     if (names_one_rank(g.roots + first, end - first)) {
       move_leaves(&g, first, end, c, next[g.roots[first].rank]);
       next[g.roots[first].rank] += (uint32_t)(end - first);
-    } else if (g.leaves) {
-      IN_CHUNKS(deal_chunk, first, end, &g, next, c);
-    } else {
-      IN_CHUNKS(deal_chunk, first, end, &(sf_graph){.roots = g.roots}, next, c);
+      continue;
+    }
+    for (size_t i = first; i < end; i++) {
+      const uint32_t to = next[g.roots[i].rank]++;
+      c.roots[to] = index_of(g.roots[i]);
+      c.listed[to] = (uint32_t)i;
+      if (g.leaves) c.positions[to] = (uint32_t)g.leaves[i];
     }
   }
 }
 
 /* With a counter for each rank of the job. */
 static seam_status sort_by_counting(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank,
-                                    uint32_t **counts) {
-  TRY(ALLOCATE_ZEROED(*counts, COUNTERS * (size_t)nranks));
-  uint32_t(*parts)[COUNTERS] = (void *)*counts;
-  const rank_order order = count_ranks(nranks, *g, parts);
-  if (order.out_of_range) return check_leaves(nranks, g);
+                                    uint32_t **memory) {
+  TRY(ALLOCATE_ZEROED(*memory, COUNTERS * (size_t)nranks));
+  uint32_t *const counts = *memory;
+  for (size_t first = 0, n = (size_t)g->nleaves; first < n; first += BLOCK) {
+    const size_t length = LESSER(BLOCK, n - first);
+    const size_t alike = names_one_rank(g->roots + first, length) ? length : 1;
+    for (size_t i = first; i < first + length; i += alike) {
+      if ((uint32_t)g->roots[i].rank >= (uint32_t)nranks) return check_leaves(nranks, g);
+      counts[COUNTERS * (size_t)g->roots[i].rank + i % COUNTERS] += (uint32_t)alike;
+    }
+  }
   for (uint32_t rank = 0, next = 0; rank < (uint32_t)nranks; rank++) {
     uint32_t count = 0;
-    for (int j = 0; j < COUNTERS; j++) count += parts[rank][j];
+    for (size_t j = 0; j < COUNTERS; j++) count += counts[COUNTERS * (size_t)rank + j];
     if (count > 0) words_append(by_rank, (uint32_t[]){rank, count}, 2);
-    (*counts)[rank] = next;
+    counts[rank] = next;
     next += count;
   }
   columns c;
-  TRY(allocate_columns(g, order.descends, p, &c));
-  if (order.descends)
-    deal_leaves(*g, *counts, c);
-  else
-    move_leaves(&(sf_graph){.leaves = g->leaves, .roots = g->roots}, 0, (size_t)g->nleaves, c, 0);
+  TRY(allocate_columns(g, p, &c));
+  deal_leaves(*g, counts, c);
+  return SEAM_OK;
+}
+
+/* Most graphs are sorted already, and then take one pass. Sets *sorted. */
+static seam_status copy_if_sorted(int nranks, const sf_graph *g, sf_pattern *p, words *by_rank,
+                                  bool *sorted) {
+  const size_t n = (size_t)g->nleaves;
+  TRY(ALLOCATE(p->my_edges, p->my_words = 2 * n));
+  const columns c = {p->my_edges, p->my_edges + n, p->my_edges + n};
+  for (size_t first = 0, end = 0; first < n; first = end) {
+    const int32_t rank = g->roots[first].rank;
+    if (rank < (first ? g->roots[first - 1].rank : 0) || rank >= nranks) return SEAM_OK;
+    for (size_t from = end; end < n && g->roots[end].rank == rank; from = end) {
+      const size_t most = LESSER(from + BLOCK, n);
+      if (names_one_rank(g->roots + from, most - from)) end = most;
+      while (end < most && g->roots[end].rank == rank) end++;
+      move_leaves(g, from, end, c, from);
+    }
+    words_append(by_rank, (uint32_t[]){(uint32_t)rank, (uint32_t)(end - first)}, 2);
+  }
+  *sorted = true;
   return SEAM_OK;
 }
 
@@ -178,7 +164,7 @@ static seam_status sort_by_radix(int nranks, const sf_graph *g, sf_pattern *p, w
   const size_t n = (size_t)g->nleaves;
   columns c;
   TRY(check_leaves(nranks, g));
-  TRY(allocate_columns(g, true, p, &c));
+  TRY(allocate_columns(g, p, &c));
   for (size_t i = 0; i < n; i++) c.roots[i] = (uint32_t)g->roots[i].rank;
   TRY(sorted_order(n, c.roots, order));
   for (size_t first = 0, end = 0; first < n; first = end) {
@@ -195,6 +181,10 @@ seam_status sf_sort_leaves(int nranks, const sf_graph *g, sf_pattern *p, words *
   p->nroots = g->nroots;
   p->nleaves = g->nleaves;
   TRY(read_positions(nranks, g, p));
+  bool sorted = false;
+  TRY(copy_if_sorted(nranks, g, p, by_rank, &sorted));
+  if (sorted) return words_status(by_rank);
+  by_rank->count = 0;
   uint32_t *scratch = NULL;
   const seam_status status = nranks <= g->nleaves
                                  ? sort_by_counting(nranks, g, p, by_rank, &scratch)

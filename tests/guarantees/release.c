@@ -131,3 +131,16 @@ TEST_ON(2, 8, ranks_that_make_different_collective_calls_all_get_an_error) {
   make_and_destroy(default_context(), &p, NULL);
   free_pattern(&p);
 }
+
+TEST_ON(2, 8, ranks_that_create_a_plan_as_another_destroys_the_context_all_get_an_error) {
+  for (int call = CREATE_GS; call <= CREATE_GLOBAL; call++) {
+    seam_ctx *ctx;
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+    assert_status(world_rank == 1 ? seam_ctx_destroy(&ctx) : make_call(call, ctx, NULL),
+                  SEAM_ERR_PEER);
+    assert_all_ranks_say("destroying the context");
+    if (!ctx) continue;
+    assert_status(make_call(call, ctx, NULL), SEAM_ERR_PEER);
+    assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+  }
+}

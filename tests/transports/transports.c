@@ -196,3 +196,23 @@ TEST_ON(2, 8, destroying_the_plan_frees_those_who_wait_for_a_rank_with_a_bad_arg
     assert_ok(seam_gs_destroy(&gs));
   }
 }
+
+/* A ring's reader polls memory that earlier payloads have passed through, for a small number. */
+TEST_ON(2, 2, old_values_in_shared_memory_are_never_taken_for_a_message) {
+  enum { CALLS = 20000, MOST_WORDS = 100 };
+  seam_sf *sf;
+  assert_ok(seam_sf_create(default_context(), 1, 1, NULL, &(seam_remote){!world_rank, 0},
+                           "transport=shm", &sf));
+  uint32_t random = 1, root[MOST_WORDS], leaf[MOST_WORDS];
+  for (uint32_t call = 0; call < CALLS; call++) {
+    random = random * 1664525 + 1013904223;
+    seam_field from = {
+        .data = root, .type = SEAM_U32, .components = 1 + (int)(random >> 16) % MOST_WORDS};
+    seam_field to = from;
+    to.data = leaf;
+    for (uint32_t i = 0; i < MOST_WORDS; i++) root[i] = 4 * (call + (random >> 8) % 2000 + i);
+    assert_ok(seam_sf_bcast(sf, SEAM_REPLACE, 1, &from, &to, NULL));
+    assert_memory_equal(root, leaf, (size_t)from.components * sizeof *root);
+  }
+  assert_ok(seam_sf_destroy(&sf));
+}
