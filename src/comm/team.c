@@ -164,13 +164,14 @@ static int32_t pass_in_memory(agreement *a, int step, int from, int32_t value) {
 static seam_status pass_by_message(agreement *a, int to, int from, int32_t value, int32_t *heard) {
   const team *t = a->waiter.team;
   MPI_Request requests[2];
-  MPI_Status statuses[2];
   TRY_MPI(MPI_Isend(&value, 1, MPI_INT32_T, to, TAG_AGREE, t->comm, &requests[0]));
   TRY_MPI(MPI_Irecv(heard, 1, MPI_INT32_T, from, TAG_AGREE, t->comm, &requests[1]));
-  for (int done = 0;; pause_agreement(a)) {
-    TRY_MPI(MPI_Testall(2, requests, &done, statuses));
-    if (done) return SEAM_OK;
+  for (int received = 0; a->poll; pause_agreement(a)) {
+    TRY_MPI(MPI_Test(&requests[1], &received, MPI_STATUS_IGNORE));
+    if (received) break;
   }
+  TRY(waiter_complete(&a->waiter, &requests[1]));
+  return waiter_complete(&a->waiter, &requests[0]);
 }
 
 static seam_status find_minimum(agreement *a, int32_t *value) {

@@ -53,7 +53,7 @@ if(TARGET seam_petsc)
     petsc_clients.untyped.2 PROPERTIES FAIL_REGULAR_EXPRESSION "[0-9] bytes")
   seam_add_mpi_test(petsc_help COMMAND petsc_clients ${plugin} -help RANKS 2)
   set_tests_properties(petsc_help.2 PROPERTIES
-    PASS_REGULAR_EXPRESSION "-sf_seam_options[^\n]*tune=off.*-sf_seam_untyped")
+    PASS_REGULAR_EXPRESSION "-sf_seam_options[^\n]*seam info.*-sf_seam_untyped")
 
   add_executable(petsc_quad petsc_quad.c)
   target_include_directories(petsc_quad PRIVATE ${PROJECT_SOURCE_DIR}/adapters/petsc)

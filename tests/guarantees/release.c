@@ -141,6 +141,6 @@ TEST_ON(2, 8, ranks_that_create_a_plan_as_another_destroys_the_context_all_get_a
     assert_all_ranks_say("destroying the context");
     if (!ctx) continue;
     assert_status(make_call(call, ctx, NULL), SEAM_ERR_PEER);
-    assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+    assert_ok(seam_ctx_destroy(&ctx));
   }
 }
