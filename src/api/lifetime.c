@@ -7,7 +7,7 @@
 #include "base/sort.h"
 #include "comm/node.h"
 #include "comm/tags.h"
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 
 enum { WORD_BITS = 64 };
 

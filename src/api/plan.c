@@ -1,6 +1,6 @@
 /* The calls that serve both kinds of plan. */
 #include "api/context.h"
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 
 seam_status describe_plan(const plan *p, int64_t entries, size_t bytes, seam_plan_info *info) {
   REQUIRE(info, "info is NULL");

@@ -86,7 +86,7 @@ seam_status fold_batch_add(fold_batch *b, const device_field *f) {
   const bool lean = v.kind == FOLD_SUM_IN_PLACE;
   const uint32_t chunk = SEAM_BLOCK_THREADS / SLICE_GROUPS * (lean ? SUM_WARP_SLICES : 1);
   const uint32_t chunks = (b->map.nslices - 1) / chunk + 1;
-  REQUIRE(chunks <= SEAM_MAX_BLOCKS, "the plan is too large for a device; use more ranks");
+  REQUIRE(chunks <= SEAM_MAX_BLOCKS, PLAN_TOO_LARGE);
   const uint32_t lane_threads =
       lean ? f->width : LESSER(LESSER(f->width, MOST_LANE_THREADS), SEAM_MAX_BLOCKS / chunks);
   for (uint32_t plane = 0, planes = 0; plane < f->nplanes; plane += planes) {
@@ -121,35 +121,26 @@ seam_status fold_batch_launch(fold_batch *b) {
   return status;
 }
 
-/* Entries i, i + GROUPS, ... form a group of 2 + i % 4, which several blocks' worth of slices hold.
- */
+/* ---- The first check ---- */
+
+/* Entries g, g + GROUPS, ... form a group of 2 + g % 4. They fill the slices of several blocks. */
 enum { GROUPS = 1200, MOST_COPIES = 5, TEST_ENTRIES = GROUPS * MOST_COPIES };
 
-static seam_status make_test_map(fold_map *map) {
-  fold_builder b = {.mode = FOLD_MERGE};
+/* Also sums the groups of `expected` on the host. */
+static seam_status make_test_map(device *d, float *expected, device_map *compiled) {
+  fold_builder groups = {.mode = FOLD_MERGE};
   for (uint32_t g = 0; g < GROUPS; g++) {
-    words *w = fold_builder_group(&b, 0, 2 + g % 4, 1);
+    words *w = fold_builder_group(&groups, 0, 2 + g % 4, 1);
     for (uint32_t j = 0; j < 2 + g % 4; j++) words_push(w, g + j * GROUPS);
+    for (uint32_t j = 1; j < 2 + g % 4; j++) expected[g] += expected[g + j * GROUPS];
+    for (uint32_t j = 1; j < 2 + g % 4; j++) expected[g + j * GROUPS] = expected[g];
   }
-  return fold_builder_finish(&b, map);
-}
-
-static seam_status fold_on_device(device_pool *pool, const fold_map *map, float *values) {
-  device *d = pool->device;
+  fold_map map;
+  TRY(fold_builder_finish(&groups, &map));
   slice_builder b = {0};
-  device_map compiled;
-  seam_status status = slices_add(&b, map, (map_places){0});
-  if (status == SEAM_OK) status = slices_upload(&b, pool, &compiled);
-  slices_free(&b);
-  TRY(status);
-  const size_t bytes = TEST_ENTRIES * sizeof *values;
-  device_array array = {.step = sizeof *values};
-  TRY(device_pool_take(pool, bytes, values, &array.handle));
-  fold_batch batch;
-  fold_batch_start(&batch, d, d->own_stream, compiled);
-  TRY(fold_batch_add(&batch, &(device_field){LANE_F32, SEAM_SUM, array, array, 1, 1, 0}));
-  TRY(fold_batch_launch(&batch));
-  return device_transfer(d, d->own_stream, array.handle, 0, values, bytes, false);
+  slices_add(&b, &map, (map_places){0});
+  fold_map_free(&map);
+  return slices_finish(&b, &d->own, compiled);
 }
 
 seam_status device_self_test(device *d) {
@@ -157,14 +148,15 @@ seam_status device_self_test(device *d) {
   /* The sums depend on the order. */
   for (int i = 0; i < TEST_ENTRIES; i++)
     values[i] = expected[i] = (float)(i % 7 - 3) * 1e6F + 1.0F / (float)(i + 1);
-  fold_map map;
-  TRY(make_test_map(&map));
-  const fold_array array = {(char *)expected, sizeof *expected, SEAM_F32};
-  fold_map_visit(&map, reference_kernels[LANE_F32][SEAM_SUM].fold,
-                 &(fold_operands){.sources = array, .entries = array, .width = 1});
-  const seam_status status = fold_on_device(&d->own, &map, values);
-  fold_map_free(&map);
-  TRY(status);
+  device_map map;
+  device_array array = {.step = sizeof *values};
+  TRY(make_test_map(d, expected, &map));
+  TRY(device_pool_take(&d->own, sizeof values, values, &array.handle));
+  fold_batch batch;
+  fold_batch_start(&batch, d, d->own_stream, map);
+  TRY(fold_batch_add(&batch, &(device_field){LANE_F32, SEAM_SUM, array, array, 1, 1, 0}));
+  TRY(fold_batch_launch(&batch));
+  TRY(device_transfer(d, d->own_stream, array.handle, 0, values, sizeof values, false));
   for (int i = 0; i < TEST_ENTRIES; i++)
     if (values[i] != expected[i])
       return FAIL(SEAM_ERR_DEVICE, "the %s device %s failed its first check: it gave %a for %a",

@@ -84,48 +84,6 @@ static seam_status sort_groups(const listing *l, uint32_t *order, uint32_t *keys
   return SEAM_OK;
 }
 
-/* Patterns follow their length, which only the builder reads. */
-static uint32_t *slot_for(const slice_builder *b, const uint32_t *pattern) {
-  const uint32_t length = pattern[-1];
-  uint64_t hash = 0;
-  for (uint32_t i = 0; i < length; i++) hash = (hash + pattern[i]) * 0x9e3779b97f4a7c15U + i;
-  for (size_t at = scramble(hash);; at++) {
-    uint32_t *slot = &b->known[at & (b->room - 1)];
-    const uint32_t *other = b->patterns.at + *slot;
-    if (!*slot || (other[-1] == length && memcmp(other, pattern, length * sizeof *other) == 0))
-      return slot;
-  }
-}
-
-static seam_status grow_table(slice_builder *b) {
-  slice_builder larger = *b;
-  larger.room = GREATER(4 * b->room, 256);
-  TRY(ALLOCATE_ZEROED(larger.known, larger.room));
-  for (size_t i = 0; i < b->room; i++)
-    if (b->known[i]) *slot_for(&larger, b->patterns.at + b->known[i]) = b->known[i];
-  free(b->known);
-  *b = larger;
-  return SEAM_OK;
-}
-
-/* Keeps the pattern just written at *start, or drops it for an equal one. */
-static seam_status share_pattern(slice_builder *b, uint32_t *start) {
-  TRY(words_status(&b->patterns));
-  REQUIRE(b->patterns.count + b->slices.count + SLICE_WORDS < UINT32_MAX,
-          "the plan is too large for a device; use more ranks");
-  if (2 * b->nknown >= b->room) TRY(grow_table(b));
-  b->patterns.at[*start - 1] = (uint32_t)b->patterns.count - *start;
-  uint32_t *slot = slot_for(b, b->patterns.at + *start);
-  if (*slot) {
-    b->patterns.count = *start - 1;
-    *start = *slot;
-  } else {
-    *slot = *start;
-    b->nknown++;
-  }
-  return SEAM_OK;
-}
-
 typedef struct {
   uint32_t count;
   const uint32_t *groups[SLICE_GROUPS];
@@ -155,62 +113,57 @@ static void write_column(words *w, const rows *r, size_t column, uint32_t base, 
   words_append(w, offsets, (r->count + compact) >> compact);
 }
 
-static seam_status add_slice(slice_builder *b, const listing *l, const rows *r) {
+static void add_slice(slice_builder *b, const listing *l, const rows *r) {
   const uint32_t *head = r->groups[0], nsources = head[HEAD_SOURCES];
   const bool compact = is_compact(r);
   const bool in_place = nsources == 0 && l->mode != FOLD_ASSIGN && !l->places.entries;
   b->has_sources |= !in_place;
-  slice s = {(uint32_t)b->patterns.count + 1, least_in(r, 0), least_in(r, nsources),
+  slice s = {(uint32_t)b->patterns.count, least_in(r, 0), least_in(r, nsources),
              r->count | l->mode << SHAPE_MODE_SHIFT};
   if (compact) s.shape |= SHAPE_COMPACT;
   if (in_place && head[HEAD_ENTRIES] == 2) s.shape |= SHAPE_PAIRS;
   if (l->places.sources) s.shape |= SHAPE_PACKED_SOURCES;
   if (l->places.entries) s.shape |= SHAPE_PACKED_ENTRIES;
-  words_push(&b->patterns, 0);
   words_append(&b->patterns, head, HEAD_WORDS);
   for (size_t j = 0; j < columns_of(head); j++)
     write_column(&b->patterns, r, j, j < nsources ? s.source_base : s.entry_base, compact);
   words_append(&b->patterns, head + GROUP_PLACES, head[GROUP_PLACE_WORDS]);
-  TRY(share_pattern(b, &s.pattern));
   words_append(&b->slices, &s, SLICE_WORDS);
-  return words_status(&b->slices);
 }
 
-static seam_status cut_slices(slice_builder *b, const listing *l, const uint32_t *order) {
+static void cut_slices(slice_builder *b, const listing *l, const uint32_t *order) {
   rows r = {0};
   for (size_t g = 0; g < l->starts.count; g++) {
     const uint32_t *group = l->groups.at + l->starts.at[order[g]];
     if (r.count == SLICE_GROUPS || (r.count > 0 && (tile_of(group) != tile_of(r.groups[0]) ||
                                                     !same_shape(group, r.groups[0])))) {
-      TRY(add_slice(b, l, &r));
+      add_slice(b, l, &r);
       r.count = 0;
     }
     r.groups[r.count++] = group;
   }
-  return r.count ? add_slice(b, l, &r) : SEAM_OK;
+  if (r.count > 0) add_slice(b, l, &r);
 }
 
-static seam_status add_listing(slice_builder *b, listing *l) {
+static void add_listing(slice_builder *b, listing *l) {
   uint32_t *order = NULL;
-  seam_status status = l->groups.failed ? SEAM_ERR_MEMORY : words_status(&l->starts);
-  if (l->groups.count > UINT32_MAX)
-    status = FAIL(SEAM_ERR_ARGUMENT, "the plan is too large for a device; use more ranks");
-  if (status == SEAM_OK) status = ALLOCATE(order, 2 * l->starts.count);
-  if (status == SEAM_OK) status = sort_groups(l, order, order + l->starts.count);
-  if (status == SEAM_OK) status = cut_slices(b, l, order);
+  if (l->groups.failed || l->starts.failed) b->status = SEAM_ERR_MEMORY;
+  if (l->groups.count > UINT32_MAX) b->status = FAIL(SEAM_ERR_ARGUMENT, PLAN_TOO_LARGE);
+  if (b->status == SEAM_OK) b->status = ALLOCATE(order, 2 * l->starts.count);
+  if (b->status == SEAM_OK) b->status = sort_groups(l, order, order + l->starts.count);
+  if (b->status == SEAM_OK) cut_slices(b, l, order);
   free(order);
   words_free(&l->groups);
   words_free(&l->starts);
-  return status;
 }
 
-seam_status slices_add(slice_builder *b, const fold_map *map, map_places places) {
+void slices_add(slice_builder *b, const fold_map *map, map_places places) {
   listing l = {.mode = map->mode, .places = places};
   fold_map_visit(map, list_groups, &l);
-  return add_listing(b, &l);
+  add_listing(b, &l);
 }
 
-seam_status slices_add_scan(slice_builder *b, const scan_plan *scan) {
+void slices_add_scan(slice_builder *b, const scan_plan *scan) {
   listing l = {.mode = FOLD_SCAN};
   b->scans = true;
   for (uint32_t r = 0; r < scan->count; r++) {
@@ -220,27 +173,51 @@ seam_status slices_add_scan(slice_builder *b, const scan_plan *scan) {
       words_push(&l.groups, scan->opens_rank[t]);
     words_push(&l.groups, scan->roots[r]);
   }
-  return add_listing(b, &l);
+  add_listing(b, &l);
 }
 
-seam_status slices_upload(slice_builder *b, device_pool *pool, device_map *map) {
+/* Returns where a pattern is in `all`, to which it is added unless it is there. `known` is a hash
+ * table of such offsets, none of which is 0. */
+static uint32_t share_pattern(words *all, uint32_t *known, size_t room, const uint32_t *pattern,
+                              size_t length) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < length; i++) hash = (hash + pattern[i]) * 0x9e3779b97f4a7c15U + i;
+  size_t at = scramble(hash) % room;
+  for (; known[at]; at = (at + 1) % room)
+    if (known[at] + length <= all->count &&
+        !memcmp(all->at + known[at], pattern, length * sizeof *pattern))
+      return known[at];
+  known[at] = (uint32_t)all->count;
+  words_append(all, pattern, length);
+  return known[at];
+}
+
+static seam_status upload(slice_builder *b, device_pool *pool, device_map *map) {
   words *all = &b->slices;
-  const size_t first_pattern = all->count;
-  *map = (device_map){0};
-  if (first_pattern == 0) return SEAM_OK;
-  for (size_t at = 0; at < first_pattern; at += SLICE_WORDS) all->at[at] += (uint32_t)first_pattern;
-  words_append(all, b->patterns.at, b->patterns.count);
+  const size_t nslices = slices_count(b);
+  if (all->failed || b->patterns.failed) return SEAM_ERR_MEMORY;
+  REQUIRE(b->patterns.count + all->count < UINT32_MAX, PLAN_TOO_LARGE);
+  uint32_t *known = NULL;
+  TRY(ALLOCATE_ZEROED(known, 2 * nslices));
+  for (size_t i = 0; i < nslices; i++) { /* a slice's first word says where its pattern starts */
+    const size_t start = all->at[i * SLICE_WORDS];
+    const size_t end = i + 1 < nslices ? all->at[(i + 1) * SLICE_WORDS] : b->patterns.count;
+    const uint32_t shared =
+        share_pattern(all, known, 2 * nslices, b->patterns.at + start, end - start);
+    all->at[i * SLICE_WORDS] = shared;
+  }
+  free(known);
   TRY(words_status(all));
   const size_t bytes = all->count * sizeof *all->at;
   void *memory = NULL;
-  TRY(device_pool_take(pool, bytes, all->at, &memory));
-  *map = (device_map){memory,          0,       (uint32_t)(first_pattern / SLICE_WORDS), bytes,
-                      !b->has_sources, b->scans};
+  if (bytes > 0) TRY(device_pool_take(pool, bytes, all->at, &memory));
+  *map = (device_map){memory, 0, (uint32_t)nslices, bytes, !b->has_sources, b->scans};
   return SEAM_OK;
 }
 
-void slices_free(slice_builder *b) {
+seam_status slices_finish(slice_builder *b, device_pool *pool, device_map *map) {
+  const seam_status status = b->status == SEAM_OK ? upload(b, pool, map) : b->status;
   words_free(&b->slices);
   words_free(&b->patterns);
-  free(b->known);
+  return status;
 }

@@ -5,6 +5,8 @@
 #include "device/device.h"
 #include "device/slice.h"
 
+#define PLAN_TOO_LARGE "the plan is too large for a device; use more ranks"
+
 typedef struct {
   void *memory;            /* the slices, then their patterns */
   uint32_t first, nslices; /* those to run */
@@ -13,12 +15,11 @@ typedef struct {
   bool scans;
 } device_map;
 
-/* Starts as {0}. */
+/* Starts as {0}. A failure shows when it is finished. */
 typedef struct {
-  words slices, patterns;
-  uint32_t *known; /* a hash table of the patterns' offsets, none of which is 0 */
-  size_t nknown, room;
+  words slices, patterns; /* until then, each slice has its own pattern */
   bool has_sources, scans;
+  seam_status status;
 } slice_builder;
 
 typedef struct {
@@ -37,11 +38,10 @@ static inline uint32_t slices_count(const slice_builder *b) {
 }
 
 /* The maps of one builder must write no entry twice, nor one that another reads. */
-seam_status slices_add(slice_builder *b, const fold_map *map, map_places places);
-seam_status slices_add_scan(slice_builder *b, const scan_plan *scan);
+void slices_add(slice_builder *b, const fold_map *map, map_places places);
+void slices_add_scan(slice_builder *b, const scan_plan *scan);
 
-/* Waits until the map is on the device, but for no stream of the caller's. */
-seam_status slices_upload(slice_builder *b, device_pool *pool, device_map *map);
-void slices_free(slice_builder *b);
+/* Frees the builder. Waits until the map is on the device, but for no stream of the caller's. */
+seam_status slices_finish(slice_builder *b, device_pool *pool, device_map *map);
 
 #endif

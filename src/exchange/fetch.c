@@ -1,6 +1,6 @@
 #include "exchange/fetch.h"
 
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 
 seam_status fetch_make_terms(fetch *x, int nfields, const seam_field *roots, size_t count) {
   TRY(buffer_reserve(&x->term_fields, (size_t)nfields * sizeof(seam_field)));
@@ -18,8 +18,8 @@ seam_status fetch_make_terms(fetch *x, int nfields, const seam_field *roots, siz
   if (!(x->terms = pool_take(x->reply.scratch_pool, bytes[SEAM_HOST]))) return SEAM_ERR_MEMORY;
   void *memory[] = {[SEAM_HOST] = x->terms, [SEAM_DEVICE] = NULL};
   if (bytes[SEAM_DEVICE] > 0)
-    TRY(staging_terms(&x->reply, x->scanned.where.stream, bytes[SEAM_DEVICE],
-                      &memory[SEAM_DEVICE]));
+    TRY(device_plan_terms(&x->reply, x->scanned.where.stream, bytes[SEAM_DEVICE],
+                          &memory[SEAM_DEVICE]));
   for (int i = 0; i < nfields; i++) terms[i].data = memory[terms[i].space];
   return SEAM_OK;
 }
@@ -44,7 +44,7 @@ static seam_status answer(fetch *x, bool *gathered) {
   round_overlap(&e->round, NULL);
   TRY(round_unpack(&e->round));
   round_release(&e->round);
-  if (x->scanned.where.on_device) TRY(staging_scan(&x->scanned, x->scan));
+  if (x->scanned.where.on_device) TRY(device_plan_scan(&x->scanned, x->scan));
   scan_terms(x);
   if (e->plan->timed) exchange_count_bytes(e, &x->reply);
   return round_start(&x->reply);

@@ -1,6 +1,6 @@
 #include "exchange/exchange.h"
 
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 #include "transport/check.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The part of binding that only a plan with a device needs. */
 #include "device/fold.h"
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 
 seam_status field_locate(device *d, placement *where, const seam_field *f, int64_t entries,
                          const char *name, int i, uintptr_t *address) {
@@ -23,8 +23,8 @@ seam_status field_locate(device *d, placement *where, const seam_field *f, int64
 
 static seam_status locate(bound_fields *b, const field_list *list, int i, planes *p) {
   uintptr_t address = (uintptr_t)p->array.base;
-  TRY(field_locate(device_plan_device(b->device), &b->where, &list->fields[i], list->entries,
-                   list->name, i, &address));
+  TRY(field_locate(b->device->pool.device, &b->where, &list->fields[i], list->entries, list->name,
+                   i, &address));
   p->array.base = (char *)address;
   return SEAM_OK;
 }
@@ -57,7 +57,7 @@ seam_status fields_place(bound_fields *b, int i, const field_list *sources,
   for (field_side side = 0; side < SIDES; side++) {
     if (!field_on_device(f, side)) continue;
     f->host_planes[side] = 0;
-    if (device_check_kernel(device_plan_device(b->device), &f->final) != SEAM_OK)
+    if (device_check_kernel(b->device->pool.device, &f->final) != SEAM_OK)
       return FAIL(SEAM_ERR_UNAVAILABLE, "%s[%d] is %s, but %s",
                   side == SIDE_SOURCE ? sources->name : destinations->name, i,
                   type_name(f->given[side].type), error_text());

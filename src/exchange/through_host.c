@@ -1,36 +1,38 @@
 /* A round whose packed messages cross to the host, through pinned memory, so that any transport
  * carries them. A field whose two arrays are in different spaces takes a route that passes through
  * the scratch, which then crosses too. */
-#include "comm/progress.h"
-#include "exchange/stage.h"
+#include "exchange/device_round.h"
 
-static bool is_staged(const device_stage *s) {
-  return s->crossing || s->route->sent > 0 || s->route->received > 0;
+static bool anything_crosses(const device_round *s) {
+  return s->scratch_crosses || s->route->sent > 0 || s->route->received > 0;
 }
 
-static void *side_stream(const exchange_round *r) {
-  return stage_of(r)->side ? stage_of(r)->side : r->fields.where.stream.handle;
-}
-
-static seam_status queue_copy(const exchange_round *r, size_t first, size_t end, bool to_device) {
-  return workspace_copy(r->fields.device->pool.device, &stage_of(r)->space, side_stream(r), first,
-                        end - first, to_device);
+static void *side_stream(const device_round *s) {
+  return s->side_stream ? s->side_stream : s->stream;
 }
 
 static void overlap(const exchange_round *r) {
-  device_stage *s = stage_of(r);
-  if (!s->overlapped) s->status = stage_phase(r, PHASE_OVERLAP, r->fields.where.stream.handle);
+  device_round *s = device_round_of(r);
+  if (!s->overlapped) s->status = device_round_phase(r, PHASE_OVERLAP, s->stream);
   s->overlapped = true;
 }
 
-/* A rank that only receives waits too: the last call's upload may still be reading the mirror. */
-static seam_status pack_for_host(const exchange_round *r, device *d, device_stage *s) {
-  if (d->streams_share_memory && !s->side) TRY(d->ops->create_stream(d, &s->side));
-  TRY(device_order(d, r->fields.where.stream.handle, &s->forked, side_stream(r)));
-  TRY(stage_phase(r, PHASE_PACK, side_stream(r)));
-  TRY(queue_copy(r, 0, s->crossing ? s->received : s->scratch, false));
-  TRY(d->ops->record(d, side_stream(r), &s->packed));
-  if (!r->transfer.signature.split && (!s->side || overlaps_packing(r))) overlap(r);
+/* Packs what has to reach the host, and waits for that, and so for the caller's stream. A rank that
+ * only receives waits too: the last call's upload may still be reading the mirror. */
+static seam_status prepare(const exchange_round *r) {
+  device_round *s = device_round_of(r);
+  device *d = s->device;
+  s->overlapped = false;
+  TRY(workspace_claim(&r->fields.device->pool, &s->space, r->fields.where.stream, s->end,
+                      anything_crosses(s) ? IN_DEVICE | IN_PINNED : IN_DEVICE));
+  if (!anything_crosses(s)) return device_round_phase(r, PHASE_PACK, s->stream);
+  if (d->streams_share_memory && !s->side_stream) TRY(d->ops->create_stream(d, &s->side_stream));
+  TRY(device_order(d, s->stream, &s->forked, side_stream(s)));
+  TRY(device_round_phase(r, PHASE_PACK, side_stream(s)));
+  TRY(workspace_copy(d, &s->space, side_stream(s), 0, s->scratch_crosses ? s->received : s->scratch,
+                     false));
+  TRY(d->ops->record(d, side_stream(s), &s->packed));
+  if (!r->transfer.signature.split && (!s->side_stream || may_overlap(r))) overlap(r);
   for (waiter idle = {.team = r->fields.device->team};; waiter_pause(&idle)) {
     bool done = false;
     TRY(d->ops->query(d, s->packed, &done));
@@ -38,72 +40,53 @@ static seam_status pack_for_host(const exchange_round *r, device *d, device_stag
   }
 }
 
-/* Packs what has to reach the host, and waits for that, and so for the caller's stream. */
-static seam_status prepare(const exchange_round *r) {
-  device_plan *p = r->fields.device;
-  device_stage *s = stage_of(r);
-  const device_stream stream = r->fields.where.stream;
-  s->overlapped = false;
-  TRY(workspace_claim(&p->pool, &s->space, stream, s->end,
-                      is_staged(s) ? IN_DEVICE | IN_PINNED : IN_DEVICE));
-  return is_staged(s) ? pack_for_host(r, p->pool.device, s)
-                      : stage_phase(r, PHASE_PACK, stream.handle);
-}
-
-/* Copies a field's part of a message, or of the scratch. */
-static void copy_part(const bound_field *f, void *to, const void *from, size_t entries) {
+/* Copies a field's part of a message, or of the scratch, between the mirror and the host's. */
+static void copy_part(const bound_field *f, char *mirrored, char *on_host, size_t entries,
+                      bool to_host) {
   const size_t at = entries * f->wire_offset;
-  if (entries) memcpy((char *)to + at, (const char *)from + at, entries * f->wire.array.step);
+  if (entries > 0)
+    memcpy((to_host ? on_host : mirrored) + at, (to_host ? mirrored : on_host) + at,
+           entries * f->wire.array.step);
 }
 
-static void cross_scratch(const exchange_round *r, const bound_field *f) {
-  char *mirrored = stage_of(r)->space.mirror.host + stage_of(r)->scratch;
-  if (field_on_device(f, SIDE_SOURCE))
-    copy_part(f, r->scratch, mirrored, r->route->scratch);
-  else
-    copy_part(f, mirrored, r->scratch, r->route->scratch);
-}
-
-/* Moves one side's messages between the mirror and the transport. */
-static void cross_messages(const exchange_round *r, field_side side) {
-  const device_stage *s = stage_of(r);
-  char *mirrored = s->space.mirror.host + (side == SIDE_SOURCE ? 0 : s->received);
+static void copy_messages(const exchange_round *r, bool sent) {
+  const device_round *s = device_round_of(r);
+  char *mirrored = s->space.mirror.host + (sent ? 0 : s->received);
   for (int p = 0; p < r->route->npeers; p++) {
-    const size_t entries =
-        side == SIDE_SOURCE ? r->route->peers[p].sent : r->route->peers[p].received;
-    for (int i = 0; i < r->fields.count && entries > 0; i++) {
+    const size_t entries = sent ? r->route->peers[p].sent : r->route->peers[p].received;
+    char *message = sent ? r->transfer.pairs[p].out : r->transfer.pairs[p].in;
+    for (int i = 0; i < r->fields.count; i++) {
       const bound_field *f = bound_field_at(&r->fields, i);
-      if (!field_on_device(f, side)) continue;
-      if (side == SIDE_SOURCE)
-        copy_part(f, r->transfer.pairs[p].out, mirrored, entries);
-      else
-        copy_part(f, mirrored, r->transfer.pairs[p].in, entries);
+      if (field_on_device(f, sent ? SIDE_SOURCE : SIDE_DESTINATION))
+        copy_part(f, mirrored, message, entries, sent);
     }
     mirrored += entries * s->entry_bytes;
   }
 }
 
-static seam_status complete_messages(const exchange_round *r) {
-  if (!is_staged(stage_of(r))) return SEAM_OK;
-  cross_messages(r, SIDE_SOURCE);
-  for (int i = 0; i < r->fields.count && stage_of(r)->crossing; i++) {
+static seam_status pack(const exchange_round *r) {
+  const device_round *s = device_round_of(r);
+  if (anything_crosses(s)) copy_messages(r, true);
+  for (int i = 0; i < r->fields.count && s->scratch_crosses; i++) {
     const bound_field *f = bound_field_at(&r->fields, i);
-    if (f->given[SIDE_SOURCE].space != f->given[SIDE_DESTINATION].space) cross_scratch(r, f);
+    const bool to_host = field_on_device(f, SIDE_SOURCE);
+    if (to_host != field_on_device(f, SIDE_DESTINATION))
+      copy_part(f, s->space.mirror.host + s->scratch, r->scratch, r->route->scratch, to_host);
   }
   return SEAM_OK;
 }
 
 static seam_status unpack(const exchange_round *r) {
-  device_stage *s = stage_of(r);
-  void *stream = r->fields.where.stream.handle;
+  device_round *s = device_round_of(r);
   TRY(s->status);
-  if (is_staged(s)) {
-    cross_messages(r, SIDE_DESTINATION);
-    TRY(queue_copy(r, s->crossing ? s->scratch : s->received, s->end, true));
-    TRY(device_order(r->fields.device->pool.device, side_stream(r), &s->arrived, stream));
+  if (anything_crosses(s)) {
+    const size_t first = s->scratch_crosses ? s->scratch : s->received;
+    copy_messages(r, false);
+    TRY(workspace_copy(s->device, &s->space, side_stream(s), first, s->end - first, true));
+    TRY(device_order(s->device, side_stream(s), &s->arrived, s->stream));
   }
-  TRY(stage_phase(r, PHASE_UNPACK, stream));
-  return stage_yield(r);
+  TRY(device_round_phase(r, PHASE_UNPACK, s->stream));
+  return device_round_end(s);
 }
 
-const pipeline through_host_pipeline = {prepare, complete_messages, overlap, .unpack = unpack};
+const pipeline through_host_pipeline = {prepare, pack, overlap, .unpack = unpack};

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 #include "comm/progress.h"
-#include "exchange/staging.h"
+#include "exchange/device_plan.h"
 #include "transport/gpu/payloads.h"
 
 struct device_trial {
@@ -12,7 +12,6 @@ struct device_trial {
   pool scratch;
   int64_t entries; /* of each array */
   size_t bytes;
-  device_pool pool;
   void *arrays[2][SIDES]; /* by space */
   char *read_back;
 };
@@ -46,13 +45,14 @@ static int64_t entries_of(const traffic *what) {
 seam_status device_trial_create(const team *t, const traffic *what, device_trial **made) {
   TRY(ALLOCATE_ZEROED(*made, 1));
   device_trial *r = *made;
-  *r = (device_trial){t, what, .entries = entries_of(what), .pool.device = team_device(t)};
+  *r = (device_trial){t, what, .entries = entries_of(what)};
   r->round.scratch_pool = &r->scratch;
   r->bytes = (size_t)r->entries * what->entry_bytes;
   TRY(device_ready(team_device(t), NULL));
   TRY(device_plan_create(team_device(t), t, &r->round.fields.device));
   for (field_side side = 0; side < SIDES; side++) {
-    TRY(device_pool_take(&r->pool, r->bytes, NULL, &r->arrays[SEAM_DEVICE][side]));
+    TRY(device_pool_take(&r->round.fields.device->pool, r->bytes, NULL,
+                         &r->arrays[SEAM_DEVICE][side]));
     if (!(r->arrays[SEAM_HOST][side] = allocate(r->bytes, 1))) return SEAM_ERR_MEMORY;
   }
   return ALLOCATE(r->read_back, r->bytes);
@@ -63,7 +63,6 @@ void device_trial_free(device_trial *r) {
   round_free(&r->round);
   pool_free(&r->scratch);
   device_plan_free(r->round.fields.device);
-  device_pool_free(&r->pool);
   for (field_side side = 0; side < SIDES; side++) free(r->arrays[SEAM_HOST][side]);
   free(r->read_back);
   free(r);

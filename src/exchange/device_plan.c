@@ -1,4 +1,6 @@
-#include "exchange/stage.h"
+/* A plan's memory on the device, and what its rounds launch there. A pass runs where the field that
+ * it reads or writes is. */
+#include "exchange/device_round.h"
 
 seam_status device_plan_create(device *d, const team *t, device_plan **made) {
   TRY(ALLOCATE(*made, 1));
@@ -16,13 +18,12 @@ void device_plan_free(device_plan *p) {
   free(p);
 }
 
-device *device_plan_device(const device_plan *p) { return p->pool.device; }
-
 size_t device_plan_bytes(const device_plan *p) {
   if (!p) return 0;
   size_t bytes = p->scan.bytes;
   for (const device_route *r = p->routes; r; r = r->next)
-    for (size_t i = 0; i < r->count; i++) bytes += r->passes[i].map.bytes;
+    for (const device_pass *pass = r->passes; pass < r->passes_end; pass++)
+      bytes += pass->map.bytes;
   return bytes;
 }
 
@@ -33,22 +34,6 @@ seam_status device_plan_health(const device_plan *p, const channel *c) {
 
 void device_plan_trim(device_plan *p) {
   if (p) device_pool_trim(&p->pool);
-}
-
-static seam_status find_stage(exchange_round *r) {
-  if (!r->pipeline_state) r->pipeline_state = allocate_zeroed(1, sizeof(device_stage));
-  return r->pipeline_state ? SEAM_OK : SEAM_ERR_MEMORY;
-}
-
-void pipeline_free(exchange_round *r) {
-  device *d = r->fields.device->pool.device;
-  device_stage *s = stage_of(r);
-  workspace_free(&s->space);
-  workspace_free(&s->terms);
-  device_drop_events(d, (void *[]){s->forked, s->packed, s->arrived}, 3);
-  device_drop_stream(d, s->side);
-  free(s->unpacked.data);
-  free(s);
 }
 
 static seam_status find_route(device_plan *p, const route *original, const device_route **found) {
@@ -75,7 +60,7 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
                              bool written) {
   if (place == PLACE_SOURCE) return user_array(f, SIDE_SOURCE);
   if (place == PLACE_DESTINATION) return user_array(f, SIDE_DESTINATION);
-  const device_stage *s = stage_of(r);
+  const device_round *s = device_round_of(r);
   const device_payloads *payloads = r->transfer.resident;
   void *messages = !payloads ? s->space.handle
                    : written ? payloads->out.memory
@@ -84,16 +69,15 @@ static device_array array_at(const exchange_round *r, const bound_field *f, int 
                         f->wire.plane, f->wire.array.storage};
 }
 
-seam_status stage_prepare(const exchange_round *r, const device_pass *pass, const device_part *part,
-                          void *stream, fold_batch *b) {
-  const device_stage *s = stage_of(r);
-  device_map map = pass->map;
-  if (part) map.first = part->first, map.nslices = part->nslices;
-  fold_batch_start(b, r->fields.device->pool.device, stream, map);
-  const device_payloads *payloads = r->transfer.resident;
-  void *read = payloads && pass->from == PLACE_PACKED ? payloads->in.slots : NULL;
-  void *written = payloads && pass->to == PLACE_PACKED ? payloads->out.slots : NULL;
-  b->may_swap = payloads && b == payloads->held;
+seam_status device_round_pass(const exchange_round *r, const device_pass *pass, void *stream) {
+  const device_round *s = device_round_of(r);
+  const bool holds = pass->when == PHASE_PACK && s->payloads.held;
+  fold_batch own, *b = holds ? s->payloads.held : &own;
+  if (holds) TRY(fold_batch_launch(b));
+  fold_batch_start(b, s->device, stream, pass->map);
+  void *read = pass->from == PLACE_PACKED ? s->payloads.in.slots : NULL;
+  void *written = pass->to == PLACE_PACKED ? s->payloads.out.slots : NULL;
+  b->may_swap = holds;
   b->memory[MEMORY_SCRATCH] = s->space.handle;
   b->memory[MEMORY_LINKS] = read ? read : written;
   b->launch.scratch_offset = s->scratch;
@@ -108,35 +92,41 @@ seam_status stage_prepare(const exchange_round *r, const device_pass *pass, cons
                                           array_at(r, f, pass->to, true), f->width, f->nplanes,
                                           f->wire_offset}));
   }
+  return holds ? SEAM_OK : fold_batch_launch(b);
+}
+
+seam_status device_round_phase(const exchange_round *r, phase when, void *stream) {
+  const device_route *route = device_round_of(r)->route;
+  for (const device_pass *p = route->passes; p < route->passes_end; p++)
+    if (p->when == when) TRY(device_round_pass(r, p, stream));
   return SEAM_OK;
 }
 
-seam_status stage_pass(const exchange_round *r, const device_pass *pass, const device_part *part,
-                       void *stream) {
-  fold_batch b;
-  TRY(stage_prepare(r, pass, part, stream, &b));
-  return fold_batch_launch(&b);
+/* ---- A round's state ---- */
+
+static seam_status find_state(exchange_round *r) {
+  if (!r->pipeline_state) r->pipeline_state = allocate_zeroed(1, sizeof(device_round));
+  return r->pipeline_state ? SEAM_OK : SEAM_ERR_MEMORY;
 }
 
-seam_status stage_phase(const exchange_round *r, phase when, void *stream) {
-  const device_route *route = stage_of(r)->route;
-  for (size_t i = 0; i < route->count; i++)
-    if (route->passes[i].when == when) TRY(stage_pass(r, &route->passes[i], NULL, stream));
-  return SEAM_OK;
+void pipeline_free(exchange_round *r) {
+  device_round *s = device_round_of(r);
+  workspace_free(&s->space);
+  workspace_free(&s->terms);
+  device_drop_events(s->device, (void *[]){s->forked, s->packed, s->arrived}, 3);
+  device_drop_stream(s->device, s->side_stream);
+  free(s->unpacked.data);
+  free(s);
 }
 
-/* ---- Choosing the pipeline ---- */
-
-static void lay_out(const exchange_round *r, device_stage *s) {
+static void lay_out(const exchange_round *r, device_round *s, bool on_device) {
   enum { LINE = 256 };
   const size_t entry_bytes = r->transfer.signature.entry_bytes;
-  s->entry_bytes =
-      round_up(entry_bytes, r->transfer.resident ? MESSAGE_ALIGNMENT : r->fields.alignment);
-  const size_t staged = r->transfer.resident ? 0 : s->entry_bytes;
+  s->entry_bytes = round_up(entry_bytes, on_device ? MESSAGE_ALIGNMENT : r->fields.alignment);
+  const size_t staged = on_device ? 0 : s->entry_bytes;
   s->scratch = round_up(s->route->sent * staged, LINE);
   s->received = s->scratch + round_up(r->route->scratch * entry_bytes, LINE);
   s->end = s->received + round_up(s->route->received * staged, LINE);
-  s->crossing = r->fields.crosses && s->route->fills_scratch;
 }
 
 static seam_status check_capture(const exchange_round *r, const gpu_channel *gpu) {
@@ -153,41 +143,42 @@ seam_status pipeline_choose(exchange_round *r) {
   const gpu_channel *gpu = gpu_channel_of(r->channel, r->transfer.signature.split);
   if (r->fields.where.stream.capturing)
     TRY(check_capture(r, r->transfer.signature.kind == KIND_FETCH ? NULL : gpu));
-  TRY(find_stage(r));
-  device_stage *s = stage_of(r);
+  TRY(find_state(r));
+  device_round *s = device_round_of(r);
   TRY(find_route(p, r->route, &s->route));
-  r->transfer.resident =
-      gpu && !r->fields.where.on_host && r->route->npeers > 0 ? &s->payloads : NULL;
-  lay_out(r, s);
-  r->pipeline = r->transfer.resident ? &on_device_pipeline : &through_host_pipeline;
+  s->device = p->pool.device;
+  s->stream = r->fields.where.stream.handle;
+  s->scratch_crosses = r->fields.crosses && s->route->fills_scratch;
+  s->payloads = (device_payloads){0};
+  const bool on_device = gpu && !r->fields.where.on_host && r->route->npeers > 0;
+  lay_out(r, s, on_device);
+  r->transfer.resident = on_device ? &s->payloads : NULL;
+  r->pipeline = on_device ? &on_device_pipeline : &through_host_pipeline;
   return SEAM_OK;
 }
 
-seam_status stage_yield(const exchange_round *r) {
-  device *d = r->fields.device->pool.device;
-  TRY(workspace_yield(d, &stage_of(r)->space, r->fields.where.stream.handle));
-  return workspace_yield(d, &stage_of(r)->terms, r->fields.where.stream.handle);
+seam_status device_round_end(device_round *s) {
+  TRY(workspace_yield(s->device, &s->space, s->stream));
+  return workspace_yield(s->device, &s->terms, s->stream);
 }
 
 /* ---- Fetch-and-op ---- */
 
-seam_status staging_terms(exchange_round *reply, device_stream stream, size_t bytes,
-                          void **handle) {
-  TRY(find_stage(reply));
-  TRY(workspace_claim(&reply->fields.device->pool, &stage_of(reply)->terms, stream, bytes,
-                      IN_DEVICE));
-  *handle = stage_of(reply)->terms.handle;
+seam_status device_plan_terms(exchange_round *reply, device_stream stream, size_t bytes,
+                              void **handle) {
+  TRY(find_state(reply));
+  workspace *terms = &device_round_of(reply)->terms;
+  TRY(workspace_claim(&reply->fields.device->pool, terms, stream, bytes, IN_DEVICE));
+  *handle = terms->handle;
   return SEAM_OK;
 }
 
-seam_status staging_scan(const bound_fields *scanned, const scan_plan *scan) {
+seam_status device_plan_scan(const bound_fields *scanned, const scan_plan *scan) {
   device_plan *p = scanned->device;
   if (!p->scan.memory) {
     slice_builder b = {0};
-    seam_status status = slices_add_scan(&b, scan);
-    if (status == SEAM_OK) status = slices_upload(&b, &p->pool, &p->scan);
-    slices_free(&b);
-    TRY(status);
+    slices_add_scan(&b, scan);
+    TRY(slices_finish(&b, &p->pool, &p->scan));
   }
   fold_batch batch;
   fold_batch_start(&batch, p->pool.device, scanned->where.stream.handle, p->scan);
