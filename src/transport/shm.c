@@ -164,11 +164,8 @@ static void free_old_rings(shm_link *l) {
  * So a ring holds many small messages. Four of any sizes, or three of one, are enough while only
  * the newest is unread. */
 static size_t ring_size_for(size_t size) {
-  return GREATER(START + (size <= SMALL     ? 12
-                          : size <= 1 << 20 ? 4
-                                            : 3) *
-                             (size + 2 * LINE),
-                 (size_t)USUAL_RING);
+  const size_t messages = size <= 2 * GAP ? 12 : size <= SMALL ? 6 : size <= 1 << 20 ? 4 : 3;
+  return GREATER(START + messages * (size + 2 * LINE), (size_t)USUAL_RING);
 }
 
 /* With the line for the record after it. */
