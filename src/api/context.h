@@ -37,7 +37,6 @@ struct seam_ctx {
   };
   options options;
   atomic_size_t users; /* the user's handle, split collectives, and plans that are not released */
-  bool lacks_ranks;    /* some left it in a call that did not match, so none can be opened again */
   plan_table plans;
   int64_t number; /* equal on its ranks, and unlike that of their other contexts */
   list leftover;

@@ -182,13 +182,13 @@ seam_status seam_ctx_destroy(seam_ctx **ctx) {
   seam_ctx *c = *ctx;
   *ctx = NULL;
   seam_status status = mpi_running();
-  const bool has_plans = c->plans.nvacant < c->plans.nslots, was_whole = !c->lacks_ranks;
   if (status == SEAM_OK && !c->team.abandoned) {
+    const bool has_plans = c->plans.nvacant < c->plans.nslots;
     status = context_open_call(c, CALL_DESTROY_CONTEXT, NULL, SEAM_OK);
-    /* Without plans nothing is left undone, so an earlier fault does not fail this call too. */
-    if (!has_plans && !(was_whole && c->lacks_ranks)) status = SEAM_OK;
+    if (status == SEAM_OK) collectives_unmap(&c->collectives);
+    /* Without plans nothing is left undone, so collectives that went wrong do not fail this too. */
+    if (!has_plans && c->collectives.error.status != SEAM_OK) status = SEAM_OK;
   }
-  collectives_unmap(&c->collectives);
-    context_release(c);
-    return status;
-  }
+  context_release(c);
+  return status;
+}

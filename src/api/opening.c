@@ -25,7 +25,6 @@ typedef struct {
   int64_t first_with_environment, all_have_environment;
   int64_t all_have_released, none_has_changed;
   spread released;
-  int64_t all_stay; /* no rank ends its last use of the context */
 } opening;
 
 enum { OPENING_VALUES = sizeof(opening) / sizeof(int64_t), SLOT_BITS = 48 };
@@ -89,21 +88,17 @@ static opening opening_for(const team *t, context_call call, size_t slot, seam_s
 static seam_status reduce(seam_ctx *ctx, const options *limits, opening *o) {
   plan_table *plans = &ctx->plans;
   plans_note_released(plans);
-  if (ctx->lacks_ranks)
-    return FAIL(SEAM_ERR_PEER, "some ranks ended their use of the context while others made "
-                               "another call; all must make its collective calls in one order");
   const int64_t call = o->call.least >> SLOT_BITS;
-  o->all_stay = ctx->users > 1 || (call != CALL_DESTROY_CONTEXT && call != CALL_DESTROY_PLAN);
+  const bool is_last =
+      ctx->users == 1 && (call == CALL_DESTROY_CONTEXT || call == CALL_DESTROY_PLAN);
   o->all_have_released = plans->nreleased > 0;
   o->none_has_changed = !plans->changed;
   o->released = spread_of(plans->digest);
   /* A context's own creation comes before its collectives. */
-  TRY(ctx->collectives.team
-          ? collectives_open_call(&ctx->collectives, limits, &o->first_failed, OPENING_VALUES)
-          : team_reduce(&ctx->team, &o->first_failed, OPENING_VALUES, MPI_MIN));
-  if (!differs(o->call)) return SEAM_OK;
-  ctx->lacks_ranks = !o->all_stay;
-  return refuse_mixed_calls(o->call);
+  TRY(ctx->collectives.team ? collectives_open_call(&ctx->collectives, limits, is_last,
+                                                    &o->first_failed, OPENING_VALUES)
+                            : team_reduce(&ctx->team, &o->first_failed, OPENING_VALUES, MPI_MIN));
+  return differs(o->call) ? refuse_mixed_calls(o->call) : SEAM_OK;
 }
 
 static seam_status conclude(seam_ctx *ctx, const opening *o, seam_status mine) {

@@ -270,7 +270,7 @@ static seam_status reserve(collectives *c, collective_call *k) {
 
 static seam_status take_outcome(collectives *c, collective_call *k) {
   const node_slot *outcome = posted_slot(&c->node, 0);
-  if (outcome->header.sender.failed) fail_by_peer(k, outcome->payload);
+  read_sender(k, &outcome->header);
   if (has_failed(k)) return SEAM_OK;
   if (is_carried(c, k) && outcome->header.sender.payload_kind == PAYLOAD_VALUES) {
     works_unpack(&k->works, k->range, 0, leads(c) ? values_of(c) : outcome->payload);
@@ -293,7 +293,7 @@ static seam_status take_first_step(collectives *c, collective_call *k) {
   const slot_header *own = header_of(&c->values), *other = header_of(&c->incoming);
   if (t->receive.to) {
     const bool lower = c->leaders.index < t->partner->index;
-    if (other->sender.failed) fail_by_peer(k, incoming_of(c));
+    read_sender(k, other);
     if (!has_failed(k)) compare_calls(k, lower ? own : other, lower ? other : own);
     if (!has_failed(k) && t->folds)
       fold_received(c, k, k->range, values_of(c), incoming_of(c), values_of(c));

@@ -79,6 +79,10 @@ RARE static void abandon(collectives *c, seam_status status) {
 
 /* ---- The request ---- */
 
+#define RANKS_HAVE_LEFT                                                                            \
+  "some ranks ended their use of the context while others made another call; all must make its "   \
+  "collective calls in one order"
+
 static seam_status test_step(collectives *c, collective_call *k, bool *arrived) {
   if (c->leaders.waiting) return leaders_test(&c->leaders, arrived);
   if (!c->awaited) return node_buffer_test(&c->node, arrived);
@@ -109,6 +113,8 @@ APART static bool advance(seam_request *r) {
   if (k->number != c->nended) return false;
   if (!error_keep(&c->error, run_phases(c, k))) return true;
   if (k->next) return false;
+  c->lacks_ranks |= k->is_last;
+  if (k->is_last && has_failed(k)) error_keep(&c->error, FAIL(SEAM_ERR_PEER, RANKS_HAVE_LEFT));
   if (++c->nended % TRIM_PERIOD == 0) trim(c);
   if (k->detached) pool_give(&c->calls, k);
   return true;
@@ -238,7 +244,9 @@ RARE static seam_status refuse(collectives *c, collective_call *k, seam_status m
 static seam_status check_in_step(const collectives *c) {
   hook_lock((progress_hook *)&c->queue.hook);
   const seam_status status = c->error.status;
+  const bool lacks_ranks = c->lacks_ranks;
   hook_unlock((progress_hook *)&c->queue.hook);
+  if (lacks_ranks) return FAIL(SEAM_ERR_PEER, RANKS_HAVE_LEFT);
   return status == SEAM_OK
              ? SEAM_OK
              : FAIL(status, "an earlier collective left the ranks out of step: %s", c->error.cause);
@@ -298,15 +306,6 @@ static void drain(collectives *c) {
     await_pending(c, &k->request);
 }
 
-/* Calls in flight may yet map or use windows, so they run first. */
-void collectives_unmap(collectives *c) {
-  if (!c->windows.shareable || mpi_has_ended) return;
-  drain(c);
-  if (c->team->abandoned || !c->windows.exported) return;
-  device_windows_unmap(c);
-  c->windows.exported = collectives_open_call(c, c->team->limits, &(int64_t){0}, 1) != SEAM_OK;
-}
-
 /* ---- The opening of other calls ---- */
 
 static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
@@ -320,11 +319,14 @@ static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
   return request_wait(&collective_request, &k->request, false);
 }
 
-seam_status collectives_open_call(collectives *c, const options *o, int64_t *values, int count) {
+seam_status collectives_open_call(collectives *c, const options *o, bool is_last, int64_t *values,
+                                  int count) {
   if (c->team->abandoned)
     return FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed out, so its "
                                   "ranks are out of step");
   if (c->team->size == 1) return SEAM_OK;
+  TRY(check_in_step(c));
+  c->spare.is_last = is_last;
   options limits = *o;
   if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
   int64_t all[1 + MOST_OPENING_VALUES] = {-o->value[OPTION_TIMEOUT]};
@@ -336,4 +338,13 @@ seam_status collectives_open_call(collectives *c, const options *o, int64_t *val
   c->queue.limits = c->team->limits;
   memcpy(values, all + 1, (size_t)count * sizeof *values);
   return status;
+}
+
+/* Calls in flight may yet map or use windows, so they run first. */
+void collectives_unmap(collectives *c) {
+  if (!c->windows.shareable || mpi_has_ended) return;
+  drain(c);
+  if (c->error.status != SEAM_OK || !c->windows.exported) return;
+  device_windows_unmap(c);
+  c->windows.exported = reduce_opening(c, &(int64_t){0}, 1) != SEAM_OK;
 }

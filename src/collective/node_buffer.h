@@ -23,8 +23,9 @@ typedef enum {
 } payload_kind;
 
 typedef struct {
-  uint32_t rank : 29;
-  uint32_t failed : 1; /* the payload is the cause, in words */
+  uint32_t rank : 28;
+  uint32_t is_last : 1; /* some rank makes no further call on the context */
+  uint32_t failed : 1;  /* the payload is the cause, in words */
   uint32_t payload_kind : 2;
 } slot_sender;
 

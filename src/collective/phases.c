@@ -8,7 +8,8 @@ size_t write_header(const collectives *c, const collective_call *k, slot_header 
   if (has_failed(k)) memcpy(h + 1, k->error.cause, bytes = sizeof k->error.cause);
   /* Straight into place: a stall between the stores would let a polling reader take the line. */
   h->signature = k->works.signature;
-  h->sender = (slot_sender){(uint32_t)c->team->rank & 0x1fffffff, has_failed(k), kind & 3U};
+  h->sender =
+      (slot_sender){(uint32_t)c->team->rank & 0xfffffff, k->is_last, has_failed(k), kind & 3U};
   return bytes;
 }
 
@@ -23,10 +24,15 @@ void fail_here(const collectives *c, collective_call *k, seam_status status) {
   snprintf(k->error.cause, sizeof k->error.cause, "rank %d: %.480s", c->team->rank, error_text());
 }
 
-RARE void fail_by_peer(collective_call *k, const char *cause) {
+RARE static void fail_by_peer(collective_call *k, const char *cause) {
   if (has_failed(k)) return;
   k->error.status = SEAM_ERR_PEER;
   snprintf(k->error.cause, sizeof k->error.cause, "%.*s", ERROR_TEXT_SIZE - 1, cause);
+}
+
+void read_sender(collective_call *k, const slot_header *h) {
+  k->is_last |= h->sender.is_last;
+  if (h->sender.failed) fail_by_peer(k, (const char *)(h + 1));
 }
 
 enum { CALL_TEXT_SIZE = 160 };
@@ -71,7 +77,7 @@ bool node_agrees(const collectives *c, collective_call *k) {
   for (int i = 0; i < b->size; i++) {
     const node_slot *n = posted_slot(b, i);
     if (i == b->index) continue;
-    if (n->header.sender.failed) fail_by_peer(k, n->payload);
+    read_sender(k, &n->header);
     alike = alike && n->header.signature.digest == k->works.signature.digest;
   }
   for (int i = 1; !alike && !has_failed(k) && i < b->size; i++)

@@ -60,7 +60,9 @@ static inline seam_status post(collectives *c, collective_call *k, size_t bytes,
 void fail_here(const collectives *c, collective_call *k, seam_status status);
 
 /* Fails the call by a peer's fault, unless it has failed already. */
-void fail_by_peer(collective_call *k, const char *cause);
+
+/* Takes over what a call's first header tells: a failure, or that the call is the last. */
+void read_sender(collective_call *k, const slot_header *h);
 
 /* Fails the call on any difference between the headers, in the same words on every rank. */
 void compare_calls(collective_call *k, const slot_header *a, const slot_header *b);

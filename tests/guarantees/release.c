@@ -141,6 +141,23 @@ TEST_ON(2, 8, ranks_that_create_a_plan_as_another_destroys_the_context_all_get_a
     assert_all_ranks_say("destroying the context");
     if (!ctx) continue;
     assert_status(make_call(call, ctx, NULL), SEAM_ERR_PEER);
+    assert_status(seam_allreduce(ctx, SEAM_SUM, 0, NULL, NULL), SEAM_ERR_PEER);
+    assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+  }
+}
+
+TEST_ON(2, 8, no_call_waits_for_a_rank_that_destroyed_the_context_instead_of_a_collective) {
+  static const char *const layouts[] = {"", "transport=mpi", "ranks_per_node=1",
+                                        "ranks_per_node=2"};
+  for (int i = 0; i < COUNT(layouts) * world_size; i++) {
+    trying("'%s', and rank %d leaves", layouts[i / world_size], i % world_size);
+    seam_ctx *ctx;
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, layouts[i / world_size], &ctx));
+    if (world_rank != i % world_size) {
+      assert_status(seam_allreduce(ctx, SEAM_SUM, 0, NULL, NULL), SEAM_ERR_PEER);
+      assert_status(seam_allreduce(ctx, SEAM_SUM, 0, NULL, NULL), SEAM_ERR_PEER);
+      assert_status(make_call(CREATE_GS, ctx, NULL), SEAM_ERR_PEER);
+    }
     assert_ok(seam_ctx_destroy(&ctx));
   }
 }
