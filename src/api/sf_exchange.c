@@ -56,11 +56,11 @@ INLINE seam_status bind(const void *arguments, exchange *e) {
   const route *way = NULL;
   TRY(check_call(((const sf_call *)arguments)->call));
   TRY(find_route((seam_sf *)e->plan, &e->round, arguments, "leaves", &way));
-  e->round.isolated &= e->plan->lends_arrays;
+  e->round.isolated &= e->plan->allows_direct;
   return round_bind(&e->round, e->plan->channels[CHANNEL_MAIN], way);
 }
 
-/* A failure may end either half early, so neither lends the user's arrays to a transport. */
+/* A failure may end either half early, so neither lets a transport use the user's arrays. */
 static seam_status bind_half(fetch *x, exchange_round *r, const sf_call *half, seam_op op) {
   const bool replies = r == &x->reply;
   const route *way = NULL;

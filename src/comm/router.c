@@ -54,12 +54,12 @@ static seam_status exchange(const team *t, int nsends, const message *sends, int
 /* A count of words, and the words themselves if they are few. */
 typedef struct {
   uint32_t count, words[FEW_WORDS];
-} offer;
+} first_message;
 
-/* The receiver grants a large offer once it has the memory, so a failure strands no message. */
+/* The receiver asks for many words once it has the memory, so a failure strands no message. */
 static seam_status run_stage(const team *t, const router_stage *stage, words *records,
                              words *leaving) {
-  offer mine, theirs[2];
+  first_message mine, theirs[2];
   mine.count = (uint32_t)leaving->count;
   const bool large = mine.count > FEW_WORDS;
   if (!large && mine.count > 0) memcpy(mine.words, leaving->at, mine.count * sizeof *mine.words);

@@ -33,9 +33,9 @@ struct exchange {
 /* A front end's part of a call: checks the arguments, and binds the exchange's rounds. */
 typedef seam_status exchange_binder(const void *arguments, exchange *e);
 
-/* A turn is the calls that begin before any of them ends: a blocking call, or a burst of split
- * ones. A plan trims its memory after this many, so memory that repeated bursts need stays. */
-enum { TURNS_PER_TRIM = 16 };
+/* A burst is the calls that begin before any of them ends, which may be just one. A plan trims its
+ * memory after this many bursts, so memory that repeated ones need stays. */
+enum { BURSTS_PER_TRIM = 16 };
 
 /* NULL, with the plan ended, if there is no memory. */
 exchange *exchange_take(plan *p, const exchange_kind *kind, request_pool from, bool split);
@@ -122,7 +122,7 @@ INLINE seam_status exchange_begin(plan *p, const exchange_kind *kind, request_po
                                   exchange_binder *bind, const void *arguments, bool split,
                                   exchange **begun) {
   if (p->status != SEAM_OK) return plan_status(p);
-  if (p->call_has_ended && ++p->turns % TURNS_PER_TRIM == 0) plan_trim(p);
+  if (p->call_has_ended && ++p->bursts % BURSTS_PER_TRIM == 0) plan_trim(p);
   p->call_has_ended = false;
   exchange *e = *begun =
       !split && p->blocking[from] ? p->blocking[from] : exchange_take(p, kind, from, split);

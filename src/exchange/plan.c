@@ -13,7 +13,7 @@ void plan_init(plan *p, team *t, const options *o, bool is_forest) {
   p->number = ++plans_made;
   p->isa = isa_resolve((isa_id)o->value[OPTION_ISA]);
   p->timed = o->value[OPTION_REPORT];
-  p->lends_arrays = !o->value[OPTION_CHECK] && !o->value[OPTION_TIMEOUT];
+  p->allows_direct = !o->value[OPTION_CHECK] && !o->value[OPTION_TIMEOUT];
   request_queue_init(&p->queue, t, &p->options);
 }
 

@@ -28,9 +28,9 @@ typedef struct {
   request_queue queue;
   seam_status status;
   bool timed;          /* for the report */
-  bool lends_arrays;   /* a call never ends before its messages have */
+  bool allows_direct;  /* a call never ends before its messages have */
   bool call_has_ended; /* since the last began */
-  unsigned turns;      /* calls that began after another had ended */
+  unsigned bursts;     /* calls that began after another had ended */
   channel *channels[PLAN_CHANNELS];
   struct exchange *blocking[REQUEST_POOLS]; /* taken for good, as only one is ever in use */
   pool requests[REQUEST_POOLS], scratch;

@@ -203,7 +203,7 @@ void round_advance(const exchange_round *r, int64_t end) {
 
 /* ---- Messages ---- */
 
-void round_offer_ranges(const exchange_round *r) {
+void round_find_direct(const exchange_round *r) {
   const signature *s = &r->transfer.signature;
   const bound_field *f = bound_field_at(&r->fields, 0);
   const bool may =

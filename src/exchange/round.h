@@ -87,14 +87,14 @@ INLINE seam_status round_run(const exchange_round *r, phase when, seam_request *
 }
 
 /* Lets the transport use the user's arrays where a message is a plain copy of part of one. */
-void round_offer_ranges(const exchange_round *r);
+void round_find_direct(const exchange_round *r);
 
 INLINE seam_status round_acquire(exchange_round *r) {
   transfer *x = &r->transfer;
   x->blocking = !x->signature.split;
-  x->may_lend = x->blocking && x->signature.op == SEAM_REPLACE;
+  x->may_be_direct = x->blocking && x->signature.op == SEAM_REPLACE;
   x->owes_peers = x->fault.found = false;
-  if (r->route->has_ranges) round_offer_ranges(r);
+  if (r->route->has_ranges) round_find_direct(r);
   return r->channel->ops->acquire(r->channel, x);
 }
 

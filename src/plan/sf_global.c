@@ -4,8 +4,8 @@
  * blocks that they overlap, and a rank asks the blocks that its leaves name for those ranges. */
 #include "plan/sf.h"
 
+#include "base/sort.h"
 #include "comm/router.h"
-#include "plan/sf_ranks.h"
 
 #include <inttypes.h>
 
@@ -23,30 +23,42 @@ typedef struct {
 
 static int64_t first_of(const record *r) { return (int64_t)r->first_high << 32 | r->first_low; }
 
-static seam_status ask_blocks(int rank, const numbering *n, int64_t nleaves, const int64_t *global,
-                              words *records) {
-  rank_counts blocks = {0};
-  for (int64_t i = 0, asked = -n->block; i < nleaves; i++) {
+/* Lists the blocks of other ranks' roots, most of them once. */
+static seam_status list_blocks(const numbering *n, int64_t nleaves, const int64_t *global,
+                               words *blocks) {
+  enum { REMEMBERED = 251 }; /* prime, as neighbours in a grid of ranks lie powers of two apart */
+  uint32_t listed[REMEMBERED] = {0}; /* a block plus one */
+  for (int64_t i = 0, last = -n->block; i < nleaves; i++) {
     const int64_t root = global[i];
-    if (root < 0 || root >= n->total) {
-      free(blocks.table);
-      return FAIL(SEAM_ERR_ARGUMENT,
-                  "leaf %" PRId64 " names root %" PRId64 ", but all ranks together have %" PRId64
-                  " roots",
-                  i, root, n->total);
-    }
+    REQUIRE(root >= 0 && root < n->total,
+            "leaf %" PRId64 " names root %" PRId64 ", but all ranks together have %" PRId64
+            " roots",
+            i, root, n->total);
     const bool known = ((uint64_t)(root - n->first) < (uint64_t)n->nroots) |
-                       ((uint64_t)(root - asked) < (uint64_t)n->block);
+                       ((uint64_t)(root - last) < (uint64_t)n->block);
     if (known) continue;
     const uint32_t block = (uint32_t)(root / n->block);
-    asked = block * n->block;
-    uint32_t *count = rank_count(&blocks, block);
-    if (!count) records->failed = true;
-    if (count && (*count)++ == 0)
-      words_append(records, &(record){.destination = block, (uint32_t)rank}, RECORD_WORDS);
+    last = block * n->block;
+    if (listed[block % REMEMBERED] != block + 1) words_push(blocks, block);
+    listed[block % REMEMBERED] = block + 1;
   }
-  free(blocks.table);
-  return words_status(records);
+  return words_status(blocks);
+}
+
+static seam_status ask_blocks(int rank, const numbering *n, int64_t nleaves, const int64_t *global,
+                              words *records) {
+  words blocks = {0};
+  uint32_t *order = NULL;
+  seam_status status = list_blocks(n, nleaves, global, &blocks);
+  if (status == SEAM_OK) status = sorted_order(blocks.count, blocks.at, &order);
+  for (size_t i = 0; status == SEAM_OK && i < blocks.count; i++) {
+    const record request = {.destination = blocks.at[order[i]], (uint32_t)rank};
+    if (i == 0 || request.destination != blocks.at[order[i - 1]])
+      words_append(records, &request, RECORD_WORDS);
+  }
+  free(order);
+  words_free(&blocks);
+  return status == SEAM_OK ? words_status(records) : status;
 }
 
 static record own_range(int rank, const numbering *n, int64_t destination) {

@@ -66,7 +66,7 @@ static seam_status acquire_stage(const crystal *r, transfer *x, staged_transfer 
   stage->npairs = end - first;
   stage->pairs = k->wires + first;
   stage->blocking = x->blocking;
-  stage->may_lend = false;
+  stage->may_be_direct = false;
   k->begun = true;
   return channel_acquire(r->wires, stage);
 }

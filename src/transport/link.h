@@ -9,9 +9,9 @@
 typedef struct peer_link peer_link;
 
 typedef enum {
-  SENDS_DONE,
-  SENDS_UNDER_WAY, /* the peer may need this rank inside MPI to get them */
-  SENDS_LENT       /* the same, and they read the user's array */
+  SENDS_NOT_AWAITED, /* all have left, or waiting for them could take for ever */
+  SENDS_AWAITED,     /* the peer may need this rank inside MPI to get them */
+  SENDS_DIRECT       /* the same, and they read the user's array */
 } send_state;
 
 typedef struct {

@@ -54,8 +54,8 @@ typedef struct transfer transfer;
 typedef struct {
   int peer; /* its position among the channel's */
   size_t out_bytes, in_bytes;
-  /* Where the user's own array holds the payload as it travels, or NULL. Offered by blocking
-   * transfers only; a link accepts by using it as `out` or `in`. */
+  /* Where the user's own array holds the payload as it travels, or NULL. Only blocking transfers
+   * set these. A link may spare a copy by using them as `out` or `in`. */
   char *direct_out, *direct_in;
 
   char *out;       /* set by acquire */
@@ -66,8 +66,9 @@ typedef struct {
 
   /* Between the channel, its links and its shortcut: */
   bool expected_on_link, out_on_link, in_on_link;
-  uint32_t number,
-      awaited; /* this transfer's, and that of the peer's message that must have come */
+  uint32_t number; /* of this transfer */
+  uint32_t
+      answer_needed; /* if this rank only sends: the transfer that the peer must have answered */
   message_header *outgoing; /* NULL if the peer gets no message */
   const message_header *incoming;
   transfer *transfer;
@@ -81,9 +82,9 @@ struct transfer {
   signature signature;
   int npairs;
   message_pair *pairs;
-  bool blocking;  /* the peers wait for it in the same call */
-  bool may_lend;  /* some rank may set direct_out or direct_in; equal on all ranks */
-  void *resident; /* set if the payloads stay in device memory; see gpu/payloads.h */
+  bool blocking;      /* the peers wait for it in the same call */
+  bool may_be_direct; /* some rank may set direct_out or direct_in; equal on all ranks */
+  void *resident;     /* set if the payloads stay in device memory; see gpu/payloads.h */
 
   /* From start: other ranks depend on this one to go on testing, even if the call is split. */
   bool owes_peers;

@@ -29,7 +29,7 @@ typedef struct outgoing {
   size_t bytes, room, joined; /* `joined` of the bytes go in the room */
   size_t in_room, beyond;     /* where the next piece of each part starts */
   bool held;                  /* the payload is the user's array, and has not been asked for */
-  bool lent, empty; /* it is the user's array; it is not wanted, so its pieces are empty */
+  bool is_direct, empty; /* it is the user's array; it is not wanted, so its pieces are empty */
   MPI_Request *requests;
   int nrequests;
   frame frame;
@@ -98,7 +98,7 @@ static seam_status send_pieces(const mpi_link *l, outgoing *m, size_t ready) {
   return SEAM_OK;
 }
 
-/* The user's array is lent to MPI only once the peer is known to make the same call, as a send
+/* The user's array goes to MPI only once the peer is known to make the same call, as a send
  * cannot be cancelled. Only a blocking call holds one, so it is the newest. */
 static seam_status answer_held(mpi_link *l, const message_header *theirs) {
   outgoing *m = oldest_sent(l) ? ITEM_OF(l->sent.previous, outgoing, queued) : NULL;
@@ -108,7 +108,7 @@ static seam_status answer_held(mpi_link *l, const message_header *theirs) {
   m->held = false;
   m->empty =
       mine->number != theirs->number || !signatures_match(&mine->signature, &theirs->signature);
-  m->lent = !m->empty;
+  m->is_direct = !m->empty;
   return send_pieces(l, m, m->bytes);
 }
 
@@ -142,7 +142,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
   TRY(reclaim(l));
   const size_t bytes = p->out_bytes, room = l->out_room;
   const bool direct = p->direct_out && bytes > BULK_BYTES;
-  const bool apart = direct || (p->transfer->may_lend && bytes > BULK_BYTES);
+  const bool apart = direct || (p->transfer->may_be_direct && bytes > BULK_BYTES);
   const size_t npieces = room <= l->piece && bytes <= l->piece
                              ? 2
                              : count_pieces(room, l->piece) + count_pieces(bytes, l->piece);
@@ -159,7 +159,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
   m->in_room = 0;
   m->beyond = m->joined = apart ? 0 : LESSER(bytes, room);
   m->held = direct;
-  m->lent = m->empty = false;
+  m->is_direct = m->empty = false;
   m->requests = (MPI_Request *)(void *)((char *)m + size);
   m->nrequests = 0;
   m->frame.apart = apart;
@@ -189,13 +189,13 @@ static seam_status test_sends(peer_link *link, bool receiving, send_state *state
   if (!m) {
     int closed = 1;
     if (l->closing != MPI_REQUEST_NULL) TRY_MPI(MPI_Test(&l->closing, &closed, MPI_STATUS_IGNORE));
-    *state = closed ? SENDS_DONE : SENDS_UNDER_WAY;
+    *state = closed ? SENDS_NOT_AWAITED : SENDS_AWAITED;
     return SEAM_OK;
   }
   const outgoing *newest = ITEM_OF(l->sent.previous, outgoing, queued);
   const bool awaited =
       receiving || (m->joined == m->bytes && !is_later(m->index, l->peer_receiving));
-  *state = newest->lent ? SENDS_LENT : awaited ? SENDS_UNDER_WAY : SENDS_DONE;
+  *state = newest->is_direct ? SENDS_DIRECT : awaited ? SENDS_AWAITED : SENDS_NOT_AWAITED;
   return SEAM_OK;
 }
 
@@ -230,7 +230,8 @@ static seam_status receive_pieces(mpi_link *l, char *data, size_t before, size_t
   return SEAM_OK;
 }
 
-/* Running out of memory is harmless here. Later it would strand a peer that has lent its array. */
+/* Running out of memory is harmless here. Later it would strand a peer that sends from its user's
+ * array. */
 static seam_status expect(peer_link *link, const message_pair *p) {
   mpi_link *l = (mpi_link *)link;
   const size_t bytes = p ? p->in_bytes : 0,

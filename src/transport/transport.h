@@ -1,7 +1,7 @@
 /* Transports move bytes between a plan's peers, and know nothing of types or operations.
  *
  * A channel is one plan's use of one transport. It has a link to each peer, which can carry any
- * message, and perhaps a shortcut, which carries some of them faster. channel.c runs the one
+ * message, and perhaps a shortcut, which carries some of them faster. protocol.c runs the one
  * protocol over both. So a new transport is usually a shortcut, and only has to deliver what it
  * accepts. */
 #ifndef SEAM_TRANSPORT_TRANSPORT_H

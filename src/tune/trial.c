@@ -41,7 +41,7 @@ static void address_messages(trial *t, const trial_flow *f) {
     if (f->lends_sources && l->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
     if (f->lends_destinations && l->first_received >= 0) p->direct_in = t->received + t->offsets[i];
   }
-  t->transfer.may_lend = f->lends_destinations;
+  t->transfer.may_be_direct = f->lends_destinations;
   t->transfer.fault.found = false;
 }
 

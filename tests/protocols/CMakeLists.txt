@@ -14,7 +14,8 @@ function(protocol_target target)
 endfunction()
 
 set(common base/error.c base/memory.c base/options.c base/pool.c base/types.c comm/progress.c
-  comm/router.c comm/tags.c comm/team.c transport/channel.c transport/mpi.c transport/node_layout.c
+  comm/router.c comm/tags.c comm/team.c transport/channel.c transport/protocol.c
+  transport/mpi.c transport/node_layout.c
   transport/transport.c
   collective/across.c collective/leaders.c collective/phases.c
   collective/window.c collective/within.c collective/works.c)
