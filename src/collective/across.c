@@ -23,20 +23,20 @@ static char *incoming_of(const collectives *c) {
 static slot_header *header_of(const scratch *s) { return (slot_header *)s->memory.data + 1; }
 
 /* The longest all-reduce that the first step completes. */
-static size_t most_carried(const collectives *c) {
+static size_t most_in_first_step(const collectives *c) {
   const size_t between = c->leaders.levels > 1 ? SHORT_BYTES : PAYLOAD_BYTES;
   const size_t others = (size_t)c->leaders.widest - 1;
   return others ? GREATER(LESSER(between, LEADER_BYTES / others), (size_t)ERROR_TEXT_SIZE)
                 : between;
 }
 
-static bool is_carried(const collectives *c, const collective_call *k) {
-  return k->works.bytes <= (k->works.kind == ALLREDUCE ? most_carried(c) : 0);
+static bool fits_first_step(const collectives *c, const collective_call *k) {
+  return k->works.bytes <= (k->works.kind == ALLREDUCE ? most_in_first_step(c) : 0);
 }
 
 seam_status reserve_leader(collectives *c, size_t bytes) {
   if (!leads(c)) return SEAM_OK;
-  bytes = HEADROOM + GREATER(bytes, most_carried(c));
+  bytes = HEADROOM + GREATER(bytes, most_in_first_step(c));
   TRY(scratch_reserve(&c->values, bytes));
   return scratch_reserve(&c->incoming, bytes);
 }
@@ -47,7 +47,7 @@ static size_t segment_limit(const collectives *c, const collective_call *k) {
   /* Two nodes have so few steps that staying in cache is worth more. */
   if (k->works.kind == ALLREDUCE) return c->leaders.levels == 1 ? SEGMENT_BYTES / 2 : SEGMENT_BYTES;
   const int share = LESSER(SEGMENT_BYTES / c->team->size, PAYLOAD_BYTES / c->leaders.widest);
-  return (size_t)GREATER(share / GRAIN, 1) * GRAIN;
+  return (size_t)GREATER(share / CUT_ALIGNMENT, 1) * CUT_ALIGNMENT;
 }
 
 static void cut_segment(const collectives *c, collective_call *k, size_t bytes) {
@@ -260,7 +260,7 @@ static seam_status first_segment(collectives *c, collective_call *k) {
 
 /* Makes room as a call starts, so that no later phase can fail on one rank alone. */
 static seam_status reserve(collectives *c, collective_call *k) {
-  if (!leads(c) || on_one_node(c) || is_carried(c, k)) return SEAM_OK;
+  if (!leads(c) || on_one_node(c) || fits_first_step(c, k)) return SEAM_OK;
   if (k->works.kind != ALLREDUCE && !c->cell_of_rank) TRY(ALLOCATE(c->cell_of_rank, c->team->size));
   cut_segment(c, k, GREATER(LESSER(k->works.bytes, segment_limit(c, k)), sizeof(int)));
   return reserve_leader(c, k->ncells * k->cell_bytes);
@@ -272,7 +272,7 @@ static seam_status take_outcome(collectives *c, collective_call *k) {
   const node_slot *outcome = posted_slot(&c->node, 0);
   read_sender(k, &outcome->header);
   if (has_failed(k)) return SEAM_OK;
-  if (is_carried(c, k) && outcome->header.sender.payload_kind == PAYLOAD_VALUES) {
+  if (fits_first_step(c, k) && outcome->header.sender.payload_kind == PAYLOAD_VALUES) {
     works_unpack(&k->works, k->range, 0, leads(c) ? values_of(c) : outcome->payload);
     return SEAM_OK;
   }
@@ -310,7 +310,7 @@ static seam_status send_first_step(collectives *c, collective_call *k) {
   own->length = (uint32_t)(sizeof *own + write_header(c, k, own, PAYLOAD_VALUES, k->range.to));
   k->next = take_first_step;
   return leaders_start_slots(&c->leaders, t->send.to ? own : NULL, t->receive.to ? other : NULL,
-                             sizeof *own + most_carried(c));
+                             sizeof *own + most_in_first_step(c));
 }
 
 static seam_status lead_first_step(collectives *c, collective_call *k) {
@@ -328,10 +328,10 @@ static seam_status lead_first_step(collectives *c, collective_call *k) {
 
 seam_status start_through_leaders(collectives *c, collective_call *k) {
   if (!has_failed(k)) fail_here(c, k, reserve(c, k));
-  const bool carries =
-      !has_failed(k) && k->path->first_payload == PAYLOAD_VALUES && is_carried(c, k);
-  k->range = (interval){0, carries ? k->works.bytes : 0};
-  if (carries)
+  const bool has_values =
+      !has_failed(k) && k->path->first_payload == PAYLOAD_VALUES && fits_first_step(c, k);
+  k->range = (interval){0, has_values ? k->works.bytes : 0};
+  if (has_values)
     works_pack(&k->works, k->range, 0,
                c->node.size > 1 ? next_slot(&c->node)->payload : values_of(c));
   return post_as(c, k, TO_LEADER, k->path->first_payload, k->range.to, lead_first_step);

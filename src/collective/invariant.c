@@ -84,7 +84,7 @@ enum { LEAST_SHARED_BYTES = 8192 };
 static size_t share_bytes(const collectives *c, const work_list *list) {
   return list->kind == REDUCE_SCATTER
              ? list->bytes
-             : slice_bytes((interval){0, list->bytes}, c->team->size, GRAIN);
+             : slice_bytes((interval){0, list->bytes}, c->team->size, CUT_ALIGNMENT);
 }
 
 /* In the scratch: all ranks' shares of this rank's input, then all ranks' terms of its own share.

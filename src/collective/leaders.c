@@ -70,10 +70,10 @@ static interval cut(const leaders *l, int level, bool by_ranks, interval *kept) 
 }
 
 /* Within a pair, the second node sends first and receives last. */
-static void add_pair_step(leaders *l, bool outward, interval cells, bool folds) {
+static void add_pair_step(leaders *l, bool is_first_step, interval cells, bool folds) {
   if (!l->pair.ranks) return;
   *l->end = (butterfly_step){.partner = &l->pair, .folds = folds};
-  *(outward == is_second(l) ? &l->end->send : &l->end->receive) = cells;
+  *(is_first_step == is_second(l) ? &l->end->send : &l->end->receive) = cells;
   l->end++;
 }
 
@@ -100,7 +100,7 @@ void leaders_plan(leaders *l, butterfly_pattern pattern, size_t ncells) {
 /* ---- Set-up ---- */
 
 /* Exchanges ranks and counts with the leader `index`. */
-static seam_status meet(leaders *l, const team *t, int index, int ranks, partner *p) {
+static seam_status introduce(leaders *l, const team *t, int index, int ranks, partner *p) {
   const partner self = {l->index, t->rank, ranks};
   l->now = l->steps;
   l->now->partner = &(partner){.index = index};
@@ -115,17 +115,17 @@ static seam_status find_partners(leaders *l, const node_buffer *b) {
   const int pairs = l->count - (1 << l->levels);
   MPI_Comm_rank(l->comm, &l->index);
   const bool paired = l->index < 2 * pairs;
-  if (paired) TRY(meet(l, t, l->index ^ 1, b->size, &l->pair));
+  if (paired) TRY(introduce(l, t, l->index ^ 1, b->size, &l->pair));
   const int place = paired ? l->index / 2 : l->index - pairs;
   int ranks = b->size + l->pair.ranks, first = 0;
   for (int i = is_second(l) ? -1 : l->levels - 1; i >= 0; i--) {
     const int other = place ^ 1 << i;
-    TRY(meet(l, t, other + LESSER(other, pairs), ranks, &l->partners[i]));
+    TRY(introduce(l, t, other + LESSER(other, pairs), ranks, &l->partners[i]));
     ranks += l->partners[i].ranks;
     if (other < place) first += l->partners[i].ranks;
   }
   partner told = {0};
-  if (paired) TRY(meet(l, t, l->index ^ 1, first + b->size, &told));
+  if (paired) TRY(introduce(l, t, l->index ^ 1, first + b->size, &told));
   if (is_second(l)) first = told.ranks;
   l->own = (interval){(size_t)first, (size_t)(first + b->size)};
   return SEAM_OK;

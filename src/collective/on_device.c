@@ -90,7 +90,8 @@ static seam_status check_host_path(const gpu_path *g, const collective_call *k,
 
 /* A work's copy is in place. */
 static size_t copy_bytes(const bound_work *w) {
-  return w->given.space == SEAM_DEVICE ? round_up(GREATER(w->in_bytes, w->out_bytes), GRAIN) : 0;
+  return w->given.space == SEAM_DEVICE ? round_up(GREATER(w->in_bytes, w->out_bytes), CUT_ALIGNMENT)
+                                       : 0;
 }
 
 /* Under the lock. */

@@ -13,8 +13,8 @@ seam_status copy_within_node(collectives *c, collective_call *k) {
 
 /* A reduce-scatter's slot has a part for each rank. */
 static size_t range_limit(const collectives *c, const collective_call *k) {
-  if (k->works.kind != REDUCE_SCATTER || k->works.bytes <= GRAIN) return PAYLOAD_BYTES;
-  return PAYLOAD_BYTES / (size_t)c->node.size / GRAIN * GRAIN;
+  if (k->works.kind != REDUCE_SCATTER || k->works.bytes <= CUT_ALIGNMENT) return PAYLOAD_BYTES;
+  return PAYLOAD_BYTES / (size_t)c->node.size / CUT_ALIGNMENT * CUT_ALIGNMENT;
 }
 
 static size_t part_of(const collective_call *k, int index) {
@@ -136,7 +136,8 @@ __attribute__((flatten)) static seam_status take_first_step(collectives *c, coll
   if (count_payloads(c, PAYLOAD_VALUES) == c->node.size) return take_inputs(c, k);
   k->range = (interval){0, 0};
   if (count_payloads(c, PAYLOAD_WINDOWS) == c->node.size) return run_in_windows(c, k);
-  /* Ranks that hoped for the kernel must bring their works down first, which may fail. */
+  /* Ranks whose works are on a GPU must copy them to the host, which may fail, so all start again.
+   */
   if (count_payloads(c, PAYLOAD_GPU) == 0) return copy_within_node(c, k);
   k->next = start_within_node;
   return SEAM_OK;

@@ -1,8 +1,8 @@
 /* Checks a call's works, which are its seam_work arguments, and lays them end to end in one packed
  * sequence of bytes.
  *
- * Each work is aligned to its values, so that the sequence may be cut at any multiple of GRAIN,
- * wherever the works end. Narrow floats that are to be folded are f32 there. */
+ * Each work is aligned to its values, so that the sequence may be cut at any multiple of
+ * CUT_ALIGNMENT, wherever the works end. Narrow floats that are to be folded are f32 there. */
 #ifndef SEAM_COLLECTIVE_WORKS_H
 #define SEAM_COLLECTIVE_WORKS_H
 
@@ -10,7 +10,7 @@
 #include "device/collective.h"
 #include "kernel/arrays.h"
 
-enum { GRAIN = 16 };
+enum { CUT_ALIGNMENT = 16 };
 
 /* Kinds of signature that follow those of collective_kind. Both run as all-reduces. */
 enum { INNER_PRODUCT = REDUCE_SCATTER + 1, CONTEXT_CALL };

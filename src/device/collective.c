@@ -27,7 +27,7 @@ size_t collective_mailbox_bytes(int ranks) {
 
 static volatile gpu_report *report_of(const collective_kernel *k) { return (void *)k->report.host; }
 
-/* The first check takes turns between two protocols, of one and two steps, and steps take turns
+/* The first check alternates between two protocols, of one and two steps, and steps alternate
  * between two sets of slots. So it reuses every slot, which is when a stale cache line shows. */
 enum { TEST_CALLS = 8 };
 

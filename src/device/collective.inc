@@ -7,7 +7,7 @@
 
 #include "device/collective_link.inc"
 
-enum { CELL_GRAINS = CELL_BYTES / GRAIN_BYTES };
+enum { CELL_VECTORS = CELL_BYTES / VECTOR_BYTES };
 
 /* A block's call, and the cells of it that are under way. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
   u32 count;
 } chunk;
 
-/* A thread's grain of a cell. It has no bytes beyond the work's end. */
+/* A thread's vector of a cell. It has no bytes beyond the work's end. */
 typedef struct {
   gpu_work work;
   u32 index; /* of the work */
@@ -38,9 +38,9 @@ INLINE piece piece_of(const chunk *k, u32 j) {
       high = middle;
   }
   piece p = {k->works[low], low};
-  p.offset = (k->first + j - p.work.first_cell) * CELL_BYTES + THREAD % CELL_GRAINS * GRAIN_BYTES;
-  p.bytes = p.offset < p.work.bytes ? (u32)LESSER(p.work.bytes - p.offset, (u64)GRAIN_BYTES) : 0;
-  p.place = (k->sliced ? j / k->link.ranks : j) * CELL_GRAINS + THREAD % CELL_GRAINS;
+  p.offset = (k->first + j - p.work.first_cell) * CELL_BYTES + THREAD % CELL_VECTORS * VECTOR_BYTES;
+  p.bytes = p.offset < p.work.bytes ? (u32)LESSER(p.work.bytes - p.offset, (u64)VECTOR_BYTES) : 0;
+  p.place = (k->sliced ? j / k->link.ranks : j) * CELL_VECTORS + THREAD % CELL_VECTORS;
   return p;
 }
 
@@ -54,14 +54,14 @@ INLINE gpu_arrays arrays_of(const chunk *k, const piece *p, u32 rank) {
 /* The widest access that suits all of a piece. */
 INLINE u32 unit_of(const char *at, u32 bytes) {
   const u32 both = (u32)(u64)at | bytes;
-  return both % GRAIN_BYTES == 0 ? GRAIN_BYTES : both % 8 == 0 ? 8 : both % 4 == 0 ? 4 : 1;
+  return both % VECTOR_BYTES == 0 ? VECTOR_BYTES : both % 8 == 0 ? 8 : both % 4 == 0 ? 4 : 1;
 }
 
-INLINE grain load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
+INLINE vector load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
   const char *at = k->link.mailbox + (arrays_of(k, p, rank).in + block * p->work.bytes + p->offset);
   const u32 unit = unit_of(at, p->bytes);
-  if (unit == GRAIN_BYTES) return *(const grain *)at;
-  grain g = {0, 0};
+  if (unit == VECTOR_BYTES) return *(const vector *)at;
+  vector g = {0, 0};
   for (u32 j = 0; j * unit < p->bytes; j++)
     set_bits(&g, j, unit,
              unit == 8   ? ((const u64 *)at)[j]
@@ -70,11 +70,11 @@ INLINE grain load_input(const chunk *k, const piece *p, u32 rank, u32 block) {
   return g;
 }
 
-INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, grain g) {
+INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, vector g) {
   char *at = k->link.mailbox + (arrays_of(k, p, rank).out + block * p->work.bytes + p->offset);
   const u32 unit = unit_of(at, p->bytes);
-  if (unit == GRAIN_BYTES) {
-    *(grain *)at = g;
+  if (unit == VECTOR_BYTES) {
+    *(vector *)at = g;
     return;
   }
   for (u32 j = 0; j * unit < p->bytes; j++) {
@@ -88,24 +88,24 @@ INLINE void store_output(const chunk *k, const piece *p, u32 rank, u32 block, gr
 }
 
 /* What a rank contributes to this one's result. */
-INLINE grain term_of(const chunk *k, const piece *p, u32 rank) {
+INLINE vector term_of(const chunk *k, const piece *p, u32 rank) {
   if (!k->in_windows && rank != k->link.rank) return receive(&k->link, rank, p->place, p->bytes);
   return load_input(k, p, rank, k->kind == REDUCE_SCATTER ? k->link.rank : 0);
 }
 
-/* ---- Folding a grain of every rank ---- */
+/* ---- Folding a vector of every rank ---- */
 
-template <typename lane> union grain_of {
-  grain whole;
-  lane at[GRAIN_BYTES / sizeof(lane)];
+template <typename lane> union vector_of {
+  vector whole;
+  lane at[VECTOR_BYTES / sizeof(lane)];
 };
 
-#define FOR_EACH_VALUE(j, g) UNROLLED for (u32 j = 0; j < GRAIN_BYTES / sizeof *(g).at; j++)
+#define FOR_EACH_VALUE(j, g) UNROLLED for (u32 j = 0; j < VECTOR_BYTES / sizeof *(g).at; j++)
 
-INLINE grain combine_grains(const gpu_work *w, grain a, grain b) {
+INLINE vector combine_vectors(const gpu_work *w, vector a, vector b) {
 #define COMBINE(number, lane)                                                                      \
   case number: {                                                                                   \
-    grain_of<lane> x = {a}, y = {b};                                                               \
+    vector_of<lane> x = {a}, y = {b};                                                              \
     FOR_EACH_VALUE(j, x) x.at[j] = combine_##lane(w->op, x.at[j], y.at[j]);                        \
     return x.whole;                                                                                \
   }
@@ -113,37 +113,37 @@ INLINE grain combine_grains(const gpu_work *w, grain a, grain b) {
   return b;
 }
 
-template <typename real> INLINE grain divide(grain sum, u32 divisor) {
-  grain_of<real> x = {sum};
+template <typename real> INLINE vector divide(vector sum, u32 divisor) {
+  vector_of<real> x = {sum};
   FOR_EACH_VALUE(j, x) x.at[j] /= (real)divisor;
   return x.whole;
 }
 
-INLINE grain fold_lanes(const chunk *k, const piece *p) {
+INLINE vector fold_lanes(const chunk *k, const piece *p) {
   const u32 ranks = k->link.ranks;
-  grain result = {0, 0};
+  vector result = {0, 0};
   for (u32 rank = 0; rank < ranks; rank++) {
-    const grain term = term_of(k, p, rank);
-    result = rank ? combine_grains(&p->work, result, term) : term;
+    const vector term = term_of(k, p, rank);
+    result = rank ? combine_vectors(&p->work, result, term) : term;
   }
   if (p->work.op != SEAM_MEAN || ranks == 1) return result;
   return p->work.size == sizeof(f64) ? divide<f64>(result, ranks) : divide<f32>(result, ranks);
 }
 
-INLINE grain fold_narrow(const chunk *k, const piece *p) {
+INLINE vector fold_narrow(const chunk *k, const piece *p) {
   const narrow_format format = format_of(p->work.storage);
   const u32 ranks = k->link.ranks, size = p->work.size;
-  f32 wide[GRAIN_BYTES];
+  f32 wide[VECTOR_BYTES];
   for (u32 rank = 0; rank < ranks; rank++) {
-    const grain term = term_of(k, p, rank);
-    UNROLLED for (u32 j = 0; j < GRAIN_BYTES; j++) {
+    const vector term = term_of(k, p, rank);
+    UNROLLED for (u32 j = 0; j < VECTOR_BYTES; j++) {
       if (j * size >= p->bytes) continue;
       const f32 value = widen(format, (u32)bits_at(term, j, size));
       wide[j] = rank ? combine_f32(p->work.op, wide[j], value) : value;
     }
   }
-  grain result = {0, 0};
-  UNROLLED for (u32 j = 0; j < GRAIN_BYTES; j++) {
+  vector result = {0, 0};
+  UNROLLED for (u32 j = 0; j < VECTOR_BYTES; j++) {
     if (j * size >= p->bytes) continue;
     if (p->work.op == SEAM_MEAN && ranks > 1) wide[j] /= (f32)ranks;
     set_bits(&result, j, size, round_to_narrow(format, wide[j]));
@@ -151,9 +151,9 @@ INLINE grain fold_narrow(const chunk *k, const piece *p) {
   return result;
 }
 
-/* One value of every rank's grain. */
+/* One value of every rank's vector. */
 typedef struct {
-  const grain *terms;
+  const vector *terms;
   const gpu_work *work;
   u32 value, count;
 } side;
@@ -179,10 +179,10 @@ INLINE u64 invariant_bits(side all) {
 }
 
 /* Two terms commute, so their plain sum is invariant. */
-INLINE grain fold(const chunk *k, const piece *p) {
+INLINE vector fold(const chunk *k, const piece *p) {
   if (p->work.op != SEAM_SUM_INVARIANT || k->link.ranks <= 2)
     return p->work.storage ? fold_narrow(k, p) : fold_lanes(k, p);
-  grain result = {0, 0}, terms[MOST_GPU_RANKS];
+  vector result = {0, 0}, terms[MOST_GPU_RANKS];
   for (u32 rank = 0; rank < k->link.ranks; rank++) terms[rank] = term_of(k, p, rank);
   for (u32 j = 0; j * p->work.size < p->bytes; j++)
     set_bits(&result, j, p->work.size, invariant_bits(side{terms, &p->work, j, k->link.ranks}));
@@ -192,8 +192,8 @@ INLINE grain fold(const chunk *k, const piece *p) {
 /* ---- A chunk's phases. Each visits every `stride`-th cell from the `start`-th. ---- */
 
 #define FOR_EACH_PIECE(p, j, k, start, stride)                                                     \
-  for (u32 j = (start) + THREAD / CELL_GRAINS * (stride); j < (k)->count;                          \
-       j += BLOCK_THREADS / CELL_GRAINS * (stride))                                                \
+  for (u32 j = (start) + THREAD / CELL_VECTORS * (stride); j < (k)->count;                         \
+       j += BLOCK_THREADS / CELL_VECTORS * (stride))                                               \
     if (const piece p = piece_of(k, j); p.bytes)
 
 INLINE void send_inputs(const chunk *k) {
@@ -211,7 +211,7 @@ INLINE void send_inputs(const chunk *k) {
 INLINE void gather_blocks(const chunk *k) {
   const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, 0, 1) {
-    const grain own = load_input(k, &p, c->rank, 0);
+    const vector own = load_input(k, &p, c->rank, 0);
     store_output(k, &p, c->rank, c->rank, own);
     FOR_EACH_PEER(peer, c) {
       if (k->in_windows)
@@ -225,7 +225,7 @@ INLINE void gather_blocks(const chunk *k) {
 INLINE void fold_share(const chunk *k) {
   const block_link *c = &k->link;
   FOR_EACH_PIECE(p, j, k, k->sliced ? c->rank : 0, k->sliced ? c->ranks : 1) {
-    const grain result = fold(k, &p);
+    const vector result = fold(k, &p);
     store_output(k, &p, c->rank, 0, result);
     if (!k->sliced) continue;
     FOR_EACH_PEER(peer, c) {

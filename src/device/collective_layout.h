@@ -1,11 +1,11 @@
 /* What the host and the collective kernel agree on; both include this.
  *
  * Each work is cut into cells, of which the last may be short, and the cells of all works are
- * numbered in one sequence. A thread moves one grain of a cell, which holds whole values. */
+ * numbered in one sequence. A thread moves one vector of a cell, which holds whole values. */
 #ifndef SEAM_DEVICE_COLLECTIVE_LAYOUT_H
 #define SEAM_DEVICE_COLLECTIVE_LAYOUT_H
 
-enum { CELL_BYTES = 1024, GRAIN_BYTES = 16, MOST_GPU_RANKS = 64, MOST_KERNEL_BLOCKS = 32 };
+enum { CELL_BYTES = 1024, VECTOR_BYTES = 16, MOST_GPU_RANKS = 64, MOST_KERNEL_BLOCKS = 32 };
 
 typedef enum { ALLREDUCE = 1, ALLGATHER, REDUCE_SCATTER } collective_kind;
 

@@ -5,18 +5,18 @@
  * so nothing needs an acknowledgement. The count of steps lives in the mailbox, where a graph's
  * replay finds it. */
 
-typedef struct __attribute__((aligned(GRAIN_BYTES))) {
+typedef struct __attribute__((aligned(VECTOR_BYTES))) {
   u64 low, high;
-} grain;
+} vector;
 
 /* The j-th value of `size` bytes, up to 8. */
-INLINE u64 bits_at(grain g, u32 j, u32 size) {
+INLINE u64 bits_at(vector g, u32 j, u32 size) {
   const u32 at = j * size;
   return (at < 8 ? g.low : g.high) >> at % 8 * 8 & ~(u64)0 >> (64 - 8 * size);
 }
 
-/* Where the grain is still zero. */
-INLINE void set_bits(grain *g, u32 j, u32 size, u64 bits) {
+/* Where the vector is still zero. */
+INLINE void set_bits(vector *g, u32 j, u32 size, u64 bits) {
   const u32 at = j * size;
   g->low |= at < 8 ? bits << at % 8 * 8 : 0;
   g->high |= at < 8 ? 0 : bits << at % 8 * 8;
@@ -49,8 +49,8 @@ INLINE u64 *flagged_slot(const block_link *c, u32 rank, u64 step, u32 sender) {
                  (step % 2 * c->ranks + sender) * FLAGGED_SLOT_BYTES);
 }
 
-INLINE grain *plain_slot(const block_link *c, u32 rank, u64 step, u32 sender) {
-  return (grain *)((char *)flagged_slot(c, rank, 0, 2 * c->ranks) +
+INLINE vector *plain_slot(const block_link *c, u32 rank, u64 step, u32 sender) {
+  return (vector *)((char *)flagged_slot(c, rank, 0, 2 * c->ranks) +
                    (step % 2 * c->ranks + sender) * plain_cells(c->ranks) * CELL_BYTES);
 }
 
@@ -79,29 +79,29 @@ INLINE bool may_wait(const block_link *c, spin *p, u32 peer) {
 /* ---- Data. A flagged word has 4 bytes of it and an epoch, so it needs no fence. ---- */
 
 /* Few, so that every program wraps them often and a fault there cannot hide. 0 is no epoch. */
-enum { EPOCHS = 256, GRAIN_WORDS = GRAIN_BYTES / 4 };
+enum { EPOCHS = 256, VECTOR_WORDS = VECTOR_BYTES / 4 };
 
 INLINE u64 epoch_of(u64 step) { return step % EPOCHS + 1; }
 
-/* For the coming step. `place` counts grains in the slot. */
-INLINE void send(const block_link *c, u32 peer, u32 place, grain g, u32 bytes) {
+/* For the coming step. `place` counts vectors in the slot. */
+INLINE void send(const block_link *c, u32 peer, u32 place, vector g, u32 bytes) {
   const u64 step = c->steps + 1;
   if (!c->flagged) {
     plain_slot(c, peer, step, c->rank)[place] = g;
     return;
   }
-  u64 *words = flagged_slot(c, peer, step, c->rank) + place * GRAIN_WORDS;
+  u64 *words = flagged_slot(c, peer, step, c->rank) + place * VECTOR_WORDS;
   for (u32 j = 0; 4 * j < bytes; j++) PUBLISH(words + j, epoch_of(step) << 32 | bits_at(g, j, 4));
 }
 
 /* From the last step. After a failure it gives anything. */
-INLINE grain receive(const block_link *c, u32 peer, u32 place, u32 bytes) {
+INLINE vector receive(const block_link *c, u32 peer, u32 place, u32 bytes) {
   if (!c->flagged) return plain_slot(c, c->rank, c->steps, peer)[place];
-  const u64 *words = flagged_slot(c, c->rank, c->steps, peer) + place * GRAIN_WORDS;
+  const u64 *words = flagged_slot(c, c->rank, c->steps, peer) + place * VECTOR_WORDS;
   for (spin p = {c->limit};;) {
-    grain g = {0, 0};
+    vector g = {0, 0};
     bool whole = true;
-    UNROLLED for (u32 j = 0; j < GRAIN_WORDS; j++) {
+    UNROLLED for (u32 j = 0; j < VECTOR_WORDS; j++) {
       if (4 * j >= bytes) continue;
       const u64 word = peek(words + j);
       whole &= word >> 32 == epoch_of(c->steps);

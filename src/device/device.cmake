@@ -18,7 +18,7 @@ endfunction()
 
 function(seam_add_devices target)
   set(embedded "")
-  foreach(name prelude fold sum collective dot moves slot_steps slots tick)
+  foreach(name prelude fold sum collective dot moves slot_steps slots heartbeat)
     seam_read_kernel_source(device/${name}.inc text)
     string(HEX "${text}" hex)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

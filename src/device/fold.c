@@ -41,7 +41,7 @@ char *source_of_fold(fold_variant v) {
   const char *traits = v.lane == LANE_NARROW ? "#define REAL\n#define OWN_STORAGE\n"
                        : v.lane == LANE_F64 || v.lane == LANE_F32 ? "#define REAL\n"
                                                                   : "";
-  return source_format("%s#define CHOSEN_LANE %s\n%s%s%s", v.may_swap ? slot_steps_text : "",
+  return source_format("%s#define CHOSEN_LANE %s\n%s%s%s", v.may_signal ? slot_steps_text : "",
                        lane_table[v.lane].name, operations[v.kind], traits, fold_text);
 }
 
@@ -50,11 +50,11 @@ static fold_variant choose_variant(const fold_batch *b, const device_field *f) {
   const fold_kind kind = fold_kind_of(f->lane, f->op);
   const bool lean =
       kind == FOLD_SUM && b->map.in_place && (uint64_t)b->map.nslices * f->width <= SEAM_MAX_BLOCKS;
-  return (fold_variant){f->lane, lean ? FOLD_SUM_IN_PLACE : kind, b->may_swap};
+  return (fold_variant){f->lane, lean ? FOLD_SUM_IN_PLACE : kind, b->may_signal};
 }
 
 static seam_status find_fold(device *d, fold_variant v, void **program) {
-  _Atomic(void *) *known = &d->folds[v.lane][v.kind][v.may_swap];
+  _Atomic(void *) *known = &d->folds[v.lane][v.kind][v.may_signal];
   if ((*program = *known)) return SEAM_OK;
   char *source = source_of_fold(v);
   const seam_status status = device_own_program(d, source, program);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
   lane_type lane;
   fold_kind kind;
-  bool may_swap; /* it can end by swapping slots with the peers, on CUDA and HIP */
+  bool may_signal; /* it can end by signalling and awaiting the peers, on CUDA and HIP */
 } fold_variant;
 
 /* The kind that runs an operation on any slices. */
@@ -36,8 +36,8 @@ typedef struct {
   device *device;
   void *stream;
   device_map map;
-  bool may_swap; /* its kernels must be able to end by swapping slots */
-  void *program; /* of the pending launch, which these describe: */
+  bool may_signal; /* its kernels must be able to end by signalling and awaiting the peers */
+  void *program;   /* of the pending launch, which these describe: */
   int nfields;
   void *memory[MOST_KERNEL_MEMORY];
   fold_launch launch;

@@ -1,5 +1,5 @@
 /* The fold kernel of the type LANE, for any slices. With FIXED_OP it has that one operation and no
- * scan. If it follows slot_steps.inc, it can end by swapping slots with the peers. */
+ * scan. If it follows slot_steps.inc, it can end by signalling and awaiting the peers. */
 #include "device/arithmetic.inc"
 #include "device/slice.inc"
 #include "device/slots.h"
@@ -108,7 +108,8 @@ INLINE void run_group(int op, u32 mode, u32 divisor, side from, side to) {
 }
 
 /* The sides come with what a launch says of them. This adds what the slice does. */
-INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p, side from, side to) {
+INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p, side from,
+                      side to) {
   GLOBAL const u32 *head = map + s.pattern;
   from.shape = to.shape = s.shape;
   from.base = s.source_base;
@@ -128,7 +129,7 @@ INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p
   }
 }
 
-#if defined(SWAPS_SLOTS) && defined(__CUDA_ARCH__)
+#if defined(SIGNALS_PEERS) && defined(__CUDA_ARCH__)
 #undef SEAM_BOUNDS
 #define SEAM_BOUNDS BLOCK_THREADS, 3 /* or ptxas spills a little, to fit a fourth block */
 #endif
@@ -153,8 +154,8 @@ FOLD_KERNEL {
     from.wire_offset = to.wire_offset = f.wire_offset;
     run_slice((GLOBAL const u32 *)m0, *s, f, p, from, to);
   }
-#ifdef SWAPS_SLOTS
-  if (launch.swapped_links)
-    swap_after_last_block(m2, launch.swapped_links, launch.blocks, launch.timeout, m3);
+#ifdef SIGNALS_PEERS
+  if (launch.signalled_links)
+    signal_and_await_all(m2, launch.signalled_links, launch.blocks, launch.timeout, m3);
 #endif
 }

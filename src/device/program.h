@@ -6,7 +6,7 @@
 
 /* The .inc files of these names, with what they include, as the build embeds them. */
 extern const char prelude_text[], fold_text[], sum_text[], collective_text[], dot_text[],
-    moves_text[], slots_text[], slot_steps_text[], tick_text[];
+    moves_text[], slots_text[], slot_steps_text[], heartbeat_text[];
 
 /* Each compiles a kernel, or takes it from the cache, on first use. Seam's own kernels also see its
  * types and operations; a NULL text there stands for lack of memory. */

@@ -67,7 +67,7 @@ typedef struct {
   uint32_t first_slice, nslices, blocks;
   uint32_t entry_bytes;               /* of all fields in a message */
   uint32_t reads_slots, writes_slots; /* the messages that fit them are there */
-  uint32_t swapped_links;             /* if not 0, the last block signals and awaits them all */
+  uint32_t signalled_links;           /* if not 0, the last block signals and awaits them all */
 } fold_launch;
 
 #endif

@@ -32,7 +32,8 @@ typedef struct {
 } position;
 
 /* Neighbouring threads take neighbouring lanes, then neighbouring groups. Planes come last. */
-INLINE position position_of(uint32_t block, uint32_t index, uint32_t lane_threads, uint32_t chunks) {
+INLINE position position_of(uint32_t block, uint32_t index, uint32_t lane_threads,
+                            uint32_t chunks) {
   position p = {0, block, 0, 0, 0};
   if (lane_threads > 1) {
     const uint32_t member = block % lane_threads * BLOCK_THREADS + index;

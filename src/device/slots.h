@@ -1,8 +1,9 @@
 /* A mailbox's slots as kernels find them; the host and the kernels both include this.
  *
  * A rank has two slots for each peer that can reach it, which that peer fills in turn. Nobody
- * acknowledges: a rank that has signalled one call has read the call before. The turn is kept on
- * the device, so that a graph can be replayed. Every place is a distance from the table of links.
+ * acknowledges: a rank that has signalled one call has read the call before. Which is next is kept
+ * on the device, so that a graph can be replayed. Every place is a distance from the table of
+ * links.
  */
 #ifndef SEAM_DEVICE_SLOTS_H
 #define SEAM_DEVICE_SLOTS_H
@@ -34,8 +35,8 @@ enum { SLOTS_STEP, SLOTS_LINKS, SLOTS_TIMEOUT, SLOTS_OFFSET, SLOTS_WORDS, SLOTS_
 enum { SLOTS_MASK = 8, MOST_LINKS = 512 };
 enum {
   STEP_SIGNAL = 1, /* tells the peers that their slots are filled */
-  STEP_AWAIT = 2,  /* waits for theirs, and turns to the next slots; may go with the first */
-  STEP_TURN = 4,   /* only turns, where something else has waited */
+  STEP_AWAIT = 2,  /* waits for theirs, and flips to the next slots; may go with the first */
+  STEP_FLIP = 4,   /* only flips, where something else has waited */
   STEP_FILL = 8,   /* copies one message from m1 into its slot; SLOTS_LINKS is its link */
   STEP_EMPTY = 16  /* the reverse */
 };

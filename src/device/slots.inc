@@ -1,5 +1,5 @@
-/* The slot kernel. m0 is the table of links. In a wait, m1 is the error word, and m2 may be a word that
- * is to get the epoch. */
+/* The slot kernel. m0 is the table of links. In a wait, m1 is the error word, and m2 may be a
+ * word that is to get the epoch. */
 #include "device/slot_steps.inc"
 
 KERNEL {
@@ -20,7 +20,7 @@ KERNEL {
     if (TAKES_PART(i)) signal_link(m0, links + i);
   for (uint32_t i = THREAD; i < count; i += BLOCK_THREADS) {
     if (TAKES_PART(i) && step & STEP_AWAIT) await_link(m0, i, count, NUMBER(SLOTS_TIMEOUT), m1);
-    if (TAKES_PART(i) && step == STEP_TURN && !links[i].failed) turn_link(links + i);
+    if (TAKES_PART(i) && step == STEP_FLIP && !links[i].failed) flip_link(links + i);
   }
   if (m2 && THREAD == 0) PUBLISH(m2, NUMBER(SLOTS_OFFSET));
 }

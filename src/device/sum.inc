@@ -1,5 +1,5 @@
 /* The kernel for the sum of a rank's own copies, in the type LANE: groups that have no sources.
- * It is bound by memory, so it needs few registers, to keep a GPU full, and many loads under way. */
+ * It is bound by memory, so it needs few registers, to fill a GPU, and many loads under way. */
 #include "device/slice.inc"
 
 typedef struct {

@@ -77,7 +77,7 @@ seam_status device_round_pass(const exchange_round *r, const device_pass *pass, 
   fold_batch_start(b, s->device, stream, pass->map);
   void *read = pass->from == PLACE_PACKED ? s->payloads.in.slots : NULL;
   void *written = pass->to == PLACE_PACKED ? s->payloads.out.slots : NULL;
-  b->may_swap = holds;
+  b->may_signal = holds;
   b->memory[MEMORY_SCRATCH] = s->space.handle;
   b->memory[MEMORY_LINKS] = read ? read : written;
   b->launch.scratch_offset = s->scratch;

@@ -56,16 +56,16 @@ TEST(a_warm_call_in_a_kernel_is_one_launch_and_nothing_else) {
   assert_launches(&l, 1);
   for (int way = 0; way < 3 * KINDS; way++) {
     const kind k = (kind)(way % KINDS);
-    const bool resident = way / KINDS == 2;
+    const bool in_windows = way / KINDS == 2;
     batch b = table_batch(k, k == ALLGATHER ? SEAM_REPLACE : SEAM_SUM,
                           way < KINDS ? 1 + way : 900 + way, false);
-    b.window = resident ? window : NULL;
+    b.window = in_windows ? window : NULL;
     prepare(&b, &l);
     stand_in_controls before = *controls();
     call(&b, &l, way % 2);
     /* All that is ever copied is the list of works, which names the peers' arrays in windows. */
     assert_int_equal(controls()->copied_bytes - before.copied_bytes,
-                     b.nworks * (40 + 16 * world_size * (resident && testing("cuda"))));
+                     b.nworks * (40 + 16 * world_size * (in_windows && testing("cuda"))));
     assert_int_equal(controls()->host_waits, before.host_waits);
     before = *controls();
     const int64_t allocations = seam_memory().calls;

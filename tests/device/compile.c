@@ -82,7 +82,7 @@ static seam_status compile_all(void) {
   REQUIRE(refused == (traits.lacks_f64 ? 3 : 0), "%d lane types were refused", refused);
   if (traits.lacks_f64) return SEAM_OK;
   const char *const others[] = {COPY_KERNEL, GATHER_KERNEL, SCATTER_KERNEL, FUSED_KERNEL(2048),
-                                moves_text,  slots_text,    tick_text};
+                                moves_text,  slots_text,    heartbeat_text};
   for (size_t i = 0; i < COUNT_OF(others); i++) TRY(compile(others[i]));
   TRY(compile_own(collective_text));
   return compile_own(dot_text);

@@ -129,7 +129,7 @@ TEST_ON(2, 2, a_plan_may_be_made_while_a_stream_is_late) {
   free_pattern(&p);
 }
 
-/* Rank 0 has offered its collective, but not launched it, when it waits for the exchange alone. */
+/* Rank 0 has posted its collective, but not launched it, when it waits for the exchange alone. */
 TEST_ON(2, 2, a_result_may_be_read_while_another_call_is_in_flight) {
   if (uses_mpi()) return; /* the exchange would not end until rank 1 waits */
   solver s = open_solver();

@@ -1,5 +1,5 @@
 /* A device channel as the pipeline sees it: its transfers, each with a gpu_transfer behind it, and
- * its own life. */
+ * its opening and ending. */
 #include "transport/gpu/channel.h"
 
 static gpu_channel *enter(channel *base) {
@@ -109,7 +109,7 @@ seam_status peer_streams_fork(device *d, const peer_streams *s, void *stream, vo
  * earlier transfer has yet to send. */
 static device_stream packing_stream(const gpu_queue *q, const device_payloads *payloads) {
   if (payloads && payloads->caller.capturing) return payloads->caller;
-  return (device_stream){queue_owes_peers(q) ? q->side_stream : q->main.stream, false};
+  return (device_stream){queue_has_unsent(q) ? q->side_stream : q->main.stream, false};
 }
 
 static seam_status acquire_locked(gpu_channel *c, transfer *x) {
@@ -130,8 +130,9 @@ static seam_status acquire_locked(gpu_channel *c, transfer *x) {
   if (!g->holds_packing) payloads->held = NULL;
   payloads->stream = g->stream.handle;
   payloads->streams = &c->streams;
-  payloads->out.memory = g->space.handle, payloads->out.apart = c->packs_apart;
-  payloads->in.memory = (char *)g->space.handle + g->space.bytes / 2,
+  payloads->out.memory = g->space.handle;
+  payloads->in.memory = (char *)g->space.handle + g->space.bytes / 2;
+  payloads->out.apart = c->packs_apart;
   payloads->in.apart = c->unpacks_apart;
   TRY(device_order(c->device, payloads->caller.handle, &g->packed, g->stream.handle));
   return g->packs_apart ? peer_streams_fork(c->device, &c->streams, g->stream.handle, &g->packed)
@@ -174,10 +175,10 @@ static seam_status test_locked(gpu_channel *c, transfer *x, bool *done) {
   const gpu_transfer *g = x->state;
   if (g->stage != DONE) TRY(queue_advance(c->queue));
   *done = g->stage == DONE;
-  const bool sound = g->error.status == SEAM_OK && !g->header.fault.found;
+  const bool is_well = g->error.status == SEAM_OK && !g->header.fault.found;
   for (int i = 0; i < c->npeers; i++) {
     const gpu_pair *p = &g->pairs[i];
-    x->pairs[i].done = *done || (sound && p->mpi.received);
+    x->pairs[i].done = *done || (is_well && p->mpi.received);
     if (g->on_host) x->pairs[i].in = g->space.mirror.host + p->in.at;
   }
   if (!*done) return SEAM_OK;
@@ -193,7 +194,7 @@ static seam_status test(channel *base, transfer *x, bool *done) {
 
 /* Peers may yet match the header of a call that is dropped, so it must pack. Whatever the caller
  * queues next must follow that. */
-static void let_go_of_caller(gpu_channel *c, gpu_transfer *g) {
+static void detach_from_caller(gpu_channel *c, gpu_transfer *g) {
   const device_payloads *p = g->payloads;
   if (p->held && g->stage != ACQUIRED && !p->unpacked) {
     if (g->holds_packing) transfer_note(g, transfer_pack_now(g));
@@ -212,7 +213,7 @@ static void release(channel *base, transfer *x) {
   if (is_for_host(c, x)) {
     channel_release(c->headers, x);
   } else if (g) {
-    if (g->payloads) let_go_of_caller(c, g);
+    if (g->payloads) detach_from_caller(c, g);
     g->released = true;
     c->pending -= g->stage == ACQUIRED;
     if (g->stage == ACQUIRED || g->stage == DONE) transfer_recycle(g);
@@ -316,7 +317,7 @@ static seam_status create(const gpu_transport *transport, team *t, const options
   return queue_join(c);
 }
 
-static seam_status swap_known_words(gpu_channel *c, transfer *x, int pass) {
+static seam_status exchange_known_words(gpu_channel *c, transfer *x, int pass) {
   const int me = c->team->rank;
   for (int i = 0; i < c->npeers; i++)
     x->pairs[i] =
@@ -338,7 +339,7 @@ static seam_status self_test(gpu_channel *c) {
   transfer x = {.signature.entry_bytes = sizeof(uint64_t), .npairs = c->npeers, .blocking = true};
   seam_status status = ALLOCATE(x.pairs, c->npeers);
   for (int pass = 0; pass < 4 && status == SEAM_OK; pass++) {
-    status = swap_known_words(c, &x, pass);
+    status = exchange_known_words(c, &x, pass);
     channel_release(&c->base, &x);
   }
   free(x.pairs);

@@ -34,7 +34,7 @@ typedef struct {
 /* One peer's share of a transfer. */
 typedef struct {
   gpu_payload out, in;
-  bool matched;
+  bool matched; /* the peer has made the same call */
   void *packed; /* an event, if the peers are packed apart */
   mpi_pair mpi;
 } gpu_pair;
@@ -44,16 +44,16 @@ typedef struct gpu_transfer {
   transfer header;           /* also holds the fault */
   device_payloads *payloads; /* NULL if the call has a host field, or once it is released */
   device_stream stream;
-  /* What is sent lies in the first half, and what is received in the second. The halves stay put,
-   * so the host may write the mirror's first while the last call's upload still reads its second.
-   */
+  /* What is sent lies in the first half, and what is received in the second. So the host may
+   * write the mirror's first half while the last call's upload still reads the second. */
   workspace space;
   size_t out_bytes, in_bytes;
   void *packed, *arrived; /* events */
   enum { ACQUIRED, QUEUED, HEADER_SENT, MOVING, DOWNLOADING, DONE } stage;
   int64_t header_sent_at;
-  bool on_host, packs_apart, is_packed, released;
-  bool owes_peers; /* it has yet to queue something that their devices wait for */
+  bool on_host; /* the call writes and reads the mirror, which is copied to and from the device */
+  bool packs_apart, is_packed, released;
+  bool unsent; /* it has yet to queue something that the peers' devices wait for */
   /* The transport's: */
   bool has_started;
   bool in_slots;      /* it is packed straight into the peers' mailboxes */
@@ -66,9 +66,9 @@ typedef struct gpu_transfer {
 typedef struct gpu_queue {
   progress_hook hook; /* its lock guards the transfers and their channels */
   list transfers;
-  size_t owing;         /* those with `owes_peers` */
+  size_t nunsent;       /* those that are `unsent` */
   waiting_kernels main; /* its stream packs and moves the payloads */
-  void *side_stream;    /* if the queue is shared: packs the transfers that must wait their turn */
+  void *side_stream;    /* if the queue is shared: packs the transfers behind an unsent one */
 } gpu_queue;
 
 typedef struct {
@@ -136,7 +136,8 @@ void queue_leave(gpu_channel *c);
 /* The rest need the lock. The first sends the transfer's header if it is the only one. */
 void queue_push(gpu_transfer *g);
 
-static inline bool queue_owes_peers(const gpu_queue *q) { return q->side_stream && q->owing > 0; }
+/* Only a shared queue keeps an order for them. */
+static inline bool queue_has_unsent(const gpu_queue *q) { return q->side_stream && q->nunsent > 0; }
 
 /* Goes as far as it can without waiting. A failure leaves the first transfer to be tried again. */
 seam_status queue_advance(gpu_queue *q);

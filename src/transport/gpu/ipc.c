@@ -30,7 +30,7 @@ static void disconnect(gpu_channel *c) {
   p->unmapped = true;
 }
 
-/* Once MPI has ended, nothing tells when the peers let go of the mailbox, so it stays. */
+/* Once MPI has ended, nothing tells when the peers have unmapped the mailbox, so it stays. */
 static void destroy(gpu_channel *c) {
   ipc_channel *p = (ipc_channel *)c;
   if (p->unmapped) ipc_free(c->device, &p->mailbox);

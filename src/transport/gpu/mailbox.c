@@ -133,7 +133,7 @@ seam_status mailbox_prepare(gpu_channel *c, gpu_transfer *g) {
   }
   TRY(vacate_slots(m));
   g->in_slots = uses_slots(c, g) && g->payloads && c->pending == 1 && !c->first_error &&
-                !queue_owes_peers(c->queue);
+                !queue_has_unsent(c->queue);
   if (!g->in_slots) return SEAM_OK;
   g->payloads->out.slots = m->table;
   g->holds_packing = g->payloads->held && !m->send && all_in_slots && !g->header.signature.split &&
@@ -165,19 +165,19 @@ seam_status mailbox_send(gpu_channel *c, gpu_transfer *g) {
 }
 
 /* One kernel packs, signals and waits. */
-static seam_status pack_and_swap(mailbox_channel *m, gpu_transfer *g) {
+static seam_status pack_and_signal(mailbox_channel *m, gpu_transfer *g) {
   fold_batch *b = g->payloads->held;
   g->holds_packing = false;
   if (b->nfields == 0) return mailbox_step(m, g, STEP_SIGNAL | STEP_AWAIT, NULL, 0);
   b->memory[MEMORY_ERROR] = m->error_word.handle;
-  b->launch.swapped_links = (uint32_t)m->base.npeers;
+  b->launch.signalled_links = (uint32_t)m->base.npeers;
   b->launch.timeout = m->base.timeout;
   return fold_batch_launch(b);
 }
 
-static seam_status swap_slots(mailbox_channel *m, gpu_transfer *g) {
+static seam_status send_and_await(mailbox_channel *m, gpu_transfer *g) {
   if (g->holds_packing) {
-    if (choose_served(m, g, true) == m->base.npeers) return pack_and_swap(m, g);
+    if (choose_served(m, g, true) == m->base.npeers) return pack_and_signal(m, g);
     TRY(transfer_pack_now(g));
   }
   const int served = choose_served(m, g, true);
@@ -192,7 +192,7 @@ static seam_status swap_slots(mailbox_channel *m, gpu_transfer *g) {
 bool mailbox_move(gpu_channel *c, gpu_transfer *g) {
   mailbox_channel *m = (mailbox_channel *)c;
   if (!uses_slots(c, g)) return move_by_mpi(c, g);
-  if (!g->has_started) transfer_note(g, swap_slots(m, g));
+  if (!g->has_started) transfer_note(g, send_and_await(m, g));
   g->has_started = true;
   if (!move_by_mpi(c, g)) return false;
   if (g->payloads && c->pending == 1) {

@@ -22,7 +22,7 @@ typedef struct mailbox_channel mailbox_channel;
 struct mailbox_channel {
   gpu_channel base;
   /* Set by a transport whose library moves the slots. Each peer then has a third, to send from. The
-   * first queues the sends, and the second the wait and the turn to the next slots. */
+   * first queues the sends, and the second the wait and the flip to the next slots. */
   void (*send)(mailbox_channel *m, const gpu_transfer *g);
   seam_status (*receive)(mailbox_channel *m, const gpu_transfer *g);
   uint64_t served[MOST_LINKS / 64]; /* a bit for each peer that takes part in the present step */

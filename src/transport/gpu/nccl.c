@@ -1,7 +1,8 @@
 /* The nccl transport: one group of sends and receives for each call, on a stream.
  *
- * A context has one communicator. NCCL's kernels wait for ever, so a tick before and after each
- * group shows a watchdog thread where the stream is, and it aborts a group that lasts too long. */
+ * A context has one communicator. NCCL's kernels wait for ever, so a heartbeat before and after
+ * each group shows a watchdog thread where the stream is, and it aborts a group that lasts too
+ * long. */
 #include "device/program.h"
 #include "transport/gpu/channel.h"
 #include "transport/gpu/nccl_api.h"
@@ -31,9 +32,9 @@ static module *library_for(const team *t) {
   return &libraries[team_device(t)->kind == &hip_device];
 }
 
-/* As device/tick.inc writes it. */
+/* As device/heartbeat.inc writes it. */
 typedef struct {
-  _Atomic uint64_t ticks;
+  _Atomic uint64_t beats;
   _Atomic uint64_t timeout;  /* of the group that is running, or 0 */
   _Atomic uint64_t finished; /* groups, without those in graphs */
 } position;
@@ -41,7 +42,7 @@ typedef struct {
 typedef struct nccl_context {
   const nccl_calls *calls;
   device_pool pool;
-  void *tick, *ticks; /* the kernel, and its count */
+  void *heartbeat, *beats; /* the kernel, and its count */
   device_memory shown;
   uint64_t queued;
   pthread_t watchdog;
@@ -68,9 +69,9 @@ static seam_status check(const nccl_context *n, int error, const char *action) {
 
 static seam_status look(const nccl_context *n, uint64_t *seen, int64_t *since) {
   const position *p = (const void *)n->shown.host;
-  const uint64_t ticks = p->ticks, timeout = p->timeout;
-  if (ticks != *seen || timeout == 0) *since = clock_now();
-  *seen = ticks;
+  const uint64_t beats = p->beats, timeout = p->timeout;
+  if (beats != *seen || timeout == 0) *since = clock_now();
+  *seen = beats;
   char time[OPTION_TEXT_SIZE];
   if (timeout && (uint64_t)(clock_now() - *since) > timeout)
     return FAIL(SEAM_ERR_TIMEOUT, "device_timeout: NCCL waited %s for a peer's device",
@@ -110,11 +111,11 @@ static seam_status health(gpu_channel *c) {
 
 /* ---- Calls ---- */
 
-static seam_status tick(nccl_context *n, const gpu_transfer *g, uint64_t timeout,
-                        uint64_t finished) {
+static seam_status heartbeat(nccl_context *n, const gpu_transfer *g, uint64_t timeout,
+                             uint64_t finished) {
   const seam_kernel k = {
-      .blocks = 1, .memory = {n->ticks, n->shown.handle}, .numbers = {timeout, finished}};
-  return device_launch(n->pool.device, g->stream.handle, n->tick, &k);
+      .blocks = 1, .memory = {n->beats, n->shown.handle}, .numbers = {timeout, finished}};
+  return device_launch(n->pool.device, g->stream.handle, n->heartbeat, &k);
 }
 
 /* Both ends skip an empty message. */
@@ -143,13 +144,13 @@ static bool move(gpu_channel *c, gpu_transfer *g) {
   if (n->queued - p->finished >= MOST_AHEAD && transfer_note(g, health(c)) &&
       transfer_note(g, c->device->ops->health(c->device)))
     return false;
-  transfer_note(g, tick(n, g, c->timeout, 0));
+  transfer_note(g, heartbeat(n, g, c->timeout, 0));
   pthread_mutex_lock(&n->lock);
   const seam_status status = queue_group(c, n, g);
   transfer_note(g, status);
   if (!error_keep(&n->error, status)) pthread_cond_signal(&n->wake);
   pthread_mutex_unlock(&n->lock);
-  transfer_note(g, tick(n, g, 0, g->stream.capturing ? 0 : ++n->queued));
+  transfer_note(g, heartbeat(n, g, 0, g->stream.capturing ? 0 : ++n->queued));
   return true;
 }
 
@@ -180,8 +181,8 @@ static seam_status create_context(const gpu_channel *c, nccl_context **made, ncc
   n->calls = library_for(c->team)->table;
   pthread_mutex_init(&n->lock, NULL);
   pthread_cond_init(&n->wake, NULL);
-  TRY(device_program(c->device, tick_text, &n->tick));
-  TRY(device_pool_take(&n->pool, sizeof(uint64_t), &(uint64_t){0}, &n->ticks));
+  TRY(device_program(c->device, heartbeat_text, &n->heartbeat));
+  TRY(device_pool_take(&n->pool, sizeof(uint64_t), &(uint64_t){0}, &n->beats));
   TRY(device_pool_pin(&n->pool, sizeof(position), &n->shown));
   return check(n, c->team->rank ? 0 : n->calls->ncclGetUniqueId(id), "start");
 }

@@ -70,7 +70,7 @@ static seam_status await_signals(mailbox_channel *m, const gpu_transfer *g) {
 /* A barrier has no bound either. By now all ranks are inside this same blocking call. */
 static seam_status await_barrier(mailbox_channel *m, const gpu_transfer *g) {
   nvshmem.nvshmemx_barrier_all_on_stream(g->stream.handle);
-  return mailbox_step(m, g, STEP_TURN, NULL, 0);
+  return mailbox_step(m, g, STEP_FLIP, NULL, 0);
 }
 
 static seam_status allocate_symmetric(nvshmem_channel *n, device *d, size_t bytes) {

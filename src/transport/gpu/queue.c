@@ -12,14 +12,14 @@ bool transfer_has_passed(gpu_transfer *g, void *event) {
   return !transfer_note(g, d->ops->query(d, event, &passed)) || passed;
 }
 
-static void set_owing(gpu_transfer *g, bool owes) {
-  g->channel->queue->owing += (size_t)owes - g->owes_peers;
-  g->owes_peers = owes;
+static void set_unsent(gpu_transfer *g, bool unsent) {
+  g->channel->queue->nunsent += (size_t)unsent - g->unsent;
+  g->unsent = unsent;
 }
 
 seam_status transfer_pack_now(gpu_transfer *g) {
   g->holds_packing = false;
-  set_owing(g, false);
+  set_unsent(g, false);
   TRY(fold_batch_launch(g->payloads->held));
   return g->channel->transport->after_packing(g->channel, g);
 }
@@ -39,7 +39,7 @@ static void close_when_due(gpu_channel *c) {
 static void finish(gpu_transfer *g) {
   gpu_channel *c = g->channel;
   list_remove(&g->queued);
-  set_owing(g, false);
+  set_unsent(g, false);
   if (g->stage > QUEUED) channel_release(c->headers, &g->header);
   if (!c->first_error && (g->error.status != SEAM_OK || g->header.fault.found)) c->first_error = g;
   g->stage = DONE;
@@ -129,15 +129,15 @@ void queue_push(gpu_transfer *g) {
   gpu_queue *q = g->channel->queue;
   list_append(&q->transfers, &g->queued);
   g->stage = QUEUED;
-  set_owing(g, !g->in_slots || g->holds_packing);
+  set_unsent(g, !g->in_slots || g->holds_packing);
   if (first_of(q) == g && !send_header(g->channel, g)) finish(g);
 }
 
 void queue_close(gpu_channel *c) {
   list *all = &c->queue->transfers;
-  for (list *node = list_first(all); node && node != all;) {
+  for (list *node = list_first(all); node;) {
     gpu_transfer *g = ITEM_OF(node, gpu_transfer, queued);
-    node = node->next;
+    node = list_next(all, node);
     if (g->channel != c || g->stage != QUEUED) continue;
     transfer_blame(&g->header, c->team->rank, &c->last.header);
     finish(g);
@@ -169,6 +169,14 @@ void queue_leave(gpu_channel *c) {
   gpu_queue *q = c->queue;
   if (!q) return;
   hook_disable(&q->hook);
+  /* Transfers are left only if MPI ended before them. */
+  for (list *node = list_first(&q->transfers); node && mpi_has_ended;) {
+    gpu_transfer *g = ITEM_OF(node, gpu_transfer, queued);
+    node = list_next(&q->transfers, node);
+    if (g->channel != c) continue;
+    list_remove(&g->queued);
+    transfer_recycle(g);
+  }
   if (q->hook.uses > 0) return;
   if (c->transport->shares_queue) device_team_of(c->team)->queue = NULL;
   gpu_watch(&q->main, false);

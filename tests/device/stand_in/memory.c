@@ -154,7 +154,8 @@ void stand_in_keep_stale_lines(void) {
   }
 }
 
-/* The real thing shares whole grains, and so exposes the neighbours of a smaller block. */
+/* The real thing shares whole multiples of IPC_ALIGNMENT, and so exposes the neighbours of a
+ * smaller block. */
 int stand_in_get_handle(ipc_handle *handle, void *address) {
   NEED_SAFETY();
   block *b = block_at(address);

@@ -22,10 +22,10 @@ typedef struct {
 typedef struct {
   atomic_int joined;
   mailbox boxes[MOST_RANKS][MOST_RANKS];
-} meeting;
+} shared_state;
 
 typedef struct {
-  meeting *meeting;
+  shared_state *shared;
   int rank, size, device;
   atomic_bool ended, running, captured;
 } communicator;
@@ -62,7 +62,7 @@ int ncclCommGetAsyncError(void *comm, int *error) {
 int ncclGetUniqueId(nccl_id *id) {
   own_file = memfd_create("stand-in", MFD_CLOEXEC);
   (void)snprintf(id->bytes, sizeof id->bytes, "/proc/%d/fd/%d", getpid(), own_file);
-  return ftruncate(own_file, sizeof(meeting));
+  return ftruncate(own_file, sizeof(shared_state));
 }
 
 int ncclCommInitRank(void **made, int size, nccl_id id, int rank) {
@@ -71,12 +71,12 @@ int ncclCommInitRank(void **made, int size, nccl_id id, int rank) {
   const int file = open(id.bytes, O_RDWR | O_CLOEXEC);
   RULE(file >= 0, "all ranks are given the same id");
   communicator *c = *made = calloc(1, sizeof *c);
-  c->meeting = mmap(NULL, sizeof(meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  c->shared = mmap(NULL, sizeof(shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   c->rank = rank;
   c->size = size;
   c->device = stand_in_state.current;
-  c->meeting->joined++;
-  for (unsigned polls = 0; c->meeting->joined < size;) stand_in_pause(&polls);
+  c->shared->joined++;
+  for (unsigned polls = 0; c->shared->joined < size;) stand_in_pause(&polls);
   close(file);
   if (own_file >= 0) close(own_file);
   own_file = -1;
@@ -153,7 +153,7 @@ static int add(const void *data, size_t count, int type, int peer, communicator 
   char *place = stand_in_reach(data, count, DEVICE_MEMORY);
   RULE(place, "a buffer is device memory, and long enough");
   NEED(type == NCCL_BYTES && peer >= 0 && peer < c->size, INVALID_USAGE);
-  mailbox *box = &c->meeting->boxes[sends ? c->rank : peer][sends ? peer : c->rank];
+  mailbox *box = &c->shared->boxes[sends ? c->rank : peer][sends ? peer : c->rank];
   for (int i = 0; i < open_group.count; i++)
     RULE(open_group.operations[i].box != box, "a group has one message to each peer");
   ncclGroupStart();

@@ -1,4 +1,4 @@
-/* Shows the host how far a stream has come. m0 counts the ticks, and m1 is pinned: it gets
+/* Shows the host how far a stream has come. m0 counts the launches, and m1 is pinned: it gets
  * NUMBER(0), then NUMBER(1) unless that is 0, and last the count. */
 #include "device/peers.inc"
 
