@@ -78,22 +78,25 @@ static bool release_idle(device *d, device_memory *m) {
   return true;
 }
 
-/* What cannot go yet is tried again by the next call. */
-static void free_retired(device_pool *pool) {
+static bool is_idle(device *d, const device_block *b) {
+  bool idle = !b->idle;
+  return idle || (d->ops->query(d, b->idle, &idle) == SEAM_OK && idle);
+}
+
+/* Returns whether nothing is left for a later call to free. */
+static bool free_retired(device_pool *pool) {
   device *d = pool->device;
-  if (!pool->has_excess) return;
-  pool->has_excess = false;
+  bool all = true;
   for (device_block *b = next_block(pool, NULL), *next = NULL; b; b = next) {
     next = next_block(pool, b);
-    if (b->user && b->oversized) pool->has_excess = true; /* its next claim retires it */
-    if (!b->retired) continue;
-    bool idle = !b->idle;
-    if (!idle && d->ops->query(d, b->idle, &idle) != SEAM_OK) return;
-    if (idle && release_idle(d, &b->memory) && release_idle(d, &b->mirror))
-      free_block(d, b);
-    else
-      pool->has_excess = true;
+    if (!b->retired || !is_idle(d, b)) {
+      all &= !b->retired && !(b->user && b->oversized); /* which its next claim retires */
+      continue;
+    }
+    if (!release_idle(d, &b->memory) || !release_idle(d, &b->mirror)) return false;
+    free_block(d, b);
   }
+  return all;
 }
 
 void device_pool_trim(device_pool *pool) {
@@ -106,7 +109,7 @@ void device_pool_trim(device_pool *pool) {
   }
   pool->has_excess = is_oversized(all, wanted);
   /* A claim is the better time, as it knows whether the caller is recording a graph. */
-  if (!pool->has_claims) free_retired(pool);
+  if (pool->has_excess && !pool->has_claims) pool->has_excess = !free_retired(pool);
   pool->has_claims = false;
 }
 
@@ -117,19 +120,32 @@ void workspace_free(workspace *w) {
   w->block = NULL;
 }
 
-/* Grows by doubling, so that all that was outgrown is less than what is in use. */
+static int places_of(const device_block *b) {
+  return (b->memory.handle ? IN_DEVICE : 0) | (b->mirror.handle ? IN_PINNED : 0);
+}
+
+static bool can_hold(const device_block *b, size_t bytes, int places) {
+  return bytes <= b->bytes && (places & ~places_of(b)) == 0;
+}
+
+/* Grows by doubling, so that all that was outgrown is less than what is in use. Retired memory is
+ * used again, so that it cannot pile up while it may not be freed. */
 static seam_status fit(device_pool *pool, workspace *w, size_t bytes, int places) {
   device_block *b = w->block;
   if (b && !b->oversized) {
-    const int had = (b->memory.handle ? IN_DEVICE : 0) | (b->mirror.handle ? IN_PINNED : 0);
-    if (bytes <= b->bytes && (places | had) == had) return SEAM_OK;
+    if (can_hold(b, bytes, places)) return SEAM_OK;
     bytes = bytes <= b->bytes ? b->bytes : GREATER(bytes, 2 * b->bytes);
-    places |= had;
+    places |= places_of(b);
   }
-  TRY(add_block(pool, bytes, places, &b));
+  for (b = NULL; (b = next_block(pool, b));)
+    if (b->retired && can_hold(b, bytes, places) && !is_oversized(b->bytes, bytes) &&
+        is_idle(pool->device, b))
+      break;
+  if (!b) TRY(add_block(pool, bytes, places, &b));
   workspace_free(w);
   w->block = b;
   b->user = w;
+  b->retired = b->oversized = false;
   return SEAM_OK;
 }
 
@@ -138,7 +154,7 @@ seam_status workspace_claim(device_pool *pool, workspace *w, device_stream strea
   device *d = pool->device;
   *w = (workspace){w->block, .bytes = bytes};
   pool->has_claims = true;
-  if (!stream.capturing) free_retired(pool);
+  if (pool->has_excess && !stream.capturing) pool->has_excess = !free_retired(pool);
   if (bytes == 0) return SEAM_OK;
   if (stream.capturing) return device_pool_take(pool, bytes, NULL, &w->handle);
   if (w->block && w->block->idle) TRY(d->ops->await(d, stream.handle, w->block->idle));

@@ -5,7 +5,7 @@
 
 /* A wide call takes more than malloc ever keeps, so on PoCL its buffers show in the address space.
  */
-enum { N = 2000, WIDTH = 2200, CALLS_TO_SETTLE = 40 };
+enum { N = 2000, WIDTH = 2200, CALLS_TO_SETTLE = 50 };
 
 static int64_t held_bytes(void) {
   if (the_stand_in()) return the_stand_in()->held_bytes;
@@ -104,7 +104,7 @@ static void narrow_broadcasts(seam_sf *sf, const seam_field *u) {
 }
 
 /* Freeing would wait for another context's kernel, which waits for that of the paused rank 1. */
-TEST_ON(2, 2, memory_stays_while_a_kernel_waits_for_a_peer) {
+TEST_ON(2, 2, memory_stays_but_does_not_grow_while_a_kernel_waits_for_a_peer) {
   stand_in_controls *driver = the_stand_in();
   if (!driver) return;
   char options[64];
@@ -125,8 +125,11 @@ TEST_ON(2, 2, memory_stays_while_a_kernel_waits_for_a_peer) {
   const int64_t most = held_bytes(), risky_frees = driver->risky_frees;
   driver->paused = true;
   assert_ok(seam_allreduce(ctx, SEAM_SUM, 1, &work, &other));
-  if (world_rank == 0) narrow_broadcasts(sf, &u);
-  assert_true(held_bytes() >= most);
+  for (int i = 0; world_rank == 0 && i < 8; i++) {
+    assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, &wide, &wide, NULL));
+    narrow_broadcasts(sf, &u);
+    assert_in_range(held_bytes(), most, most + 3 * 64 * N * 8);
+  }
   MPI_Barrier(MPI_COMM_WORLD);
   driver->paused = false;
   assert_ok(seam_device_synchronize(default_context(), &other));
