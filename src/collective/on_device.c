@@ -42,7 +42,7 @@ seam_status gpu_path_open(collectives *c, const options *o) {
   if (reason) refuse_kernel(c->gpu, reason);
   c->windows.shareable = !reason;
   c->gpu->forced = o->value[OPTION_DEVICE_COLLECTIVES] == CHOICE_ON;
-  c->gpu->kernel = (collective_kernel){.pool = {c->device},
+  c->gpu->kernel = (collective_kernel){.pool.device = c->device,
                                        .rank = c->team->rank,
                                        .ranks = c->team->size,
                                        .timeout = o->value[OPTION_DEVICE_TIMEOUT]};

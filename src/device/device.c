@@ -120,8 +120,13 @@ seam_status device_transfer(device *d, void *stream, void *handle, size_t offset
   return status;
 }
 
-/* Far from the host's addresses and, but by chance, from other handles'. A false overlap only
+/* The address is far from the host's and, but by chance, from other buffers'. A false overlap only
  * costs a slower route. */
-uintptr_t address_of_handle(const void *handle, size_t offset) {
-  return (uintptr_t)((scramble((uintptr_t)handle) >> 10 << 8 | (uint64_t)1 << 62) + offset);
+seam_status locate_in_buffer(const seam_field *f, size_t bytes, size_t size, const void *whole,
+                             size_t start, uintptr_t *address) {
+  const size_t end = (size_t)f->offset + bytes;
+  REQUIRE(end <= size, "its buffer has %zu bytes, but %zu are needed", size, end);
+  *address =
+      (scramble((uintptr_t)whole) >> 10 << 8 | (uint64_t)1 << 62) + start + (size_t)f->offset;
+  return SEAM_OK;
 }

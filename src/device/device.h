@@ -90,7 +90,7 @@ typedef struct {
 FOR_EACH_DEVICE(DECLARE_DEVICE)
 extern const device_ops gpu_ops; /* of CUDA and HIP */
 
-/* The device memory of one owner, such as a plan. Starts as {device}. */
+/* The device memory of one owner, such as a plan. Starts zeroed but for its device. */
 typedef struct {
   device *device;
   list blocks;
@@ -212,7 +212,9 @@ void workspace_free(workspace *w);
 
 /* ---- For the back ends ---- */
 
-/* For interfaces whose memory is a handle: an address for `locate`. */
-uintptr_t address_of_handle(const void *handle, size_t offset);
+/* The end of `locate`, where memory is a handle: the field's buffer has `size` bytes, and lies at
+ * `start` in `whole`. */
+seam_status locate_in_buffer(const seam_field *f, size_t bytes, size_t size, const void *whole,
+                             size_t start, uintptr_t *address);
 
 #endif

@@ -167,11 +167,7 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
           "it belongs to another Metal device; give Seam a queue of that one first");
   REQUIRE(GET(natural, f->data, "hazardTrackingMode") != UNTRACKED,
           "its buffer is untracked, so Metal would not order the commands that use it");
-  const size_t size = GET(natural, f->data, "length");
-  REQUIRE((size_t)f->offset + bytes <= size, "its buffer has %zu bytes, but %zu are needed", size,
-          (size_t)f->offset + bytes);
-  *address = address_of_handle(f->data, (size_t)f->offset);
-  return SEAM_OK;
+  return locate_in_buffer(f, bytes, GET(natural, f->data, "length"), f->data, 0, address);
 }
 
 static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_memory *m) {

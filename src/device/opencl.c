@@ -141,10 +141,7 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
           "it is a host pointer, not a cl_mem of the queue's platform");
   REQUIRE(context == ((const opencl *)d->state)->context,
           "it belongs to another OpenCL context; give Seam a queue of that one first");
-  REQUIRE((size_t)f->offset + bytes <= size, "its buffer has %zu bytes, but %zu are needed", size,
-          (size_t)f->offset + bytes);
-  *address = address_of_handle(parent ? parent : f->data, start + (size_t)f->offset);
-  return SEAM_OK;
+  return locate_in_buffer(f, bytes, size, parent ? parent : f->data, start, address);
 }
 
 /* Pinned memory is a buffer that stays mapped, as the vendors' guides have it. */

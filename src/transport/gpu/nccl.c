@@ -11,7 +11,7 @@
 #include <time.h>
 
 /* With more groups queued, a hung device could block the host inside NCCL, and so the watchdog. */
-enum { MOST_AHEAD = 32, WATCH_PERIOD = 50 * MILLISECOND };
+enum { MOST_AHEAD = 32, WATCH_PERIOD = 20 * MILLISECOND };
 
 typedef struct {
   NCCL_CALLS(LIBRARY_MEMBER)
@@ -47,7 +47,6 @@ typedef struct nccl_context {
   uint64_t queued;
   pthread_t watchdog;
   pthread_mutex_t lock; /* guards the rest */
-  pthread_cond_t wake;
   bool watched, ending;
   void *comm;
   kept_error error; /* once there is one, the communicator is the watchdog's to abort */
@@ -85,17 +84,14 @@ static void *watch(void *context) {
   nccl_context *n = context;
   uint64_t seen = 0;
   int64_t since = clock_now();
-  pthread_mutex_lock(&n->lock);
-  while (!n->ending && n->error.status == SEAM_OK) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + WATCH_PERIOD) / SECOND;
-    until.tv_nsec = (until.tv_nsec + WATCH_PERIOD) % SECOND;
-    pthread_cond_timedwait(&n->wake, &n->lock, &until);
-    if (n->error.status == SEAM_OK) error_keep(&n->error, look(n, &seen, &since));
+  bool failed = false;
+  for (bool ending = false; !ending && !failed;) {
+    nanosleep(&(struct timespec){.tv_nsec = WATCH_PERIOD}, NULL);
+    pthread_mutex_lock(&n->lock);
+    ending = n->ending;
+    failed = n->error.status != SEAM_OK || !error_keep(&n->error, look(n, &seen, &since));
+    pthread_mutex_unlock(&n->lock);
   }
-  const bool failed = n->error.status != SEAM_OK;
-  pthread_mutex_unlock(&n->lock);
   /* Ends the kernels at once, but returns only when their graphs have been destroyed. */
   if (failed) n->calls->ncclCommAbort(n->comm);
   return NULL;
@@ -148,7 +144,7 @@ static bool move(gpu_channel *c, gpu_transfer *g) {
   pthread_mutex_lock(&n->lock);
   const seam_status status = queue_group(c, n, g);
   transfer_note(g, status);
-  if (!error_keep(&n->error, status)) pthread_cond_signal(&n->wake);
+  error_keep(&n->error, status);
   pthread_mutex_unlock(&n->lock);
   transfer_note(g, heartbeat(n, g, 0, g->stream.capturing ? 0 : ++n->queued));
   return true;
@@ -162,14 +158,12 @@ void device_team_free(device_team *t) {
   t->nccl = NULL;
   pthread_mutex_lock(&n->lock);
   n->ending = true;
-  pthread_cond_signal(&n->wake);
   pthread_mutex_unlock(&n->lock);
   if (n->watched) pthread_join(n->watchdog, NULL);
   const gpu_scope scope = gpu_enter(t->device, true);
   if (n->comm && n->error.status == SEAM_OK) n->calls->ncclCommDestroy(n->comm);
   gpu_leave(scope);
   device_pool_free(&n->pool);
-  pthread_cond_destroy(&n->wake);
   pthread_mutex_destroy(&n->lock);
   free(n);
 }
@@ -180,7 +174,6 @@ static seam_status create_context(const gpu_channel *c, nccl_context **made, ncc
   n->pool.device = c->device;
   n->calls = library_for(c->team)->table;
   pthread_mutex_init(&n->lock, NULL);
-  pthread_cond_init(&n->wake, NULL);
   TRY(device_program(c->device, heartbeat_text, &n->heartbeat));
   TRY(device_pool_take(&n->pool, sizeof(uint64_t), &(uint64_t){0}, &n->beats));
   TRY(device_pool_pin(&n->pool, sizeof(position), &n->shown));

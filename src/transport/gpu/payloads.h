@@ -51,6 +51,6 @@ gpu_channel *gpu_channel_of(const channel *c, bool split);
 bool gpu_channel_records_graphs(const gpu_channel *c);
 
 /* For any channel: a wait on the device that has failed. */
-seam_status gpu_channel_health(const channel *c);
+seam_status gpu_channel_health(const channel *base);
 
 #endif
