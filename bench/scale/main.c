@@ -45,7 +45,7 @@ static _Noreturn void help(void) {
             "  --size N          ids or doubles; for a mesh, elements a rank of a part of it\n"
             "  --calls N         that are counted (16, or 3 in the simulation)\n"
             "  --growth          in the simulation: counts all of Seam's own messages, also those\n"
-            "                    within a node, and keeps time only roughly\n"
+            "                    within a node; keeps time roughly and destroys no plan, to be quick\n"
             "  --time SECONDS    of timing for each pattern (1); 0 times only the counted calls\n");
   job_exit(0);
 }
@@ -206,7 +206,7 @@ static void run_pattern(const settings *s, const pattern *p) {
   if (s->budget > 0) time_in_turns(s, &mine.problem, rows, count);
   for (int i = 0; i < count; i++) {
     print_row(p->name, &rows[i], s->calls);
-    if (rows[i].plan.method->destroy) rows[i].plan.method->destroy(&rows[i].plan);
+    if (rows[i].plan.method->destroy && !s->growth) rows[i].plan.method->destroy(&rows[i].plan);
   }
   print_ratio(rows, count, "", "the best peer", 0.9);
   if (strcmp(p->name, "halo") == 0) print_ratio(rows, count, "gslib", "gslib's best", 3);

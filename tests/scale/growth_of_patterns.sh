@@ -8,13 +8,12 @@ shift
 for ranks in "$@"; do
   RANKS_PER_NODE=8 bash "$(dirname "$0")/../../scripts/simulate" "$ranks" "$program" \
     --growth --calls 1 --peers none
-done | awk -v jobs=$# '
+done | tee /dev/stderr | awk -v jobs=$# '
   function limit(column, what, unit) {
     if ($column <= first[$1, column] * 1.5 * log(ranks / unit) / log(first[$1] / unit)) return
-    print "  too many " what
+    print $1 " on " ranks " ranks: too many " what
     failed = 1
   }
-  { print; fflush() }
   $2 == "ranks," { ranks = $1 }
   $2 != "seam#1" { next }
   { rows++ }
