@@ -327,12 +327,14 @@ static seam_status open_node(const channel_setup *setup, shortcut **s) {
  * busiest rank. A message passes through shared memory at both ends. */
 static double cost(const traffic_counts *c) {
   if (c->node_ranks == 1 || c->node_ranks == c->ranks) return INFINITY;
-  if (!c->two_way || c->large_messages == c->remote_messages)
+  if (c->large_messages == c->remote_messages)
     return exchange_cost(c, (double)c->remote_messages) + REMOTE_LATENCY;
   const int64_t neighbours = LESSER(3 * c->nodes, (c->ranks - 1) / c->node_ranks);
   const double sent_for = ceil((double)neighbours / (double)c->node_ranks);
   const double small = (double)(c->remote_messages - c->large_messages);
-  return exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
+  /* One-way traffic would gain an answer to every message, for which the senders would wait. */
+  const double answer = c->two_way ? 0 : 2 * REMOTE_OVERHEAD + REMOTE_LATENCY;
+  return answer + exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
          small * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY;
 }
 

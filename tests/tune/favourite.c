@@ -41,6 +41,7 @@ TEST_ON(16, 16, many_small_messages_between_nodes_of_several_ranks_travel_as_one
   static const int sizes[] = {4, 8, 15};
   for (int i = 0; i < COUNT(sizes); i++) assert_favourite(pair_ids(3), sizes[i], "node");
   assert_favourite(random_forest(1, 50, 100, SHUFFLED_LEAVES), 8, "node");
+  assert_favourite(owner_with_copies(), 4, "node");
 }
 
 TEST_ON(16, 16, large_messages_few_peers_and_one_way_traffic_go_directly) {
@@ -49,6 +50,7 @@ TEST_ON(16, 16, large_messages_few_peers_and_one_way_traffic_go_directly) {
   assert_favourite(ring_ids(3, world_rank, world_size), 1, "shm");
   assert_favourite(ring_ids(3, world_rank, world_size), 4, "shm");
   assert_favourite(owner_with_copies(), 1, "shm");
+  assert_favourite(owner_with_copies(), 12, "shm");
   assert_favourite(line_forest(10, world_rank ? 0 : -1), 1, "shm");
   assert_favourite(pair_ids(3), world_size, "shm");
 }
