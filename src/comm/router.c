@@ -18,7 +18,7 @@ bool router_next_stage(int rank, router_stage *stage) {
   return true;
 }
 
-static void split(const router_stage *stage, words *records, size_t width, words *leaving) {
+void router_split(const router_stage *stage, words *records, size_t width, words *leaving) {
   size_t kept = 0;
   leaving->count = 0;
   for (size_t at = 0; at < records->count; at += width) {
@@ -109,7 +109,7 @@ seam_status router_forward_with(const team *t, seam_status mine, words *records,
   words leaving = {0};
   for (router_stage stage = {.end = t->size}; router_next_stage(t->rank, &stage);) {
     if (mine != SEAM_OK || records->failed) records->count = 0;
-    split(&stage, records, width, &leaving);
+    router_split(&stage, records, width, &leaving);
     mine = router_swap(t, mine, &stage, &leaving, records);
     if (mine == SEAM_OK && between && stage.end - stage.first > 1)
       mine = between(context, &stage, records);

@@ -14,6 +14,9 @@ typedef struct {
 /* Start from {.end = size}. Returns false once the range is one rank. */
 bool router_next_stage(int rank, router_stage *stage);
 
+/* Moves the records that are bound for the other half to `leaving`, and keeps their order. */
+void router_split(const router_stage *stage, words *records, size_t width, words *leaving);
+
 /* Sends words to the stage's target, and appends those of its sources. Returns `mine` or a later
  * failure; a rank that has failed takes part too. */
 seam_status router_swap(const team *t, seam_status mine, const router_stage *stage, words *leaving,

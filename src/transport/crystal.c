@@ -196,7 +196,7 @@ bool crystal_heard(const transfer *x, int wire) {
 
 static seam_status open_wires(crystal *r, const channel_setup *setup) {
   team *t = setup->team;
-  TRY(team_agree(t, relay_build(t, SEAM_OK, setup->peers, &r->relay)));
+  TRY(relay_build(t, setup->peers, &r->relay));
   r->base.forwards = r->relay.nwires > 0;
   r->wire_ranks = (peer_layout){.count = r->relay.nwires, .ranks = r->relay.ranks};
   /* Within one node, the router is only of use without shared memory. */

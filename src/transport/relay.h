@@ -12,8 +12,8 @@ typedef uint64_t wire_set;
 
 /* One peer's message to another, on its way through this rank. */
 typedef struct {
-  int from, to;   /* wires; NO_WIRE where it starts or ends here */
-  int rank, peer; /* if it does, the other end and its position among the plan's peers */
+  int from, to; /* wires; NO_WIRE where it starts or ends here */
+  int peer;     /* if it does, the other end's position among the plan's peers */
 } relay_item;
 
 /* The items of a wire's message, in an order that both ends know: the sender's own come first. */
@@ -32,9 +32,8 @@ typedef struct {
   relay_wire *wires;
 } relay;
 
-/* Collective, and begins with an agreement on `mine`; the result is still to be agreed on. Start
- * from zero, and free it also on failure. */
-seam_status relay_build(const team *t, seam_status mine, const peer_layout *peers, relay *r);
+/* Collective, and ends with an agreement. Start from zero, and free it also on failure. */
+seam_status relay_build(const team *t, const peer_layout *peers, relay *r);
 void relay_free(relay *r);
 
 #endif
