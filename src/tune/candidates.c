@@ -1,8 +1,57 @@
 #include "tune/candidates.h"
 
-#include "transport/transport.h"
+#include "comm/node.h"
 
 #include <stdio.h>
+
+static void count_flows(const traffic *what, plan_counts *c) {
+  for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++) {
+    c->lends |= f->lends_sources && f->route->has_ranges;
+    for (const route_peer *p = f->route->peers; p < f->route->peers + what->peers->count; p++) {
+      c->bytes += (int64_t)(p->sent + p->received) * c->entry_bytes;
+      c->message_bytes = GREATER(c->message_bytes, (int64_t)p->sent * c->entry_bytes);
+    }
+  }
+}
+
+/* `nodes` has room for one a peer. */
+static void count_messages(const team *t, const options *o, const traffic *what, int32_t *nodes,
+                           traffic_counts *c) {
+  const peer_layout *peers = what->peers;
+  const route_peer *first_flow = what->nflows ? what->flows[0].route->peers : NULL;
+  *c = (traffic_counts){.ranks = t->size, .node_ranks = node_members(t, o, NULL)};
+  for (int i = 0; i < peers->count; i++) {
+    const int64_t sent =
+        what->entry_bytes * (first_flow ? (int64_t)first_flow[i].sent : peers->sent[i]);
+    const int64_t received =
+        what->entry_bytes * (first_flow ? (int64_t)first_flow[i].received : peers->received[i]);
+    const bool local = node_holds(t, o, peers->ranks[i]);
+    *(local ? &c->local_messages : &c->remote_messages) += (sent > 0) + (received > 0);
+    *(local ? &c->local_bytes : &c->remote_bytes) += GREATER(sent, received);
+    if (local) continue;
+    c->large_messages += (sent > SMALL_PAYLOAD) + (received > SMALL_PAYLOAD);
+    c->two_way |= sent > 0 && received > 0;
+    nodes[c->remote_peers++] = node_guess(t, (int)c->node_ranks, peers->ranks[i]);
+  }
+  qsort(nodes, (size_t)c->remote_peers, sizeof *nodes, compare_ranks);
+  for (int i = 0; i < c->remote_peers; i++) c->nodes += i == 0 || nodes[i] != nodes[i - 1];
+}
+
+seam_status count_traffic(const team *t, const options *o, const traffic *what, seam_status mine,
+                          plan_counts *c) {
+  int32_t *nodes = NULL;
+  if (mine == SEAM_OK) mine = ALLOCATE(nodes, what->peers->count);
+  *c = (plan_counts){.failed = mine != SEAM_OK,
+                     .peers = what->peers->count,
+                     .entry_bytes = what->entry_bytes,
+                     .nflows = what->nflows,
+                     .oversubscribed = t->oversubscribed};
+  count_flows(what, c);
+  if (nodes) count_messages(t, o, what, nodes, &c->model);
+  free(nodes);
+  TRY(team_reduce(t, &c->failed, sizeof *c / sizeof c->failed, MPI_MAX));
+  return c->failed ? team_agree(t, mine) : mine;
+}
 
 void candidate_spell(transport_id id, int64_t variant, char *text, size_t size) {
   const option_traits *option = variant ? &option_table[transport_find(id)->variant_option] : NULL;
@@ -13,9 +62,9 @@ void candidate_spell(transport_id id, int64_t variant, char *text, size_t size) 
     snprintf(text, size, "transport=%s", transport_name(id));
 }
 
-static void add(timings *s, transport_id id, int64_t variant, const char *reason) {
-  if (s->count == MOST_CANDIDATES) return;
-  candidate *c = &s->at[s->count++];
+static void add(timings *table, transport_id id, int64_t variant, const char *reason) {
+  if (table->count == MOST_CANDIDATES) return;
+  candidate *c = &table->at[table->count++];
   *c = (candidate){.id = id,
                    .variant = variant,
                    .serves_split = !reason && transport_find(id)->split_progress,
@@ -24,14 +73,14 @@ static void add(timings *s, transport_id id, int64_t variant, const char *reason
   if (reason) snprintf(c->reason, sizeof c->reason, "%s", reason);
 }
 
-static void add_variants(const team *t, const options *o, transport_id id, timings *s) {
+static void add_variants(const team *t, const options *o, transport_id id, timings *table) {
   const char *reason = transport_agreed_reason(t, o, id);
   const option_key key = reason ? NO_VARIANTS : transport_find(id)->variant_option;
   if (key == NO_VARIANTS || o->value[key] != 0)
-    add(s, id, key == NO_VARIANTS ? 0 : o->value[key], reason);
+    add(table, id, key == NO_VARIANTS ? 0 : o->value[key], reason);
   else
     for (int64_t variant = 1; option_table[key].words[variant]; variant++)
-      add(s, id, variant, NULL);
+      add(table, id, variant, NULL);
 }
 
 /* The table's order: the links, then what the user named. */
@@ -53,50 +102,16 @@ static double estimate(transport_id id, const traffic_counts *counts) {
   return t->split_progress ? time : 1.15 * time;
 }
 
-void candidates_list(const team *t, const options *o, const traffic_counts *counts, timings *s) {
+void candidates_list(const team *t, const options *o, const traffic_counts *counts,
+                     timings *table) {
   const int64_t tune = o->value[OPTION_TUNE];
-  s->count = 0;
+  table->count = 0;
   for (int place = 0; place < NO_CANDIDATE; place++)
     for (transport_id id = TRANSPORT_AUTO + 1; id < TRANSPORT_COUNT; id++) {
       if (precedence(tune, id) != place) continue;
-      const int first = s->count;
+      const int first = table->count;
       const double time = estimate(id, counts);
-      if (isfinite(time) || tune_names(tune, id)) add_variants(t, o, id, s);
-      for (int i = first; i < s->count; i++) s->at[i].estimate = time;
+      if (isfinite(time) || tune_names(tune, id)) add_variants(t, o, id, table);
+      for (int i = first; i < table->count; i++) table->at[i].estimate = time;
     }
-}
-
-transport_id candidates_links(const team *t, const options *o) {
-  const int64_t tune = o->value[OPTION_TUNE];
-  const bool only_mpi = !tune_keeps_defaults(tune) && tune_names(tune, TRANSPORT_MPI) &&
-                        !tune_names(tune, TRANSPORT_SHM);
-  return only_mpi || tune_removes(tune, TRANSPORT_SHM) ||
-                 transport_unavailable_reason(t, o, TRANSPORT_SHM)
-             ? TRANSPORT_MPI
-             : TRANSPORT_SHM;
-}
-
-bool candidates_need_device(const timings *s) {
-  for (const candidate *c = s->at; c < s->at + s->count; c++)
-    if (!c->unusable && transport_find(c->id)->space == SEAM_DEVICE) return true;
-  return false;
-}
-
-void candidates_mention_unusable(const team *t, const options *o, const timings *s,
-                                 uint32_t *mentioned) {
-  const uint32_t before = *mentioned;
-  for (const candidate *c = s->at; c < s->at + s->count; c++) {
-    if (!c->unusable && !c->refused) continue;
-    if (!tune_names(o->value[OPTION_TUNE], c->id) || before >> c->id & 1) continue;
-    if (t->rank == 0) fprintf(stderr, "seam: tuning skips %s: %s\n", c->options, c->reason);
-    *mentioned |= 1U << c->id;
-  }
-}
-
-seam_status candidates_refuse(const timings *s) {
-  REQUIRE(s->count > 0, "option tune removes every candidate");
-  error_describe("no candidate of option tune can run");
-  for (const candidate *c = s->at; c < s->at + s->count; c++)
-    error_describe("%s; %s: %s", error_text(), transport_name(c->id), c->reason);
-  return SEAM_ERR_UNAVAILABLE;
 }

@@ -1,28 +1,27 @@
-/* The candidates that a plan's options ask for. */
+/* What the tuner knows before it opens any transport: a plan's counts, and the candidates that its
+ * options ask for, with the model's estimates. */
 #ifndef SEAM_TUNE_CANDIDATES_H
 #define SEAM_TUNE_CANDIDATES_H
 
-#include "comm/team.h"
-#include "transport/cost.h"
 #include "tune/timings.h"
+#include "tune/trial.h"
+
+/* Each is the most on any rank. */
+typedef struct {
+  int64_t failed;
+  int64_t peers, bytes, message_bytes, entry_bytes, nflows, lends, oversubscribed;
+  traffic_counts model;
+} plan_counts;
+
+/* Collective, in one reduction that is also an agreement on `mine`. Without flows, it counts what
+ * the peers' layout says. */
+seam_status count_traffic(const team *t, const options *o, const traffic *what, seam_status mine,
+                          plan_counts *c);
 
 /* Collective, and equal on all ranks. Those that cannot run are listed too, with the reason. */
-void candidates_list(const team *t, const options *o, const traffic_counts *counts, timings *s);
+void candidates_list(const team *t, const options *o, const traffic_counts *counts, timings *table);
 
 /* Writes the options that force a transport, or a variant of it. */
 void candidate_spell(transport_id id, int64_t variant, char *text, size_t size);
-
-/* What serves the split calls if the choice cannot: shm, unless the options rule it out, or mpi. */
-transport_id candidates_links(const team *t, const options *o);
-
-/* Whether a device transport is among those that can run. */
-bool candidates_need_device(const timings *s);
-
-/* Says on standard error why named candidates cannot run, unless `mentioned` has their bit. */
-void candidates_mention_unusable(const team *t, const options *o, const timings *s,
-                                 uint32_t *mentioned);
-
-/* The failure when no candidate can run. */
-seam_status candidates_refuse(const timings *s);
 
 #endif

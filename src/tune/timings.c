@@ -16,22 +16,23 @@ void candidate_record(candidate *c, double seconds) {
 /* The lower quartile, since noise only ever adds time. */
 double candidate_time(const candidate *c) { return c->rounds ? c->times[c->rounds / 4] : NAN; }
 
-static bool eligible(const timings *s, int i, bool for_split, uint32_t excluded) {
-  return !s->at[i].unusable && !(excluded >> i & 1) && (s->at[i].serves_split || !for_split);
+static bool eligible(const timings *table, int i, bool for_split, uint32_t excluded) {
+  return !table->at[i].unusable && !(excluded >> i & 1) &&
+         (table->at[i].serves_split || !for_split);
 }
 
-static double best_time(const timings *s, bool for_split, uint32_t excluded) {
+static double best_time(const timings *table, bool for_split, uint32_t excluded) {
   double best = INFINITY;
-  for (int i = 0; i < s->count; i++)
-    if (eligible(s, i, for_split, excluded) && candidate_time(&s->at[i]) < best)
-      best = candidate_time(&s->at[i]);
+  for (int i = 0; i < table->count; i++)
+    if (eligible(table, i, for_split, excluded) && candidate_time(&table->at[i]) < best)
+      best = candidate_time(&table->at[i]);
   return best;
 }
 
 /* One that can serve split calls stays until it loses to another that can. */
-void timings_drop_losers(timings *s, double too_long) {
-  const double best[2] = {best_time(s, false, 0), best_time(s, true, 0)};
-  for (candidate *c = s->at; c < s->at + s->count; c++) {
+void timings_drop_losers(timings *table, double too_long) {
+  const double best[2] = {best_time(table, false, 0), best_time(table, true, 0)};
+  for (candidate *c = table->at; c < table->at + table->count; c++) {
     if (c->rounds >= ROUNDS_TO_BE_SURE && c->times[0] > CLEAR_LOSS * best[c->serves_split])
       c->dropped = true;
     if (c->rounds > 0 && c->times[0] > too_long && c->times[0] > FAR_BEHIND * best[0])
@@ -53,24 +54,25 @@ static bool clearly_beats(const candidate *c, const candidate *other) {
          margin * c->times[GREATER(c->rounds / 4, c->rounds > 1)] < candidate_time(other);
 }
 
-static int fastest(const timings *s, bool for_split, uint32_t excluded) {
-  const double best = best_time(s, for_split, excluded);
+static int fastest(const timings *table, bool for_split, uint32_t excluded) {
+  const double best = best_time(table, for_split, excluded);
   int chosen = -1;
-  for (int i = 0; i < s->count; i++)
-    if (eligible(s, i, for_split, excluded) && candidate_time(&s->at[i]) <= NEAR_TIE * best &&
-        (chosen < 0 || is_simpler(&s->at[i], &s->at[chosen])))
+  for (int i = 0; i < table->count; i++)
+    if (eligible(table, i, for_split, excluded) &&
+        candidate_time(&table->at[i]) <= NEAR_TIE * best &&
+        (chosen < 0 || is_simpler(&table->at[i], &table->at[chosen])))
       chosen = i;
   return chosen;
 }
 
-int timings_choose(const timings *s, bool for_split, uint32_t excluded) {
+int timings_choose(const timings *table, bool for_split, uint32_t excluded) {
   int favourite = -1;
-  for (int i = 0; i < s->count; i++)
-    if (eligible(s, i, for_split, excluded) &&
-        (favourite < 0 || s->at[i].estimate < s->at[favourite].estimate))
+  for (int i = 0; i < table->count; i++)
+    if (eligible(table, i, for_split, excluded) &&
+        (favourite < 0 || table->at[i].estimate < table->at[favourite].estimate))
       favourite = i;
-  for (int i = 0; favourite >= 0 && i < s->count; i++)
-    if (!clearly_beats(&s->at[i], &s->at[favourite])) excluded |= 1U << i;
-  const int winner = fastest(s, for_split, excluded);
+  for (int i = 0; favourite >= 0 && i < table->count; i++)
+    if (!clearly_beats(&table->at[i], &table->at[favourite])) excluded |= 1U << i;
+  const int winner = fastest(table, for_split, excluded);
   return winner >= 0 ? winner : favourite;
 }

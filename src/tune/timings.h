@@ -32,10 +32,10 @@ void candidate_record(candidate *c, double seconds);
 double candidate_time(const candidate *c);
 
 /* Call after each round. A candidate far behind goes at once if a transfer takes it `too_long`. */
-void timings_drop_losers(timings *s, double too_long);
+void timings_drop_losers(timings *table, double too_long);
 
 /* The best usable candidate outside `excluded`, which has a bit for each; or -1. That is the one
  * with the least estimate, the favourite, unless another was clearly and repeatedly faster. */
-int timings_choose(const timings *s, bool for_split, uint32_t excluded);
+int timings_choose(const timings *table, bool for_split, uint32_t excluded);
 
 #endif

@@ -34,12 +34,14 @@ void trial_free(trial *t) {
 static void address_messages(trial *t, const trial_flow *f) {
   const size_t entry_bytes = t->traffic->entry_bytes;
   for (int i = 0; i < f->route->npeers; i++) {
-    const route_peer *l = &f->route->peers[i];
+    const route_peer *sizes = &f->route->peers[i];
     message_pair *p = &t->transfer.pairs[i];
-    *p = (message_pair){
-        .peer = i, .out_bytes = l->sent * entry_bytes, .in_bytes = l->received * entry_bytes};
-    if (f->lends_sources && l->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
-    if (f->lends_destinations && l->first_received >= 0) p->direct_in = t->received + t->offsets[i];
+    *p = (message_pair){.peer = i,
+                        .out_bytes = sizes->sent * entry_bytes,
+                        .in_bytes = sizes->received * entry_bytes};
+    if (f->lends_sources && sizes->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
+    if (f->lends_destinations && sizes->first_received >= 0)
+      p->direct_in = t->received + t->offsets[i];
   }
   t->transfer.may_be_direct = f->lends_destinations;
   t->transfer.fault.found = false;

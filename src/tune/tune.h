@@ -8,7 +8,7 @@
 
 /* What a context has learnt. Starts as zero. */
 typedef struct {
-  struct result *results;
+  struct tuning_result *results;
   bool oversubscribed; /* some node is known to have more ranks than cores */
   uint32_t mentioned;  /* a bit for each transport that was reported as unusable */
 } tuner;
@@ -17,7 +17,7 @@ void tuner_free(tuner *t);
 
 /* How one plan came by its transport. Starts as zero. */
 typedef struct {
-  struct result *result;
+  struct tuning_result *result;
   const char *skipped; /* why there is no result */
   char options[64];    /* that pin the choice */
   bool reused;
