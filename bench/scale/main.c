@@ -36,17 +36,18 @@ static _Noreturn void help(void) {
             "Patterns (all by default), with their --order and --size:\n");
   for (const pattern *p = patterns; p < patterns + npatterns; p++)
     job_print("  %-10s %2.0d %4.0d  %s\n", p->name, p->order, p->size, p->help);
-  job_print("\nOptions:\n"
-            "  --options STRING  Seam's options; repeat it to add rows\n"
-            "  --gslib FILE      a shared build of gslib; the default is $GSLIB\n"
-            "  --peers TEXT      only the peers with this in their name, or none\n"
-            "  --mesh MESH       as for seam bench; the default has 8 elements a rank\n"
-            "  --order N         the polynomial order, or a rank's cells along an axis\n"
-            "  --size N          ids or doubles; for a mesh, elements a rank of a part of it\n"
-            "  --calls N         that are counted (16, or 3 in the simulation)\n"
-            "  --growth          in the simulation: counts all of Seam's own messages, also those\n"
-            "                    within a node; keeps time roughly and destroys no plan, to be quick\n"
-            "  --time SECONDS    of timing for each pattern (1); 0 times only the counted calls\n");
+  job_print(
+      "\nOptions:\n"
+      "  --options STRING  Seam's options; repeat it to add rows\n"
+      "  --gslib FILE      a shared build of gslib; the default is $GSLIB\n"
+      "  --peers TEXT      only the peers with this in their name, or none\n"
+      "  --mesh MESH       as for seam bench; the default has 8 elements a rank\n"
+      "  --order N         the polynomial order, or a rank's cells along an axis\n"
+      "  --size N          ids or doubles; for a mesh, elements a rank of a part of it\n"
+      "  --calls N         that are counted (16, or 3 in the simulation)\n"
+      "  --growth          in the simulation: counts all of Seam's own messages, also those\n"
+      "                    within a node; keeps time roughly and destroys no plan, to be quick\n"
+      "  --time SECONDS    of timing for each pattern (1); 0 times only the counted calls\n");
   job_exit(0);
 }
 

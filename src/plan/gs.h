@@ -73,8 +73,8 @@ void gs_mark_counted(const gs_pattern *p, int rank, bool *counted);
 
 void gs_count_copies(const gs_pattern *p, int64_t *counts);
 
-/* Collective, and fails on all ranks or none, `mine` included. Numbers the ids and names their
- * owners (rank -1 for no id); either array may be NULL. */
+/* Collective, and fails on all ranks or none, `mine` included. Numbers the ids or, if `owners`
+ * is set on all ranks, names each one's owner and its index there (rank -1 for no id). */
 seam_status gs_number(const team *t, seam_status mine, const gs_pattern *p, int64_t *numbers,
                       seam_remote *owners, seam_numbering *numbering);
 

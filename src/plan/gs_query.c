@@ -71,98 +71,84 @@ void gs_count_copies(const gs_pattern *p, int64_t *counts) {
       counts[p->entries[j] & ~FLAGGED] = s->copies;
 }
 
-enum { OWNED_HERE = -1, NO_OWNER = -2, FIRST_WORDS = 2 };
+/* ---- Numbering ---- */
 
 typedef struct {
-  uint32_t leader; /* the first entry with this id */
-  int32_t peer;    /* that owns it, a summary behind the peers, or one of the above; for a leader */
-  uint32_t index;  /* among the owner's ids; likewise */
-} claim;
+  uint32_t first; /* entry with this id. Only there is the rest filled in. */
+  int32_t owner;  /* the lowest rank that holds it, or -1 */
+  int64_t number;
+} numbered_entry;
 
 typedef struct {
-  claim *claims;
-  uint32_t *indices; /* one for each slot, to or from its peer */
-  int64_t *firsts;   /* the first number of each peer, and then of each summary's owner */
+  numbered_entry *entries;
+  int64_t *messages; /* a number for each slot, to or from its peer */
   seam_numbering numbering;
   bool any_summary; /* on any rank */
-} census;
+} numberer;
 
-static void set_leader(const uint32_t *entries, uint32_t count, void *out) {
+static void set_first(const uint32_t *entries, uint32_t count, void *out) {
   const uint32_t first = lowest_entry(entries, count);
-  for (uint32_t j = 0; j < count; j++) ((claim *)out)[entries[j] & ~FLAGGED].leader = first;
+  for (uint32_t j = 0; j < count; j++) ((numbered_entry *)out)[entries[j] & ~FLAGGED].first = first;
 }
 
-static int owner_of(const gs_pattern *p, int rank, const claim *leader) {
-  if (leader->peer < 0) return leader->peer == OWNED_HERE ? rank : -1;
-  return leader->peer < p->peers.count ? p->peers.ranks[leader->peer]
-                                       : p->summaries[leader->peer - p->peers.count].lowest;
+static numbered_entry *entry_of(const gs_pattern *p, const numberer *n, uint32_t group) {
+  return &n->entries[first_entry(p, group)];
 }
 
-static seam_status claim_ids(int rank, const gs_pattern *p, census *c) {
-  TRY(ALLOCATE(c->claims, p->n));
-  TRY(ALLOCATE(c->indices, p->slot_starts[p->peers.count]));
-  TRY(ALLOCATE(c->firsts, (size_t)p->peers.count + p->nsummaries));
-  for (uint32_t i = 0; i < p->n; i++) c->claims[i] = (claim){i, OWNED_HERE, 0};
-  visit_groups(p, set_leader, c->claims);
-  for (size_t j = 0; j < p->skipped.count; j++) c->claims[p->skipped.at[j]].peer = NO_OWNER;
-  for (int peer = p->peers.count; peer-- > 0;)
-    for (size_t s = p->slot_starts[peer];
-         p->peers.ranks[peer] < rank && s < p->slot_starts[peer + 1]; s++)
-      c->claims[first_entry(p, p->slots[s].group)].peer = peer;
-  for (size_t i = 0; i < p->nsummaries; i++) {
-    claim *leader = &c->claims[first_entry(p, p->summaries[i].group)];
-    if (p->summaries[i].lowest < owner_of(p, rank, leader))
-      leader->peer = p->peers.count + (int32_t)i;
-  }
+static void add_holder(numbered_entry *e, int32_t rank) { e->owner = LESSER(e->owner, rank); }
+
+static seam_status number_own_ids(int rank, const gs_pattern *p, numberer *n) {
+  TRY(ALLOCATE(n->entries, p->n));
+  TRY(ALLOCATE(n->messages, p->slot_starts[p->peers.count]));
+  for (uint32_t i = 0; i < p->n; i++) n->entries[i] = (numbered_entry){i, rank, SEAM_NO_ID};
+  visit_groups(p, set_first, n->entries);
+  for (size_t j = 0; j < p->skipped.count; j++) n->entries[p->skipped.at[j]].owner = -1;
+  for (int peer = 0; peer < p->peers.count; peer++)
+    for (size_t s = p->slot_starts[peer]; s < p->slot_starts[peer + 1]; s++)
+      add_holder(entry_of(p, n, p->slots[s].group), p->peers.ranks[peer]);
+  for (size_t i = 0; i < p->nsummaries; i++)
+    add_holder(entry_of(p, n, p->summaries[i].group), p->summaries[i].lowest);
   for (uint32_t i = 0; i < p->n; i++)
-    if (c->claims[i].leader == i && c->claims[i].peer == OWNED_HERE)
-      c->claims[i].index = (uint32_t)c->numbering.owned++;
-  for (size_t s = 0; s < p->slot_starts[p->peers.count]; s++)
-    c->indices[s] = c->claims[first_entry(p, p->slots[s].group)].index;
+    if (n->entries[i].first == i && n->entries[i].owner == rank)
+      n->entries[i].number = n->numbering.owned++;
   return SEAM_OK;
 }
 
 /* Each rank tells its higher peers; they keep what came from an id's owner. */
-static seam_status tell_sharers(const team *t, const gs_pattern *p, census *c) {
-  int64_t sums[] = {c->numbering.owned, (int64_t)p->nsummaries};
+static seam_status tell_peers(const team *t, const gs_pattern *p, bool global, numberer *n) {
+  int64_t sums[] = {n->numbering.owned, (int64_t)p->nsummaries};
   TRY(team_reduce(t, sums, COUNT_OF(sums), MPI_SUM));
-  c->numbering.total = sums[0];
-  c->any_summary = sums[1] > 0;
-  TRY(team_sum_below(t, c->numbering.owned, &c->numbering.first));
+  n->numbering.total = sums[0];
+  n->any_summary = sums[1] > 0;
+  TRY(team_sum_below(t, n->numbering.owned, &n->numbering.first));
+  for (uint32_t i = 0; global && i < p->n; i++)
+    if (n->entries[i].number >= 0) n->entries[i].number += n->numbering.first;
   for (int peer = p->peers.count; peer-- > 0;) {
     const int rank = p->peers.ranks[peer];
-    const size_t first = p->slot_starts[peer], count = p->slot_starts[peer + 1] - first;
-    if (rank > t->rank) {
-      TRY(team_post(t, rank, (const void *)&c->numbering.first, FIRST_WORDS));
-      TRY(team_post(t, rank, c->indices + first, count));
-      continue;
+    const size_t first = p->slot_starts[peer], end = p->slot_starts[peer + 1];
+    if (rank < t->rank) TRY(team_collect(t, rank, (void *)&n->messages[first], 2 * (end - first)));
+    for (size_t s = first; s < end; s++) {
+      numbered_entry *e = entry_of(p, n, p->slots[s].group);
+      if (e->owner == rank) e->number = n->messages[s];
+      n->messages[s] = e->number;
     }
-    TRY(team_collect(t, rank, (void *)&c->firsts[peer], FIRST_WORDS));
-    TRY(team_collect(t, rank, c->indices + first, count));
-    for (size_t s = first; s < first + count; s++) {
-      claim *leader = &c->claims[first_entry(p, p->slots[s].group)];
-      if (leader->peer == peer) leader->index = c->indices[s];
-    }
+    if (rank > t->rank) TRY(team_post(t, rank, (void *)&n->messages[first], 2 * (end - first)));
   }
   return SEAM_OK;
 }
 
 /* An owner reaches the holders that are not its peers by a sum to which it alone adds. */
-static seam_status tell_other_holders(const team *t, const gs_pattern *p, census *c) {
+static seam_status tell_other_holders(const team *t, const gs_pattern *p, const numberer *n) {
   words leaves = {0};
   for (size_t i = 0; i < p->nsummaries; i++) {
-    const claim *leader = &c->claims[first_entry(p, p->summaries[i].group)];
-    const bool owned = leader->peer == OWNED_HERE;
-    const tree_node leaf = {p->summaries[i].id,
-                            .sums = {owned ? c->numbering.first : 0, owned ? leader->index : 0}};
+    const numbered_entry *e = entry_of(p, n, p->summaries[i].group);
+    const tree_node leaf = {p->summaries[i].id, .sums = {e->owner == t->rank ? e->number : 0}};
     words_append(&leaves, &leaf, NODE_WORDS);
   }
   const seam_status status = id_tree_reduce(t, &leaves);
   for (size_t i = 0; status == SEAM_OK && i < p->nsummaries; i++) {
-    claim *leader = &c->claims[first_entry(p, p->summaries[i].group)];
-    if (leader->peer < p->peers.count) continue;
-    c->firsts[leader->peer] = first_node(&leaves)[i].sums[0];
-    leader->index = (uint32_t)first_node(&leaves)[i].sums[1];
+    numbered_entry *e = entry_of(p, n, p->summaries[i].group);
+    if (e->number < 0) e->number = first_node(&leaves)[i].sums[0];
   }
   words_free(&leaves);
   return status;
@@ -170,21 +156,19 @@ static seam_status tell_other_holders(const team *t, const gs_pattern *p, census
 
 seam_status gs_number(const team *t, seam_status mine, const gs_pattern *p, int64_t *numbers,
                       seam_remote *owners, seam_numbering *numbering) {
-  census c = {0};
-  seam_status status = team_agree(t, mine == SEAM_OK ? claim_ids(t->rank, p, &c) : mine);
-  if (status == SEAM_OK) status = team_agree(t, tell_sharers(t, p, &c));
-  if (status == SEAM_OK && c.any_summary) status = tell_other_holders(t, p, &c);
+  numberer n = {0};
+  seam_status status = team_agree(t, mine == SEAM_OK ? number_own_ids(t->rank, p, &n) : mine);
+  if (status == SEAM_OK) status = team_agree(t, tell_peers(t, p, !owners, &n));
+  if (status == SEAM_OK && n.any_summary) status = tell_other_holders(t, p, &n);
   for (uint32_t i = 0; status == SEAM_OK && i < p->n; i++) {
-    const claim *leader = &c.claims[c.claims[i].leader];
-    const bool here = leader->peer == OWNED_HERE, nowhere = leader->peer == NO_OWNER;
-    if (numbers)
-      numbers[i] = nowhere ? SEAM_NO_ID
-                           : (here ? c.numbering.first : c.firsts[leader->peer]) + leader->index;
-    if (owners) owners[i] = (seam_remote){owner_of(p, t->rank, leader), leader->index};
+    const numbered_entry *e = &n.entries[n.entries[i].first];
+    if (owners)
+      owners[i] = (seam_remote){e->owner, e->number};
+    else
+      numbers[i] = e->number;
   }
-  if (status == SEAM_OK && numbering) *numbering = c.numbering;
-  free(c.claims);
-  free(c.indices);
-  free(c.firsts);
+  if (status == SEAM_OK && numbering) *numbering = n.numbering;
+  free(n.entries);
+  free(n.messages);
   return status;
 }

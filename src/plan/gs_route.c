@@ -1,17 +1,18 @@
 /* A boundary group that hears from one peer is folded straight from that peer's message: two terms
- * commute. Where more ranks meet, their partial results are parked and joined in order. */
+ * commute. Where more ranks meet, their partial results are put in the scratch, and joined in
+ * order. */
 #include "plan/gs.h"
 
 typedef struct {
   uint32_t sources, destinations; /* among this rank's entries */
   uint32_t senders, terms;        /* other ranks that contribute; contributions on all ranks */
-} census;
+} group_counts;
 
 typedef struct {
   const gs_pattern *pattern;
   bool transposed, raw;
   int rank;
-  census *groups;
+  group_counts *groups;
   route_builder route;
 } gs_router;
 
@@ -36,22 +37,22 @@ static void count_own(gs_router *r) {
     uint32_t unflagged = 0;
     for (uint32_t j = p->starts[g]; j < p->starts[g + 1]; j++)
       unflagged += !(p->entries[j] & FLAGGED);
-    r->groups[g] =
-        r->transposed ? (census){all, unflagged, 0, all} : (census){unflagged, all, 0, unflagged};
+    r->groups[g] = r->transposed ? (group_counts){all, unflagged, 0, all}
+                                 : (group_counts){unflagged, all, 0, unflagged};
   }
 }
 
 static void count_peers(gs_router *r) {
   const gs_pattern *p = r->pattern;
   for (size_t i = 0; i < p->nsummaries; i++)
-    if (p->summaries[i].crowded) r->groups[p->summaries[i].group] = (census){0};
+    if (p->summaries[i].crowded) r->groups[p->summaries[i].group] = (group_counts){0};
   for (const gs_slot *s = p->slots; s < p->slots + p->slot_starts[p->peers.count]; s++) {
     r->groups[s->group].senders += their_sources(r, s) > 0;
     r->groups[s->group].terms += their_sources(r, s);
   }
 }
 
-static bool is_joined(const census *c) {
+static bool is_joined(const group_counts *c) {
   return c->destinations > 0 &&
          (c->senders > 1 || (c->senders == 1 && c->sources > 0 && c->sources != c->destinations));
 }
@@ -86,16 +87,16 @@ static void add_unpacking(gs_router *r, int peer, bool lower) {
   const gs_pattern *p = r->pattern;
   fold_builder merged = {.mode = lower ? FOLD_MERGE_BEHIND : FOLD_MERGE,
                          .tiling = r->pattern->symmetric ? TILED_BY_SHAPE : TILED_BY_SIZE};
-  fold_builder assigned = {.mode = FOLD_ASSIGN}, parked = {.mode = FOLD_ASSIGN};
+  fold_builder assigned = {.mode = FOLD_ASSIGN}, partials = {.mode = FOLD_ASSIGN};
   uint32_t at = 0;
   for (const gs_slot *s = p->slots + p->slot_starts[peer]; s < p->slots + p->slot_starts[peer + 1];
        s++) {
-    const census *c = &r->groups[s->group];
+    const group_counts *c = &r->groups[s->group];
     const uint32_t terms = their_sources(r, s), values = r->raw ? terms : 1;
     if (terms == 0 || c->destinations == 0) continue;
     if (is_joined(c)) {
       for (uint32_t i = 0; i < values; i++) {
-        words *w = fold_builder_group(&parked, 1, 1, 1);
+        words *w = fold_builder_group(&partials, 1, 1, 1);
         words_push(w, at++);
         words_push(w, route_add_partial(&r->route, s->group, terms / values));
       }
@@ -109,23 +110,23 @@ static void add_unpacking(gs_router *r, int peer, bool lower) {
   r->route.route->peers[peer].received = at;
   route_add(&r->route, PHASE_UNPACK, peer, PLACE_DESTINATION, &merged);
   route_add(&r->route, PHASE_UNPACK, peer, PLACE_DESTINATION, &assigned);
-  route_add(&r->route, PHASE_UNPACK, peer, PLACE_SCRATCH, &parked);
+  route_add(&r->route, PHASE_UNPACK, peer, PLACE_SCRATCH, &partials);
 }
 
 /* This rank's share of the joined groups, and the groups to which no other rank contributes. */
 static void add_own(gs_router *r) {
-  fold_builder parked = {.mode = FOLD_ASSIGN}, alone = {.mode = FOLD_ASSIGN};
+  fold_builder partials = {.mode = FOLD_ASSIGN}, alone = {.mode = FOLD_ASSIGN};
   for (uint32_t g = 0; g < r->pattern->ngroups; g++) {
-    const census *c = &r->groups[g];
+    const group_counts *c = &r->groups[g];
     if (is_joined(c)) {
-      pack_group(r, g, &parked, NULL);
+      pack_group(r, g, &partials, NULL);
     } else if (c->senders == 0 && c->destinations > 0) {
       words *w = fold_builder_group(&alone, c->sources, c->destinations, c->terms);
       append_entries(r->pattern, g, r->transposed, w);
       append_destinations(r, g, w);
     }
   }
-  route_add(&r->route, PHASE_OVERLAP, PLACE_SOURCE, PLACE_SCRATCH, &parked);
+  route_add(&r->route, PHASE_OVERLAP, PLACE_SOURCE, PLACE_SCRATCH, &partials);
   route_add(&r->route, PHASE_OVERLAP, PLACE_SOURCE, PLACE_DESTINATION, &alone);
 }
 

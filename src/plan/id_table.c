@@ -67,7 +67,7 @@ typedef struct {
   uint32_t home, tag;
 } probe;
 
-static inline probe aim(const hash_table *t, uint64_t id) {
+static inline probe probe_for(const hash_table *t, uint64_t id) {
   const uint64_t hash = scramble(id >> NEAR_BITS);
   const uint64_t cluster = (hash >> 32) * (t->size >> NEAR_BITS) >> 32;
   const probe p = {(uint32_t)(cluster << NEAR_BITS | ((id + hash) & ((1 << NEAR_BITS) - 1))),
@@ -103,11 +103,12 @@ static inline void fetch_next_step(const hash_table *t, const id_list *ids, prob
 
 static void link_hashed(const id_list ids, const hash_table t, uint32_t *previous) {
   probe probes[LOOKAHEAD];
-  for (size_t i = 0; i < LESSER(ids.count, LOOKAHEAD); i++) probes[i] = aim(&t, id_of(&ids, i));
+  for (size_t i = 0; i < LESSER(ids.count, LOOKAHEAD); i++)
+    probes[i] = probe_for(&t, id_of(&ids, i));
   for (size_t i = 0; i < ids.count; i++) {
     const probe p = probes[i % LOOKAHEAD];
     if (i + LOOKAHEAD < ids.count) {
-      probes[i % LOOKAHEAD] = aim(&t, id_of(&ids, i + LOOKAHEAD));
+      probes[i % LOOKAHEAD] = probe_for(&t, id_of(&ids, i + LOOKAHEAD));
       fetch_next_step(&t, &ids, probes[(i + LOOKAHEAD / 2) % LOOKAHEAD]);
     }
     previous[i] = replace(&t, &ids, i, p);
@@ -135,7 +136,7 @@ static void link_part(record *part, size_t count, int64_t skipped, uint32_t *spa
   const id_list ids = {(const char *)part, sizeof *part, count, skipped};
   const hash_table t = table_on(memset(space, 0, hashed_size(count) * sizeof *space), count);
   for (size_t i = 0; i < count; i++) {
-    const uint32_t earlier = replace(&t, &ids, i, aim(&t, id_of(&ids, i)));
+    const uint32_t earlier = replace(&t, &ids, i, probe_for(&t, id_of(&ids, i)));
     space[t.size + i] = earlier >= SKIPPED_ITEM ? earlier : part[earlier].item;
   }
   for (size_t i = 0; i < count; i++) part[i].item = space[t.size + i];

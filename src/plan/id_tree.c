@@ -85,54 +85,29 @@ static seam_status find_ranks(const team *t, seam_status mine, const id_tree *tr
 
 /* ---- Passing nodes up and down ---- */
 
-/* The nodes that have come over each link of a level. */
-typedef struct {
-  words lists[MOST_TREE_LINKS];
-  size_t taken[MOST_TREE_LINKS];
-} inbox;
+static int compare_nodes(const void *left, const void *right) {
+  const tree_node *a = left, *b = right;
+  return a->id != b->id ? (a->id < b->id ? -1 : 1) : (a->at > b->at) - (a->at < b->at);
+}
 
-/* Sends each node over its link. All ranks take their links in ascending order, so the pairwise
- * waits form no cycle. A rank that has failed takes part too. */
+/* Sends each node over its link, and lists those that come. All ranks take their links in ascending
+ * order, so the pairwise waits form no cycle. A rank that has failed takes part too. */
 static seam_status pass_nodes(const team *t, seam_status mine, const tree_level *l,
-                              const words *nodes, inbox *in) {
+                              const words *nodes, words *in) {
   words out = {0};
   for (uint32_t i = 0; i < l->nlinks; i++) {
-    in->lists[i].count = in->taken[i] = out.count = 0;
-    words *to = i == l->self ? &in->lists[i] : &out;
+    const size_t before = count_nodes(in);
+    out.count = 0;
     FOR_EACH_NODE (n, nodes)
       if ((n->link == i || goes_both_ways(l, n)) && mine == SEAM_OK)
-        words_append(to, n, NODE_WORDS);
+        words_append(i == l->self ? in : &out, n, NODE_WORDS);
     const router_stage pair = {.target = l->ranks[i], .nsources = 1, .sources = {l->ranks[i]}};
-    if (i != l->self) mine = router_swap(t, mine, &pair, &out, &in->lists[i]);
-    if (mine == SEAM_OK) mine = words_status(&in->lists[i]);
+    if (i != l->self) mine = router_swap(t, mine, &pair, &out, in);
+    for (size_t k = before; k < count_nodes(in); k++) first_node(in)[k].link = i;
   }
   words_free(&out);
-  return mine;
-}
-
-static tree_node *next_arrival(const inbox *in, uint32_t link) {
-  return in->taken[link] < count_nodes(&in->lists[link])
-             ? first_node(&in->lists[link]) + in->taken[link]
-             : NULL;
-}
-
-static void inbox_free(inbox *in) {
-  for (int i = 0; i < MOST_TREE_LINKS; i++) words_free(&in->lists[i]);
-}
-
-static void merge_arrivals(inbox *in, tree_level *l) {
-  for (;;) {
-    tree_node *least = NULL;
-    for (uint32_t i = 0; i < l->nlinks; i++) {
-      tree_node *n = next_arrival(in, i);
-      if (!n || (least && (least->id != n->id ? least->id < n->id : least->at < n->at))) continue;
-      least = n;
-      n->link = i;
-    }
-    if (!least) return;
-    in->taken[least->link]++;
-    words_append(&l->children, least, NODE_WORDS);
-  }
+  if (in->count > 0) qsort(in->at, count_nodes(in), sizeof(tree_node), compare_nodes);
+  return mine == SEAM_OK ? words_status(in) : mine;
 }
 
 static uint32_t parent_position(const tree_level *l, const tree_node *n) {
@@ -156,20 +131,6 @@ static void join_children(const tree_level *l, words *parents) {
   }
 }
 
-static seam_status grow(const team *t, id_tree *tree) {
-  seam_status mine = SEAM_OK;
-  inbox in = {0};
-  for (tree_level *l = tree->levels; l < tree->levels + tree->height; l++) {
-    FOR_EACH_NODE (n, &l->nodes) n->link = find_link(l, host_of(tree, parent_position(l, n)));
-    mine = pass_nodes(t, mine, l, &l->nodes, &in);
-    merge_arrivals(&in, l);
-    join_children(l, &l[1].nodes);
-    if (mine == SEAM_OK && (l->children.failed || l[1].nodes.failed)) mine = SEAM_ERR_MEMORY;
-  }
-  inbox_free(&in);
-  return mine;
-}
-
 seam_status id_tree_build(const team *t, bool takes_part, bool wide, words *leaves, id_tree *tree) {
   const bool all = tree->count == (uint32_t)t->size;
   seam_status mine = words_status(leaves);
@@ -178,11 +139,19 @@ seam_status id_tree_build(const team *t, bool takes_part, bool wide, words *leav
   const seam_status linked = all ? team_agree(t, mine) : find_ranks(t, mine, tree, &found);
   words_free(&found);
   TRY(linked);
-  if (!tree->levels) return team_agree(t, SEAM_OK);
   FOR_EACH_NODE (n, leaves) n->at = tree->position;
-  tree->levels[0].nodes = *leaves;
-  *leaves = (words){0};
-  return team_agree(t, grow(t, tree));
+  if (tree->levels) {
+    tree->levels[0].nodes = *leaves;
+    *leaves = (words){0};
+  }
+  for (int i = 0; i < tree->height; i++) {
+    tree_level *l = &tree->levels[i];
+    FOR_EACH_NODE (n, &l->nodes) n->link = find_link(l, host_of(tree, parent_position(l, n)));
+    mine = pass_nodes(t, mine, l, &l->nodes, &l->children);
+    join_children(l, &l[1].nodes);
+    if (mine == SEAM_OK) mine = words_status(&l[1].nodes);
+  }
+  return team_agree(t, mine);
 }
 
 void id_tree_free(id_tree *tree) {
@@ -200,30 +169,24 @@ size_t id_tree_bytes(const id_tree *tree) {
   return bytes;
 }
 
-static void take_totals(tree_node *to, const tree_node *from) {
-  memcpy(to->sums, from->sums, sizeof to->sums);
-  memcpy(to->bits, from->bits, sizeof to->bits);
-  memcpy(to->lowest, from->lowest, sizeof to->lowest);
-}
-
+/* Each node is replaced by a copy of its parent. */
 static seam_status pass_totals_down(const team *t, const id_tree *tree) {
   seam_status mine = SEAM_OK;
-  inbox in = {0};
-  for (int i = tree->height; i-- > 0;) {
-    const tree_level *l = &tree->levels[i];
+  for (tree_level *l = tree->levels + tree->height; l-- > tree->levels;) {
     const tree_node *parent = first_node(&l[1].nodes);
     FOR_EACH_NODE (child, &l->children) {
       parent += !is_child_of(l, child, parent);
-      take_totals(child, parent);
+      const tree_node own = *child;
+      *child = *parent;
+      child->at = own.at;
+      child->link = own.link;
     }
-    mine = pass_nodes(t, mine, l, &l->children, &in);
-    FOR_EACH_NODE (n, &l->nodes) {
-      const tree_node *total = next_arrival(&in, n->link);
-      if (total) take_totals(n, total); /* else some rank has failed */
-      in.taken[n->link]++;
-    }
+    words totals = {0};
+    mine = pass_nodes(t, mine, l, &l->children, &totals);
+    if (totals.count > 0 && totals.count == l->nodes.count) /* else some rank has failed */
+      memcpy(l->nodes.at, totals.at, totals.count * sizeof *totals.at);
+    words_free(&totals);
   }
-  inbox_free(&in);
   return mine;
 }
 

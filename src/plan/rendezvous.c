@@ -31,9 +31,9 @@ typedef struct {
   uint32_t sure_holders;     /* the queries about an id with more, but not too many, are put off */
   size_t asked, combined_at; /* words of queries: this rank's, and those that call for combining */
   words holders, put_off, *answers;
-} enquiry;
+} rendezvous;
 
-static uint32_t count_unflagged(const enquiry *e, uint32_t last) {
+static uint32_t count_unflagged(const rendezvous *e, uint32_t last) {
   uint32_t count = 0;
   for (uint32_t entry = last; entry != NO_ITEM; entry = e->chains->previous[entry])
     count += e->ids[entry] >= 0;
@@ -43,7 +43,7 @@ static uint32_t count_unflagged(const enquiry *e, uint32_t last) {
 static uint64_t hash_of(uint64_t id) { return scramble(~(id >> RUN_BITS)); }
 
 /* Lists the chains to ask about, by batch. */
-static void deal(const enquiry *e, uint32_t nbatches, words *batches) {
+static void deal(const rendezvous *e, uint32_t nbatches, words *batches) {
   for (uint32_t last = 0; last < e->chains->n; last++) {
     if (e->chains->copies[last] == 0) continue;
     const uint64_t id = (uint64_t)llabs(e->ids[last]);
@@ -52,7 +52,7 @@ static void deal(const enquiry *e, uint32_t nbatches, words *batches) {
   }
 }
 
-static seam_status ask(const enquiry *e, const words *batch, words *queries) {
+static seam_status ask(const rendezvous *e, const words *batch, words *queries) {
   queries->count = 0;
   if (batch->failed || !words_grow(queries, batch->count * QUERY_WORDS)) return SEAM_ERR_MEMORY;
   for (size_t i = 0; i < batch->count; i++) {
@@ -71,7 +71,7 @@ static seam_status ask(const enquiry *e, const words *batch, words *queries) {
   return SEAM_OK;
 }
 
-static inline void tell(const enquiry *e, const holding *to, const holding *other) {
+static inline void tell(const rendezvous *e, const holding *to, const holding *other) {
   words *w = e->answers;
   if (w->count + SHARING_WORDS > w->capacity && !words_grow(w, SHARING_WORDS)) return;
   *(sharing *)(w->at + w->count) = (sharing){to->rank, to->last, .other = *other};
@@ -79,14 +79,14 @@ static inline void tell(const enquiry *e, const holding *to, const holding *othe
 }
 
 /* Returns whether the two are peers. */
-static inline bool introduce(const enquiry *e, const holding *a, const holding *b) {
+static inline bool introduce(const rendezvous *e, const holding *a, const holding *b) {
   if (a->unflagged == 0 && b->unflagged == 0) return false;
   tell(e, a, b);
   tell(e, b, a);
   return true;
 }
 
-static void introduce_holders(const enquiry *e, const query *q) {
+static void introduce_holders(const rendezvous *e, const query *q) {
   const uint32_t *first = e->holders.at, *end = first + e->holders.count;
   uint32_t lowest = UINT32_MAX;
   uint64_t copies = 0;
@@ -105,7 +105,7 @@ static void introduce_holders(const enquiry *e, const query *q) {
 }
 
 /* One query stays, to mark the id as crowded for the holders that it has yet to meet. */
-static void tell_crowd(const enquiry *e, query *q) {
+static void tell_crowd(const rendezvous *e, query *q) {
   for (size_t i = 0; i < e->holders.count; i++) {
     holding *h = &q[e->holders.at[i]].holding;
     if (h->last != CROWDED) tell(e, h, &(holding){.last = CROWDED});
@@ -114,7 +114,7 @@ static void tell_crowd(const enquiry *e, query *q) {
 }
 
 /* Answers the queries about crowded ids and, once all have `arrived`, the others. */
-static seam_status answer(enquiry *e, const words *queries, bool arrived) {
+static seam_status answer(rendezvous *e, const words *queries, bool arrived) {
   query *q = (query *)queries->at;
   const size_t count = queries->count / QUERY_WORDS;
   if (count == 0) return SEAM_OK;
@@ -152,7 +152,7 @@ static seam_status answer(enquiry *e, const words *queries, bool arrived) {
 /* The queries about a crowded id would all pile up on one rank. So a rank on their way that finds
  * its load growing answers them. */
 static seam_status combine(void *context, const router_stage *stage, words *queries) {
-  enquiry *e = context;
+  rendezvous *e = context;
   const uint32_t ranks_met = (uint32_t)(e->team->size / (stage->end - stage->first));
   if (ranks_met < e->most_holders || queries->count <= e->combined_at) return SEAM_OK;
   TRY(answer(e, queries, false));
@@ -174,7 +174,7 @@ static uint32_t count_batches(int64_t entries) {
 
 /* An id below the second lowest of the ranks' lowest ids is on one rank alone, and likewise above.
  * For few ranks that spares most of the queries. */
-static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
+static seam_status survey(rendezvous *e, bool usable, uint32_t *nbatches) {
   enum { LOWEST, NEGATED_HIGHEST, NEGATED_ENTRIES, COUNT };
   int64_t mine[COUNT] = {INT64_MAX, 0, usable ? -(int64_t)e->chains->n : 0}, best[COUNT];
   if (usable && e->range.lowest <= e->range.highest) {
@@ -198,7 +198,7 @@ static seam_status survey(enquiry *e, bool usable, uint32_t *nbatches) {
 /* With one element a rank, some vertices of an irregular mesh pass the limit. Their holders have
  * about as many peers anyway, and the tree would triple the time of a call. So ids a little above
  * the limit are not crowded if there is less than one for each rank. */
-static seam_status answer_the_rest(enquiry *e, seam_status mine) {
+static seam_status answer_the_rest(rendezvous *e, seam_status mine) {
   if (e->most_holders == e->sure_holders) return mine;
   int64_t count = (int64_t)(e->put_off.count / QUERY_WORDS);
   TRY(team_reduce(e->team, &count, 1, MPI_SUM));
@@ -210,7 +210,7 @@ static seam_status answer_the_rest(enquiry *e, seam_status mine) {
 seam_status find_sharers(const team *t, seam_status mine, const chains *c, const int64_t *ids,
                          id_range range, const options *o, words *found) {
   if (t->size == 1) return team_agree(t, mine);
-  enquiry e = {t, c, ids, range, .answers = found};
+  rendezvous e = {t, c, ids, range, .answers = found};
   /* A graph can record a call on these two transports, and the tree runs on the host. */
   const int64_t forced = o->value[OPTION_TRANSPORT];
   const bool no_tree = forced == TRANSPORT_NCCL || forced == TRANSPORT_IPC;

@@ -13,9 +13,10 @@ typedef struct {
   message_header header;
 } block;
 
-/* The blocks of one collective. */
+/* One collective. The incoming blocks are sized only when it is posted. */
 typedef struct {
-  char *out, *in;
+  char *in;
+  char out[];
 } call;
 
 /* One direction of the collective, with an entry for each peer. */
@@ -38,7 +39,7 @@ typedef struct {
   uint32_t (*planned)[2];       /* the rooms of the next two calls to be acquired */
   int64_t nposted, most_posted; /* here, and on any rank once all have closed */
   size_t unfinished;            /* calls that have started */
-  pool calls, out_blocks, in_blocks;
+  pool calls, in_blocks;
   call *posted;  /* its collective has not ended */
   call *dropped; /* it has no transfer, or no longer */
 } neighborhood;
@@ -49,16 +50,14 @@ static uint32_t room_for(const neighborhood *n, size_t bytes) {
   return bytes > n->most_room ? 0 : (uint32_t)round_up(bytes, sizeof(uint64_t));
 }
 
-static seam_status take_call(neighborhood *n, size_t out_bytes, call **k) {
-  if (!(*k = pool_take(&n->calls, sizeof **k))) return SEAM_ERR_MEMORY;
-  **k = (call){pool_take(&n->out_blocks, out_bytes), NULL};
-  return (*k)->out ? SEAM_OK : SEAM_ERR_MEMORY;
+static call *take_call(neighborhood *n, size_t out_bytes) {
+  call *k = pool_take(&n->calls, sizeof *k + out_bytes);
+  if (k) k->in = NULL;
+  return k;
 }
 
 static void give_call(neighborhood *n, call *k) {
-  if (!k) return;
-  pool_give(&n->out_blocks, k->out);
-  pool_give(&n->in_blocks, k->in);
+  if (k) pool_give(&n->in_blocks, k->in);
   pool_give(&n->calls, k);
 }
 
@@ -66,10 +65,8 @@ static seam_status acquire(shortcut *s, transfer *x) {
   neighborhood *n = (neighborhood *)s;
   size_t at = 0;
   for (int i = 0; i < n->npeers; i++) at += sizeof(block) + n->planned[i][0];
-  call *k = NULL;
-  const seam_status status = take_call(n, at, &k);
-  x->state = k;
-  TRY(status);
+  call *k = x->state = take_call(n, at);
+  if (!k) return SEAM_ERR_MEMORY;
   at = 0;
   for (int i = 0; i < n->npeers; i++) {
     message_pair *p = &x->pairs[i];
@@ -159,7 +156,6 @@ static void release(shortcut *s, transfer *x) {
 static void trim(shortcut *s) {
   neighborhood *n = (neighborhood *)s;
   pool_trim(&n->calls);
-  pool_trim(&n->out_blocks);
   pool_trim(&n->in_blocks);
 }
 
@@ -171,7 +167,7 @@ static seam_status catch_up(void *work, bool *done) {
     if (n->posted || *done) return SEAM_OK;
     give_call(n, n->dropped);
     const size_t bytes = lay_out(n, &n->out);
-    TRY(take_call(n, bytes, &n->dropped));
+    if (!(n->dropped = take_call(n, bytes))) return SEAM_ERR_MEMORY;
     memset(n->dropped->out, 0, bytes);
     TRY(post(n, n->dropped));
   }
@@ -197,7 +193,6 @@ static void destroy(shortcut *s) {
   if (n->counted) transport_uncount(TRANSPORT_NEIGHBOR);
   give_call(n, n->dropped);
   pool_free(&n->calls);
-  pool_free(&n->out_blocks);
   pool_free(&n->in_blocks);
   free_side(&n->out);
   free_side(&n->in);

@@ -91,7 +91,7 @@ static seam_status acquire(shortcut *s, transfer *x) {
   return SEAM_OK;
 }
 
-static void count_in(const node *n, transfer *x, node_call *k) {
+static void mark_packed(const node *n, transfer *x, node_call *k) {
   if (!k->in_place) place(n, x, k->number);
   FOR_EACH_NEIGHBOR (b, n) atomic_fetch_add_explicit(&b->shared->packed, 1, memory_order_release);
   k->counted = true;
@@ -227,7 +227,7 @@ static seam_status test(shortcut *s, transfer *x) {
   node_call *k = x->state;
   if (!x->owes_peers || ends_if_closed(n, x, k->number) || k->number != n->finished + 1)
     return SEAM_OK;
-  if (!k->counted) count_in(n, x, k);
+  if (!k->counted) mark_packed(n, x, k);
   TRY(move_messages(n, k->number));
   bool all = true;
   FOR_EACH_NEIGHBOR (b, n) {
@@ -334,7 +334,8 @@ static double cost(const traffic_counts *c) {
   const double small = (double)(c->remote_messages - c->large_messages);
   /* One-way traffic would gain an answer to every message, for which the senders would wait. */
   const double answer = c->two_way ? 0 : 2 * REMOTE_OVERHEAD + REMOTE_LATENCY;
-  return answer + exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
+  return answer +
+         exchange_cost(c, 2 * LESSER(sent_for, (double)c->nodes) + (double)c->large_messages) +
          small * LOCAL_OVERHEAD + 2 * LOCAL_LATENCY;
 }
 

@@ -27,10 +27,10 @@ enum {
 typedef struct {
   region region;
   uint64_t slot_bytes;
-} handshake;
+} inbox;
 
 typedef struct {
-  handshake theirs;
+  inbox theirs;
   size_t offset, slot_bytes; /* of this rank's region for the peer, and of its slots */
   delivery deliveries[SLOTS];
   uint32_t sent[SLOTS], arrived[SLOTS]; /* the transfer whose message each slot holds */
@@ -50,7 +50,7 @@ typedef struct {
   size_t unreleased[SLOTS]; /* transfers */
   progress_hook hook;       /* frees the peers that sync with this rank once it has closed */
   int *processes;
-  handshake *handshakes; /* for each peer, and then from each */
+  inbox *inboxes; /* for each peer, and then from each */
   int npeers;
   peer_slots peers[];
 } one_sided;
@@ -207,7 +207,7 @@ static void close_window(shortcut *base, const char *cause) {
 
 static seam_status await_signals(void *work, bool *done) {
   one_sided *s = work;
-  const uint64_t(*counts)[SLOTS] = (const uint64_t(*)[SLOTS])s->handshakes + s->npeers;
+  const uint64_t(*counts)[SLOTS] = (const uint64_t(*)[SLOTS])s->inboxes + s->npeers;
   *done = true;
   for (int i = 0; i < s->npeers; i++)
     for (int slot = 0; slot < SLOTS; slot++) {
@@ -221,7 +221,7 @@ static seam_status await_signals(void *work, bool *done) {
 /* A put may be slower than the close message after it, and must land before its window goes. */
 static seam_status drain(shortcut *base) {
   one_sided *s = (one_sided *)base;
-  uint64_t(*counts)[SLOTS] = (uint64_t(*)[SLOTS])s->handshakes;
+  uint64_t(*counts)[SLOTS] = (uint64_t(*)[SLOTS])s->inboxes;
   for (int i = 0; i < s->npeers; i++)
     for (int slot = 0; slot < SLOTS; slot++) counts[i][slot] = s->peers[i].deliveries[slot].count;
   const team *t = s->window->team;
@@ -237,7 +237,7 @@ static void destroy(shortcut *base) {
   if (s->request.staging) munmap(s->request.staging, s->request.staging_bytes);
   free(s->window);
   free(s->processes);
-  free(s->handshakes);
+  free(s->inboxes);
   free(s);
 }
 
@@ -288,7 +288,7 @@ static seam_status prepare(one_sided *s, const channel_setup *setup) {
   s->counted = true;
   TRY(ALLOCATE(s->processes, s->npeers));
   /* The drain's counts take their place. */
-  if (!(s->handshakes = allocate(2 * (size_t)s->npeers, sizeof(uint64_t[SLOTS]))))
+  if (!(s->inboxes = allocate(2 * (size_t)s->npeers, sizeof(uint64_t[SLOTS]))))
     return SEAM_ERR_MEMORY;
   if (!(s->window = allocate_zeroed(1, s->kind->size))) return SEAM_ERR_MEMORY;
   s->window->team = setup->team;
@@ -303,7 +303,7 @@ static seam_status connect_peers(one_sided *s, const peer_layout *peers) {
   const char *staged = s->request.staging;
   for (int i = 0; i < s->npeers; i++) {
     peer_slots *p = &s->peers[i];
-    p->theirs = s->handshakes[s->npeers + i];
+    p->theirs = s->inboxes[s->npeers + i];
     if (w->ops->connect) TRY(w->ops->connect(w, &p->theirs.region));
     s->processes[i] = (int)p->theirs.region.process;
     for (int slot = 0; slot < SLOTS; slot++, staged += wanted_slot(peers, i))
@@ -322,11 +322,11 @@ static seam_status open_window(one_sided *s, const channel_setup *setup) {
     const peer_slots *p = &s->peers[i];
     memset(w->base + p->offset, 0, LINE);
     for (int slot = 0; slot < SLOTS; slot++) memset((void *)slot_header(s, p, slot), 0, LINE);
-    s->handshakes[i] = (handshake){{w->start.process, w->start.address + p->offset}, p->slot_bytes};
+    s->inboxes[i] = (inbox){{w->start.process, w->start.address + p->offset}, p->slot_bytes};
   }
   const seam_status published = w->ops->publish ? w->ops->publish(w) : SEAM_OK;
-  TRY(team_handshake(w->team, s->npeers, s->ranks, s->handshakes, s->handshakes + s->npeers,
-                     sizeof(handshake)));
+  TRY(team_handshake(w->team, s->npeers, s->ranks, s->inboxes, s->inboxes + s->npeers,
+                     sizeof(inbox)));
   TRY(team_agree(w->team, published == SEAM_OK ? connect_peers(s, setup->peers) : published));
   s->base.test_blocks = w->ops->sync;
   if (w->ops->sync) hook_enable(&s->hook);
