@@ -200,7 +200,7 @@ seam_status tuning_run_choose(tuning_run *r, channel_choice *chosen, const candi
   timings *table = r->timings;
   const int split = timings_choose(table, true, 0);
   const transport_id links = split >= 0 ? table->at[split].id : r->links;
-  if (links != r->links && links <= TRANSPORT_SHM) {
+  if (links != r->links && (links == TRANSPORT_MPI || links == TRANSPORT_SHM)) {
     tuning_run_end(r);
     r->links = links;
   }
