@@ -28,7 +28,13 @@ void *allocate(size_t count, size_t size) {
   return on_huge_pages(checked(overflows ? NULL : malloc(GREATER(bytes, 1)), count, size), bytes);
 }
 
+/* glibc's calloc passes by its fast path for small blocks, of which a short-lived plan has many. */
 void *allocate_zeroed(size_t count, size_t size) {
+  enum { SMALL = 1024 };
+  if (count <= SMALL && size <= SMALL && count * size <= SMALL) {
+    void *volatile memory = allocate(count, size); /* or the compiler would call calloc */
+    return memory ? memset(memory, 0, count * size) : NULL;
+  }
   return on_huge_pages(checked(calloc(GREATER(count, 1), size), count, size), count * size);
 }
 

@@ -3,16 +3,13 @@
 #include "base/sort.h"
 
 seam_status peer_layout_allocate(peer_layout *peers, size_t most) {
-  TRY(ALLOCATE(peers->ranks, most));
-  TRY(ALLOCATE_ZEROED(peers->sent, most));
-  return ALLOCATE_ZEROED(peers->received, most);
+  TRY(ALLOCATE_ZEROED(peers->sent, 3 * most));
+  peers->received = peers->sent + most;
+  peers->ranks = (int32_t *)(peers->received + most);
+  return SEAM_OK;
 }
 
-void peer_layout_free(peer_layout *peers) {
-  free(peers->ranks);
-  free(peers->sent);
-  free(peers->received);
-}
+void peer_layout_free(peer_layout *peers) { free(peers->sent); }
 
 void route_free(route *r) {
   if (!r) return;

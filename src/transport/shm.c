@@ -15,7 +15,8 @@ enum {
   GAP = 1024,
   LEAST_RING = 512,
   USUAL_RING = 4096,
-  SMALL = 8 << 10, /* bytes of a payload whose time is latency, not bandwidth */
+  FIRST_RING = 8192, /* pages that are never touched take no memory */
+  SMALL = 8 << 10,   /* bytes of a payload whose time is latency, not bandwidth */
   /* Up to here a larger one is packed in private memory. Copying it then writes whole lines, which
    * need not be fetched from the peer's cache first. */
   COPIED = 128 << 10
@@ -398,13 +399,13 @@ seam_status shm_link_create(const team *t, int rank, bool seldom, shared_address
   *made = &l->base;
   /* Shared memory that is short at creation makes the transport unavailable, so `auto` goes on. */
   TRY(transport_refuse_if_unavailable(TRANSPORT_SHM,
-                                      move_to_new_ring(l, seldom ? LEAST_RING : USUAL_RING)));
+                                      move_to_new_ring(l, seldom ? LEAST_RING : FIRST_RING)));
   *address = shared_address_of(&l->out->block);
   return SEAM_OK;
 }
 
 seam_status shm_link_connect(peer_link *l, bool seldom, shared_address address) {
-  return follow_to_ring((shm_link *)l, address, seldom ? LEAST_RING : USUAL_RING);
+  return follow_to_ring((shm_link *)l, address, seldom ? LEAST_RING : FIRST_RING);
 }
 
 const char *shm_unavailable_reason(const team *t, const options *o) {
