@@ -41,7 +41,7 @@ struct peer_link {
   const link_ops *ops;
 };
 
-/* A payload this large is worth a second message to save a copy. */
+/* From this size on, a payload's time is that of its bytes. */
 enum { BULK_BYTES = 1 << 17 };
 
 /* Both are local. The caller destroys a link that is set, also after a failure. The tags must be

@@ -11,12 +11,21 @@
 enum {
   LEAST_ROOM = 256,  /* holds a close message */
   FIRST_ROOM = 4000, /* with its header, within the usual eager limit */
-  PIECE = 512 << 10,
+  PIECE = 1 << 20,
+  EAGER_PIECE = 60 << 10, /* within the eager limit over TCP, where a rendezvous costs most */
+  MOST_EAGER_PIECES = 4,
+  MOST_EAGER = MOST_EAGER_PIECES * EAGER_PIECE, /* a larger payload may go from array to array */
   MOST_ROOM_PIECES = 64
 };
 
+/* What a receiver has posted for a message: so many bytes, in pieces. */
 typedef struct {
-  uint32_t next_room : 31;
+  size_t bytes, piece;
+} room;
+
+typedef struct {
+  uint32_t next_room : 30;
+  uint32_t eager : 1; /* that room is cut into pieces of EAGER_PIECE */
   uint32_t apart : 1; /* the whole payload follows, so that it can go from array to array */
   uint32_t receiving; /* the sender has posted the receives for this many messages */
   message_header header;
@@ -26,10 +35,11 @@ typedef struct outgoing {
   list queued;
   uint32_t index; /* among the link's messages */
   const char *payload;
-  size_t bytes, room, joined; /* `joined` of the bytes go in the room */
-  size_t in_room, beyond;     /* where the next piece of each part starts */
-  bool held;                  /* the payload is the user's array, and has not been asked for */
-  bool is_direct, empty; /* it is the user's array; it is not wanted, so its pieces are empty */
+  room room;
+  size_t bytes, joined;   /* `joined` of the bytes go in the room */
+  size_t in_room, beyond; /* where the next piece of each part starts */
+  bool held;              /* the payload is the user's array, and has not been asked for */
+  bool is_direct, empty;  /* it is the user's array; it is not wanted, so its pieces are empty */
   MPI_Request *requests;
   int nrequests;
   frame frame;
@@ -45,7 +55,8 @@ typedef struct {
   outgoing *composed;
   list sent;
   uint32_t nsent, peer_receiving;
-  size_t out_room, last_bytes, largest[2]; /* payloads since the last trim, and before it */
+  room out_room;
+  size_t last_bytes, largest[2]; /* payloads since the last trim, and before it */
   message_header last_read;
   MPI_Request closing;
   struct {
@@ -56,13 +67,21 @@ typedef struct {
   pool in_pool;
   frame *incoming; /* being received */
   bool has_header;
-  size_t in_room, missing;
+  room in_room;
+  size_t missing;
   uint32_t nreceiving;
   buffer requests;
   int nrequests;
 } mpi_link;
 
-static size_t count_pieces(size_t bytes, size_t piece) { return (bytes + piece - 1) / piece; }
+/* At least one. Most messages are one, and spare the division. */
+static size_t count_pieces(size_t bytes, size_t piece) {
+  return bytes <= piece ? 1 : (bytes + piece - 1) / piece;
+}
+
+static room room_after(const mpi_link *l, const frame *f) {
+  return (room){f->next_room, f->eager ? EAGER_PIECE : l->piece};
+}
 
 static size_t piece_beyond(const mpi_link *l, const frame *f) {
   return f->apart ? l->limit : l->piece;
@@ -81,8 +100,8 @@ static seam_status send_piece(const mpi_link *l, outgoing *m, const void *data, 
 }
 
 static seam_status send_pieces(const mpi_link *l, outgoing *m, size_t ready) {
-  for (; m->in_room < m->room; m->in_room += l->piece) {
-    const size_t end = LESSER(m->in_room + l->piece, m->joined);
+  for (; m->in_room < m->room.bytes; m->in_room += m->room.piece) {
+    const size_t end = LESSER(m->in_room + m->room.piece, m->joined);
     if (end > ready) return SEAM_OK;
     if (m->in_room == 0)
       TRY(send_piece(l, m, &m->frame, sizeof m->frame + end));
@@ -119,7 +138,7 @@ static seam_status reclaim(mpi_link *l) {
       TRY_MPI(MPI_Test(m->requests, &complete, MPI_STATUS_IGNORE));
       if (!complete) return SEAM_OK;
     }
-    if (m->in_room < m->room || m->beyond < m->bytes) break;
+    if (m->in_room < m->room.bytes || m->beyond < m->bytes) break;
     list_remove(&m->queued);
     pool_give(&l->out_pool, m);
   }
@@ -127,12 +146,16 @@ static seam_status reclaim(mpi_link *l) {
 }
 
 /* Several pieces are announced only while the size is steady, as the unused ones are sent empty. */
-static uint32_t next_room(mpi_link *l, size_t bytes) {
-  const size_t steady = LESSER(bytes, l->last_bytes);
+static void announce_room(mpi_link *l, frame *f, size_t bytes) {
+  const size_t steady = LESSER(bytes, l->last_bytes), most = GREATER(bytes, l->last_bytes);
   l->last_bytes = bytes;
   l->largest[0] = GREATER(l->largest[0], bytes);
-  if (steady > l->piece) return (uint32_t)LESSER(steady, MOST_ROOM_PIECES * l->piece);
-  return (uint32_t)LESSER(GREATER(l->largest[0], l->largest[1]), l->piece);
+  f->eager = steady > EAGER_PIECE && most <= LESSER((size_t)MOST_EAGER, l->piece);
+  const size_t next = f->eager            ? most
+                      : steady > l->piece ? LESSER(steady, MOST_ROOM_PIECES * l->piece)
+                                          : LESSER(GREATER(l->largest[0], l->largest[1]), l->piece);
+  f->next_room = GREATER(next, LEAST_ROOM) & 0x3fffffff;
+  l->out_room = room_after(l, f);
 }
 
 static seam_status compose(peer_link *link, message_pair *p) {
@@ -140,12 +163,11 @@ static seam_status compose(peer_link *link, message_pair *p) {
   pool_give(&l->out_pool, l->composed);
   l->composed = NULL;
   TRY(reclaim(l));
-  const size_t bytes = p->out_bytes, room = l->out_room;
-  const bool direct = p->direct_out && bytes > BULK_BYTES;
-  const bool apart = direct || (p->transfer->may_be_direct && bytes > BULK_BYTES);
-  const size_t npieces = room <= l->piece && bytes <= l->piece
-                             ? 2
-                             : count_pieces(room, l->piece) + count_pieces(bytes, l->piece);
+  const size_t bytes = p->out_bytes;
+  const room room = l->out_room;
+  const bool direct = p->direct_out && bytes > MOST_EAGER;
+  const bool apart = direct || (p->transfer->may_be_direct && bytes > MOST_EAGER);
+  const size_t npieces = count_pieces(room.bytes, room.piece) + count_pieces(bytes, l->piece);
   REQUIRE(npieces < INT32_MAX, "a message of %zu bytes needs a larger message_limit", bytes);
   const size_t size = sizeof(outgoing) + (direct ? 0 : round_up(bytes, sizeof(uint64_t)));
   outgoing *m = l->composed = pool_take_of_two(&l->out_pool, size + npieces * sizeof(MPI_Request));
@@ -157,7 +179,7 @@ static seam_status compose(peer_link *link, message_pair *p) {
   m->bytes = bytes;
   m->room = room;
   m->in_room = 0;
-  m->beyond = m->joined = apart ? 0 : LESSER(bytes, room);
+  m->beyond = m->joined = apart ? 0 : LESSER(bytes, room.bytes);
   m->held = direct;
   m->is_direct = m->empty = false;
   m->requests = (MPI_Request *)(void *)((char *)m + size);
@@ -171,8 +193,7 @@ static seam_status send_message(peer_link *link, const message_pair *p, size_t r
   outgoing *m = ITEM_OF(p->outgoing, outgoing, frame.header);
   if (m == l->composed) {
     l->composed = NULL;
-    l->out_room = GREATER(next_room(l, m->frame.apart ? 0 : m->bytes), LEAST_ROOM);
-    m->frame.next_room = l->out_room & INT32_MAX;
+    announce_room(l, &m->frame, m->frame.apart ? 0 : m->bytes);
     m->frame.receiving = l->nreceiving;
     m->index = ++l->nsent;
     list_append(&l->sent, &m->queued);
@@ -206,7 +227,7 @@ static void close_link(peer_link *link, const close_message *last) {
   l->last.frame.header = last->header;
   memcpy(l->last.cause, last->cause, CAUSE_SIZE);
   MPI_Isend(&l->last, sizeof l->last, MPI_BYTE, l->rank, l->tags->tag, l->tags->comm, &l->closing);
-  for (size_t at = l->piece; at < l->out_room; at += l->piece) {
+  for (size_t at = l->out_room.piece; at < l->out_room.bytes; at += l->out_room.piece) {
     MPI_Request request;
     if (MPI_Isend(NULL, 0, MPI_BYTE, l->rank, l->tags->tag, l->tags->comm, &request) == MPI_SUCCESS)
       MPI_Request_free(&request);
@@ -216,7 +237,7 @@ static void close_link(peer_link *link, const close_message *last) {
 /* ---- Receiving ---- */
 
 static seam_status reserve_requests(mpi_link *l, size_t bytes) {
-  const size_t npieces = bytes <= l->piece ? 1 : count_pieces(bytes, l->piece);
+  const size_t npieces = GREATER(count_pieces(bytes, l->piece), MOST_EAGER_PIECES);
   return buffer_reserve(&l->requests, npieces * sizeof(MPI_Request));
 }
 
@@ -235,10 +256,10 @@ static seam_status receive_pieces(mpi_link *l, char *data, size_t before, size_t
 static seam_status expect(peer_link *link, const message_pair *p) {
   mpi_link *l = (mpi_link *)link;
   const size_t bytes = p ? p->in_bytes : 0,
-               kept = p && p->direct_in && bytes > BULK_BYTES ? 0 : bytes;
-  if (l->incoming && bytes <= BULK_BYTES) return SEAM_OK;
-  TRY(reserve_requests(l, GREATER(l->in_room, bytes)));
-  frame *f = pool_take_of_two(&l->in_pool, sizeof *f + GREATER(l->in_room, kept));
+               kept = p && p->direct_in && bytes > MOST_EAGER ? 0 : bytes;
+  if (l->incoming && bytes <= MOST_EAGER) return SEAM_OK;
+  TRY(reserve_requests(l, GREATER(l->in_room.bytes, bytes)));
+  frame *f = pool_take_of_two(&l->in_pool, sizeof *f + GREATER(l->in_room.bytes, kept));
   if (!f) return SEAM_ERR_MEMORY;
   if (l->incoming) {
     pool_give(&l->in_pool, f);
@@ -246,7 +267,7 @@ static seam_status expect(peer_link *link, const message_pair *p) {
   }
   l->incoming = f;
   l->nreceiving++;
-  return receive_pieces(l, payload_of(&f->header), sizeof *f, l->in_room, l->piece);
+  return receive_pieces(l, payload_of(&f->header), sizeof *f, l->in_room.bytes, l->in_room.piece);
 }
 
 static seam_status test_receives(mpi_link *l) {
@@ -268,7 +289,7 @@ static bool belongs_to(const message_header *h, const message_pair *p) {
 /* Receives what did not fit the room. It may be tried again after a failure. */
 static seam_status read_header(mpi_link *l, message_pair *p) {
   frame *f = l->incoming;
-  const size_t bytes = f->header.bytes, joined = f->apart ? 0 : LESSER(bytes, l->in_room);
+  const size_t bytes = f->header.bytes, joined = f->apart ? 0 : LESSER(bytes, l->in_room.bytes);
   l->last_read = f->header;
   l->peer_receiving = f->receiving;
   TRY(answer_held(l, &f->header));
@@ -288,7 +309,7 @@ static seam_status read_header(mpi_link *l, message_pair *p) {
                        piece_beyond(l, f)));
   }
   l->has_header = true;
-  l->in_room = f->next_room;
+  l->in_room = room_after(l, f);
   return SEAM_OK;
 }
 
@@ -347,16 +368,16 @@ seam_status mpi_link_create(const options *o, const tag_pair *tags, int rank, pe
   mpi_link *l = NULL;
   TRY(ALLOCATE(l, 1));
   const size_t limit = GREATER((size_t)o->value[OPTION_MESSAGE_LIMIT], (size_t)LEAST_ROOM);
-  const size_t room = LESSER(limit, (size_t)FIRST_ROOM);
+  const room first = {LESSER(limit, (size_t)FIRST_ROOM), LESSER(limit, (size_t)PIECE)};
   *l = (mpi_link){.base.ops = &ops,
                   .tags = tags,
                   .rank = rank,
                   .limit = limit,
-                  .piece = LESSER(limit, (size_t)PIECE),
-                  .out_room = room,
-                  .largest = {room},
+                  .piece = first.piece,
+                  .out_room = first,
+                  .largest = {first.bytes},
                   .closing = MPI_REQUEST_NULL,
-                  .in_room = room};
+                  .in_room = first};
   *made = &l->base;
   return SEAM_OK;
 }

@@ -68,7 +68,7 @@ TEST_ON(2, 2, two_ranks_that_both_expect_to_receive_get_an_error) {
 }
 
 TEST_ON(2, 2, a_large_message_leaves_in_pieces_and_advancing_moves_it) {
-  enum { N = 400000, PIECE = 512 << 10 };
+  enum { N = 400000, PIECE = 1 << 20 };
   int64_t *ids = ascending(N), *values = NEW(int64_t, N);
   seam_gs *gs;
   assert_ok(seam_gs_create(default_context(), N, ids, "transport=mpi", &gs));
@@ -83,6 +83,26 @@ TEST_ON(2, 2, a_large_message_leaves_in_pieces_and_advancing_moves_it) {
     assert_true(seam_traffic().probes > 0);
     assert_ok(seam_wait(&request));
     for (int64_t i = 0; i < N; i++) assert_int_equal(values[i], 2 * ids[i]);
+  }
+  assert_ok(seam_gs_destroy(&gs));
+  free(ids);
+  free(values);
+}
+
+TEST_ON(2, 2, a_steady_medium_message_goes_in_pieces_that_need_no_rendezvous) {
+  enum { N = 1000, EAGER = 64 << 10 };
+  static const int widths[] = {9, 9, 9, 28, 28, 12, 1, 1, 30, 30, 40, 15, 15, 15};
+  int64_t *ids = ascending(N), *values = NEW(int64_t, 40 * N);
+  seam_gs *gs;
+  assert_ok(seam_gs_create(default_context(), N, ids, "transport=mpi", &gs));
+  for (int call = 0; call < COUNT(widths); call++) {
+    const seam_field field = {.data = values, .type = SEAM_I64, .components = widths[call]};
+    for (int64_t i = 0; i < widths[call] * N; i++) values[i] = i + call;
+    seam_traffic();
+    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &field, NULL));
+    const traffic sent = seam_traffic();
+    if (call == 2 || call == 5 || call == 13) assert_in_range(sent.largest_send, EAGER / 2, EAGER);
+    for (int64_t i = 0; i < widths[call] * N; i++) assert_int_equal(values[i], 2 * (i + call));
   }
   assert_ok(seam_gs_destroy(&gs));
   free(ids);
