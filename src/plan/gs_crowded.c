@@ -5,9 +5,9 @@ enum {
   VALUES_PER_ROOT = 8192, /* so that a few ids take few messages */
   MOST_WIDE_IDS = 4096,   /* on a rank; more are bound by bandwidth, and not by the steps */
   RANKS_PER_WIDE_ROOT = 8,
-  /* Flagged copies' values meet on a rank with unflagged ones, unless it would get this many times
-   * its share. Plain calls then only go down the tree. */
-  MOST_OVERLOAD = 32
+  /* Flagged copies' values meet on a rank with unflagged ones, unless it would get more than
+   * this. Plain calls then only go down the tree. */
+  MOST_VALUES_ON_OWNER = 1 << 18
 };
 
 /* In a node's `bits`: those that are set in some position, and those that are clear in some. */
@@ -37,33 +37,23 @@ static int64_t span_of(const tree_node *total, int whose) {
   return INT64_C(1) << __builtin_popcount(total->bits[whose] & total->bits[whose + 1]);
 }
 
-/* A power of two. No rank contributes to more than `most_ids` ids. */
-static int64_t count_roots(int64_t span, int64_t most_ids) {
-  const int64_t most = most_ids <= MOST_WIDE_IDS ? (span - 1) / RANKS_PER_WIDE_ROOT + 1 : span;
-  int64_t count = 1;
-  while (count < most && count * VALUES_PER_ROOT < most_ids * span) count *= 2;
-  return count;
-}
-
-/* The root is one of those positions, so that no path is longer than it must be. */
-static uint32_t choose_root(const gs_pattern *p, const tree_node *total, int64_t most_ids) {
-  const uint32_t count = p->tree.count;
-  const int64_t span = LESSER(span_of(total, OF_HOLDERS), count),
-                nroots = count_roots(span, most_ids);
-  const bool overloaded =
-      most_ids * span > span_of(total, OF_CONTRIBUTORS) * VALUES_PER_ROOT * MOST_OVERLOAD;
+/* The root is one of those positions, so that no path is longer than it must be. No rank
+ * contributes to more than `most_ids` ids. */
+static uint32_t choose_root(const tree_node *total, uint32_t count, int64_t most_ids) {
+  const int64_t span = LESSER(span_of(total, OF_HOLDERS), count), values = most_ids * span;
+  const int64_t most_roots =
+      most_ids <= MOST_WIDE_IDS ? (span - 1) / RANKS_PER_WIDE_ROOT + 1 : span;
+  const int64_t nroots = LESSER((values - 1) / VALUES_PER_ROOT + 1, most_roots);
+  const bool overloaded = values > span_of(total, OF_CONTRIBUTORS) * MOST_VALUES_ON_OWNER;
   const uint32_t *bits = &total->bits[overloaded ? OF_HOLDERS : OF_CONTRIBUTORS];
-  /* An odd factor keeps the roots apart in their low bits, and spreads them over the nodes too. */
-  const uint32_t pattern = (uint32_t)(spread_id(total->id) * nroots >> 32) * 0x9e3779b1U;
+  /* An odd stride keeps the roots apart in their low bits, and spreads them over the nodes too. */
+  int64_t choice = (spread_id(total->id) * nroots >> 32) * (span / nroots | 1) % span;
   const uint32_t common = bits[0] & ~bits[1];
-  uint32_t root = common | (pattern & bits[0] & bits[1]);
+  uint32_t root = common;
+  for (uint32_t open = bits[0] & bits[1]; open; open &= open - 1, choice /= 2)
+    root |= choice % 2 ? open & -open : 0;
   while (root >= count) root ^= highest_bit(root ^ common);
-  const uint32_t half = highest_bit(count - 1), *contributors = &total->bits[OF_CONTRIBUTORS];
-  const bool has_room =
-      2 * nroots <= GREATER(span / RANKS_PER_WIDE_ROOT, 2) && most_ids <= MOST_WIDE_IDS &&
-      (root | half) < count &&
-      LESSER(half, total->sums[contributions_sum(true, false)]) <= p->most_unfolded;
-  return has_room && contributors[0] & contributors[1] & half ? root | TWO_ROOTS : root;
+  return root;
 }
 
 /* An id with no unflagged copy moves no value, so it leaves the tree. */
@@ -79,7 +69,7 @@ static void take_totals(gs_pattern *p, const tree_node *total, int64_t most_ids,
     if (s->crowded) {
       *kept = *leaf;
       for (int i = 0; i < 2; i++) kept->bits[i] = total->lowest[i] == leaf->lowest[i];
-      kept++->root = choose_root(p, total, most_ids);
+      kept++->root = choose_root(total, p->tree.count, most_ids);
     }
     total++, leaf++;
   }

@@ -4,11 +4,12 @@
 
 /* ---- Links ---- */
 
-/* Wide digits have two bits, but for the first: one then ends at 8 ranks, a likely size of a node.
- */
-static uint32_t next_digit(uint32_t digit, bool wide) {
+/* Wide digits have two bits. The first has one, so that the second ends at 8 ranks, a likely size
+ * of a node. The last has three, if that spares a level. */
+static uint32_t next_digit(uint32_t digit, bool wide, uint32_t count) {
   const uint32_t unit = digit + (digit ? digit & -digit : 1);
-  return wide && unit > 1 ? 3 * unit : unit;
+  if (!wide || unit == 1) return unit;
+  return (count - 1) / unit < 8 ? 7 * unit : 3 * unit;
 }
 
 static uint32_t top_unit(const id_tree *tree) {
@@ -42,15 +43,14 @@ static void list_links(const id_tree *tree, tree_level *l) {
 }
 
 static seam_status make_levels(bool wide, id_tree *tree) {
+  uint32_t digits[32];
   int height = 0;
-  for (uint32_t digit = 0, covered = 0; covered < tree->count - 1; covered |= digit, height++)
-    digit = next_digit(digit, wide);
+  for (uint32_t digit = 0, covered = 0; covered < tree->count - 1; covered |= digit)
+    digits[height++] = digit = next_digit(digit, wide, tree->count);
   TRY(ALLOCATE_ZEROED(tree->levels, height + 1));
   tree->height = height;
-  for (int i = 0; i < height; i++)
-    tree->levels[i].digit = next_digit(i ? tree->levels[i - 1].digit : 0, wide);
+  for (int i = 0; i < height; i++) tree->levels[i].digit = digits[i];
   for (int i = 0; i < height; i++) list_links(tree, &tree->levels[i]);
-  tree->levels[height - 1].joins_halves = tree->count <= 2 * top_unit(tree);
   return SEAM_OK;
 }
 
@@ -99,8 +99,7 @@ static seam_status pass_nodes(const team *t, seam_status mine, const tree_level 
     const size_t before = count_nodes(in);
     out.count = 0;
     FOR_EACH_NODE (n, nodes)
-      if ((n->link == i || goes_both_ways(l, n)) && mine == SEAM_OK)
-        words_append(i == l->self ? in : &out, n, NODE_WORDS);
+      if (n->link == i && mine == SEAM_OK) words_append(i == l->self ? in : &out, n, NODE_WORDS);
     const router_stage pair = {.target = l->ranks[i], .nsources = 1, .sources = {l->ranks[i]}};
     if (i != l->self) mine = router_swap(t, mine, &pair, &out, in);
     for (size_t k = before; k < count_nodes(in); k++) first_node(in)[k].link = i;
@@ -111,7 +110,7 @@ static seam_status pass_nodes(const team *t, seam_status mine, const tree_level 
 }
 
 static uint32_t parent_position(const tree_level *l, const tree_node *n) {
-  return goes_both_ways(l, n) ? n->at : (n->at & ~l->digit) | (n->root & l->digit);
+  return (n->at & ~l->digit) | (n->root & l->digit);
 }
 
 static void join_children(const tree_level *l, words *parents) {

@@ -17,11 +17,6 @@ typedef struct {
   uint32_t link;     /* by which it leaves this rank or, for a child, by which it came */
 } tree_node;
 
-/* In a `root`: the position with the other highest bit exists, and both halves of the positions
- * contribute. If the last level joins those halves, each has a root, which gets all. That saves a
- * step. */
-#define TWO_ROOTS 0x80000000U
-
 enum { NODE_WORDS = sizeof(tree_node) / sizeof(uint32_t), MOST_TREE_LINKS = 8 };
 
 static inline tree_node *first_node(const words *w) { return (tree_node *)(void *)w->at; }
@@ -35,7 +30,6 @@ static inline tree_node *end_of_nodes(const words *w) { return first_node(w) + c
 
 typedef struct {
   uint32_t digit; /* the bits of a position that this level replaces */
-  bool joins_halves;
   uint32_t nlinks, self;
   uint32_t positions[MOST_TREE_LINKS]; /* at the other ends, ascending; `self` is this rank's */
   int32_t ranks[MOST_TREE_LINKS];
@@ -58,11 +52,6 @@ size_t id_tree_bytes(const id_tree *tree);
 
 static inline bool is_child_of(const tree_level *l, const tree_node *child, const tree_node *n) {
   return child->id == n->id && (child->at & ~l->digit) == (n->at & ~l->digit);
-}
-
-/* Such a node stays on its rank, and a copy takes the level's other link. */
-static inline bool goes_both_ways(const tree_level *l, const tree_node *n) {
-  return l->joins_halves && n->root & TWO_ROOTS;
 }
 
 /* The upper bits of the result differ for the ids of a run, and mostly for those of a stride. */

@@ -39,8 +39,8 @@ typedef struct {
 
 /* ---- Listing ---- */
 
-/* A rank has up to two positions. At each level, it visits up to four children for each. */
-enum { MOST_DRAFTS_A_LEVEL = 2 + 2 * 2 * 4 };
+/* Up, down, and to and from each link. */
+enum { MOST_DRAFTS_A_LEVEL = 2 + 2 * MOST_TREE_LINKS };
 
 typedef enum { GOING_UP, ENTERING, LEAVING, GOING_DOWN } movement;
 
@@ -113,7 +113,6 @@ static uint32_t pass_terms_on(tree_router *r, const tree_level *l, const tree_no
   draft *d = draft_for(r, has_too_many(r, n) ? LEAVING : GOING_UP, l, n);
   if (has_too_many(r, n) || r->style == TREE_ANY_GROUPING) fold_terms(r, d);
   send_terms(r, d, n->link);
-  if (goes_both_ways(l, n)) send_terms(r, d, !l->self);
   return needs_result(r, n) ? receive(r, draft_for(r, GOING_DOWN, l, n), n->link) : 0;
 }
 
@@ -136,7 +135,7 @@ static const tree_node *list_parent(tree_router *r, const tree_level *l, const t
     collect_terms(r, below, end);
   const uint32_t result = pass_terms_on(r, l, n);
   for (const tree_node *child = first; child < end; child++)
-    if (needs_result(r, child) && (child->link == below->self || !goes_both_ways(below, child)))
+    if (needs_result(r, child))
       words_push(&draft_for(r, GOING_DOWN, below, child)->sent[child->link], result);
   return end;
 }

@@ -3,9 +3,9 @@ add_executable(conformance ../support/main.c
   narrow_floats.c split.c streaming.c values.c)
 target_link_libraries(conformance PRIVATE seam_test_support)
 seam_add_mpi_test(conformance COMMAND conformance RANKS 1 2 3 5 8)
-# A tree of three levels, whose upper half is not full; and ids that are crowded by default.
-seam_add_mpi_test(conformance_crowded COMMAND conformance "*crowded*" RANKS 13)
-seam_add_mpi_test(conformance_crowded COMMAND conformance "*crowded*" RANKS 19 41 LARGE)
+# A tree of three levels, whose last is not full; and ids that are crowded by default.
+seam_add_mpi_test(conformance_crowded COMMAND conformance "*crowded*" RANKS 17)
+seam_add_mpi_test(conformance_crowded COMMAND conformance "*crowded*" RANKS 13 41 LARGE)
 
 # The tests that depend most on how an MPI matches and moves messages.
 seam_add_mpi_test(conformance_sample
