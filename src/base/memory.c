@@ -57,13 +57,11 @@ static bool words_resize(words *w, size_t capacity) {
   return !w->failed;
 }
 
-bool words_reserve(words *w, size_t more) {
-  return w->count + more <= w->capacity ? !w->failed : words_resize(w, w->count + more);
-}
-
+/* The first block is hardly larger than asked. A large one that is later trimmed would never be
+ * reused by malloc, and so be faulted in anew each time. */
 bool words_grow(words *w, size_t more) {
   const size_t needed = w->count + more;
-  return needed <= w->capacity ? !w->failed : words_resize(w, needed + needed / 2 + 16);
+  return needed <= w->capacity ? !w->failed : words_resize(w, needed + w->count / 2 + 16);
 }
 
 seam_status words_trim(words *w) {

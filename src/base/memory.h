@@ -65,8 +65,7 @@ typedef struct {
   bool failed;
 } words;
 
-/* Both make room for `more`, the second with some to spare. False after any failure. */
-bool words_reserve(words *w, size_t more);
+/* Makes room for `more`. False after any failure. */
 bool words_grow(words *w, size_t more);
 void words_free(words *w);
 

@@ -61,11 +61,8 @@ static fold_step *add_step(fold_builder *b, fold_step s, size_t nwords) {
   return added;
 }
 
-/* Exactly, and with room for the steps and sections: a large block that is later trimmed would
- * never be reused by malloc, and so be faulted in anew each time. */
 void fold_builder_reserve(fold_builder *b, size_t indices) {
-  const size_t steps = indices / SECTION_GROUPS + 2;
-  words_reserve(&b->words, indices + steps * (WORDS_IN(fold_step) + WORDS_IN(fold_mark)));
+  words_grow(&b->words, indices + indices / 32); /* some for the steps and sections */
 }
 
 /* ---- Lists ---- */
@@ -94,15 +91,18 @@ static inline bool moves_by(side s, size_t first, size_t moves, int16_t along) {
   return !differs;
 }
 
-/* Whether the first groups keep opening new pages, which the hardware does not see coming. */
-static bool is_scattered(const fold_step *list, uint32_t highest) {
-  enum { SAMPLE = 128, PAGE_BITS = 9, SLOTS = 64 };
+/* Whether the hardware would not see a list's indices coming: they all lie in one array and skip
+ * lines of it, or the first ones keep opening new pages. Each group has `size` of them. */
+static bool is_scattered(const fold_step *list, size_t size, uint32_t highest) {
+  enum { SAMPLE = 128, LINE = 8, PAGE_BITS = 9, SLOTS = 64 };
   if (highest >> PAGE_BITS < SLOTS) return false;
-  const size_t size = (size_t)list->nsources + list->nentries;
+  const uint32_t *w = step_words(list);
+  const size_t span = (size_t)labs((long)w[(list->count - 1) * size] - (long)w[0]);
+  if (list->kind != STEP_LIST && span > LINE * size * list->count) return true;
   uint32_t recent[SLOTS] = {0};
   size_t opened = 0;
   for (size_t i = 0; i < LESSER(list->count, SAMPLE) * size; i++) {
-    const uint32_t page = step_words(list)[i] >> PAGE_BITS;
+    const uint32_t page = w[i] >> PAGE_BITS;
     opened += recent[page % SLOTS] != page;
     recent[page % SLOTS] = page;
   }
@@ -143,8 +143,8 @@ static void add_list(fold_builder *b, fold_step s, const side *sides, size_t fir
   interleave(sides, widths, first, count, out);
   /* A sample will do: it only decides on prefetching. */
   for (size_t i = 0; i < listed; i += 61) b->highest = GREATER(b->highest, out[i]);
-  /* A message's lines are in another core's cache, however orderly they are. */
-  step->scattered = s.kind != STEP_LIST || is_scattered(step, b->highest);
+  b->highest = GREATER(b->highest, s.first + s.count);
+  step->scattered = is_scattered(step, widths[0] + widths[1], b->highest);
 }
 
 static void add_lists(fold_builder *b, fold_step s, const side *sides, size_t first, size_t end) {
@@ -304,7 +304,7 @@ static bool find_bucket(fold_builder *b, const fold_step *shape) {
 static inline words *add_to_bucket(fold_builder *b, const fold_step shape) {
   if ((b->nbuckets == 0 || !is_like(&b->buckets[b->recent].shape, &shape)) &&
       !find_bucket(b, (fold_step[]){shape}))
-    return &b->words; /* which has failed, and takes nothing */
+    return &b->words; /* which has failed, and is thrown away */
   b->pending += (size_t)shape.nsources + shape.nentries;
   b->buckets[b->recent].shape.count++;
   return &b->buckets[b->recent].words;

@@ -83,7 +83,7 @@ typedef struct {
 typedef struct {
   fold_mode mode;
   uint32_t sweep; /* the entries that it runs through in order; 0 if it does not */
-  uint32_t reach; /* the same or, without a sweep, about its highest listed index */
+  uint32_t reach; /* the same or, without a sweep, about its highest index in a list */
   size_t nwords, nsections;
   uint32_t *words;     /* the steps */
   fold_mark *sections; /* after them, in the same allocation */

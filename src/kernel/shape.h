@@ -6,7 +6,6 @@
 
 #define SIZE ((ptrdiff_t)sizeof(LANE))
 #define AT(address) (((JOIN(stored, JOIN(LANE, 1)) *)(address))->lanes)
-#define NO_GAPS ((const ptrdiff_t[MAX_COLUMNS]){0})
 
 enum {
   CACHE_LINE = 64,
@@ -90,20 +89,40 @@ typedef struct {
   ptrdiff_t next;
 } cursor;
 
-/* Finds the columns of `count` groups, starting `ahead` groups after the cursor, and returns the
- * cursor after them. */
-INLINE cursor locate_groups(shape s, layout l, cursor c, int ahead, int count, char **at) {
-  const int listed = s.ncolumns - (s.kind >= STEP_NEXT_SOURCE);
-  const uint32_t *w = c.w + (ptrdiff_t)ahead * listed;
+/* The indices that each group has in a list. */
+#define LISTED(s) ((s).ncolumns - ((s).kind >= STEP_NEXT_SOURCE))
+
+INLINE cursor skip_groups(shape s, cursor c, ptrdiff_t count) {
+  return (cursor){c.w + count * LISTED(s), c.next + count};
+}
+
+/* Finds the columns of the next `count` groups, and returns the cursor after them. */
+INLINE cursor locate_groups(shape s, layout l, cursor c, int count, char **at) {
   UNROLL for (int j = 0; j < count * s.ncolumns; j++) {
     const int g = j / s.ncolumns, column = j % s.ncolumns;
     const int place = column - (s.kind == STEP_NEXT_SOURCE);
-    at[j] =
-        LOCATE(s, l, column,
-               place < 0 || place == listed ? c.next + ahead + g
-                                            : index_among(w, g * listed + place, count * listed));
+    at[j] = LOCATE(s, l, column,
+                   place < 0 || place == LISTED(s)
+                       ? c.next + g
+                       : index_among(c.w, g * LISTED(s) + place, count * LISTED(s)));
   }
-  return (cursor){w + (ptrdiff_t)count * listed, c.next + ahead + count};
+  return skip_groups(s, c, count);
+}
+
+/* Scattered misses in a large array overlap only if they are asked for early. Lines of a message
+ * are in another core's cache, so writing them needs ownership early too. */
+INLINE void prefetch_scattered(shape s, layout l, cursor c, int count) {
+  char *at[2 * MAX_COLUMNS];
+  locate_groups(s, l, skip_groups(s, c, LOOKAHEAD), count, at);
+  UNROLL for (int j = 0; j < count * s.ncolumns; j++) {
+    j % s.ncolumns < s.nsources ? __builtin_prefetch(at[j], 0) : __builtin_prefetch(at[j], 1);
+  }
+}
+
+/* In an orderly list, the last source and the first entry lead the way up their arrays. */
+INLINE void prefetch_orderly(shape s, char *const *at) {
+  __builtin_prefetch((void *)((uintptr_t)at[GREATER(s.nsources, 1) - 1] + PAGE), 0);
+  __builtin_prefetch((void *)((uintptr_t)at[s.nsources] + PAGE), 1);
 }
 
 #endif

@@ -2,44 +2,44 @@
  * entries are adjacent. */
 
 #define BODY(name) JOIN(OF_LANE(name), LAYOUT)
+
+/* Folds one group or, with UNIT, two; the second's columns follow the first's. */
+INLINE void BODY(fold_groups)(shape s, layout l, int count, char **at) {
 #if UNIT
-#define FOLD_GROUP(at) WITH_LANES(fold_next, 1)(s, at, NO_GAPS)
+  ptrdiff_t gaps[MAX_COLUMNS];
+  UNROLL for (int j = 0; j < s.ncolumns; j++) gaps[j] = at[(count - 1) * s.ncolumns + j] - at[j];
+  (void)l, OF_LANE(fold_singly)(s, (size_t)count, at, gaps);
 #else
-#define FOLD_GROUP(at) OF_LANE(fold_adjacent)(s, l.width, at)
+  (void)count, OF_LANE(fold_adjacent)(s, l.width, at);
 #endif
+}
 
 INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
   const bool sweeps = s.kind == STEP_SWEPT;
+  /* With one small group in it, a loop's own branch would be the limit. */
+  const int count =
+      UNIT && (s.ncolumns == 2 || (sweeps && (s.ncolumns <= 4 || IS_COSTLY(s)))) ? 2 : 1;
+  /* Wide entries on their way to or from a message skip lines, however orderly they are. */
+  const bool scattered = step->scattered || (!UNIT && s.kind >= STEP_NEXT_SOURCE);
   cursor c = {step_words(step), step->first};
   prefetcher ahead = prefetcher_of(l, step);
-  uint32_t left = step->count;
+  int64_t left = step->count;
   char *at[2 * MAX_COLUMNS];
-  /* Scattered misses in a large array overlap only if they are asked for early. Lines of a message
-   * are in another core's cache, so writing them needs ownership early too. */
-  for (; !sweeps && l.prefetching && step->scattered && left > LOOKAHEAD; left--) {
-    locate_groups(s, l, c, LOOKAHEAD, 1, at);
-    UNROLL for (int j = 0; j < s.nsources; j++) __builtin_prefetch(at[j], 0);
-    UNROLL for (int j = s.nsources; j < s.ncolumns; j++) __builtin_prefetch(at[j], 1);
-    c = locate_groups(s, l, c, 0, 1, at);
-    FOLD_GROUP(at);
+  for (; sweeps ? left >= count : l.prefetching && left >= count + LOOKAHEAD; left -= count) {
+    if (l.prefetching) prefetch_words(c.w);
+    if (l.prefetching && sweeps) prefetch_tile(&ahead, UNIT, s.kind, (size_t)(count * s.ncolumns));
+    if (!sweeps && scattered) prefetch_scattered(s, l, c, count);
+    c = locate_groups(s, l, c, count, at);
+    if (!sweeps && !scattered) prefetch_orderly(s, at);
+    BODY(fold_groups)(s, l, count, at);
   }
-#if UNIT
-  /* With one small group in it, the loop's own branch would be the limit. */
-  for (; (s.ncolumns == 2 || (sweeps && (s.ncolumns <= 4 || IS_COSTLY(s)))) && left > 1;
-       left -= 2) {
-    if (sweeps && l.prefetching)
-      prefetch_tile(&ahead, UNIT, s.kind, 2 * (size_t)s.ncolumns), prefetch_words(c.w);
-    c = locate_groups(s, l, c, 0, 2, at);
-    ptrdiff_t gaps[MAX_COLUMNS];
-    UNROLL for (int j = 0; j < s.ncolumns; j++) gaps[j] = at[s.ncolumns + j] - at[j];
-    OF_LANE(fold_two)(s, at, gaps);
+  for (; !sweeps && left >= count; left -= count) {
+    c = locate_groups(s, l, c, count, at);
+    BODY(fold_groups)(s, l, count, at);
   }
-#endif
-  for (; left > 0; left--) {
-    if (sweeps && l.prefetching) prefetch_tile(&ahead, UNIT, s.kind, (size_t)s.ncolumns);
-    if ((sweeps || s.ncolumns > 6) && l.prefetching) prefetch_words(c.w);
-    c = locate_groups(s, l, c, 0, 1, at);
-    FOLD_GROUP(at);
+  if (count == 2 && left > 0) {
+    locate_groups(s, l, c, 1, at);
+    BODY(fold_groups)(s, l, 1, at);
   }
 }
 
@@ -89,7 +89,6 @@ INLINE void BODY(fold_blocks)(shape s, layout l, const fold_step *step) {
   }
 }
 
-#undef FOLD_GROUP
 #undef BODY
 #undef LAYOUT
 #undef UNIT

@@ -48,12 +48,12 @@
   X(f32_prod,      f32,      SEAM_PROD,          u32_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f32_min,       f32,      SEAM_MIN,           u32_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f32_max,       f32,      SEAM_MAX,           u32_replace, ALL,       COMMON, wide,   MOST,  1) \
-  X(u64_replace,   u64,      SEAM_REPLACE,       u64_replace, ALL,       ALL,    wide,   NONE,  1) \
+  X(u64_replace,   u64,      SEAM_REPLACE,       u64_replace, ALL,       ALL,    triple, NONE,  1) \
   X(u64_sum,       u64,      SEAM_SUM,           u64_replace, ALL,       COMMON, wide,   EDGES, 1) \
   X(u64_prod,      u64,      SEAM_PROD,          u64_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(u64_min,       u64,      SEAM_MIN,           u64_replace, ALL,       COMMON, wide,   FEW,   1) \
   X(u64_max,       u64,      SEAM_MAX,           u64_replace, ALL,       COMMON, wide,   FEW,   1) \
-  X(u32_replace,   u32,      SEAM_REPLACE,       u32_replace, ALL,       ALL,    wide,   NONE,  1) \
+  X(u32_replace,   u32,      SEAM_REPLACE,       u32_replace, ALL,       ALL,    triple, NONE,  1) \
   X(u32_sum,       u32,      SEAM_SUM,           u32_replace, ALL,       COMMON, wide,   EDGES, 1) \
   X(u32_prod,      u32,      SEAM_PROD,          u32_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(u32_min,       u32,      SEAM_MIN,           u32_replace, ALL,       COMMON, wide,   FEW,   1) \
