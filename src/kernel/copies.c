@@ -45,41 +45,33 @@ static element describe_element(uint32_t points, int dimension) {
   return e;
 }
 
-static bool measure(const chains *c, uint32_t last, uint32_t ncolumns, const uint32_t *origin,
-                    int16_t *moves) {
-  uint32_t entries[MAX_COLUMNS];
-  if (c->copies[last] != ncolumns) return false;
-  chain_read(c, last, entries);
-  for (uint32_t j = 0; j < ncolumns; j++) {
-    const int64_t move = (int64_t)entries[j] - origin[j];
-    if (move < -INT16_MAX || move > INT16_MAX) return false;
-    moves[j] = (int16_t)move;
-  }
-  return true;
+/* One that does not fit, or could not be reversed, comes out wrong and is not verified. */
+static int16_t stride(uint32_t from, uint32_t to) {
+  return (int16_t)GREATER((int16_t)(to - from), -INT16_MAX);
 }
 
 /* The number of columns, if the patch holds the last copies of a block; else 0. */
 static uint32_t match_patch(const chains *c, uint32_t first, const patch *p, uint32_t length,
                             fold_column *columns) {
   const uint32_t ncolumns = c->copies[first];
-  if (ncolumns < 2 || ncolumns > (p->rows > 1 ? 2 : MAX_BLOCK_COLUMNS)) return 0;
-  uint32_t origin[MAX_COLUMNS];
-  int16_t along[MAX_COLUMNS], across[MAX_COLUMNS];
-  chain_read(c, first, origin);
-  if (!measure(c, first + p->along, ncolumns, origin, along) ||
-      !measure(c, first + p->across, ncolumns, origin, across))
+  if (ncolumns < 2 || ncolumns > (p->rows > 1 ? 2 : MAX_BLOCK_COLUMNS) ||
+      c->copies[first + p->along] != ncolumns || c->copies[first + p->across] != ncolumns)
     return 0;
+  uint32_t at[MAX_BLOCK_COLUMNS], along[MAX_BLOCK_COLUMNS], across[MAX_BLOCK_COLUMNS];
+  chain_read(c, first, at);
+  chain_read(c, first + p->along, along);
+  chain_read(c, first + p->across, across);
+  for (uint32_t j = 0; j < ncolumns; j++)
+    columns[j] = (fold_column){at[j], stride(at[j], along[j]), stride(at[j], across[j])};
   for (int row = 0; row < (int)p->rows; row++)
     for (int i = 0; i < (int)length; i++) {
       uint32_t entry = first + (uint32_t)i * p->along + (uint32_t)row * p->across;
       if (c->copies[entry] != ncolumns) return 0;
       for (uint32_t j = ncolumns - 1; j-- > 0;) {
         entry = c->previous[entry];
-        if (entry != origin[j] + (uint32_t)(i * along[j] + row * across[j])) return 0;
+        if (entry != at[j] + (uint32_t)(i * columns[j].along + row * columns[j].across)) return 0;
       }
     }
-  for (uint32_t j = 0; j < ncolumns; j++)
-    columns[j] = (fold_column){origin[j], along[j], across[j]};
   return ncolumns;
 }
 
@@ -90,7 +82,7 @@ static double coverage(const chains *c, const element *e) {
   for (uint32_t s = 0; s < samples; s++) {
     const uint32_t base = (count == samples ? s : (uint32_t)(scramble(s + 1) % count)) * e->size;
     for (const patch *p = e->patches; p < e->patches + e->npatches; p++) {
-      fold_column columns[MAX_COLUMNS];
+      fold_column columns[MAX_BLOCK_COLUMNS];
       covered += (size_t)match_patch(c, base + p->first, p, e->row_length, columns) *
                  (p->rows * e->row_length - 1);
     }
@@ -114,23 +106,15 @@ static element guess_element(const chains *c) {
   return best;
 }
 
-static uint32_t count_unit_moves(const fold_column *columns, uint32_t ncolumns, bool across) {
-  uint32_t count = 0;
-  for (uint32_t j = 0; j < ncolumns; j++)
-    count += abs(across ? columns[j].across : columns[j].along) == 1;
-  return count;
-}
-
 /* Turns a block so that its rows run along memory where they can, which lets them use vectors. */
 static step_kind orient(fold_column *c, uint32_t ncolumns, uint32_t length) {
-  if (count_unit_moves(c, ncolumns, true) > count_unit_moves(c, ncolumns, false))
-    for (uint32_t j = 0; j < ncolumns; j++)
-      c[j] = (fold_column){c[j].first, c[j].across, c[j].along};
-  if (ncolumns != 2) {
-    uint32_t aligned = 0;
-    while (aligned < ncolumns && c[aligned].along == 1) aligned++;
-    return aligned == 4 && ncolumns == 4 ? STEP_ALIGNED : STEP_STRIDED;
+  if (ncolumns > 2) {
+    const bool aligned = c[0].along == 1 && c[1].along == 1 && c[2].along == 1;
+    return aligned && ncolumns == 4 && c[3].along == 1 ? STEP_ALIGNED : STEP_STRIDED;
   }
+  if ((abs(c[0].across) == 1) + (abs(c[1].across) == 1) >
+      (abs(c[0].along) == 1) + (abs(c[1].along) == 1))
+    for (uint32_t j = 0; j < 2; j++) c[j] = (fold_column){c[j].first, c[j].across, c[j].along};
   if (abs(c[0].along) != 1 && abs(c[1].along) == 1) {
     const fold_column first = c[0];
     c[0] = c[1];
@@ -147,7 +131,7 @@ static step_kind orient(fold_column *c, uint32_t ncolumns, uint32_t length) {
 
 static void add_blocks(chains *c, const element *e, uint32_t base, fold_builder *b) {
   for (const patch *p = e->patches; p < e->patches + e->npatches; p++) {
-    fold_column columns[MAX_COLUMNS];
+    fold_column columns[MAX_BLOCK_COLUMNS];
     const uint32_t first = base + p->first;
     const uint32_t ncolumns = match_patch(c, first, p, e->row_length, columns);
     if (ncolumns == 0) continue;

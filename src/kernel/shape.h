@@ -120,7 +120,9 @@ INLINE void prefetch_scattered(shape s, layout l, cursor c, int count) {
 }
 
 /* In an orderly list, the last source and the first entry lead the way up their arrays. */
-INLINE void prefetch_orderly(shape s, char *const *at) {
+INLINE void prefetch_orderly(shape s, layout l, cursor c) {
+  char *at[MAX_COLUMNS];
+  locate_groups(s, l, c, 1, at);
   __builtin_prefetch((void *)((uintptr_t)at[GREATER(s.nsources, 1) - 1] + PAGE), 0);
   __builtin_prefetch((void *)((uintptr_t)at[s.nsources] + PAGE), 1);
 }

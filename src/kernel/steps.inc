@@ -8,7 +8,7 @@ INLINE void BODY(fold_groups)(shape s, layout l, int count, char **at) {
 #if UNIT
   ptrdiff_t gaps[MAX_COLUMNS];
   UNROLL for (int j = 0; j < s.ncolumns; j++) gaps[j] = at[(count - 1) * s.ncolumns + j] - at[j];
-  (void)l, OF_LANE(fold_singly)(s, (size_t)count, at, gaps);
+  (void)l, count == 2 ? OF_LANE(fold_two)(s, at, gaps) : WITH_LANES(fold_next, 1)(s, at, gaps);
 #else
   (void)count, OF_LANE(fold_adjacent)(s, l.width, at);
 #endif
@@ -25,22 +25,30 @@ INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
   prefetcher ahead = prefetcher_of(l, step);
   int64_t left = step->count;
   char *at[2 * MAX_COLUMNS];
-  for (; sweeps ? left >= count : l.prefetching && left >= count + LOOKAHEAD; left -= count) {
-    if (l.prefetching) prefetch_words(c.w);
-    if (l.prefetching && sweeps) prefetch_tile(&ahead, UNIT, s.kind, (size_t)(count * s.ncolumns));
-    if (!sweeps && scattered) prefetch_scattered(s, l, c, count);
+  /* Only the smallest groups gain from a second loop without the prefetching. */
+  const bool one_loop = !UNIT || s.ncolumns > 3;
+  for (; left >= count && (one_loop || l.prefetching); left -= count) {
+    if (l.prefetching) {
+      prefetch_words(c.w);
+      if (sweeps)
+        prefetch_tile(&ahead, UNIT, s.kind, (size_t)count * (size_t)s.ncolumns);
+      else if (!scattered)
+        prefetch_orderly(s, l, c);
+      else if (left >= LOOKAHEAD + count)
+        prefetch_scattered(s, l, c, count);
+    }
     c = locate_groups(s, l, c, count, at);
-    if (!sweeps && !scattered) prefetch_orderly(s, at);
     BODY(fold_groups)(s, l, count, at);
   }
-  for (; !sweeps && left >= count; left -= count) {
+#if UNIT
+  for (; !one_loop && left >= count; left -= count) {
     c = locate_groups(s, l, c, count, at);
     BODY(fold_groups)(s, l, count, at);
   }
-  if (count == 2 && left > 0) {
-    locate_groups(s, l, c, 1, at);
-    BODY(fold_groups)(s, l, 1, at);
-  }
+  if (count == 1 || left == 0) return;
+  locate_groups(s, l, c, 1, at);
+  WITH_LANES(fold_next, 1)(s, at, (const ptrdiff_t[MAX_COLUMNS]){0});
+#endif
 }
 
 /* Folds `length` groups whose columns lie `gaps` apart. */
