@@ -71,6 +71,8 @@ typedef struct {
       answer_needed; /* if this rank only sends: the transfer that the peer must have answered */
   message_header *outgoing; /* NULL if the peer gets no message */
   const message_header *incoming;
+  /* A shortcut's messages may share a header. Their payloads then lie this far behind it. */
+  uint32_t out_gap, in_gap;
   transfer *transfer;
   list waiting;
 } message_pair;

@@ -36,32 +36,39 @@ typedef struct {
 #define FOR_EACH_PART(part, b) for (const node_part *part = (b)->parts; part < (b)->end; part++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static size_t size_if_fits(const node_part *part, size_t bytes) {
-  return bytes <= part->room ? message_size(bytes) : 0;
-}
+/* ---- Packing ---- */
 
-static size_t outgoing_size(const node_neighbor *b, const transfer *x) {
+/* Returns the size of this rank's parts for a neighbour, with their header. Puts them `at` there,
+ * unless that is NULL. */
+static size_t lay_out_parts(const node_neighbor *b, transfer *x, char *at) {
   size_t size = 0;
-  FOR_EACH_PART (part, b) size += size_if_fits(part, x->pairs[part->peer].out_bytes);
+  FOR_EACH_PART (part, b) {
+    message_pair *p = &x->pairs[part->peer];
+    if (p->out_bytes > part->room) continue;
+    size = GREATER(size, sizeof(message_header));
+    p->outgoing = (message_header *)(void *)at;
+    p->out_gap = (uint32_t)(size - sizeof(message_header));
+    size += round_up(p->out_bytes, sizeof(uint64_t));
+  }
   return size;
 }
 
-/* ---- Packing ---- */
-
-/* Takes room in the shared buffers, and moves there any messages that are packed already. */
-static void place(const node *n, transfer *x, uint64_t call) {
+/* Takes room in the shared buffers, and moves there any parts that are `packed` already. */
+static void place(const node *n, transfer *x, uint64_t call, const char *packed) {
   FOR_EACH_NEIGHBOR (b, n) {
     node_message *m = node_buffer(b->shared, false, call);
-    size_t at =
-        atomic_fetch_add_explicit(&b->shared->filled, outgoing_size(b, x), memory_order_relaxed);
+    const size_t size = lay_out_parts(b, x, NULL);
+    const size_t at = atomic_fetch_add_explicit(&b->shared->filled, size, memory_order_relaxed);
+    if (packed) {
+      memcpy((char *)m + at, packed, size);
+      packed += size;
+    }
     FOR_EACH_PART (part, b) {
       message_pair *p = &x->pairs[part->peer];
-      const size_t size = size_if_fits(part, p->out_bytes);
-      m->starts[part->position] = size ? (uint32_t)at : 0;
-      if (size == 0) continue;
-      if (p->outgoing) memcpy((char *)m + at, p->outgoing, sizeof *p->outgoing + p->out_bytes);
-      p->outgoing = (message_header *)(void *)((char *)m + at);
-      at += size;
+      const bool fits = p->out_bytes <= part->room;
+      if (fits) p->outgoing = (message_header *)(void *)((char *)m + at);
+      m->parts[part->position].header = fits ? (uint32_t)at : 0;
+      m->parts[part->position].gap = p->out_gap;
     }
   }
 }
@@ -70,29 +77,25 @@ static seam_status acquire(shortcut *s, transfer *x) {
   node *n = (node *)s;
   const bool in_place = n->finished == n->acquired;
   size_t out = 0, in = 0;
-  FOR_EACH_NEIGHBOR (b, n)
+  FOR_EACH_NEIGHBOR (b, n) {
+    if (!in_place) out += lay_out_parts(b, x, NULL);
     FOR_EACH_PART (part, b) {
       message_pair *p = &x->pairs[part->peer];
       p->expected_on_link = p->in_bytes > part->room;
-      if (!in_place) out += size_if_fits(part, p->out_bytes);
       if (!x->blocking) in += message_size(LESSER(p->in_bytes, part->room));
     }
+  }
   node_call *k = x->state = pool_take(&n->calls, sizeof *k + out + in);
   if (!k) return SEAM_ERR_MEMORY;
   char *at = (char *)(k + 1);
   *k = (node_call){++n->acquired, in_place, .kept = x->blocking ? NULL : at + out};
-  if (in_place) return place(n, x, k->number), SEAM_OK;
-  FOR_EACH_NEIGHBOR (b, n)
-    FOR_EACH_PART (part, b) {
-      const size_t size = size_if_fits(part, x->pairs[part->peer].out_bytes);
-      if (size) x->pairs[part->peer].outgoing = (message_header *)(void *)at;
-      at += size;
-    }
+  if (in_place) return place(n, x, k->number, NULL), SEAM_OK;
+  FOR_EACH_NEIGHBOR (b, n) at += lay_out_parts(b, x, at);
   return SEAM_OK;
 }
 
 static void mark_packed(const node *n, transfer *x, node_call *k) {
-  if (!k->in_place) place(n, x, k->number);
+  if (!k->in_place) place(n, x, k->number, (char *)(k + 1));
   FOR_EACH_NEIGHBOR (b, n) atomic_fetch_add_explicit(&b->shared->packed, 1, memory_order_release);
   k->counted = true;
 }
@@ -211,13 +214,15 @@ static void read_parts(node_neighbor *b, transfer *x, node_call *k) {
   const node_message *m = node_buffer(b->shared, true, b->read = k->number);
   FOR_EACH_PART (part, b) {
     message_pair *p = &x->pairs[part->peer];
-    const uint32_t start = m->starts[part->position];
-    if (start == 0) p->expected_on_link = true;
-    if (start == 0 || p->incoming) continue;
-    p->incoming = (const message_header *)(const void *)((const char *)m + start);
+    const uint32_t header = m->parts[part->position].header, gap = m->parts[part->position].gap;
+    if (header == 0) p->expected_on_link = true;
+    if (header == 0 || p->incoming) continue;
+    p->incoming = (const message_header *)(const void *)((const char *)m + header);
+    p->in_gap = k->kept ? 0 : gap;
     if (!k->kept) continue;
-    const size_t bytes = LESSER(p->in_bytes, (size_t)p->incoming->bytes);
-    p->incoming = memcpy(k->kept, p->incoming, sizeof *p->incoming + bytes);
+    const size_t bytes = LESSER(p->in_bytes, part->room);
+    memcpy(k->kept + sizeof *p->incoming, payload_of(p->incoming) + gap, bytes);
+    p->incoming = memcpy(k->kept, p->incoming, sizeof *p->incoming);
     k->kept += message_size(bytes);
   }
 }
@@ -259,7 +264,10 @@ static seam_status start(shortcut *s, transfer *x) {
   return test(s, x);
 }
 
-static void release(shortcut *s, transfer *x) { pool_give(&((node *)s)->calls, x->state); }
+static void release(shortcut *s, transfer *x) {
+  for (int i = 0; i < x->npairs; i++) x->pairs[i].out_gap = x->pairs[i].in_gap = 0;
+  pool_give(&((node *)s)->calls, x->state);
+}
 
 static void trim(shortcut *s) { pool_trim(&((node *)s)->calls); }
 

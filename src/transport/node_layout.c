@@ -62,7 +62,8 @@ static seam_status size_buffers(const options *o, part_record *first, const part
   uint32_t count = 1;
   while (first + count < end && first[count].other_leader == first->other_leader) count++;
   const size_t limit = LESSER((size_t)o->value[OPTION_MESSAGE_LIMIT], (size_t)MOST_CAPACITY);
-  const size_t start = round_up(sizeof(node_message) + count * sizeof(uint32_t), sizeof(uint64_t));
+  const size_t start =
+      round_up(sizeof(node_message) + count * sizeof(uint32_t[2]), sizeof(uint64_t));
   size_t capacity = start + count * message_size(0);
   if (capacity > limit)
     return transport_refuse(TRANSPORT_NODE, "message_limit leaves no room for a node's message");

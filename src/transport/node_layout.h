@@ -6,10 +6,14 @@
 #include "comm/node.h"
 #include "transport/transport.h"
 
-/* All that one node sends another in a call. A close message may come in its place. */
+/* All that one node sends another in a call. Each rank's parts follow one header. A close message
+ * may come in its place. */
 typedef struct {
   uint32_t zero;
-  uint32_t starts[]; /* of each part, which is a whole message; 0 if that goes by its own link */
+  struct {
+    uint32_t header; /* its offset, or 0 if the part goes by its own link */
+    uint32_t gap;    /* between the header and the part */
+  } parts[];
 } node_message;
 
 /* A node's memory for one neighbouring node. Four buffers follow: two out, and two in. The members
@@ -40,7 +44,7 @@ typedef struct {
 /* This rank's message to one peer, and the one from it. */
 typedef struct {
   int peer;
-  uint32_t position; /* in `starts`, both ways */
+  uint32_t position; /* among a message's parts, both ways */
   uint32_t room;     /* the largest payload */
 } node_part;
 

@@ -130,7 +130,7 @@ seam_status protocol_acquire(channel *base, transfer *x) {
     if (p->out_on_link)
       TRY(l->ops->compose(l, p));
     else if (p->outgoing)
-      p->out = payload_of(p->outgoing);
+      p->out = payload_of(p->outgoing) + p->out_gap;
   }
   return SEAM_OK;
 }
@@ -230,6 +230,7 @@ static void accept_from_shortcut(const peer_queue *q, message_pair *p) {
   if (q->has_shortcut && !is_close(p->incoming) && p->incoming->number != p->number)
     transfer_blame(p->transfer, q->rank, &other_form);
   accept(q, p, p->incoming);
+  if (p->in) p->in += p->in_gap;
 }
 
 /* A peer may have sent by its link, and then closed without doing its part in the shortcut. */
