@@ -7,10 +7,7 @@ enum { NEAR_BITS = 3, STRIDE = (1 << NEAR_BITS) + 1 /* leaves their cluster */ }
 
 enum {
   DENSE_SPREAD = 3, /* ids for each item */
-  LOOKAHEAD = 64,   /* items */
-  PARTED_ABOVE = 1 << 21,
-  PARTS = 256,
-  PART_LOOKAHEAD = 128 /* bytes */
+  LOOKAHEAD = 64    /* items */
 };
 
 static inline int64_t raw_id(const id_list *ids, size_t i) {
@@ -101,7 +98,15 @@ static inline void fetch_next_step(const hash_table *t, const id_list *ids, prob
   fetch_beyond(&t->slots[p.home], 2 * stride);
 }
 
-static void link_hashed(const id_list ids, const hash_table t, uint32_t *previous) {
+/* Two slots for each item, in whole clusters, and with no factor in common with the stride. */
+static size_t hashed_size(size_t count) {
+  const size_t clusters = LESSER((2 * count >> NEAR_BITS) + 2, (size_t)1 << (32 - NEAR_BITS));
+  return (clusters + (clusters % 3 == 0)) << NEAR_BITS;
+}
+
+static void link_hashed(const id_list ids, uint32_t *slots, uint32_t *previous) {
+  const hash_table t = {slots, hashed_size(ids.count),
+                        UINT32_MAX >> __builtin_clz((uint32_t)ids.count | 1)};
   probe probes[LOOKAHEAD];
   for (size_t i = 0; i < LESSER(ids.count, LOOKAHEAD); i++)
     probes[i] = probe_for(&t, id_of(&ids, i));
@@ -115,87 +120,14 @@ static void link_hashed(const id_list ids, const hash_table t, uint32_t *previou
   }
 }
 
-/* Two slots for each item, in whole clusters, and with no factor in common with the stride. */
-static size_t hashed_size(size_t count) {
-  const size_t clusters = LESSER((2 * count >> NEAR_BITS) + 2, (size_t)1 << (32 - NEAR_BITS));
-  return (clusters + (clusters % 3 == 0)) << NEAR_BITS;
-}
-
-/* `slots` must be zero. */
-static hash_table table_on(uint32_t *slots, size_t count) {
-  return (hash_table){slots, hashed_size(count), UINT32_MAX >> __builtin_clz((uint32_t)count | 1)};
-}
-
-typedef struct {
-  uint32_t id[2];
-  uint32_t item; /* its own, and once linked the previous one */
-} record;
-
-/* `space` has room for a word for each record, and for their table. */
-static void link_part(record *part, size_t count, int64_t skipped, uint32_t *space) {
-  const id_list ids = {(const char *)part, sizeof *part, count, skipped};
-  const hash_table t = table_on(memset(space, 0, hashed_size(count) * sizeof *space), count);
-  for (size_t i = 0; i < count; i++) {
-    const uint32_t earlier = replace(&t, &ids, i, probe_for(&t, id_of(&ids, i)));
-    space[t.size + i] = earlier >= SKIPPED_ITEM ? earlier : part[earlier].item;
-  }
-  for (size_t i = 0; i < count; i++) part[i].item = space[t.size + i];
-}
-
-static uint32_t part_of(const id_list *ids, size_t i) {
-  return (uint32_t)(scramble(~id_of(ids, i)) % PARTS);
-}
-
-/* Where every id would miss the caches, they are first dealt into parts whose tables fit. */
-static seam_status link_by_parts(const id_list ids, uint32_t **links) {
-  size_t starts[PARTS + 1] = {0}, next[PARTS], largest = 0;
-  for (size_t i = 0; i < ids.count; i++) starts[part_of(&ids, i) + 1]++;
-  for (int part = 0; part < PARTS; part++) {
-    largest = GREATER(largest, starts[part + 1]);
-    next[part] = starts[part];
-    starts[part + 1] += starts[part];
-  }
-  const size_t space = ids.count * (1 + sizeof(record) / sizeof **links);
-  TRY(ALLOCATE(*links, space + largest + hashed_size(largest)));
-  uint32_t *previous = *links;
-  record *records = (record *)(previous + ids.count);
-  for (size_t i = 0; i < ids.count; i++) {
-    previous[i] = part_of(&ids, i);
-    record *r = &records[next[previous[i]]++];
-    fetch_beyond(r, PART_LOOKAHEAD);
-    memcpy(r->id, ids.first + i * ids.step, sizeof r->id);
-    r->item = (uint32_t)i;
-  }
-  for (int part = 0; part < PARTS; part++)
-    link_part(records + starts[part], next[part] - starts[part], ids.skipped, previous + space);
-  for (size_t i = 0; i < ids.count; i++) {
-    const record *r = &records[starts[previous[i]]++];
-    fetch_beyond(r, PART_LOOKAHEAD);
-    previous[i] = r->item;
-  }
-  return SEAM_OK;
-}
-
-/* Whether few items share their cluster with the one before, in a sample. */
-static bool is_scattered(const id_list *ids) {
-  enum { SAMPLES = 256 };
-  int near = 0;
-  for (uint64_t sample = 1; sample <= SAMPLES; sample++) {
-    const size_t i = scramble(sample) % (ids->count - 1);
-    near += id_of(ids, i) >> NEAR_BITS == id_of(ids, i + 1) >> NEAR_BITS;
-  }
-  return near < SAMPLES / 8;
-}
-
 seam_status link_equal_ids(const id_list *ids, id_range range, uint32_t **links) {
   const size_t count = ids->count, spread = range.highest - range.lowest;
   const bool dense = spread < DENSE_SPREAD * count;
-  if (!dense && count > PARTED_ABOVE && is_scattered(ids)) return link_by_parts(*ids, links);
   TRY(ALLOCATE_ZEROED(*links, count + (dense ? GREATER(spread + 1, count) : hashed_size(count))));
   if (dense)
     link_dense(*ids, range.lowest, *links + count, *links);
   else
-    link_hashed(*ids, table_on(*links + count, count), *links);
+    link_hashed(*ids, *links + count, *links);
   return SEAM_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Inputs large enough for set-up's batches, for linking by parts and for the list of far lines. */
+/* Inputs large enough for set-up's batches and for the list of far lines. */
 #include "harness.h"
 #include "settings.h"
 
