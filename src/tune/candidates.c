@@ -6,7 +6,7 @@
 
 static void count_flows(const traffic *what, plan_counts *c) {
   for (const trial_flow *f = what->flows; f < what->flows + what->nflows; f++) {
-    c->lends |= f->lends_sources && f->route->has_ranges;
+    c->direct |= f->direct_sources && f->route->has_ranges;
     for (const route_peer *p = f->route->peers; p < f->route->peers + what->peers->count; p++) {
       c->bytes += (int64_t)(p->sent + p->received) * c->entry_bytes;
       c->message_bytes = GREATER(c->message_bytes, (int64_t)p->sent * c->entry_bytes);

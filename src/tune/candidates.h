@@ -9,7 +9,7 @@
 /* Each is the most on any rank. */
 typedef struct {
   int64_t failed;
-  int64_t peers, bytes, message_bytes, entry_bytes, nflows, lends, oversubscribed;
+  int64_t peers, bytes, message_bytes, entry_bytes, nflows, direct, oversubscribed;
   traffic_counts model;
 } plan_counts;
 

@@ -61,7 +61,7 @@ static int64_t repeats_for(const tuning_run *r, double nanoseconds_each) {
 }
 
 /* No transfer here is timed for the choice: the first ones connect and allocate. */
-static seam_status admit(tuning_run *r, trial *t, int index, budget_use *use) {
+static seam_status open_and_verify(tuning_run *r, trial *t, int index, budget_use *use) {
   const int64_t start = clock_now();
   const seam_status refusal = open_candidate(r, index);
   const int64_t opened = clock_now();
@@ -141,7 +141,7 @@ static bool comes_before(const candidate *a, const candidate *b) {
   return slow != transport_find(b->id)->slow_to_open ? !slow : a->estimate < b->estimate;
 }
 
-static int next_to_admit(const tuning_run *r) {
+static int next_to_open(const tuning_run *r) {
   const timings *table = r->timings;
   int next = -1;
   for (int i = 0; i < table->count; i++)
@@ -157,16 +157,16 @@ static seam_status time_candidates(tuning_run *r, trial *t) {
   timings *table = r->timings;
   const char *reason = OUT_OF_BUDGET;
   budget_use use = {.budget = r->options->value[OPTION_TUNE_BUDGET] / 10 * 9};
-  for (int i = 0, admitted = 0; (i = next_to_admit(r)) >= 0; admitted++) {
+  for (int i = 0, opened = 0; (i = next_to_open(r)) >= 0; opened++) {
     const int64_t before = use.elapsed + use.opening;
     if (r->light_only && transport_find(table->at[i].id)->slow_to_open && !table->at[0].unusable) {
       reason = "shm is as fast on one node; tune=on times this too";
       break;
     }
     if (!t->on_device && before + 2 * use.longest > use.budget) break;
-    TRY(admit(r, t, i, &use));
+    TRY(open_and_verify(r, t, i, &use));
     if (t->on_device) use.budget += use.elapsed + use.opening - before;
-    if (!t->on_device && admitted > 0) TRY(run_rounds(r, t, 2, &use));
+    if (!t->on_device && opened > 0) TRY(run_rounds(r, t, 2, &use));
   }
   TRY(run_rounds(r, t, MOST_ROUNDS, &use));
   for (candidate *c = table->at; c < table->at + table->count; c++)

@@ -39,11 +39,11 @@ static void address_messages(trial *t, const trial_flow *f) {
     *p = (message_pair){.peer = i,
                         .out_bytes = sizes->sent * entry_bytes,
                         .in_bytes = sizes->received * entry_bytes};
-    if (f->lends_sources && sizes->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
-    if (f->lends_destinations && sizes->first_received >= 0)
+    if (f->direct_sources && sizes->first_sent >= 0) p->direct_out = t->sent + t->offsets[i];
+    if (f->direct_destinations && sizes->first_received >= 0)
       p->direct_in = t->received + t->offsets[i];
   }
-  t->transfer.may_be_direct = f->lends_destinations;
+  t->transfer.may_be_direct = f->direct_destinations;
   t->transfer.fault.found = false;
 }
 

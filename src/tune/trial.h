@@ -5,10 +5,10 @@
 
 #include "transport/transport.h"
 
-/* One direction of exchange, and whether its calls offer the user's arrays to the transport. */
+/* One direction of exchange, and whether its calls let a link use the user's arrays directly. */
 typedef struct {
   const route *route;
-  bool lends_sources, lends_destinations;
+  bool direct_sources, direct_destinations;
 } trial_flow;
 
 typedef struct {

@@ -1,5 +1,5 @@
 add_executable(tuning ../support/main.c
-  choice.c diagnostics.c rig.c timings.c ${PROJECT_SOURCE_DIR}/src/tune/timings.c)
+  choice.c diagnostics.c mock.c timings.c ${PROJECT_SOURCE_DIR}/src/tune/timings.c)
 target_include_directories(tuning PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tuning PRIVATE seam_test_support)
 seam_add_mpi_test(tuning COMMAND tuning RANKS 1 2 3 5 SHORT 2)

@@ -1,5 +1,5 @@
 /* The tuner, from outside: its options, its table, and what holds whichever candidate wins. */
-#include "rig.h"
+#include "mock.h"
 #include "watch.h"
 
 #include <math.h>
@@ -85,11 +85,11 @@ TEST_ON(2, 3, an_unusable_candidate_is_reported_once_with_its_reason_and_skipped
 }
 
 TEST_ON(2, 3, a_candidate_that_delivers_wrong_data_is_never_chosen) {
-  rig = (struct rig){.on = true, .garbles_sends = world_rank == 1, .per_collective = SECONDS};
+  mock = (struct mock){.on = true, .garbles_sends = world_rank == 1, .per_collective = SECONDS};
   start_listening();
   seam_gs *gs = common_plan(default_context(), "tune=mpi,shm,neighbor" AMPLE);
   stop_listening();
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   const seam_tuning t = tuning_of(gs);
   assert_false(row_of(&t, "mpi").usable);
   assert_non_null(strstr(row_of(&t, "mpi").reason, "wrong data from rank 1"));
@@ -101,10 +101,10 @@ TEST_ON(2, 3, a_candidate_that_delivers_wrong_data_is_never_chosen) {
 /* Only the last rank is slow. The times are in units of 120 us, for mpi, neighbor and rma. */
 static void inject(int64_t mpi, int64_t neighbor, int64_t rma) {
   const int64_t unit = world_rank == world_size - 1 ? 120 * MICROSECONDS : 0;
-  rig = (struct rig){.on = true,
-                     .per_send = mpi * unit / (world_size - 1),
-                     .per_collective = neighbor * unit,
-                     .per_put = rma * unit / (world_size - 1)};
+  mock = (struct mock){.on = true,
+                       .per_send = mpi * unit / (world_size - 1),
+                       .per_collective = neighbor * unit,
+                       .per_put = rma * unit / (world_size - 1)};
 }
 
 #define THREE "tune=mpi,neighbor,rma"
@@ -116,7 +116,7 @@ TEST_ON(2, 3, the_fastest_on_the_slowest_rank_wins_and_its_options_pin_it) {
   for (int best = 0; best < COUNT(names); best++) {
     inject(times[best][0], times[best][1], times[best][2]);
     assert_ok(seam_gs_tune(gs, 1, F64(NULL)));
-    rig = (struct rig){0};
+    mock = (struct mock){0};
     const seam_tuning t = tuning_of(gs);
     for (int i = 0; i < COUNT(names); i++)
       assert_true(fabs(row_of(&t, names[i]).seconds - times[best][i] * 120e-6) < 1e-9);
@@ -133,10 +133,10 @@ TEST_ON(2, 3, the_fastest_on_the_slowest_rank_wins_and_its_options_pin_it) {
 
 TEST_ON(2, 3, a_slow_first_message_is_not_timed) {
   inject(1, 2, 2);
-  rig.first_send = SECONDS;
+  mock.first_send = SECONDS;
   seam_gs *gs = common_plan(default_context(), THREE AMPLE);
-  assert_int_equal(rig.first_send, 0);
-  rig = (struct rig){0};
+  assert_int_equal(mock.first_send, 0);
+  mock = (struct mock){0};
   const seam_tuning t = tuning_of(gs);
   assert_true(fabs(row_of(&t, "mpi").seconds - 120e-6) < 1e-9);
   assert_string_equal(seam_gs_transport(gs), "mpi");
@@ -146,10 +146,10 @@ TEST_ON(2, 3, a_slow_first_message_is_not_timed) {
 TEST_ON(2, 3, timing_and_getting_ready_both_count_against_the_budget) {
   for (int slow_start = 0; slow_start < 2; slow_start++) {
     inject(10, 10, 10);
-    rig.per_communicator = slow_start * 20000 * MICROSECONDS;
+    mock.per_communicator = slow_start * 20000 * MICROSECONDS;
     seam_gs *gs = common_plan(default_context(), slow_start ? THREE ",crystal" : THREE);
-    assert_true(rig.now <= 50000 * MICROSECONDS);
-    rig = (struct rig){0};
+    assert_true(mock.now <= 50000 * MICROSECONDS);
+    mock = (struct mock){0};
     const seam_tuning t = tuning_of(gs);
     if (slow_start)
       assert_string_equal(row_of(&t, "rma").reason, "tune_budget ran out");
@@ -165,16 +165,16 @@ TEST_ON(2, 3, timing_and_getting_ready_both_count_against_the_budget) {
 
 TEST_ON(2, 3, a_candidate_that_is_slow_to_open_or_to_run_does_not_starve_the_others) {
   inject(1, 1, 1);
-  rig.per_communicator = SECONDS;
+  mock.per_communicator = SECONDS;
   seam_gs *gs = common_plan(default_context(), "tune=neighbor,mpi,crystal");
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   seam_tuning t = tuning_of(gs);
   assert_true(row_of(&t, "mpi").rounds >= 2 && row_of(&t, "crystal").rounds >= 2);
   assert_ok(seam_gs_destroy(&gs));
 
   inject(3, 25, 1);
   gs = common_plan(default_context(), THREE);
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   t = tuning_of(gs);
   assert_int_equal(row_of(&t, "neighbor").rounds, 1);
   assert_string_equal(seam_gs_transport(gs), "rma");
@@ -184,9 +184,9 @@ TEST_ON(2, 3, a_candidate_that_is_slow_to_open_or_to_run_does_not_starve_the_oth
 TEST_ON(2, 3, a_result_without_times_says_so_and_is_not_reused) {
   for (int i = 0; i < 3; i++) {
     inject(3, 1, 2);
-    if (i == 0) rig.first_send = SECONDS;
+    if (i == 0) mock.first_send = SECONDS;
     seam_gs *gs = common_plan(default_context(), THREE);
-    rig = (struct rig){0};
+    mock = (struct mock){0};
     const seam_tuning t = tuning_of(gs);
     assert_string_equal(t.skipped ? t.skipped : "", i == 0 ? "tune_budget ran out" : "");
     assert_int_equal(t.reused, i == 2);
@@ -200,13 +200,13 @@ TEST_ON(2, 2, like_plans_reuse_the_result_and_leave_communicators_to_spare) {
   inject(2, 1, 3);
   start_listening();
   for (int i = 0; i < COUNT(plans); i++) {
-    const int64_t before = rig.now;
+    const int64_t before = mock.now;
     plans[i] = common_plan(default_context(), THREE AMPLE);
     assert_int_equal(tuning_of(plans[i]).reused, i > 0);
-    if (i > 0) assert_int_equal(rig.now, before);
+    if (i > 0) assert_int_equal(mock.now, before);
   }
   stop_listening();
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   assert_string_equal(seam_gs_transport(plans[1]), "neighbor");
   assert_string_equal(seam_gs_transport(plans[COUNT(plans) - 1]), "mpi");
   assert_works(plans[COUNT(plans) - 1]);
@@ -371,7 +371,7 @@ TEST_ON(2, 2, under_every_winner_a_blocking_call_that_meets_a_split_one_is_an_er
 TEST_ON(2, 2, out_of_memory_while_tuning_fails_on_all_ranks) {
   pattern p = common_ids(3);
   seam_ctx *ctx = default_context();
-  rig = (struct rig){.on = true};
+  mock = (struct mock){.on = true};
   static const char *const choices[] = {"tune=on", "tune=crystal check=on"};
   for (int i = 0; i < COUNT(choices); i++)
     for (int failed = 1, count = 0; failed; count++) {
@@ -390,6 +390,6 @@ TEST_ON(2, 2, out_of_memory_while_tuning_fails_on_all_ranks) {
         assert_true(failed && status == SEAM_ERR_MEMORY);
       assert_ok(seam_gs_destroy(&gs));
     }
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   free_pattern(&p);
 }

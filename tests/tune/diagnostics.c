@@ -1,18 +1,18 @@
 /* report, stall, timeout and check. */
-#include "rig.h"
+#include "mock.h"
 
 enum { LATE = 1 };
 
 /* The clock stops, so that the call's later waits are short. */
 static void wake_late_rank(void) {
-  rig.per_reading = 0;
+  mock.per_reading = 0;
   MPI_Send(NULL, 0, MPI_BYTE, LATE, 0, MPI_COMM_WORLD);
 }
 
-/* One rank stays away until rank 0 has waited five minutes, on the rig's clock. */
+/* One rank stays away until rank 0 has waited five minutes, on the mock's clock. */
 static void keep_rank_0_waiting(void) {
   if (world_rank == 0)
-    rig = (struct rig){
+    mock = (struct mock){
         .on = true, .per_reading = SECONDS, .alarm_time = 300 * SECONDS, .alarm = wake_late_rank};
   if (world_rank == LATE) MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   start_listening();
@@ -20,7 +20,7 @@ static void keep_rank_0_waiting(void) {
 
 static void assert_rank_0_said(const char *line, int times) {
   const char *said = stop_listening();
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   trying("it said: %s", said);
   if (world_rank == 0) assert_int_equal(count_occurrences(said, line), times);
 }
@@ -54,9 +54,9 @@ TEST_ON(2, 5, a_timeout_ends_the_plan_and_spares_the_context) {
     seam_gs *gs = common_plan(s->ctx, options);
     double u[100] = {1};
     if (world_rank == 0) {
-      rig = (struct rig){.on = true, .per_reading = 600 * SECONDS};
+      mock = (struct mock){.on = true, .per_reading = 600 * SECONDS};
       assert_status(seam_gs_apply(gs, SEAM_SUM, 1, F64(u), NULL), SEAM_ERR_TIMEOUT);
-      rig = (struct rig){0};
+      mock = (struct mock){0};
       /* Along a tree, it waits for one neighbour at a time. */
       const bool for_one = world_size == 2 || strstr(options, "crowded_above");
       assert_error_mentions(for_one ? "waited 1h for rank 1 in" : "waited 1h for ranks 1, 2");
@@ -78,9 +78,9 @@ TEST_ON(3, 3, a_timeout_names_only_the_missing_peers) {
   seam_request *request = NULL;
   if (world_rank != LATE) assert_ok(seam_gs_begin(gs, SEAM_SUM, 1, F64(u), NULL, &request));
   MPI_Barrier(MPI_COMM_WORLD);
-  rig = (struct rig){.on = true, .per_reading = 600 * SECONDS};
+  mock = (struct mock){.on = true, .per_reading = 600 * SECONDS};
   assert_status(seam_wait(&request), world_rank == LATE ? SEAM_OK : SEAM_ERR_TIMEOUT);
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   if (world_rank != LATE) assert_error_mentions("for rank 1 in");
   MPI_Barrier(MPI_COMM_WORLD);
   assert_ok(seam_gs_destroy(&gs));
@@ -100,10 +100,10 @@ TEST_ON(2, 2, a_report_comes_once_at_destruction_with_the_spread_over_ranks) {
   double roots[100] = {0}, leaves[100];
   start_listening();
   seam_sf *sf = make_plan(default_context(), &p, "report=on transport=mpi");
-  rig = (struct rig){.on = true, .per_send = 2000 * MICROSECONDS};
+  mock = (struct mock){.on = true, .per_send = 2000 * MICROSECONDS};
   for (int i = 0; i < 3; i++)
     assert_ok(seam_sf_bcast(sf, SEAM_REPLACE, 1, F64(roots), F64(leaves), NULL));
-  rig = (struct rig){0};
+  mock = (struct mock){0};
   assert_string_equal(stop_listening(), "");
   start_listening();
   destroy_plan(&p, sf);

@@ -1,4 +1,4 @@
-#include "rig.h"
+#include "mock.h"
 
 #include "watch.h"
 
@@ -7,17 +7,17 @@
 #include <time.h>
 #include <unistd.h>
 
-struct rig rig;
+struct mock mock;
 
 __attribute__((no_sanitize("address", "undefined"))) int clock_gettime(clockid_t clock_id,
                                                                        struct timespec *tp) {
-  if (!rig.on || !is_seam_code(__builtin_return_address(0)))
+  if (!mock.on || !is_seam_code(__builtin_return_address(0)))
     return (int)syscall(SYS_clock_gettime, clock_id, tp);
-  rig.now += rig.per_reading;
-  *tp = (struct timespec){1 + rig.now / SECONDS, rig.now % SECONDS};
-  if (rig.alarm && rig.now > rig.alarm_time) {
-    rig.alarm();
-    rig.alarm = NULL;
+  mock.now += mock.per_reading;
+  *tp = (struct timespec){1 + mock.now / SECONDS, mock.now % SECONDS};
+  if (mock.alarm && mock.now > mock.alarm_time) {
+    mock.alarm();
+    mock.alarm = NULL;
   }
   return 0;
 }
@@ -28,9 +28,9 @@ __attribute__((no_sanitize("address", "undefined"))) int clock_gettime(clockid_t
 int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
                MPI_Request *request) {
   if (datatype == MPI_BYTE && count >= PAYLOAD_BYTES) {
-    rig.now += rig.per_send + rig.first_send;
-    rig.first_send = 0;
-    if (rig.garbles_sends) ((char *)buf)[count / 2] ^= 1;
+    mock.now += mock.per_send + mock.first_send;
+    mock.first_send = 0;
+    if (mock.garbles_sends) ((char *)buf)[count / 2] ^= 1;
   }
   return REAL(PMPI_Isend)(buf, count, datatype, dest, tag, comm, request);
 }
@@ -39,8 +39,8 @@ int MPI_Ineighbor_alltoallw(const void *sendbuf, const int sendcounts[], const M
                             const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[],
                             const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm,
                             MPI_Request *request) {
-  rig.now += rig.per_collective + rig.per_communicator;
-  rig.per_communicator = 0;
+  mock.now += mock.per_collective + mock.per_communicator;
+  mock.per_communicator = 0;
   return PMPI_Ineighbor_alltoallw(sendbuf, sendcounts, sdispls, sendtypes, recvbuf, recvcounts,
                                   rdispls, recvtypes, comm, request);
 }
@@ -48,7 +48,7 @@ int MPI_Ineighbor_alltoallw(const void *sendbuf, const int sendcounts[], const M
 int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
             MPI_Win win) {
-  if (origin_count >= PAYLOAD_BYTES) rig.now += rig.per_put;
+  if (origin_count >= PAYLOAD_BYTES) mock.now += mock.per_put;
   return PMPI_Put(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
                   target_count, target_datatype, win);
 }

@@ -1,6 +1,6 @@
 /* Gives Seam a clock that only the test moves, and makes MPI slow or faulty on demand. */
-#ifndef SEAM_TEST_RIG_H
-#define SEAM_TEST_RIG_H
+#ifndef SEAM_TEST_MOCK_H
+#define SEAM_TEST_MOCK_H
 
 #include "subject.h"
 
@@ -8,7 +8,7 @@
 #define SECONDS INT64_C(1000000000)
 
 /* Times are in nanoseconds on that clock. Reset it to {0} before the test ends. */
-extern struct rig {
+extern struct mock {
   bool on;
   int64_t now, per_reading;
   int64_t per_send, per_collective, per_put; /* what mpi, neighbor and rma pay for a payload */
@@ -17,7 +17,7 @@ extern struct rig {
   bool garbles_sends;
   int64_t alarm_time;
   void (*alarm)(void); /* called once, by the first reading past that time */
-} rig;
+} mock;
 
 /* Messages of at least this many bytes are payloads. */
 enum { PAYLOAD_BYTES = 800 };
