@@ -21,31 +21,33 @@ INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
       UNIT && (s.ncolumns == 2 || (sweeps && (s.ncolumns <= 4 || IS_COSTLY(s)))) ? 2 : 1;
   /* Wide entries on their way to or from a message skip lines, however orderly they are. */
   const bool scattered = step->scattered || (!UNIT && s.kind >= STEP_NEXT_SOURCE);
+  /* Short groups that go from one array to another in order are best left to the hardware. */
+  l.prefetching &= s.kind != STEP_LIST || s.ncolumns > 6 || scattered;
   cursor c = {step_words(step), step->first};
   prefetcher ahead = prefetcher_of(l, step);
-  int64_t left = step->count;
+  uint32_t turns = step->count / (uint32_t)count;
   char *at[2 * MAX_COLUMNS];
   /* Only the smallest groups gain from a second loop without the prefetching. */
-  const bool one_loop = !UNIT || s.ncolumns > 3;
-  for (; left >= count && (one_loop || l.prefetching); left -= count) {
+  const bool one_loop = s.ncolumns > (UNIT ? 3 : 2);
+  for (; turns > 0 && (one_loop || l.prefetching); turns--) {
     if (l.prefetching) {
       prefetch_words(c.w);
       if (sweeps)
         prefetch_tile(&ahead, UNIT, s.kind, (size_t)count * (size_t)s.ncolumns);
       else if (!scattered)
         prefetch_orderly(s, l, c);
-      else if (left >= LOOKAHEAD + count)
+      else if (turns > LOOKAHEAD / (uint32_t)count)
         prefetch_scattered(s, l, c, count);
     }
     c = locate_groups(s, l, c, count, at);
     BODY(fold_groups)(s, l, count, at);
   }
-#if UNIT
-  for (; !one_loop && left >= count; left -= count) {
+  for (; !one_loop && turns > 0; turns--) {
     c = locate_groups(s, l, c, count, at);
     BODY(fold_groups)(s, l, count, at);
   }
-  if (count == 1 || left == 0) return;
+#if UNIT
+  if (step->count % (uint32_t)count == 0) return;
   locate_groups(s, l, c, 1, at);
   WITH_LANES(fold_next, 1)(s, at, (const ptrdiff_t[MAX_COLUMNS]){0});
 #endif
