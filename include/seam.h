@@ -160,7 +160,8 @@ SEAM_API const char *seam_version(void);
 /* Collective over `comm`, which Seam duplicates and never sends on. */
 SEAM_API seam_status seam_ctx_create(MPI_Comm comm, const char *options, seam_ctx **ctx);
 
-/* Collective; sets *ctx to NULL. Plans keep their context alive, so any order is safe. */
+/* Collective; sets *ctx to NULL. Plans keep their context alive, so it may be destroyed before
+ * them, on all ranks alike. */
 SEAM_API seam_status seam_ctx_destroy(seam_ctx **ctx);
 
 typedef enum { SEAM_OPTIONS = 1, SEAM_TRANSPORTS, SEAM_ISAS, SEAM_DEVICES } seam_topic;

@@ -182,13 +182,12 @@ seam_status seam_ctx_destroy(seam_ctx **ctx) {
   seam_ctx *c = *ctx;
   *ctx = NULL;
   seam_status status = mpi_running();
-  if (status == SEAM_OK && !c->team.abandoned) {
-    const bool has_plans = c->plans.nvacant < c->plans.nslots;
+  /* Without plans, the call only keeps other ranks from waiting for ever. A timeout does that too,
+   * and a rank that has timed out would never come. */
+  const bool has_plans = c->plans.nvacant < c->plans.nslots;
+  if (status == SEAM_OK && !c->team.abandoned && (has_plans || !c->options.value[OPTION_TIMEOUT]))
     status = context_open_call(c, CALL_DESTROY_CONTEXT, NULL, SEAM_OK);
-    if (status == SEAM_OK) collectives_unmap(&c->collectives);
-    /* Without plans nothing is left undone, so collectives that went wrong do not fail this too. */
-    if (!has_plans && c->collectives.error.status != SEAM_OK) status = SEAM_OK;
-  }
+  if (status == SEAM_OK && !c->team.abandoned) collectives_unmap(&c->collectives);
   context_release(c);
   return status;
 }

@@ -113,8 +113,8 @@ APART static bool advance(seam_request *r) {
   if (k->number != c->nended) return false;
   if (!error_keep(&c->error, run_phases(c, k))) return true;
   if (k->next) return false;
-  c->lacks_ranks |= k->is_last;
-  if (k->is_last && has_failed(k)) error_keep(&c->error, FAIL(SEAM_ERR_PEER, RANKS_HAVE_LEFT));
+  if (k->ends_context && has_failed(k))
+    c->lacks_ranks = !error_keep(&c->error, FAIL(SEAM_ERR_PEER, RANKS_HAVE_LEFT));
   if (++c->nended % TRIM_PERIOD == 0) trim(c);
   if (k->detached) pool_give(&c->calls, k);
   return true;
@@ -319,14 +319,14 @@ static seam_status reduce_opening(collectives *c, int64_t *values, int count) {
   return request_wait(&collective_request, &k->request, false);
 }
 
-seam_status collectives_open_call(collectives *c, const options *o, bool is_last, int64_t *values,
-                                  int count) {
+seam_status collectives_open_call(collectives *c, const options *o, bool ends_context,
+                                  int64_t *values, int count) {
   if (c->team->abandoned)
     return FAIL(SEAM_ERR_TIMEOUT, "an earlier collective call on this context timed out, so its "
                                   "ranks are out of step");
   if (c->team->size == 1) return SEAM_OK;
   TRY(check_in_step(c));
-  c->spare.is_last = is_last;
+  c->spare.ends_context = ends_context;
   options limits = *o;
   if (o->value[OPTION_TIMEOUT]) limits.value[OPTION_TIMEOUT] += o->value[OPTION_STALL];
   int64_t all[1 + MOST_OPENING_VALUES] = {-o->value[OPTION_TIMEOUT]};
@@ -334,6 +334,7 @@ seam_status collectives_open_call(collectives *c, const options *o, bool is_last
   c->queue.limits = &limits;
   seam_status status = reduce_opening(c, all, COUNT_OF(all));
   /* A late rank may complete one reduction with ranks that have given up, but not a second. */
+  limits.value[OPTION_TIMEOUT] = o->value[OPTION_STALL] - all[0];
   if (status == SEAM_OK && all[0] != 0) status = reduce_opening(c, all, 1);
   c->queue.limits = c->team->limits;
   memcpy(values, all + 1, (size_t)count * sizeof *values);

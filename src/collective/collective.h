@@ -48,7 +48,7 @@ struct collective_call {
   interval range;             /* of the packed works, in this step */
   uint64_t number, next_trim; /* its place in the order, and when its scratch is next trimmed */
   bool deferred;              /* it counts among the context's `ndeferred` */
-  bool is_last;               /* some rank makes no further call on the context */
+  bool ends_context;          /* some rank is letting go of the context */
   bool detached;         /* it failed here and has returned, and goes on only to tell the peers */
   call_mapping *mapping; /* in windows */
   /* Through the leaders */
@@ -84,7 +84,7 @@ struct collectives {
   const char **terms; /* one for each rank of the node */
   pool calls;
   const other_step *awaited; /* or NULL */
-  bool lacks_ranks;          /* a call was the last for some */
+  bool lacks_ranks;          /* some may make no further call, so all fail */
   bool through_leaders;      /* every call's first step goes that way */
   device *device;            /* or NULL, as is the next */
   struct gpu_path *gpu;
@@ -122,9 +122,9 @@ seam_status collective_run(collectives *c, collective_preparer *prepare, const v
 /* Opens any other collective call on the context, and replaces each value with its minimum over the
  * ranks. Needs no memory. Given a timeout, waits that long past the stall time for all ranks to
  * come, and then fails and abandons the team. A rank that comes later does the same.
- * If it `is_last` for some rank, all later calls fail. */
+ * If it `ends_context` on some rank and meets a collective, all later calls fail. */
 enum { MOST_OPENING_VALUES = 12 };
-seam_status collectives_open_call(collectives *c, const options *o, bool is_last, int64_t *values,
-                                  int count);
+seam_status collectives_open_call(collectives *c, const options *o, bool ends_context,
+                                  int64_t *values, int count);
 
 #endif

@@ -24,8 +24,8 @@ typedef enum {
 
 typedef struct {
   uint32_t rank : 28;
-  uint32_t is_last : 1; /* some rank makes no further call on the context */
-  uint32_t failed : 1;  /* the payload is the cause, in words */
+  uint32_t ends_context : 1; /* some rank is letting go of the context */
+  uint32_t failed : 1;       /* the payload is the cause, in words */
   uint32_t payload_kind : 2;
 } slot_sender;
 

@@ -9,7 +9,7 @@ size_t write_header(const collectives *c, const collective_call *k, slot_header 
   /* Straight into place: a stall between the stores would let a polling reader take the line. */
   h->signature = k->works.signature;
   h->sender =
-      (slot_sender){(uint32_t)c->team->rank & 0xfffffff, k->is_last, has_failed(k), kind & 3U};
+      (slot_sender){(uint32_t)c->team->rank & 0xfffffff, k->ends_context, has_failed(k), kind & 3U};
   return bytes;
 }
 
@@ -31,7 +31,7 @@ RARE static void fail_by_peer(collective_call *k, const char *cause) {
 }
 
 void read_sender(collective_call *k, const slot_header *h) {
-  k->is_last |= h->sender.is_last;
+  k->ends_context |= h->sender.ends_context;
   if (h->sender.failed) fail_by_peer(k, (const char *)(h + 1));
 }
 

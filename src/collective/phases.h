@@ -61,7 +61,7 @@ void fail_here(const collectives *c, collective_call *k, seam_status status);
 
 /* Fails the call by a peer's fault, unless it has failed already. */
 
-/* Takes over what a call's first header tells: a failure, or that the call is the last. */
+/* Takes over what a call's first header tells: a failure, or that it ends the context. */
 void read_sender(collective_call *k, const slot_header *h);
 
 /* Fails the call on any difference between the headers, in the same words on every rank. */

@@ -158,6 +158,26 @@ TEST_ON(2, 8, no_call_waits_for_a_rank_that_destroyed_the_context_instead_of_a_c
       assert_status(seam_allreduce(ctx, SEAM_SUM, 0, NULL, NULL), SEAM_ERR_PEER);
       assert_status(make_call(CREATE_GS, ctx, NULL), SEAM_ERR_PEER);
     }
+    assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+  }
+}
+
+TEST_ON(2, 8, no_call_waits_for_a_rank_that_destroyed_the_context_and_releases_its_plan) {
+  pattern p = common_ids(1);
+  for (int collective = 0; collective < 2; collective++) {
+    seam_ctx *ctx;
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx));
+    seam_gs *gs = make_plan(ctx, &p, NULL);
+    if (world_rank > 0) {
+      assert_status(collective ? seam_allreduce(ctx, SEAM_SUM, 0, NULL, NULL)
+                               : make_call(WINDOW, ctx, NULL),
+                    SEAM_ERR_PEER);
+      assert_status(seam_gs_destroy(&gs), SEAM_ERR_PEER);
+    }
+    assert_status(seam_ctx_destroy(&ctx), SEAM_ERR_PEER);
+    assert_ok(seam_gs_release(&gs));
+    assert_ok(seam_ctx_create(MPI_COMM_WORLD, NULL, &ctx)); /* which frees the other */
     assert_ok(seam_ctx_destroy(&ctx));
   }
+  free_pattern(&p);
 }
