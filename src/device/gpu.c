@@ -145,8 +145,8 @@ static bool have_ended(const waiting_kernels *k) {
          (!k->event || CALL(k->device, query_event(k->event)) == 0);
 }
 
-/* Both vendors' frees may wait for all running kernels. Unlike a synchronisation, they are allowed
- * in the relaxed mode while another stream records a graph. */
+/* Both vendors' frees may wait for all running kernels. The relaxed mode allows them while
+ * another stream records a graph, which an explicit synchronisation would end. */
 static bool release_idle(device *d, device_memory m) {
   pthread_mutex_lock(&waiting_lock);
   list *node = list_first(&waiting);

@@ -31,10 +31,10 @@ static seam_gs *common_plan(void) {
 }
 
 static void narrow_calls(seam_gs *gs, const seam_field *u, int count) {
+  produce(u, NULL, world_rank, 1, NULL);
   for (int i = 0; i < count; i++) {
-    produce(u, NULL, i, 1, NULL);
-    assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, u, NULL));
-    assert_line(u, (int64_t)i * world_size, world_size, NULL);
+    assert_ok(seam_gs_apply(gs, SEAM_MAX, 1, u, NULL));
+    assert_line(u, world_size - 1, 1, NULL);
   }
 }
 
@@ -106,7 +106,7 @@ static void narrow_broadcasts(seam_sf *sf, const seam_field *u) {
 /* Freeing would wait for another context's kernel, which waits for that of the paused rank 1. */
 TEST_ON(2, 2, memory_stays_but_does_not_grow_while_a_kernel_waits_for_a_peer) {
   stand_in_controls *driver = the_stand_in();
-  if (!driver) return;
+  if (!driver || strcmp(nth_setting(EVERY_ROUTE, 0)->transport, "mpi") != 0) return;
   char options[64];
   (void)snprintf(options, sizeof options, "device=%s device_collectives=on", tested_device());
   seam_ctx *ctx = NULL;
@@ -169,4 +169,38 @@ TEST_ON(1, 1, memory_returns_around_a_capture_and_a_graph_keeps_its_own) {
   free_i64(u), free_i64(v), free_i64(wide);
   destroy_plan(&p, sf);
   free_pattern(&p);
+}
+
+/* A replay may be waiting for a peer at any time. */
+TEST_ON(2, 2, memory_stays_once_a_graph_has_peers) {
+  if (!the_stand_in() || strcmp(nth_setting(EVERY_ROUTE, 0)->transport, "ipc") != 0) return;
+  seam_gs *gs = common_plan();
+  const seam_call call = new_stream(false);
+  const seam_field u = device_i64(N), wide = device_i64(64 * N);
+  begin_capture(call);
+  assert_ok(seam_gs_apply(gs, SEAM_SUM, 1, &u, &call));
+  void *graph = end_capture(call);
+  wide_call(gs, wide);
+  const int64_t most = held_bytes();
+  narrow_calls(gs, &u, CALLS_TO_SETTLE);
+  assert_true(held_bytes() >= most);
+  free_graph(graph);
+  free_stream(call);
+  free_i64(u), free_i64(wide);
+  assert_ok(seam_gs_destroy(&gs));
+}
+
+/* A work on the host sends the whole call through pinned memory. */
+TEST_ON(1, 1, memory_returns_after_a_wide_collective) {
+  if (!the_stand_in()) return;
+  const seam_field wide = device_i64(64 * N);
+  int64_t one = 1;
+  const seam_work works[] = {{&one, &one, 1, .type = SEAM_I64},
+                             {wide.data, wide.data, wide.length, SEAM_I64, .space = SEAM_DEVICE}};
+  assert_ok(seam_allreduce(default_context(), SEAM_SUM, 2, works, NULL));
+  const int64_t most = held_bytes();
+  for (int i = 0; i < 200; i++)
+    assert_ok(seam_allreduce(default_context(), SEAM_SUM, 1, works, NULL));
+  assert_in_range(held_bytes(), 1, most - wide.length * 8);
+  free_i64(wide);
 }
