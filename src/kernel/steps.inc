@@ -27,8 +27,8 @@ INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
   prefetcher ahead = prefetcher_of(l, step);
   uint32_t turns = step->count / (uint32_t)count;
   char *at[2 * MAX_COLUMNS];
-  /* Only the smallest groups gain from a second loop without the prefetching. */
-  const bool one_loop = s.ncolumns > (UNIT ? 3 : 2);
+  /* Only some of the smallest groups gain from a second loop without the prefetching. */
+  const bool one_loop = UNIT ? sweeps || s.ncolumns > 3 : s.ncolumns > 2;
   for (; turns > 0 && (one_loop || l.prefetching); turns--) {
     if (l.prefetching) {
       prefetch_words(c.w);
