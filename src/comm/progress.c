@@ -8,6 +8,7 @@
 
 /* A few microseconds of polls: longer than a message takes between ranks that are in step. */
 enum { SPINS = 256, SPINS_PER_YIELD = 16 };
+enum { SPINS_WITHOUT_PAUSE = 64 }; /* a pause is long beside a message between neighbouring cores */
 
 static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER;
 static list hooks;
@@ -91,6 +92,7 @@ seam_status waiter_pause(waiter *w) {
     return watch_clock(w);
   }
   run_hooks();
+  if (w->polls <= SPINS_WITHOUT_PAUSE) return SEAM_OK;
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -79,6 +79,7 @@ seam_status round_bind_anew(exchange_round *r, const route *way) {
     r->transfer.pairs[i] = (message_pair){.peer = i,
                                           .out_bytes = way->peers[i].sent * size,
                                           .in_bytes = way->peers[i].received * size};
+  r->scratch_bytes = way->scratch * size;
   r->transfer.resident = NULL;
   r->route = way;
   r->pipeline = NULL;

@@ -50,6 +50,7 @@ struct exchange_round {
   bool large;    /* some message is */
   enum { ROUND_IDLE, ROUND_TRAVELLING, ROUND_ARRIVED } stage;
   char *scratch;
+  size_t scratch_bytes;
   task *phase_starts[PHASE_COUNT + 1];
   buffer tasks, pairs;
   transfer transfer;
@@ -102,8 +103,8 @@ INLINE seam_status round_acquire(exchange_round *r) {
 INLINE seam_status round_start(exchange_round *r) {
   channel *c = r->channel;
   if (r->pipeline) TRY(r->pipeline->prepare(r));
-  const size_t scratch = r->route->scratch * r->transfer.signature.entry_bytes;
-  if (scratch && !(r->scratch = pool_take(r->scratch_pool, scratch))) return SEAM_ERR_MEMORY;
+  if (r->scratch_bytes && !(r->scratch = pool_take(r->scratch_pool, r->scratch_bytes)))
+    return SEAM_ERR_MEMORY;
   r->stage = c->idle ? ROUND_ARRIVED : ROUND_TRAVELLING;
   if (!c->idle) TRY(round_acquire(r));
   TRY(round_run(r, PHASE_PACK, NULL));
@@ -142,6 +143,7 @@ INLINE seam_status round_unpack(const exchange_round *r) {
 INLINE void round_release(exchange_round *r) {
   if (r->stage != ROUND_IDLE) channel_release(r->channel, &r->transfer);
   r->stage = ROUND_IDLE;
+  if (!r->scratch) return;
   pool_give(r->scratch_pool, r->scratch);
   r->scratch = NULL;
 }
