@@ -60,7 +60,7 @@ void leftover_add(seam_ctx *ctx);
 /* Collective. Numbers a new context, and frees the earlier ones that all its ranks have kept. */
 seam_status leftovers_free(seam_ctx *ctx);
 
-/* ---- Opening a collective call (opening.c) ---- */
+/* ---- Opening a set-up call (opening.c) ---- */
 
 typedef enum {
   CALL_CREATE_CONTEXT,
@@ -80,7 +80,7 @@ typedef enum {
   CALL_FREE_DEVICE_WINDOW
 } context_call;
 
-/* Starts each collective call on the context, or on its plan `subject`. Fails on all ranks if one
+/* Starts each set-up call on the context, or on its plan `subject`. Fails on all ranks if one
  * makes another call, or has failed with `mine`. Frees the plans that every rank has released. */
 seam_status context_open_call(seam_ctx *ctx, context_call call, const plan_handle *subject,
                               seam_status mine);

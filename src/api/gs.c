@@ -8,7 +8,9 @@ struct seam_gs {
   gs_pattern pattern;
   crowded_plan crowded;
   dot_state dots;
-  route *routes[2][2]; /* by transposed and raw; all but the first are made on first use */
+  /* [transposed][raw], where raw sends terms, not partial results. Made on first use, but [0][0].
+   */
+  route *routes[2][2];
 };
 
 #define REQUIRE_PLAN(gs) REQUIRE(gs, "the gather-scatter plan is NULL")

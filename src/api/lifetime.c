@@ -1,6 +1,6 @@
 /* How plans and their context begin and end.
  *
- * Destroying a plan is collective. Releasing one only marks it, and each collective call then frees
+ * Destroying a plan is collective. Releasing one only marks it, and each set-up call then frees
  * the plans that every rank has marked. */
 #include "api/context.h"
 

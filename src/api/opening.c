@@ -1,4 +1,4 @@
-/* Every collective call on a context opens with the same small reduction. So ranks that make
+/* Every set-up call on a context opens with the same small reduction. So ranks that make
  * different calls get an error, where their messages would otherwise mix. */
 #include "api/context.h"
 
@@ -25,10 +25,11 @@ typedef struct {
   int64_t first_with_environment, all_have_environment;
   int64_t all_have_released, none_has_changed;
   spread released;
-  int64_t least_use; /* of the context, after the call */
+  int64_t least_held;
 } opening;
 
-enum { NO_USE, USE_WITHOUT_HANDLE, FULL_USE };
+/* What a rank holds after the call: nothing, only plans or calls in flight, or the seam_ctx too. */
+enum { HOLDS_NOTHING, HOLDS_PLANS, HOLDS_CONTEXT };
 enum { OPENING_VALUES = sizeof(opening) / sizeof(int64_t), SLOT_BITS = 48 };
 _Static_assert(OPENING_VALUES <= (int)MOST_OPENING_VALUES, "an opening has room for them");
 
@@ -93,17 +94,20 @@ static seam_status reduce(seam_ctx *ctx, const options *limits, opening *o) {
   const int64_t call = o->call.least >> SLOT_BITS;
   const bool is_last =
       ctx->users == 1 && (call == CALL_DESTROY_CONTEXT || call == CALL_DESTROY_PLAN);
-  o->least_use = is_last ? NO_USE : call == CALL_DESTROY_CONTEXT ? USE_WITHOUT_HANDLE : FULL_USE;
+  o->least_held = is_last                        ? HOLDS_NOTHING
+                  : call == CALL_DESTROY_CONTEXT ? HOLDS_PLANS
+                                                 : HOLDS_CONTEXT;
   o->all_have_released = plans->nreleased > 0;
   o->none_has_changed = !plans->changed;
   o->released = spread_of(plans->digest);
   /* A context's own creation comes before its collectives. */
   TRY(ctx->collectives.team
-          ? collectives_open_call(&ctx->collectives, limits, o->least_use != FULL_USE,
+          ? collectives_open_call(&ctx->collectives, limits, o->least_held != HOLDS_CONTEXT,
                                   &o->first_failed, OPENING_VALUES)
           : team_reduce(&ctx->team, &o->first_failed, OPENING_VALUES, MPI_MIN));
-  /* A rank without the handle may release its plans and be gone, while the others still have it. */
-  if (o->least_use == NO_USE || (o->least_use != FULL_USE && differs(o->call)))
+  /* A rank that has destroyed its seam_ctx can release its plans and leave, unseen by the others.
+   */
+  if (o->least_held == HOLDS_NOTHING || (o->least_held != HOLDS_CONTEXT && differs(o->call)))
     ctx->collectives.lacks_ranks = true;
   return differs(o->call) ? refuse_mixed_calls(o->call) : SEAM_OK;
 }

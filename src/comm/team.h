@@ -1,7 +1,7 @@
 /* A context's ranks: their private communicator, and agreement among them.
  *
- * Collective code alternates fallible local work, team_agree and communication, and never returns
- * between them. */
+ * Collective code alternates local work, team_agree and communication. A rank whose local work
+ * fails must still reach the next team_agree. */
 #ifndef SEAM_COMM_TEAM_H
 #define SEAM_COMM_TEAM_H
 
@@ -64,13 +64,13 @@ static inline seam_status mpi_running(void) {
 
 seam_status team_first_failure(const team *t, seam_status mine);
 
-/* Collective. Gives every rank the status and the words of the first rank that failed. */
+/* Collective. Gives every rank the status and the words of the lowest rank that failed. */
 static inline seam_status team_agree(const team *t, seam_status mine) {
   const seam_status first = team_first_failure(t, mine);
   return first != SEAM_OK ? first : mine;
 }
 
-/* The same, but for the cause of a failed exchange rather than for what it did to the peers. */
+/* The same, but reports SEAM_ERR_PEER only if no rank has another failure. */
 static inline seam_status team_agree_on_cause(const team *t, seam_status mine) {
   TRY(team_agree(t, mine == SEAM_ERR_PEER ? SEAM_OK : mine));
   return team_agree(t, mine);

@@ -20,15 +20,15 @@ enum {
  * their own. */
 typedef enum { POOL_FORWARD, POOL_REVERSE, POOL_FETCH, REQUEST_POOLS } request_pool;
 
-/* A forest's replies to a fetch-and-op start in a later order than its calls, and so do the steps
- * along the tree of a gather-scatter's crowded ids. */
+/* A channel's transfers start in one order on all ranks. Fetch-and-op's replies, and the steps
+ * along the tree of crowded ids, start as messages arrive, so each has its own channel. */
 enum { CHANNEL_MAIN, CHANNEL_REPLIES, CHANNEL_TREE, PLAN_CHANNELS };
 
 typedef struct {
   request_queue queue;
   seam_status status;
   bool timed;          /* for the report */
-  bool allows_direct;  /* a call never ends before its messages have */
+  bool allows_direct;  /* links may use the user's arrays, as no call ends before its messages */
   bool call_has_ended; /* since the last began */
   unsigned bursts;     /* calls that began after another had ended */
   channel *channels[PLAN_CHANNELS];

@@ -12,16 +12,17 @@ typedef struct {
   const options *limits; /* on waits */
   progress_hook hook;
   list pending;      /* the requests with steps left that other ranks depend on, oldest first */
-  atomic_uint steps; /* optional: counts them. The limits on a wait start afresh with each. */
+  atomic_uint steps; /* optional: steps taken; each restarts a wait's stall and timeout */
 } request_queue;
 
+/* `advance` and `test` run under the queue's lock, and the others without. */
 typedef struct {
   /* For the oldest pending request: takes the steps that it can without waiting, and returns
    * whether none is left. Any wait of the process may call it. A failure is kept for `test`. */
   bool (*advance)(seam_request *r);
   /* For a request that is not pending. Sets *ready unless `finish` would have to wait. */
   seam_status (*test)(seam_request *r, bool *ready);
-  /* Those two run under the lock, and the rest without. Optional: local work ahead of the wait. */
+  /* Optional: local work ahead of the wait. */
   void (*overlap)(seam_request *r);
   /* Ends the call, which has failed unless `status` is SEAM_OK, and gives the request up. */
   seam_status (*finish)(seam_request *r, seam_status status);

@@ -47,7 +47,7 @@ struct exchange_round {
   const pipeline *pipeline; /* NULL if all fields are on the host */
   void *pipeline_state;
   bool isolated; /* no source is also a destination */
-  bool large;    /* some message is */
+  bool large;    /* some message exceeds BULK_BYTES */
   enum { ROUND_IDLE, ROUND_TRAVELLING, ROUND_ARRIVED } stage;
   char *scratch;
   size_t scratch_bytes;
@@ -56,7 +56,7 @@ struct exchange_round {
   transfer transfer;
 };
 
-/* What a signature's kind is, after the directions of a forest. */
+/* Values of signature.kind; 0 to 3 are those of sf_direction. */
 enum { KIND_FETCH = 4, KIND_GS, KIND_GS_TRANSPOSED };
 
 /* Defined by the fields' device. The first sets r->pipeline; the second takes its state back. */

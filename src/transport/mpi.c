@@ -251,8 +251,8 @@ static seam_status receive_pieces(mpi_link *l, char *data, size_t before, size_t
   return SEAM_OK;
 }
 
-/* Running out of memory is harmless here. Later it would strand a peer that sends from its user's
- * array. */
+/* Reserves memory now, when a failure can still end the call cleanly. A later one would strand a
+ * peer that sends from its user's array. */
 static seam_status expect(peer_link *link, const message_pair *p) {
   mpi_link *l = (mpi_link *)link;
   const size_t bytes = p ? p->in_bytes : 0,
@@ -328,7 +328,7 @@ static seam_status receive(peer_link *link, message_pair *p, bool sure, const me
     p->in = NULL;
     pool_give(&l->in_pool, l->incoming);
   } else {
-    if (l->missing > 0) header->signature.digest++;
+    if (l->missing > 0) header->signature.digest++; /* so that it matches no call */
     *h = header;
   }
   l->incoming = NULL;

@@ -46,7 +46,8 @@ INLINE void sort_message(peer_queue *q, transfer *x, const message_header *h) {
   }
   if (is_later(h->number, q->last_read)) q->last_read = h->number;
   message_pair *p = NULL;
-  /* The peer sent older pairs nothing on the link. Unless the shortcut brings it, that is a fault.
+  /* A later message has come, so the link has none for these older pairs. That is a fault unless
+   * the shortcut brings theirs.
    */
   while ((p = oldest_waiting(q)) && is_later(h->number, p->number)) {
     list_remove(&p->waiting);

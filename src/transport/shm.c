@@ -16,7 +16,7 @@ enum {
   LEAST_RING = 512,
   USUAL_RING = 4096,
   FIRST_RING = 8192, /* pages that are never touched take no memory */
-  SMALL = 8 << 10,   /* bytes of a payload whose time is latency, not bandwidth */
+  SMALL = 8 << 10,   /* bytes of a payload or record whose time is mostly latency */
   /* Up to here a larger one is packed in private memory. Copying it then writes whole lines, which
    * need not be fetched from the peer's cache first. */
   COPIED = 128 << 10

@@ -18,8 +18,8 @@ typedef struct {
   bool shared_links;        /* links use shared memory within a node */
   bool blocking_only;       /* split transfers use only the links */
   bool two_way;             /* a transfer sends to each of its peers, even with nothing to say */
-  /* If set, a transport that is its links alone opens a second channel here, with no more messages.
-   * Fetch-and-op's replies use it. It must outlive the first one's drain. */
+  /* If set, and the transport has only links, the same handshake opens a second channel in *twin,
+   * for fetch-and-op's replies. Keep it until the first is drained. */
   struct channel **twin;
 } channel_setup;
 
@@ -72,9 +72,8 @@ static inline void channel_release(channel *c, transfer *x) {
   if (!c->idle) c->ops->release(c, x);
 }
 
-/* For a channel of links alone, whose next transfer with this peer will have x's signature: if the
- * peer's message for that has come with another, blames it on x now. If a message is `sure` to
- * come, starts to receive it. */
+/* For a channel without a shortcut. If the peer's next message has come and its signature is not
+ * x's, notes a fault in x. If a message is `sure` to come, starts to receive it. */
 seam_status channel_check_next(channel *c, int peer, bool sure, transfer *x);
 
 /* For transfers of Seam's own: starts one and waits for it. A peer's fault is SEAM_ERR_PEER. */
