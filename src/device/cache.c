@@ -2,14 +2,13 @@
 #include "device/cache.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { PATH_SIZE = 4096 };
 
 /* FNV-1a. */
 static uint64_t checksum(const char *bytes, size_t size) {
@@ -19,13 +18,13 @@ static uint64_t checksum(const char *bytes, size_t size) {
 }
 
 /* As the XDG Base Directory Specification has it, a relative folder does not count. */
-static bool find_path(const char *key, const char *suffix, char path[PATH_SIZE]) {
+static bool find_path(const char *key, const char *suffix, char path[PATH_MAX]) {
   const char *caches = getenv("XDG_CACHE_HOME");
   const bool named = caches && *caches == '/';
   const char *root = named ? caches : getenv("HOME");
   return root && *root == '/' &&
-         snprintf(path, PATH_SIZE, "%s%s/seam/%016" PRIx64 "%s", root, named ? "" : "/.cache",
-                  checksum(key, strlen(key)), suffix) < PATH_SIZE;
+         snprintf(path, PATH_MAX, "%s%s/seam/%016" PRIx64 "%s", root, named ? "" : "/.cache",
+                  checksum(key, strlen(key)), suffix) < PATH_MAX;
 }
 
 static binary read_file(const char *path) {
@@ -39,7 +38,7 @@ static binary read_file(const char *path) {
 }
 
 binary cache_read(const char *key) {
-  char path[PATH_SIZE];
+  char path[PATH_MAX];
   const binary all = find_path(key, "", path) ? read_file(path) : (binary){0};
   const size_t key_size = strlen(key) + 1;
   if (all.size > key_size + sizeof(uint64_t) && memcmp(all.bytes, key, key_size) == 0) {
@@ -74,7 +73,7 @@ static bool has_entry(const char *key, binary code) {
 
 /* Renaming is atomic, so a reader finds a whole entry or none. */
 void cache_write(const char *key, binary code) {
-  char path[PATH_SIZE], draft[PATH_SIZE];
+  char path[PATH_MAX], draft[PATH_MAX];
   if (code.size == 0 || !find_path(key, "", path) || !find_path(key, ".XXXXXX", draft) ||
       has_entry(key, code))
     return;

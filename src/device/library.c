@@ -6,13 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PATH_SIZE = 4096 };
-
-/* The path of `name` in the folder of the file that holds an address. */
-static void path_beside(const void *address, const char *name, char path[PATH_SIZE]) {
+void path_beside(const void *address, const char *name, char path[PATH_MAX]) {
   Dl_info info;
   const char *slash = dladdr(address, &info) ? strrchr(info.dli_fname, '/') : NULL;
-  snprintf(path, PATH_SIZE, "%.*s%s", slash ? (int)(slash + 1 - info.dli_fname) : 0,
+  snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - info.dli_fname) : 0,
            slash ? info.dli_fname : "", name);
 }
 
@@ -21,7 +18,7 @@ static void *open_under(const char *root, const char *file) {
                                         "lib/python*/site-packages/nvidia/*/lib", NULL};
   void *library = NULL;
   for (const char *const *folder = folders; root && *root == '/' && *folder && !library; folder++) {
-    char pattern[2 * PATH_SIZE];
+    char pattern[2 * PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/%s/%s", root, *folder, file);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
@@ -34,7 +31,7 @@ static void *open_under(const char *root, const char *file) {
 
 static void *open_off_path(const char *file) {
   static const char here = 0;
-  char own[PATH_SIZE]; /* Seam's prefix, or the site-packages that hold it */
+  char own[PATH_MAX]; /* Seam's prefix, or the site-packages that hold it */
   path_beside(&here, "..", own);
   const char *const roots[] = {getenv("CUDA_HOME"),
                                getenv("CUDA_PATH"),
@@ -81,7 +78,7 @@ bool library_load(const char *const *files, const char *const *symbols, void *fu
 }
 
 bool library_load_beside(const void *function, const char *file, char reason[REASON_SIZE]) {
-  char path[PATH_SIZE];
+  char path[PATH_MAX];
   path_beside(function, file, path);
   if (dlopen(path, RTLD_NOW) || dlopen(file, RTLD_NOW)) return true;
   snprintf(reason, REASON_SIZE, "%s", dlerror());

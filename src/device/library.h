@@ -2,10 +2,14 @@
 #ifndef SEAM_DEVICE_LIBRARY_H
 #define SEAM_DEVICE_LIBRARY_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 enum { REASON_SIZE = 256 };
+
+/* The path of `name` in the folder of the file that holds an address. Just `name` for NULL. */
+void path_beside(const void *address, const char *name, char path[PATH_MAX]);
 
 /* Both lists end with NULL. Opens the file that the program has loaded already, else the first that
  * the loader finds or that lies where toolkits, conda and pip put their libraries. Then fills

@@ -44,11 +44,11 @@ static seam_status drain_links(void *work, bool *done) {
   return SEAM_OK;
 }
 
-static seam_status drain_with_twin(void *work, bool *done) {
-  bool twin_done = false;
-  TRY(drain_links(((protocol *)work)->twin, &twin_done));
+static seam_status drain_with_replies(void *work, bool *done) {
+  bool replies_done = false;
+  TRY(drain_links(((protocol *)work)->replies, &replies_done));
   TRY(drain_links(work, done));
-  *done = *done && twin_done;
+  *done = *done && replies_done;
   return SEAM_OK;
 }
 
@@ -57,9 +57,9 @@ static seam_status drain(channel *base) {
   protocol *c = (protocol *)base;
   if (c->drained) return SEAM_OK;
   if (c->shortcut && c->shortcut->ops->drain) TRY(c->shortcut->ops->drain(c->shortcut));
-  if (!c->twin || !c->twin->closed) return team_poll_until_done(c->team, drain_links, c);
-  c->twin->drained = true;
-  return team_poll_until_done(c->team, drain_with_twin, c);
+  if (!c->replies || !c->replies->closed) return team_poll_until_done(c->team, drain_links, c);
+  c->replies->drained = true;
+  return team_poll_until_done(c->team, drain_with_replies, c);
 }
 
 static void destroy(channel *base) {
@@ -78,8 +78,8 @@ static void destroy(channel *base) {
 
 /* ---- The beginning ---- */
 
-/* What a rank tells a peer: where its links start, for the channel and its twin. Zeroed for mpi
- * links, and by a rank that has failed. */
+/* What a rank tells a peer: where its links start, for the channel and that of replies. Zeroed for
+ * mpi links, and by a rank that has failed. */
 typedef struct {
   shared_address of[2];
 } handshake;
@@ -154,15 +154,15 @@ seam_status channel_create(const channel_setup *setup, shortcut *s, channel **ma
   handshake *out = NULL;
   seam_status status = ALLOCATE_ZEROED(out, setup->peers->count);
   if (status == SEAM_OK) status = create_protocol(setup, s, out, 0, &both[0]);
-  if (status == SEAM_OK && setup->twin) status = create_protocol(setup, NULL, out, 1, &both[1]);
+  if (status == SEAM_OK && setup->replies) status = create_protocol(setup, NULL, out, 1, &both[1]);
   status = connect_links(setup, s, status, out, both);
   status = tags_open(setup->team, status, both[0] ? &both[0]->tags : NULL);
   if (status == SEAM_OK && both[1]) status = tags_open_another(setup->team, &both[1]->tags);
   free(out);
   if (status == SEAM_OK && both[0]) {
-    both[0]->twin = both[1];
+    both[0]->replies = both[1];
     *made = &both[0]->base;
-    if (both[1]) *setup->twin = &both[1]->base;
+    if (both[1]) *setup->replies = &both[1]->base;
     return SEAM_OK;
   }
   if (s && !both[0]) s->ops->destroy(s);

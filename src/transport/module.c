@@ -3,20 +3,14 @@
 #include "device/library.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool load(const module *m, char why[REASON_SIZE]) {
-  Dl_info libseam;
-  const char *slash =
-      m->beside_libseam && dladdr(&lock, &libseam) ? strrchr(libseam.dli_fname, '/') : NULL;
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - libseam.dli_fname) : 0,
-           slash ? libseam.dli_fname : "", m->file);
+  path_beside(m->beside_libseam ? &lock : NULL, m->file, path);
   return library_load(NAMES(path, ), m->names, m->table, why);
 }
 

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct protocol {
   channel base;
   team *team;
-  struct protocol *twin; /* if that is closed too, it is drained with this one */
+  struct protocol *replies; /* if that is closed too, it is drained with this one */
   tag_pair tags;
   shortcut *shortcut;
   bool blocking_only, two_way, closed, drained;

@@ -54,7 +54,7 @@ bool team_is_whole_job(const team *t) {
 }
 
 static seam_status open_transport(channel_setup setup, const transport *t, channel **c) {
-  if (t->open_channel || t->open_shortcut) setup.twin = NULL;
+  if (t->open_channel || t->open_shortcut) setup.replies = NULL;
   if (t->open_channel) return t->open_channel(&setup, c);
   shortcut *s = NULL;
   if (t->open_shortcut) TRY(t->open_shortcut(&setup, &s));

@@ -31,7 +31,7 @@ static seam_status open_candidate(tuning_run *r, int index) {
                                r->traffic->peers,
                                .shared_links = !c->serves_split && r->links == TRANSPORT_SHM,
                                .blocking_only = !c->serves_split,
-                               .twin = r->twin};
+                               .replies = r->replies};
   return channel_open(&setup, &id, &r->channels[index]);
 }
 

@@ -12,7 +12,7 @@ typedef struct {
   const traffic *traffic;
   timings *timings;
   bool light_only;    /* those that are slow to open are tried only if the first, shm, fails */
-  channel **twin;     /* as in channel_setup; only where nothing is timed */
+  channel **replies;  /* as in channel_setup; only where nothing is timed */
   int64_t began;      /* on this rank's clock */
   transport_id links; /* shm or mpi: they serve split calls beside a candidate that cannot */
   channel *channels[MOST_CANDIDATES]; /* those that are open */

@@ -117,13 +117,14 @@ bool tuning_wanted(const options *o, tuning_occasion occasion) {
   return !reason_not_to_tune(o, occasion);
 }
 
-static channel **twin_of(plan *p) { return p->is_forest ? &p->channels[CHANNEL_REPLIES] : NULL; }
+static channel **replies_of(plan *p) { return p->is_forest ? &p->channels[CHANNEL_REPLIES] : NULL; }
 
 /* The forced transport, or else the links. */
 static seam_status open_directly(plan *p, const traffic *what, channel_choice *chosen,
                                  tuning *outcome) {
   chosen->transport = (transport_id)p->options.value[OPTION_TRANSPORT];
-  const channel_setup setup = {p->team, &p->options, .peers = what->peers, .twin = twin_of(p)};
+  const channel_setup setup = {p->team, &p->options, .peers = what->peers,
+                               .replies = replies_of(p)};
   TRY(channel_open(&setup, &chosen->transport, &chosen->channel));
   chosen->split_transport = chosen->transport;
   const option_key key = transport_find(chosen->transport)->variant_option;
@@ -187,7 +188,7 @@ static seam_status choose(tuner *t, plan *p, const traffic *what, tuning_occasio
                   .options = o,
                   .traffic = what,
                   .light_only = !asked && team_is_one_node(p->team, o),
-                  .twin = outcome->skipped ? twin_of(p) : NULL,
+                  .replies = outcome->skipped ? replies_of(p) : NULL,
                   .began = clock_now(),
                   .links = allowed_links(p->team, o)};
   const seam_status status = open_best(t, &r, &c, occasion == TUNING_AGAIN, chosen, outcome);

@@ -66,7 +66,7 @@ TEST_ON(3, MOST_RANKS, crowded_ids_fold_in_the_documented_order) {
     check_calls(ids_from(everywhere, 40), "crowded_above=6", 2);
   }
   if (tested_device()) /* whose transport may keep the halo on the device */
-    check_calls(ids_from(mixed, 13 + world_size), nth_setting(EVERY_ROUTE, 0)->options, 8);
+    check_calls(ids_from(mixed, 13 + world_size), nth_setting(EVERY_VARIANT, 0)->options, 8);
 }
 
 static int64_t most_bytes_sent(seam_gs *gs, seam_op op, const seam_field *field) {

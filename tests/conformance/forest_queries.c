@@ -62,7 +62,7 @@ TEST(a_forest_reads_back_its_graph_degrees_and_peers) {
     trying("forest %d", which);
     pattern p = sample(which);
     everyone all = all_roots(&p);
-    FOR_EACH_SETTING(s, EVERY_ROUTE) {
+    FOR_EACH_SETTING(s, EVERY_VARIANT) {
       seam_sf *sf = make_plan(s->ctx, &p, s->options);
       assert_graph(sf, &p);
       assert_degrees(sf, &p, &all);
@@ -93,7 +93,7 @@ TEST(roots_may_be_numbered_globally) {
     p.roots[i].index = global[i] - first[p.roots[i].rank];
     p.leaves[i] = oracle_below(&state, 200);
   }
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_sf *sf;
     assert_ok(seam_sf_create_global(s->ctx, p.nroots, p.n, p.leaves, global, s->options, &sf));
     assert_graph(sf, &p);
@@ -125,7 +125,7 @@ TEST(a_forest_expands_to_entries_of_varying_size) {
     for (int64_t r = 0; r < p.nroots; r++) offsets[r + 1] = offsets[r] + oracle_below(&state, 5);
     everyone all = collect(offsets, p.nroots + 1);
     pattern expanded = expand_by_hand(&p, &all, expected);
-    FOR_EACH_SETTING(s, EVERY_ROUTE) {
+    FOR_EACH_SETTING(s, EVERY_VARIANT) {
       seam_sf *sf = make_plan(s->ctx, &p, s->options), *wide;
       assert_ok(seam_sf_expand(sf, offsets, got, s->options, &wide));
       destroy_plan(&p, sf);

@@ -83,7 +83,7 @@ TEST_ON(1, 3, a_few_hundred_thousand_leaves) {
                              random_forest(3, 60000, 200000 / world_size, ASCENDING_LEAVES)};
   for (int i = 0; i < COUNT(forests); i++) {
     trying("forest %d", i);
-    subject s = open_subject(forests[i], world_size == 2 ? EVERYTHING : EVERY_ROUTE);
+    subject s = open_subject(forests[i], world_size == 2 ? EVERYTHING : EVERY_VARIANT);
     for (int k = 0; k < (i == 0 ? 6 : 2); k++) {
       oracle_case c = simple_case(k % 2 ? ORACLE_REDUCE : ORACLE_BCAST,
                                   k % 3 == 1 ? SEAM_SUM : SEAM_REPLACE, 1, k);
@@ -100,7 +100,7 @@ TEST_ON(2, 3, large_messages_of_several_fields) {
   static const int nroots[] = {3000, 20000, 400000};
   for (int i = 0; i < COUNT(nroots); i++) {
     trying("forest %d", i);
-    subject s = open_subject(random_forest(i, nroots[i], 40000, i + 1), PLAIN_ROUTES);
+    subject s = open_subject(random_forest(i, nroots[i], 40000, i + 1), PLAIN_VARIANTS);
     for (int k = 0; k < 2; k++) {
       oracle_case c = simple_case(k ? ORACLE_REDUCE : ORACLE_BCAST, SEAM_SUM, 2 + i, k);
       c.fields[c.nfields++] = (seam_field){.type = SEAM_I32, .components = 3, .stride = k};
@@ -130,7 +130,7 @@ TEST(overlapping_sources_are_read_first) {
 }
 
 TEST(one_fields_destination_may_be_anothers_source) {
-  subject s = open_subject(line_forest(1, world_rank), EVERY_ROUTE);
+  subject s = open_subject(line_forest(1, world_rank), EVERY_VARIANT);
   for (int i = 0; i < s.nplans; i++) {
     int64_t a = 1, b = 2;
     const seam_field roots[] = {*I64(&a), *I64(&b)}, leaves[] = {*I64(&b), *I64(&a)};
@@ -141,7 +141,7 @@ TEST(one_fields_destination_may_be_anothers_source) {
 }
 
 TEST(fetch_and_op_may_write_over_its_leaves) {
-  subject s = open_subject(line_forest(1, 0), EVERY_ROUTE);
+  subject s = open_subject(line_forest(1, 0), EVERY_VARIANT);
   for (int i = 0; i < s.nplans; i++) {
     int64_t counter = 100, leaf = 3;
     assert_ok(seam_sf_fetch_and_op(nth_plan(&s, i), SEAM_SUM, 1, I64(&leaf), I64(&counter),
@@ -154,18 +154,18 @@ TEST(fetch_and_op_may_write_over_its_leaves) {
 
 TEST(forests_may_be_empty_or_leave_ranks_out) {
   trying("nothing at all");
-  check_pattern(blank_forest(0, 0), EVERY_ROUTE, 1, 8);
+  check_pattern(blank_forest(0, 0), EVERY_VARIANT, 1, 8);
   trying("roots alone");
-  check_pattern(blank_forest(5, 0), EVERY_ROUTE, 2, 8);
+  check_pattern(blank_forest(5, 0), EVERY_VARIANT, 2, 8);
   trying("only the first and last rank");
   pattern p = line_forest(30, world_rank == 0 ? world_size - 1 : -1);
   if (world_rank < world_size - 1) p.nroots = 0;
-  check_pattern(p, EVERY_ROUTE, 3, 12);
+  check_pattern(p, EVERY_VARIANT, 3, 12);
 }
 
 TEST_ON(2, 8, a_lopsided_forest_works_both_ways_with_large_messages) {
   pattern p = line_forest(world_rank <= 1 ? 40000 : 3, world_rank == 0 ? -1 : 0);
-  subject s = open_subject(p, EVERY_ROUTE);
+  subject s = open_subject(p, EVERY_VARIANT);
   check_case(&s, simple_case(ORACLE_REDUCE, SEAM_SUM, 4, 1));
   check_case(&s, simple_case(ORACLE_BCAST, SEAM_REPLACE, 4, 2));
   check_case(&s, simple_case(ORACLE_FETCH_AND_OP, SEAM_SUM, 2, 3));

@@ -117,11 +117,11 @@ TEST_ON(1, 3, a_few_hundred_thousand_entries) {
     check_pattern(p, world_size == 2 ? EVERYTHING : EVERY_ISA, i + 1, 0);
   }
   trying("random ids");
-  check_pattern(random_ids(5, 200000 / world_size, 2, true), EVERY_ROUTE, 5, 0);
+  check_pattern(random_ids(5, 200000 / world_size, 2, true), EVERY_VARIANT, 5, 0);
 }
 
 TEST(one_id_may_have_100000_copies) {
-  subject s = open_subject(blank_ids(100000 / world_size + 1), EVERY_ROUTE);
+  subject s = open_subject(blank_ids(100000 / world_size + 1), EVERY_VARIANT);
   static const seam_op ops[] = {SEAM_SUM, SEAM_MEAN, SEAM_SUM_INVARIANT, SEAM_MAX};
   for (int i = 0; i < COUNT(ops); i++) check_case(&s, simple_case(ORACLE_GS, ops[i], 1, i));
   close_subject(&s);
@@ -129,27 +129,27 @@ TEST(one_id_may_have_100000_copies) {
 
 TEST(ranks_may_have_nothing) {
   trying("one element");
-  check_pattern(mesh_ids("box:1x1x1", 3), EVERY_ROUTE, 1, 4);
+  check_pattern(mesh_ids("box:1x1x1", 3), EVERY_VARIANT, 1, 4);
   trying("two elements");
-  check_pattern(mesh_ids("box:2x1x1", 3), EVERY_ROUTE, 2, 4);
+  check_pattern(mesh_ids("box:2x1x1", 3), EVERY_VARIANT, 2, 4);
   trying("no entries at all");
-  check_pattern(blank_ids(0), EVERY_ROUTE, 3, 4);
+  check_pattern(blank_ids(0), EVERY_VARIANT, 3, 4);
   trying("no ids at all");
   pattern p = blank_ids(5);
   for (int i = 0; i < p.n; i++) p.ids[i] = SEAM_NO_ID;
-  check_pattern(p, EVERY_ROUTE, 4, 4);
+  check_pattern(p, EVERY_VARIANT, 4, 4);
 }
 
 TEST_ON(3, 8, an_isolated_rank_does_not_hold_up_connected_ones) {
   for (int isolated = 0; isolated < 3; isolated++) {
     pattern p = random_ids(6, 60, 4, false);
     for (int64_t i = 0; world_rank == isolated && i < p.n; i++) p.ids[i] += 1000000;
-    check_pattern(p, EVERY_ROUTE, isolated, 4);
+    check_pattern(p, EVERY_VARIANT, isolated, 4);
   }
 }
 
 TEST_ON(2, 8, flags_may_leave_one_direction_empty) {
   pattern p = common_ids(50);
   flag_ids(&p, 7, world_rank == 1 ? 0 : 100);
-  check_pattern(p, EVERY_ROUTE, 7, 12);
+  check_pattern(p, EVERY_VARIANT, 7, 12);
 }

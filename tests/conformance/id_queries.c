@@ -20,7 +20,7 @@ static everyone plain_ids(const pattern *p) {
 
 TEST(shared_entries_and_multiplicities_are_reported) {
   for (int percent = 0; percent <= 60; percent += 30) {
-    subject s = open_subject(sample(percent), EVERY_ROUTE);
+    subject s = open_subject(sample(percent), EVERY_VARIANT);
     everyone all = plain_ids(&s.pattern);
     for (int n = 0; n < s.nplans; n++) {
       bool shared[MOST_ITEMS];
@@ -144,7 +144,7 @@ TEST(ids_are_numbered_compactly_and_give_the_assembly_forest) {
     trying("pattern %d", (int)(p - patterns));
     everyone all = plain_ids(p);
     numbering expected = number_by_hand(&all);
-    FOR_EACH_SETTING(s, EVERY_ROUTE) {
+    FOR_EACH_SETTING(s, EVERY_VARIANT) {
       seam_gs *gs = make_plan(s->ctx, p, s->options);
       int64_t numbers[MOST_ITEMS];
       seam_numbering got;

@@ -2,8 +2,8 @@
 #include "subject.h"
 
 /* Begins all calls on the subjects' plans, then waits in an order of this rank's own. With
- * `mix_routes`, one round spreads its calls over the plans of all settings. */
-static void run_in_flight(const subject *subjects, int nsubjects, int count, bool mix_routes) {
+ * `mix_variants`, one round spreads its calls over the plans of all settings. */
+static void run_in_flight(const subject *subjects, int nsubjects, int count, bool mix_variants) {
   oracle_trial **trials = NEW(oracle_trial *, count);
   for (int i = 0; i < count; i++) {
     const subject *s = &subjects[i % nsubjects];
@@ -14,7 +14,7 @@ static void run_in_flight(const subject *subjects, int nsubjects, int count, boo
   int nplans = subjects->nplans;
   for (int round = 0; round < nplans; round++) {
     for (int i = 0; i < count; i++) {
-      int n = mix_routes ? (round + i / nsubjects) % nplans : round;
+      int n = mix_variants ? (round + i / nsubjects) % nplans : round;
       oracle_start(trials[i], nth_plan(&subjects[i % nsubjects], n));
     }
     int *order = shuffled(count, rank_seed(round));
@@ -29,7 +29,7 @@ static void run_in_flight(const subject *subjects, int nsubjects, int count, boo
 }
 
 static void run_on_one_plan(pattern p, int count) {
-  subject s = open_subject(p, EVERY_ROUTE);
+  subject s = open_subject(p, EVERY_VARIANT);
   run_in_flight(&s, 1, count, false);
   close_subject(&s);
 }
@@ -48,9 +48,9 @@ TEST_ON(2, 3, large_calls_in_flight_end_in_any_order) {
 }
 
 TEST(calls_on_different_plans_and_contexts_end_in_any_order) {
-  subject subjects[] = {open_subject(random_ids(3, 40, 3, true), EVERY_ROUTE),
-                        open_subject(random_forest(4, 20, 40, SHUFFLED_LEAVES), EVERY_ROUTE),
-                        open_subject(line_forest(600, world_rank - 1), EVERY_ROUTE)};
+  subject subjects[] = {open_subject(random_ids(3, 40, 3, true), EVERY_VARIANT),
+                        open_subject(random_forest(4, 20, 40, SHUFFLED_LEAVES), EVERY_VARIANT),
+                        open_subject(line_forest(600, world_rank - 1), EVERY_VARIANT)};
   run_in_flight(subjects, COUNT(subjects), 60, false);
   trying("several transports and contexts at once");
   run_in_flight(subjects, COUNT(subjects), 60, true);
@@ -60,7 +60,7 @@ TEST(calls_on_different_plans_and_contexts_end_in_any_order) {
 TEST(blocking_calls_may_overtake_split_ones) {
   const pattern patterns[] = {random_ids(5, 50, 4, false), random_forest(5, 20, 50, 0)};
   for (int k = 0; k < COUNT(patterns); k++) {
-    subject s = open_subject(patterns[k], EVERY_ROUTE);
+    subject s = open_subject(patterns[k], EVERY_VARIANT);
     for (int i = 0; i < 4 * s.nplans; i++) {
       oracle_case c = random_case(&s.pattern, i / s.nplans, 2);
       c.split = true;
@@ -81,7 +81,7 @@ TEST_ON(2, 8, calls_in_flight_may_share_sources_and_null_arrays) {
   enum { CALLS = 6 };
   pattern p = line_forest(1, world_rank == 1 ? 0 : -1);
   p.nroots = world_rank == 0;
-  subject s = open_subject(p, EVERY_ROUTE);
+  subject s = open_subject(p, EVERY_VARIANT);
   for (int n = 0; n < s.nplans; n++) {
     int64_t root = 7, leaves[CALLS];
     seam_request *requests[CALLS];
@@ -109,8 +109,8 @@ static void test_until_ready(seam_request **request) {
 
 TEST(testing_alone_makes_a_call_ready) {
   enum { N = 20000 };
-  subject ids = open_subject(common_ids(N), EVERY_ROUTE);
-  subject forest = open_subject(line_forest(1, 0), EVERY_ROUTE);
+  subject ids = open_subject(common_ids(N), EVERY_VARIANT);
+  subject forest = open_subject(line_forest(1, 0), EVERY_VARIANT);
   int64_t *values = NEW(int64_t, N);
   for (int n = 0; n < ids.nplans; n++) {
     seam_request *request;
@@ -132,7 +132,7 @@ TEST(testing_alone_makes_a_call_ready) {
 /* Back-to-back rounds, with values that change in each, while one rank at a time lags. */
 static void run_with_a_laggard(pattern p, oracle_exchange exchange) {
   enum { ROUNDS = 48 };
-  subject s = open_subject(p, EVERY_ROUTE);
+  subject s = open_subject(p, EVERY_VARIANT);
   oracle_trial *trials[ROUNDS];
   for (int i = 0; i < ROUNDS; i++) {
     oracle_case c = simple_case(exchange, SEAM_SUM, i % 16 == 9 ? 40 : 1, i);
@@ -168,7 +168,7 @@ TEST(calls_with_equal_descriptors_may_differ_in_all_else) {
   const pattern patterns[] = {flagged, line_forest(30, (world_rank + 1) % world_size),
                               random_forest(8, 30, 30, REPEATED_LEAVES)};
   for (int k = 0; k < COUNT(patterns); k++) {
-    subject s = open_subject(patterns[k], EVERY_ROUTE);
+    subject s = open_subject(patterns[k], EVERY_VARIANT);
     for (int i = 0; i < 300 / world_size; i++) {
       oracle_case drawn = random_case(&s.pattern, i, 1);
       oracle_case c =
@@ -183,7 +183,7 @@ TEST(calls_with_equal_descriptors_may_differ_in_all_else) {
 }
 
 TEST(a_hundred_runs_give_equal_bits) {
-  subject s = open_subject(random_ids(7, 200, 50, false), EVERY_ROUTE);
+  subject s = open_subject(random_ids(7, 200, 50, false), EVERY_VARIANT);
   oracle_case c = simple_case(ORACLE_GS, SEAM_SUM, 1, 7);
   oracle_trial *trial = oracle_prepare(s.graph, &c);
   for (int i = 0; i < 100 * s.nplans; i++) {

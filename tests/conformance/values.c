@@ -109,7 +109,7 @@ TEST(ids_that_are_all_flagged_get_gslibs_identity) {
   pattern p = blank_ids(2);
   p.gslib = true;
   p.ids[0] = -5;
-  subject s = open_subject(p, EVERY_ROUTE);
+  subject s = open_subject(p, EVERY_VARIANT);
   for (int i = 0; i < COUNT(ops) * s.nplans; i++) {
     double u[] = {7, 7};
     int32_t v[] = {7, 7};

@@ -25,7 +25,7 @@ static bool can_measure(void) {
 
 static seam_gs *common_plan(void) {
   pattern p = common_ids(N);
-  seam_gs *gs = make_plan(default_context(), &p, nth_setting(EVERY_ROUTE, 0)->options);
+  seam_gs *gs = make_plan(default_context(), &p, nth_setting(EVERY_VARIANT, 0)->options);
   free_pattern(&p);
   return gs;
 }
@@ -106,7 +106,7 @@ static void narrow_broadcasts(seam_sf *sf, const seam_field *u) {
 /* Freeing would wait for another context's kernel, which waits for that of the paused rank 1. */
 TEST_ON(2, 2, memory_stays_but_does_not_grow_while_a_kernel_waits_for_a_peer) {
   stand_in_controls *driver = the_stand_in();
-  if (!driver || strcmp(nth_setting(EVERY_ROUTE, 0)->transport, "mpi") != 0) return;
+  if (!driver || strcmp(nth_setting(EVERY_VARIANT, 0)->transport, "mpi") != 0) return;
   char options[64];
   (void)snprintf(options, sizeof options, "device=%s device_collectives=on", tested_device());
   seam_ctx *ctx = NULL;
@@ -173,7 +173,7 @@ TEST_ON(1, 1, memory_returns_around_a_capture_and_a_graph_keeps_its_own) {
 
 /* A replay may be waiting for a peer at any time. */
 TEST_ON(2, 2, memory_stays_once_a_graph_has_peers) {
-  if (!the_stand_in() || strcmp(nth_setting(EVERY_ROUTE, 0)->transport, "ipc") != 0) return;
+  if (!the_stand_in() || strcmp(nth_setting(EVERY_VARIANT, 0)->transport, "ipc") != 0) return;
   seam_gs *gs = common_plan();
   const seam_call call = new_stream(false);
   const seam_field u = device_i64(N), wide = device_i64(64 * N);

@@ -12,7 +12,7 @@ static void sum(seam_gs *gs, const seam_field *u, bool split, const seam_call *c
 
 /* The tested transport in one of its variants, which the rank count picks. */
 static const char *tested_options(void) {
-  return nth_setting(EVERY_ROUTE, world_size % count_of_settings(EVERY_ROUTE))->options;
+  return nth_setting(EVERY_VARIANT, world_size % count_of_settings(EVERY_VARIANT))->options;
 }
 
 /* Entries i and N + i share an id with all ranks. */

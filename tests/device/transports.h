@@ -6,7 +6,9 @@
 
 enum { N = 300 };
 
-static inline const char *tested_transport(void) { return nth_setting(EVERY_ROUTE, 0)->transport; }
+static inline const char *tested_transport(void) {
+  return nth_setting(EVERY_VARIANT, 0)->transport;
+}
 static inline bool transport_is(const char *name) { return strcmp(tested_transport(), name) == 0; }
 static inline bool uses_mpi(void) { return strncmp(tested_transport(), "device-", 7) == 0; }
 
@@ -18,7 +20,7 @@ static inline const char *transport_with(const char *more) {
 
 static inline seam_ctx *device_context(MPI_Comm comm) {
   seam_ctx *ctx = NULL;
-  assert_ok(seam_ctx_create(comm, nth_setting(EVERY_ROUTE, 0)->context_options, &ctx));
+  assert_ok(seam_ctx_create(comm, nth_setting(EVERY_VARIANT, 0)->context_options, &ctx));
   return ctx;
 }
 

@@ -10,7 +10,7 @@ static const footprint KEPT = {
 
 TEST_ON(2, 3, a_burst_of_narrow_calls_does_not_multiply_the_memory_of_wide_ones) {
   enum { GHOSTS = 20000, WIDE = 8 };
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_sf *sf = ghost_forest(s, GHOSTS);
     settle(sf, GHOSTS, WIDE);
     const footprint before = footprint_now();
@@ -27,7 +27,7 @@ TEST_ON(2, 3, a_burst_of_narrow_calls_does_not_multiply_the_memory_of_wide_ones)
 
 TEST_ON(2, 3, the_memory_of_a_burst_returns_with_later_calls_or_with_the_plan) {
   enum { GHOSTS = 12000, CALLS = 500 };
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     for (int destroyed = 0; destroyed < 2; destroyed++) {
       trying(destroyed ? "destroying the plan" : "going on");
       footprint before = footprint_now();
@@ -98,7 +98,7 @@ static void assert_no_slower(const char *what, int64_t before, int64_t after) {
 }
 
 TEST_ON(2, 2, a_call_takes_no_longer_among_thousands_in_flight_or_after_them) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs;
     assert_ok(seam_gs_create(s->ctx, 1, (int64_t[]){1}, s->options, &gs));
     const int64_t alone = least_time_of_a_call(gs);
@@ -120,7 +120,7 @@ TEST_ON(8, 8, a_rank_maps_what_it_reads_and_not_all_that_its_peers_send) {
   for (int64_t i = 0; i < p.n; i++)
     p.roots[i] = (seam_remote){(int)(i / EACH), EACH - 1 - i % EACH};
   int64_t *roots = NEW(int64_t, EACH), *leaves = NEW(int64_t, p.n);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     const footprint before = footprint_now();
     seam_sf *sf = make_plan(s->ctx, &p, s->options);
     const footprint made = footprint_now();

@@ -12,7 +12,7 @@ TEST_ON(2, 8, a_thousand_calls_may_be_in_flight) {
   enum { CALLS = 1000 };
   static int64_t values[CALLS];
   static seam_request *requests[CALLS];
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs = plan_of_one_id(s);
     for (int i = 0; i < CALLS; i++) {
       values[i] = i;
@@ -29,7 +29,7 @@ TEST_ON(2, 8, a_thousand_calls_may_be_in_flight) {
 TEST_ON(2, 8, a_rank_that_never_waits_is_refused_once_its_memory_is_used_up) {
   enum { COMPONENTS = 1 << 19, MOST_CALLS = 200 };
   double *values = NEW(double, (int64_t)COMPONENTS *MOST_CALLS); /* address space, mostly */
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, PLAIN_VARIANTS) {
     seam_gs *gs = plan_of_one_id(s);
     seam_request *requests[MOST_CALLS];
     int begun = 0;

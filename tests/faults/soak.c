@@ -48,7 +48,7 @@ static void soak(int64_t rounds) {
   static call calls[IN_FLIGHT];
   pattern p = common_ids(ENTRIES);
   uint64_t random = rank_seed(1);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     const int64_t before = seam_memory().bytes;
     seam_gs *gs = make_plan(s->ctx, &p, s->options);
     for (int64_t round = 0; round < rounds; round++) {

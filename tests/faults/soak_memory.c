@@ -26,7 +26,7 @@ static void take_step(slot *s, uint64_t *random, uint64_t *own_random) {
   const int64_t lot = oracle_below(random, 8);
   if (!s->sf) {
     const setting *chosen =
-        nth_setting(EVERY_ROUTE, (int)oracle_below(random, count_of_settings(EVERY_ROUTE)));
+        nth_setting(EVERY_VARIANT, (int)oracle_below(random, count_of_settings(EVERY_VARIANT)));
     s->n = draw_size(random, 14);
     s->sf = ghost_forest(chosen, s->n);
   } else if (lot < 2) {
@@ -44,7 +44,7 @@ static void take_step(slot *s, uint64_t *random, uint64_t *own_random) {
 
 /* Creating a plan is a collective call, in which a context frees the plans that were released. */
 static void visit_every_setting(void) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_sf *sf = ghost_forest(s, 1);
     settle(sf, 1, 1);
     assert_ok(seam_sf_destroy(&sf));

@@ -24,7 +24,7 @@ static void assert_ids_refused(int64_t n, const int64_t *ids, const char *option
 }
 
 static void assert_context_works(void) {
-  check_pattern(random_ids(1, 20, 3, false), EVERY_ROUTE, 1, 0);
+  check_pattern(random_ids(1, 20, 3, false), EVERY_VARIANT, 1, 0);
 }
 
 TEST(bad_ids_on_one_rank_fail_on_all) {

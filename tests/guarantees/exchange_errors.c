@@ -92,7 +92,7 @@ static void check_mistake(const setting *s, bool forest, bool split, const argum
 
 TEST(a_bad_argument_ends_the_plan_for_all_who_wait_and_spares_the_context) {
   int round = 0;
-  FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
     for (int i = 0; i < 2 * COUNT(mistakes); i++) {
       trying("mistake %d", i / 2);
       check_mistake(s, i % 2, (i / 2 + round) % 2, &mistakes[i / 2]);
@@ -149,7 +149,7 @@ TEST_ON(2, 8, neighbours_that_disagree_get_an_error) {
       {SEAM_SUM, 1, .field = {.type = SEAM_F64, .components = 2}},
       {SEAM_SUM, 1, .field = {.type = SEAM_F64, .components = ROOM / N}},
       {SEAM_SUM_INVARIANT, 1, .field = {.type = SEAM_F64}}};
-  FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
     for (int i = 0; i < 8 * COUNT(others); i++) {
       trying("disagreement %d, variant %d", i / 8, i % 8);
       bool forest = i & 1, warmed_up = i & 2, differs = (world_rank == 0) == !(i & 4);
@@ -170,7 +170,7 @@ TEST_ON(2, 2, neighbours_that_go_in_opposite_directions_get_an_error) {
   pattern forest = line_forest(N, 1 - world_rank), ids = common_ids(N);
   flag_ids(&ids, 1, 30);
   const seam_field *from = F64(sources), *to = F64(destinations);
-  FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
     seam_sf *sf = make_plan(s->ctx, &forest, s->options);
     assert_status((world_rank ? seam_sf_bcast : seam_sf_reduce)(sf, SEAM_SUM, 1, from, to, NULL),
                   SEAM_ERR_PEER);
@@ -189,7 +189,7 @@ TEST_ON(3, 8, an_error_travels_along_a_chain_with_the_later_calls) {
   ids.ids[0] = world_rank, ids.ids[1] = world_rank + 1;
   pattern patterns[] = {ids, line_forest(N, world_rank - 1)};
   for (pattern *p = patterns; p < patterns + COUNT(patterns); p++) {
-    FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+    FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
       void *plan = make_plan(s->ctx, p, s->options);
       for (int round = 0; round < world_size; round++) {
         seam_status status = exchange(p, plan, world_rank + round ? good : mistakes[0], false);
@@ -204,7 +204,7 @@ TEST_ON(3, 8, an_error_travels_along_a_chain_with_the_later_calls) {
 
 TEST_ON(2, 8, a_failed_receiver_does_not_strand_a_sender) {
   pattern p = line_forest(N, world_rank == 1 ? 0 : -1);
-  FOR_EACH_SETTING(s, ALERT_ROUTES) {
+  FOR_EACH_SETTING(s, SELF_CHECKING_VARIANTS) {
     for (int components = 1; components <= ROOM / N; components *= ROOM / N) {
       seam_sf *sf = make_plan(s->ctx, &p, s->options);
       arguments wide = {SEAM_SUM, 1, .field = {.type = SEAM_F64, .components = components}};
@@ -223,7 +223,7 @@ TEST_ON(2, 8, a_failed_receiver_does_not_strand_a_sender) {
 TEST_ON(2, 8, a_fetch_fails_for_leaves_whose_root_or_fellow_leaf_failed) {
   pattern p = line_forest(N, 0);
   const seam_field *roots = F64(destinations), *fetched = F64(destinations + N);
-  FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
     for (int culprit = 0; culprit < 2; culprit++) {
       seam_sf *sf = make_plan(s->ctx, &p, s->options);
       const seam_field *leaves = F64(world_rank == culprit ? NULL : sources);
@@ -238,7 +238,7 @@ TEST_ON(2, 8, a_fetch_fails_for_leaves_whose_root_or_fellow_leaf_failed) {
 TEST_ON(2, 8, an_error_among_calls_in_flight_gives_no_wrong_result_and_no_hang) {
   enum { CALLS = 8, BAD = 5 };
   pattern p = common_ids(1);
-  FOR_EACH_SETTING(s, CHECKED_ROUTES) {
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
     seam_gs *gs = make_plan(s->ctx, &p, s->options);
     seam_request *requests[CALLS];
     seam_status statuses[CALLS];

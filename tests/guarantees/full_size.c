@@ -10,7 +10,7 @@ TEST_ON(2, 2, a_message_may_pass_2_gib) {
   const seam_field none = {.type = SEAM_I64, .components = COMPONENTS};
   pattern p = line_forest(ENTRIES, world_rank - 1);
   if (world_rank == 1) p.nroots = 0;
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_sf *sf = make_plan(s->ctx, &p, s->options);
     for (int64_t i = 0; i < count; i++) values[i] = world_rank ? 1 : i;
     assert_ok(seam_sf_bcast(sf, SEAM_SUM, 1, p.nroots ? &mine : &none, p.n ? &mine : &none, NULL));

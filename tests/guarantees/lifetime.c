@@ -3,7 +3,7 @@
 
 TEST(a_plan_keeps_its_context_alive) {
   pattern patterns[] = {random_ids(1, 30, 3, false), random_forest(1, 10, 30, SHUFFLED_LEAVES)};
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_ctx *ctx;
     assert_ok(seam_ctx_create(MPI_COMM_WORLD, s->context_options, &ctx));
     void *plans[COUNT(patterns)];
@@ -95,7 +95,7 @@ TEST(destruction_drops_calls_in_flight_and_leaves_no_message_for_the_next_plan) 
                         line_forest(20000, next)};
   for (int i = 0; i < 2 * COUNT(patterns); i++) {
     trying("pattern %d, %s", i / 2, i % 2 ? "uneven" : "even");
-    FOR_EACH_SETTING(s, EVERY_ROUTE)
+    FOR_EACH_SETTING(s, EVERY_VARIANT)
     destroy_in_flight(s, &patterns[i / 2], i % 2);
   }
   for (int i = 0; i < COUNT(patterns); i++) free_pattern(&patterns[i]);
@@ -106,7 +106,7 @@ TEST_ON(3, 8, contexts_work_on_parts_of_the_job_in_any_rank_order) {
   MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, -world_rank, &part);
   pattern p = random_ids(3, 50, 5, false);
   oracle_graph *graph = oracle_ids(part, p.n, p.ids, false);
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, PLAIN_VARIANTS) {
     seam_ctx *ctx;
     assert_ok(seam_ctx_create(part, s->context_options, &ctx));
     void *plan = make_plan(ctx, &p, s->options);

@@ -31,7 +31,7 @@ static void assert_sums(seam_gs **plans, int nplans, int ncalls, int64_t first) 
 TEST_ON(2, 2, tags_stay_in_bounds_over_many_rounds) {
   enum { BATCH = 16 };
   seam_traffic();
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs = plan_of_one_id(s);
     for (int round = 0; round < LEAST_TAG_BOUND + 100; round += BATCH)
       assert_sums((seam_gs *[]){gs}, 1, BATCH, round);
@@ -44,7 +44,7 @@ TEST_ON(2, 2, tags_stay_in_bounds_over_many_rounds) {
 TEST_ON(2, 2, tags_stay_in_bounds_and_apart_over_many_plans) {
   tag_bound = 63;
   seam_traffic();
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, PLAIN_VARIANTS) {
     seam_gs *plans[100];
     for (int i = 0; i < COUNT(plans); i++) plans[i] = plan_of_one_id(s);
     assert_sums(plans, COUNT(plans), COUNT(plans), 0);
@@ -61,9 +61,9 @@ TEST_ON(2, 2, tags_stay_in_bounds_and_apart_over_many_plans) {
 
 TEST_ON(2, 2, five_thousand_plans_may_be_alive) {
   static seam_gs *plans[5000];
-  int count = count_of_settings(PLAIN_ROUTES);
+  int count = count_of_settings(PLAIN_VARIANTS);
   for (int i = 0; i < COUNT(plans); i++)
-    plans[i] = plan_of_one_id(nth_setting(PLAIN_ROUTES, i % count));
+    plans[i] = plan_of_one_id(nth_setting(PLAIN_VARIANTS, i % count));
   assert_in_range(seam_mpi_objects(), 1, 100);
   assert_sums(plans, COUNT(plans), COUNT(plans), 0);
   for (int i = 0; i < COUNT(plans); i++) assert_ok(seam_gs_destroy(&plans[i * 7 % COUNT(plans)]));
@@ -120,7 +120,7 @@ TEST_ON(1, 2, offsets_may_pass_32_bits) {
 TEST_ON(1, 2, the_last_legal_root_and_leaf_position_work) {
   int64_t *array = sparse_array(), last = SEAM_MAX_ENTRIES - 1;
   int other = world_size - 1 - world_rank;
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, PLAIN_VARIANTS) {
     int64_t before = seam_memory().bytes, *roots = array, *leaves = array + SEAM_MAX_ENTRIES;
     seam_sf *sf;
     assert_ok(seam_sf_create(s->ctx, last + 1, 2, (int64_t[]){last, 0},

@@ -49,7 +49,7 @@ static void begin_in_turn(oracle_trial **trials, void *plan) {
   for (int i = 0; i < CALLS; i++) assert_oracle(oracle_finish(trials[i]));
 }
 
-TEST_ON(2, 8, begin_waits_for_nobody) { run_schedule(begin_in_turn, EVERY_ROUTE, true); }
+TEST_ON(2, 8, begin_waits_for_nobody) { run_schedule(begin_in_turn, EVERY_VARIANT, true); }
 
 static void wait_in_turn(oracle_trial **trials, void *plan) {
   for (int i = 0; i < CALLS; i++) oracle_start(trials[i], plan);
@@ -59,11 +59,11 @@ static void wait_in_turn(oracle_trial **trials, void *plan) {
 }
 
 TEST_ON(2, 8, a_wait_completes_while_the_peers_sit_in_an_mpi_call) {
-  run_schedule(wait_in_turn, PLAIN_ROUTES, false);
+  run_schedule(wait_in_turn, PLAIN_VARIANTS, false);
 }
 
 TEST_ON(2, 2, a_call_is_not_ready_before_its_peer_has_begun) {
-  subject s = open_subject(common_ids(1), EVERY_ROUTE);
+  subject s = open_subject(common_ids(1), EVERY_VARIANT);
   for (int n = 0; n < s.nplans; n++) {
     int64_t value = 1;
     seam_request *request;
@@ -84,7 +84,7 @@ TEST_ON(2, 2, a_call_is_not_ready_before_its_peer_has_begun) {
 TEST_ON(2, 2, the_users_messages_move_while_seam_waits) {
   enum { BYTES = 1 << 22 };
   char *message = NEW(char, BYTES);
-  subject s = open_subject(common_ids(1), EVERY_ROUTE);
+  subject s = open_subject(common_ids(1), EVERY_VARIANT);
   for (int n = 0; n < s.nplans; n++) {
     MPI_Request receive;
     if (world_rank == 0) MPI_Irecv(message, BYTES, MPI_BYTE, 1, 1, MPI_COMM_WORLD, &receive);
@@ -102,8 +102,8 @@ TEST_ON(2, 2, the_users_messages_move_while_seam_waits) {
 }
 
 static void use_everything(void) {
-  check_pattern(random_ids(1, 40, 3, true), EVERY_ROUTE, 1, 3);
-  check_pattern(random_forest(1, 20, 40, REPEATED_LEAVES), EVERY_ROUTE, 1, 8);
+  check_pattern(random_ids(1, 40, 3, true), EVERY_VARIANT, 1, 3);
+  check_pattern(random_forest(1, 20, 40, REPEATED_LEAVES), EVERY_VARIANT, 1, 8);
   release_settings();
 }
 
@@ -158,7 +158,7 @@ TEST_ON(2, 2, a_waiting_rank_yields_when_ranks_outnumber_cores) {
   CPU_SET(core, &one);
   assert_int_equal(sched_getaffinity(0, sizeof usual, &usual), 0);
   assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
-  subject s = open_subject(common_ids(1), PLAIN_ROUTES);
+  subject s = open_subject(common_ids(1), PLAIN_VARIANTS);
   for (int n = 0; n < s.nplans; n++) {
     int yields = 0;
     for (int round = 0; round < 100 && yields == 0; round++) {

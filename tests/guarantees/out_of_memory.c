@@ -19,7 +19,7 @@ static void after_making(seam_status status) {
 }
 
 static void fail_each_allocation(void (*make)(const scene *), pattern p) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     scene scene = {s, &p, make_plan(s->ctx, &p, s->options)};
     int victim = s->ranks_per_node ? 0 : world_size - 1, count = 0;
     do {
@@ -159,7 +159,7 @@ TEST(out_of_memory_in_an_exchange_ends_the_plan_without_a_hang) {
     oracle_case c = simple_case(exchanges[i / 2], op, i % 2 ? 200 : 1, i);
     c.split = i % 3;
     oracle_trial *trial = oracle_prepare(graph, &c);
-    FOR_EACH_SETTING(s, ALERT_ROUTES) {
+    FOR_EACH_SETTING(s, SELF_CHECKING_VARIANTS) {
       int count = 0;
       do trying("case %d, failing allocation %d", i, count);
       while (starve_first_exchange(s, &p, trial, count++));

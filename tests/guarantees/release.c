@@ -18,7 +18,7 @@ static void make_and_destroy(seam_ctx *ctx, const pattern *p, const char *option
 TEST(plans_released_in_any_order_and_at_any_time_are_freed_by_a_later_call) {
   enum { PLANS = 8 };
   pattern patterns[] = {common_ids(50), line_forest(50, (world_rank + 1) % world_size)};
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     int64_t blocks = 0;
     for (int round = 0; round < 2; round++) {
       void *plans[PLANS];
@@ -81,7 +81,7 @@ TEST_ON(2, 8, plans_released_after_their_context_are_freed_when_another_is_creat
 
 TEST_ON(2, 8, a_call_on_a_plan_that_a_peer_has_released_is_an_error) {
   pattern p = common_ids(1);
-  FOR_EACH_SETTING(s, ALERT_ROUTES) {
+  FOR_EACH_SETTING(s, SELF_CHECKING_VARIANTS) {
     seam_gs *gs = make_plan(s->ctx, &p, s->options);
     if (world_rank > 0)
       assert_status(seam_gs_apply(gs, SEAM_SUM, 1, F64(&(double){1}), NULL), SEAM_ERR_PEER);

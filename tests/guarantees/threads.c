@@ -25,13 +25,13 @@ TEST(threads_may_use_distinct_plans_at_once) {
   static worker workers[THREADS];
   for (int t = 0; t < THREADS; t++) {
     pattern p = t % 2 ? random_forest(t, 30, 200 * t, t) : random_ids(t, 50 + 200 * t, 3, false);
-    workers[t].subject = open_subject(p, EVERY_ROUTE);
+    workers[t].subject = open_subject(p, EVERY_VARIANT);
     for (int i = 0; i < CASES; i++) {
       oracle_case c = random_case(&p, t * CASES + i, 2);
       workers[t].trials[i] = oracle_prepare(workers[t].subject.graph, &c);
     }
   }
-  for (int n = 0; nth_setting(EVERY_ROUTE, n); n++) {
+  for (int n = 0; nth_setting(EVERY_VARIANT, n); n++) {
     pthread_t threads[THREADS];
     for (int t = 0; t < THREADS; t++) {
       workers[t].plan = n;

@@ -91,7 +91,7 @@ static void assert_steady(oracle_trial **trials, int count, void *plan) {
 TEST(a_warmed_up_exchange_allocates_nothing_and_calls_no_collective) {
   const pattern patterns[] = {mesh_ids("box:3x2x2", 3), random_forest(1, 50, 90, REPEATED_LEAVES)};
   for (int k = 0; k < COUNT(patterns); k++) {
-    subject s = open_subject(patterns[k], EVERY_ROUTE);
+    subject s = open_subject(patterns[k], EVERY_VARIANT);
     oracle_trial *trials[12];
     for (int i = 0; i < COUNT(trials); i++) {
       oracle_case c = random_case(&s.pattern, i, 3);

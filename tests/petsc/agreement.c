@@ -17,10 +17,10 @@ typedef struct {
   pattern pattern;
   seam_sf *seam;
   PetscSF petsc;
-} twins;
+} both_forests;
 
-static twins make_twins(pattern p) {
-  twins t = {p, make_plan(default_context(), &p, NULL), NULL};
+static both_forests make_both(pattern p) {
+  both_forests t = {p, make_plan(default_context(), &p, NULL), NULL};
   PetscInt leaves[ROOM];
   PetscSFNode roots[ROOM];
   assert_true(leaf_span(&p) <= ROOM && p.nroots <= ROOM);
@@ -35,7 +35,7 @@ static twins make_twins(pattern p) {
   return t;
 }
 
-static void free_twins(twins *t) {
+static void free_both(both_forests *t) {
   assert_petsc(PetscSFDestroy(&t->petsc));
   destroy_plan(&t->pattern, t->seam);
   free_pattern(&t->pattern);
@@ -71,8 +71,8 @@ static void compare_and_free(arrays a) {
   free(a.of[1].data);
 }
 
-static void compare_exchanges(const twins *t, seam_type type, MPI_Datatype scalar, int components,
-                              operation o) {
+static void compare_exchanges(const both_forests *t, seam_type type, MPI_Datatype scalar,
+                              int components, operation o) {
   trying("%s of %d %s", seam_op_name(o.op), components, seam_type_name(type));
   MPI_Datatype unit = scalar;
   if (components > 1) MPI_Type_contiguous(components, scalar, &unit), MPI_Type_commit(&unit);
@@ -111,17 +111,17 @@ static void compare_table(pattern p) {
                {MPI_INT, SEAM_I32, 1},        {MPI_INT, SEAM_I32, COMPONENTS},
                {MPI_SIGNED_CHAR, SEAM_I8, 1}, {MPI_UNSIGNED_CHAR, SEAM_U8, 1},
                {MPI_2INT, SEAM_I32_I32, 1}};
-  twins t = make_twins(p);
+  both_forests t = make_both(p);
   for (int u = 0; u < COUNT(units); u++)
     for (int k = 0; k < COUNT(operations); k++)
       if (oracle_legal(units[u].type, operations[k].op))
         compare_exchanges(&t, units[u].type, units[u].mpi, units[u].components, operations[k]);
-  free_twins(&t);
+  free_both(&t);
 }
 
 /* The order of a root's leaves is PETSc's own, so only a sum over them is compared: with leaves of
  * one, the fetched values are the old root plus 0, 1, 2 and so on. */
-static void compare_fetches(const twins *t) {
+static void compare_fetches(const both_forests *t) {
   arrays roots = make_arrays(SEAM_I32, 1, SEAM_SUM, 1), fetched = make_arrays(SEAM_I32, 1, 0, 2);
   int ones[ROOM];
   for (int i = 0; i < ROOM; i++) ones[i] = 1;
@@ -143,7 +143,7 @@ static int ascending(const void *a, const void *b) {
   return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
 }
 
-static void compare_degrees_and_gathers(const twins *t) {
+static void compare_degrees_and_gathers(const both_forests *t) {
   int64_t degrees[ROOM];
   const PetscInt *petsc_degrees;
   assert_ok(seam_sf_degrees(t->seam, degrees));
@@ -186,7 +186,7 @@ static void compare_graphs(seam_sf *ours, PetscSF theirs) {
   assert_petsc(PetscSFDestroy(&theirs));
 }
 
-static void compare_restrictions(const twins *t, uint64_t seed) {
+static void compare_restrictions(const both_forests *t, uint64_t seed) {
   bool roots[ROOM], leaves[ROOM];
   PetscInt selected[ROOM], count = 0;
   uint64_t state = rank_seed(seed);
@@ -213,9 +213,9 @@ static void compare_restrictions(const twins *t, uint64_t seed) {
 
 static void compare_derived_forests(uint64_t seed) {
   trying("deriving forests with seed %d", (int)seed);
-  twins a = make_twins(random_forest(seed, 40, 50, seed % 3));
-  twins b = make_twins(random_forest(seed + 100, 20 + 10 * (int64_t)seed, 70, seed / 3 % 3));
-  twins pairs = make_twins(one_to_one_forest(seed, 60, seed % 3));
+  both_forests a = make_both(random_forest(seed, 40, 50, seed % 3));
+  both_forests b = make_both(random_forest(seed + 100, 20 + 10 * (int64_t)seed, 70, seed / 3 % 3));
+  both_forests pairs = make_both(one_to_one_forest(seed, 60, seed % 3));
   seam_sf *ours;
   PetscSF theirs;
   assert_ok(seam_sf_compose(a.seam, b.seam, NULL, &ours));
@@ -225,9 +225,9 @@ static void compare_derived_forests(uint64_t seed) {
   assert_petsc(PetscSFCreateInverseSF(pairs.petsc, &theirs));
   compare_graphs(ours, theirs);
   compare_restrictions(&b, seed);
-  free_twins(&a);
-  free_twins(&b);
-  free_twins(&pairs);
+  free_both(&a);
+  free_both(&b);
+  free_both(&pairs);
 }
 
 static pattern sample(int which) {
@@ -240,12 +240,12 @@ TEST(forests_agree_with_petsc) {
   assert_petsc(PetscInitializeNoArguments());
   for (int which = 0; which < 4; which++) {
     compare_table(sample(which));
-    twins t = make_twins(sample(which));
+    both_forests t = make_both(sample(which));
     trying("fetching on forest %d", which);
     compare_fetches(&t);
     trying("gathering on forest %d", which);
     compare_degrees_and_gathers(&t);
-    free_twins(&t);
+    free_both(&t);
   }
   for (uint64_t seed = 0; seed < 12; seed++) compare_derived_forests(seed);
   assert_petsc(PetscFinalize());

@@ -84,9 +84,9 @@ def test_a_field_can_name_its_type(gs: seam.GatherScatter) -> None:
 
 def test_a_copied_field_has_its_own_memory(gs: seam.GatherScatter) -> None:
     u = np.array(GIVEN)
-    twin = copy.deepcopy(seam.Field(u))
-    gs.apply(twin)
-    assert (u.tolist(), np.asarray(twin.array).tolist()) == (GIVEN, SUMS)
+    duplicate = copy.deepcopy(seam.Field(u))
+    gs.apply(duplicate)
+    assert (u.tolist(), np.asarray(duplicate.array).tolist()) == (GIVEN, SUMS)
 
 
 def test_takes_any_buffer_and_dlpack(gs: seam.GatherScatter) -> None:

@@ -76,7 +76,7 @@ static int usable(seam_topic topic, const char **names) {
   return found;
 }
 
-static void add_device_route(const char *transport, const char *variant) {
+static void add_device_variant(const char *transport, const char *variant) {
   for (scope s = 0; s < SCOPES; s++) {
     add(s, transport, "generic", 0, variant);
     setting *added = &settings[s][counts[s] - 1];
@@ -88,25 +88,26 @@ static void add_device_route(const char *transport, const char *variant) {
 /* A device's work is the same over every host transport, as `seam check` shows. */
 static void add_device_settings(const char *transport) {
   if (!transport) transport = world_size % 2 ? "shm" : "mpi";
-  add_device_route(transport, "");
-  if (strcmp(transport, "device-mpi") == 0) add_device_route(transport, " per_peer=both");
-  if (strcmp(transport, "nvshmem") == 0) add_device_route(transport, " nvshmem_sync=barrier");
+  add_device_variant(transport, "");
+  if (strcmp(transport, "device-mpi") == 0) add_device_variant(transport, " per_peer=both");
+  if (strcmp(transport, "nvshmem") == 0) add_device_variant(transport, " nvshmem_sync=barrier");
   if (strcmp(transport, "ipc") == 0 && world_size > 2)
-    add_device_route(transport, " ranks_per_node=2");
+    add_device_variant(transport, " ranks_per_node=2");
 }
 
-static void add_route(const char *name, int ranks_per_node, const char *variant, bool alert) {
+static void add_variant(const char *name, int ranks_per_node, const char *variant,
+                        bool self_checking) {
   char checked[64];
-  (void)snprintf(checked, sizeof checked, "%s%s", variant, alert ? "" : " check=on");
-  add(EVERY_ROUTE, name, "auto", ranks_per_node, variant);
-  add(CHECKED_ROUTES, name, "auto", ranks_per_node, checked);
-  if (alert) add(ALERT_ROUTES, name, "auto", ranks_per_node, variant);
+  (void)snprintf(checked, sizeof checked, "%s%s", variant, self_checking ? "" : " check=on");
+  add(EVERY_VARIANT, name, "auto", ranks_per_node, variant);
+  add(CHECKED_VARIANTS, name, "auto", ranks_per_node, checked);
+  if (self_checking) add(SELF_CHECKING_VARIANTS, name, "auto", ranks_per_node, variant);
 }
 
-static void add_further_route(const char *name, int ranks_per_node, const char *variant,
-                              bool alert) {
+static void add_further_variant(const char *name, int ranks_per_node, const char *variant,
+                                bool self_checking) {
   add(EVERYTHING, name, "auto", ranks_per_node, variant);
-  add_route(name, ranks_per_node, variant, alert);
+  add_variant(name, ranks_per_node, variant, self_checking);
 }
 
 static void add_transport(const char *name, int nisas, const char **isas) {
@@ -114,24 +115,24 @@ static void add_transport(const char *name, int nisas, const char **isas) {
   const bool plain = strcmp(name, "mpi") == 0 || strcmp(name, "shm") == 0;
   const bool minds_nodes = strcmp(name, "shm") == 0 || strcmp(name, "rma") == 0;
   if (strcmp(name, "node") == 0) {
-    add_further_route(name, world_size > 6 ? 3 : node_sizes[1], "", true);
+    add_further_variant(name, world_size > 6 ? 3 : node_sizes[1], "", true);
     return;
   }
   for (int k = 0; k < (minds_nodes && world_size > 1 ? 2 : 1); k++) {
     if (plain) {
       for (int i = 0; i < nisas; i++) add(EVERYTHING, name, isas[i], node_sizes[k], "");
-      add_route(name, node_sizes[k], "", true);
-      add(PLAIN_ROUTES, name, "auto", node_sizes[k], "");
+      add_variant(name, node_sizes[k], "", true);
+      add(PLAIN_VARIANTS, name, "auto", node_sizes[k], "");
     } else {
-      add_further_route(name, node_sizes[k], "", true);
+      add_further_variant(name, node_sizes[k], "", true);
     }
   }
   /* Few ranks then take the path of ids on many, beside an ordinary halo. */
   if (strcmp(name, "shm") == 0 && world_size > 2)
-    add_further_route(name, 2, " crowded_above=2", true);
+    add_further_variant(name, 2, " crowded_above=2", true);
   if (strcmp(name, "caf") != 0) return;
-  add_further_route(name, 0, " caf_signal=events", true);
-  add_further_route(name, 0, " caf_signal=sync", false);
+  add_further_variant(name, 0, " caf_signal=events", true);
+  add_further_variant(name, 0, " caf_signal=sync", false);
 }
 
 void find_settings(void) {
@@ -151,6 +152,6 @@ void find_settings(void) {
   }
   for (int i = 0; i < nisas; i++) add(EVERY_ISA, "auto", isas[i], 0, "");
   for (int t = 0; t < ntransports; t++) add_transport(transports[t], nisas, isas);
-  if (counts[PLAIN_ROUTES] == 0) add(PLAIN_ROUTES, "mpi", "auto", 0, "");
+  if (counts[PLAIN_VARIANTS] == 0) add(PLAIN_VARIANTS, "mpi", "auto", 0, "");
   release_settings();
 }

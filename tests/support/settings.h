@@ -4,16 +4,16 @@
 
 #include <seam.h>
 
-/* A route is a usable transport in one of its variants. If SEAM_TEST_TRANSPORTS lists some, as in
- * "openshmem,caf", their runtimes are started, and only they are covered. With a device it
- * names one. */
+/* A variant is a usable transport with one choice of its options. If SEAM_TEST_TRANSPORTS lists
+ * some, as in "openshmem,caf", their runtimes are started, and only they are covered. With a device
+ * it names one. */
 typedef enum {
-  EVERYTHING,     /* every route, and the plain ones with every instruction set */
-  EVERY_ISA,      /* with the default transport */
-  EVERY_ROUTE,    /* with the default instruction set */
-  CHECKED_ROUTES, /* the same, with check=on where a transport needs it to notice errors */
-  ALERT_ROUTES,   /* those that do not need it */
-  PLAIN_ROUTES,   /* mpi and shm, which promise the most */
+  EVERYTHING,             /* every variant, and the plain ones with every instruction set */
+  EVERY_ISA,              /* with the default transport */
+  EVERY_VARIANT,          /* with the default instruction set */
+  CHECKED_VARIANTS,       /* the same, with check=on where a transport needs it to notice errors */
+  SELF_CHECKING_VARIANTS, /* those that do not need it */
+  PLAIN_VARIANTS,         /* mpi and shm, which promise the most */
   SCOPES
 } scope;
 

@@ -129,7 +129,7 @@ void check_random_cases(const subject *s, uint64_t seed, int count, int max_fiel
 }
 
 /* An operation's types run together, in any shape, on every plan. Kernels are specialised for a
- * lone scalar field, so each type also runs so: with every instruction set, on one of the routes.
+ * lone scalar field, so each type also runs so: with every instruction set, on one variant.
  */
 void check_whole_table(const subject *s, oracle_exchange exchange) {
   uint64_t state = oracle_mix(exchange, (uint64_t)world_size);

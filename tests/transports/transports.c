@@ -35,7 +35,7 @@ TEST_ON(2, 2, a_transport_whose_runtime_is_not_running_is_refused_with_the_reaso
 
 TEST_ON(2, 3, plans_past_the_stated_number_are_refused_and_the_rest_live_on) {
   static seam_gs *plans[MOST_PLANS + 1];
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     if ((!is_one_sided(s) && !is(s, "neighbor")) || s->ranks_per_node) continue;
     for (int i = 0; i < MOST_PLANS; i++) assert_ok(plan_of_one_id(s, &plans[i]));
     assert_status(plan_of_one_id(s, &plans[MOST_PLANS]), SEAM_ERR_UNAVAILABLE);
@@ -52,7 +52,7 @@ TEST_ON(3, 8, parts_of_the_job_work_side_by_side_or_are_refused) {
   MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, -world_rank, &part);
   pattern p = random_ids(3, 50, 5, false);
   oracle_graph *graph = oracle_ids(part, p.n, p.ids, false);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_ctx *ctx;
     assert_ok(seam_ctx_create(part, s->context_options, &ctx));
     for (int round = 0; round < 5; round++) {
@@ -80,7 +80,7 @@ TEST_ON(2, 8, the_whole_job_may_be_in_any_rank_order) {
   MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &reversed);
   pattern p = random_ids(4, 50, 5, false);
   oracle_graph *graph = oracle_ids(reversed, p.n, p.ids, false);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_ctx *ctx;
     assert_ok(seam_ctx_create(reversed, s->context_options, &ctx));
     void *plan = make_plan(ctx, &p, s->options);
@@ -101,7 +101,7 @@ TEST_ON(2, 8, usual_calls_take_the_transports_own_path) {
   const seam_field narrow = {.data = first, .type = SEAM_F64},
                    wide = {.data = second, .type = SEAM_F64, .components = WIDTH};
   pattern p = common_ids(N);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     if (!is_one_sided(s) && !is(s, "neighbor")) continue;
     seam_gs *gs = make_plan(s->ctx, &p, s->options);
     for (int round = 0; round < 12; round++) {
@@ -119,7 +119,7 @@ TEST_ON(2, 8, usual_calls_take_the_transports_own_path) {
 }
 
 TEST_ON(2, 8, a_call_left_in_flight_does_not_make_later_ones_pile_up) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs;
     seam_request *request;
     int64_t slow = 1, warm = 0;
@@ -140,7 +140,7 @@ TEST_ON(2, 8, payloads_past_the_message_limit_go_in_pieces) {
   enum { LIMIT = 4099, HEADER_BYTES = 64 };
   pattern p = common_ids(1500);
   oracle_graph *graph = graph_of(&p);
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     char options[192];
     (void)snprintf(options, sizeof options, "%s message_limit=%d", s->options, LIMIT);
     void *plan = make_plan(s->ctx, &p, options);
@@ -171,7 +171,7 @@ TEST_ON(4, 8, the_crystal_router_sends_a_message_a_stage_whatever_the_peers) {
 /* The first and last ranks are peers by way of others, which make another call among themselves. */
 TEST_ON(4, 8, ranks_that_only_forward_need_not_agree_with_those_they_serve) {
   const bool outer = world_rank == 0 || world_rank == world_size - 1;
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs;
     int64_t values[] = {1, 2, 3};
     assert_ok(seam_gs_create(s->ctx, 1, (int64_t[]){outer}, s->options, &gs));
@@ -184,7 +184,7 @@ TEST_ON(4, 8, ranks_that_only_forward_need_not_agree_with_those_they_serve) {
 }
 
 TEST_ON(2, 8, destroying_the_plan_frees_those_who_wait_for_a_rank_with_a_bad_argument) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     seam_gs *gs;
     assert_ok(plan_of_one_id(s, &gs));
     assert_sums(gs, 1);

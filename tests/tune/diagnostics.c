@@ -45,7 +45,7 @@ TEST_ON(2, 2, a_wait_of_a_minute_says_once_what_it_is_missing) {
 }
 
 TEST_ON(2, 5, a_timeout_ends_the_plan_and_spares_the_context) {
-  FOR_EACH_SETTING(s, EVERY_ROUTE) {
+  FOR_EACH_SETTING(s, EVERY_VARIANT) {
     /* These wait inside their library. */
     if (strcmp(s->transport, "caf") == 0 || (s->ranks_per_node && strcmp(s->transport, "rma") == 0))
       continue;
@@ -160,7 +160,7 @@ TEST_ON(2, 2, a_name_labels_stall_lines_and_errors) {
 TEST_ON(2, 5, a_check_fails_a_call_on_all_ranks_whichever_is_at_fault) {
   static const char *const causes[] = {"max", "has no type", "blocking", "destroyed the plan"};
   const bool odd_one = world_rank == world_size - 1;
-  FOR_EACH_SETTING(s, PLAIN_ROUTES) {
+  FOR_EACH_SETTING(s, PLAIN_VARIANTS) {
     char options[192];
     (void)snprintf(options, sizeof options, "%s check=on", s->options);
     for (int fault = 0; fault < COUNT(causes); fault++) {

@@ -197,12 +197,12 @@ static const char *run(batch *b, seam_ctx *ctx, const int *nodes, bool split) {
   return seam_ctx_status(ctx) ? seam_last_error() : failure;
 }
 
-static const char *compare_outputs(const batch *b, const batch *twin) {
+static const char *compare_outputs(const batch *b, const batch *host) {
   for (int i = 0; i < b->nworks; i++) {
     const seam_field field = field_of(&b->works[i]);
     for (int64_t j = 0; j < b->works[i].count; j++) {
       const int64_t at = b->works[i].out_offset + j * (int64_t)oracle_size(&field);
-      if (!oracle_equal(&field, b->memory + at, twin->memory + at))
+      if (!oracle_equal(&field, b->memory + at, host->memory + at))
         return blame(b, i, "not the host's bits");
     }
   }
@@ -210,14 +210,14 @@ static const char *compare_outputs(const batch *b, const batch *twin) {
 }
 
 const char *batch_try(batch *b, seam_ctx *ctx, const int *nodes, bool split) {
-  batch twin = *b;
-  twin.device = NULL;
-  twin.window = NULL;
+  batch host = *b;
+  host.device = NULL;
+  host.window = NULL;
   const char *failure = run(b, ctx, nodes, split);
   if (b->op == SEAM_SUM_INVARIANT && b->device) {
-    const char *on_host = run(&twin, ctx, nodes, split);
-    if (!failure) failure = on_host ? on_host : compare_outputs(b, &twin);
-    batch_free(&twin);
+    const char *on_host = run(&host, ctx, nodes, split);
+    if (!failure) failure = on_host ? on_host : compare_outputs(b, &host);
+    batch_free(&host);
   }
   batch_free(b);
   return failure;

@@ -77,7 +77,7 @@ static void describe_id(recipe_book *book, int rank, bool transposed, const item
   for (int64_t i = first; i < end; i++)
     if (transposed || !all[i].flagged)
       terms[count++] = (seam_remote){(int32_t)all[i].rank, all[i].listed};
-  const recipe *twin = NULL;
+  const recipe *same_as = NULL;
   for (int64_t i = first; i < end; i++) {
     if (all[i].rank != rank) continue;
     recipe *r = &book->recipes[all[i].listed];
@@ -85,8 +85,8 @@ static void describe_id(recipe_book *book, int rank, bool transposed, const item
                   .shared = all[first].rank != all[end - 1].rank,
                   .terms = terms,
                   .count = count,
-                  .twin = twin};
-    if (r->written && !twin) twin = r;
+                  .same_as = same_as};
+    if (r->written && !same_as) same_as = r;
   }
 }
 

@@ -11,7 +11,7 @@ typedef struct recipe {
   seam_remote old; /* the destination whose old value is the leftmost term */
   const seam_remote *terms;
   int64_t count;
-  const struct recipe *twin; /* gather-scatter: an earlier entry with the same result, or NULL */
+  const struct recipe *same_as; /* gather-scatter: an earlier entry with the same result, or NULL */
 } recipe;
 
 typedef struct {

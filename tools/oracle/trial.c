@@ -12,7 +12,7 @@ typedef struct {
   int64_t entries; /* with some spare ones, which must stay untouched */
   seam_field live, before, low, high;
   seam_field unshared; /* of a split gather-scatter: all bits set in those entries */
-  device_twin twin;
+  device_copy copy;
 } array;
 
 struct oracle_trial {
@@ -106,9 +106,9 @@ static void predict(oracle_trial *t, oracle_side side, int k, const recipe_book 
     const recipe *r = &book->recipes[i];
     for (int j = 0; r->written && j < components_of(&a->low); j++) {
       void *low = oracle_at(&a->low, i, j), *high = oracle_at(&a->high, i, j);
-      if (r->twin) {
-        memcpy(low, oracle_at(&a->low, r->twin - book->recipes, j), size);
-        memcpy(high, oracle_at(&a->high, r->twin - book->recipes, j), size);
+      if (r->same_as) {
+        memcpy(low, oracle_at(&a->low, r->same_as - book->recipes, j), size);
+        memcpy(high, oracle_at(&a->high, r->same_as - book->recipes, j), size);
       } else {
         follow_recipe(&t->c, k, r, j, terms, ranks, low, high);
       }
@@ -231,29 +231,30 @@ static void note_trouble(oracle_trial *t, const char *cause) {
   if (cause && !t->trouble[0]) (void)snprintf(t->trouble, sizeof t->trouble, "%s", cause);
 }
 
-/* Applies twin_read or twin_write to all arrays. */
-static void move_twins(oracle_trial *t,
-                       const char *(*move)(const device_twin *, const seam_field *)) {
+/* Applies device_copy_read or device_copy_write to all arrays. */
+static void move_copies(oracle_trial *t,
+                        const char *(*move)(const device_copy *, const seam_field *)) {
   for (int side = 0; side < ORACLE_SIDES; side++)
     for (array *a = t->arrays[side]; a < t->arrays[side] + t->c.nfields; a++)
-      note_trouble(t, move(&a->twin, &a->live));
+      note_trouble(t, move(&a->copy, &a->live));
 }
 
-/* Gives the arrays twins or takes them away, and points the fields at them. */
-static void place_arrays(oracle_trial *t, bool with_twins) {
+/* Gives the arrays copies on the device or takes them away, and points the fields at them. */
+static void place_arrays(oracle_trial *t, bool with_copies) {
   for (int side = 0; side < ORACLE_SIDES; side++) {
     for (int k = 0; k < t->c.nfields; k++) {
       array *a = &t->arrays[side][k];
       if (!a->live.data) continue;
-      twin_free(&a->twin);
-      if (with_twins)
-        note_trouble(t, twin_create(&a->twin, &t->c, &a->live,
-                                    oracle_mix(t->c.seed, (uint64_t)t->graph->rank),
-                                    array_seed(&t->c, t->graph->rank, (oracle_side)side, k)));
+      device_copy_free(&a->copy);
+      if (with_copies)
+        note_trouble(t,
+                     device_copy_create(&a->copy, &t->c, &a->live,
+                                        oracle_mix(t->c.seed, (uint64_t)t->graph->rank),
+                                        array_seed(&t->c, t->graph->rank, (oracle_side)side, k)));
       seam_field *f = &t->fields[side][k];
-      f->space = a->twin.ctx ? SEAM_DEVICE : SEAM_HOST;
-      f->offset = a->twin.offset * f->space;
-      if (f->data) f->data = a->twin.ctx ? a->twin.memory : a->live.data;
+      f->space = a->copy.ctx ? SEAM_DEVICE : SEAM_HOST;
+      f->offset = a->copy.offset * f->space;
+      if (f->data) f->data = a->copy.ctx ? a->copy.memory : a->live.data;
       if (side == (int)source_side(&t->c)) t->fields[ORACLE_SOURCES][k] = *f;
     }
   }
@@ -266,7 +267,7 @@ void oracle_start(oracle_trial *trial, void *plan) {
   invert_unshared(trial);
   trial->trouble[0] = '\0';
   place_arrays(trial, true);
-  move_twins(trial, twin_write);
+  move_copies(trial, device_copy_write);
   trial->status = trial->c.split ? call_split(trial, plan, call) : call_blocking(trial, plan, call);
 }
 
@@ -335,13 +336,13 @@ bool oracle_verify(const oracle_trial *trial) {
 
 bool oracle_finish(oracle_trial *trial) {
   if (trial->c.split && is_gs(&trial->c)) {
-    move_twins(trial, twin_read);
+    move_copies(trial, device_copy_read);
     invert_unshared(trial);
-    move_twins(trial, twin_write);
+    move_copies(trial, device_copy_write);
   }
   if (trial->status == SEAM_OK) trial->status = seam_wait(&trial->request);
   if (trial->status == SEAM_OK)
-    move_twins(trial, twin_read);
+    move_copies(trial, device_copy_read);
   else
     note_trouble(trial, seam_last_error());
   place_arrays(trial, false);
