@@ -66,6 +66,8 @@ static seam_status bind_half(fetch *x, exchange_round *r, const sf_call *half, s
   const route *way = NULL;
   TRY(find_route((seam_sf *)x->base.plan, r, half, replies ? "fetched" : "leaves", &way));
   r->isolated = false;
+  /* A leaf's rank must learn of a root's other call before it waits for the reply. */
+  r->transfer.two_way = !replies;
   r->transfer.signature.kind = KIND_FETCH;
   r->transfer.signature.op = (uint8_t)op;
   r->transfer.signature.split = x->base.round.transfer.signature.split;

@@ -102,7 +102,6 @@ static seam_status create_protocol(const channel_setup *setup, shortcut *s, hand
                   .team = setup->team,
                   .shortcut = s,
                   .blocking_only = setup->blocking_only,
-                  .two_way = setup->two_way,
                   .npeers = npeers};
   const bool shared = setup->shared_links && node_shares_memory(c->team, setup->options);
   c->base.in_memory = shared && !s && team_is_one_node(c->team, setup->options);

@@ -67,6 +67,7 @@ static seam_status acquire_stage(const crystal *r, transfer *x, staged_transfer 
   stage->pairs = k->wires + first;
   stage->blocking = x->blocking;
   stage->may_be_direct = false;
+  stage->two_way = true;
   k->begun = true;
   return channel_acquire(r->wires, stage);
 }
@@ -201,8 +202,7 @@ static seam_status open_wires(crystal *r, const channel_setup *setup) {
   r->wire_ranks = (peer_layout){.count = r->relay.nwires, .ranks = r->relay.ranks};
   /* Within one node, the router is only of use without shared memory. */
   transport_id id = team_is_one_node(t, setup->options) ? TRANSPORT_MPI : TRANSPORT_AUTO;
-  return channel_open(&(channel_setup){t, setup->options, &r->wire_ranks, .two_way = true}, &id,
-                      &r->wires);
+  return channel_open(&(channel_setup){t, setup->options, .peers = &r->wire_ranks}, &id, &r->wires);
 }
 
 seam_status crystal_open(const channel_setup *setup, shortcut **s) {

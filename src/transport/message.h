@@ -86,6 +86,7 @@ struct transfer {
   message_pair *pairs;
   bool blocking;      /* the peers wait for it in the same call */
   bool may_be_direct; /* some rank may set direct_out or direct_in; equal on all ranks */
+  bool two_way;       /* it sends to each peer, even with nothing to say; equal on all ranks */
   void *resident;     /* set if the payloads stay in device memory; see gpu/payloads.h */
 
   /* From start: other ranks depend on this one to go on testing, even if the call is split. */

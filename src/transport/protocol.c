@@ -88,9 +88,9 @@ seam_status channel_check_next(channel *c, int peer, bool sure, transfer *x) {
 /* ---- Sending ---- */
 
 /* Returns whether this rank sends a message. Both ends count alike, if they make the same calls. */
-static bool choose_role(const protocol *c, peer_queue *q, message_pair *p) {
+static bool choose_role(peer_queue *q, message_pair *p) {
   const role now =
-      c->two_way || q->has_shortcut ? BOTH_WAYS : (p->out_bytes > 0) - (p->in_bytes > 0);
+      p->transfer->two_way || q->has_shortcut ? BOTH_WAYS : (p->out_bytes > 0) - (p->in_bytes > 0);
   if (now != q->role) {
     q->role = now;
     q->unanswered = 0;
@@ -125,7 +125,7 @@ seam_status protocol_acquire(channel *base, transfer *x) {
     p->number = ++q->last_begun;
     p->expected_on_link |= !x->by_shortcut || !q->has_shortcut;
     if (x->by_shortcut) p->direct_out = p->direct_in = NULL; /* a fault may end it early */
-    p->out_on_link = choose_role(c, q, p) && !p->outgoing;
+    p->out_on_link = choose_role(q, p) && !p->outgoing;
     if (l->ops->expect && p->expected_on_link && !only_sends(p) && !q->early && !q->closed)
       TRY(l->ops->expect(l, p));
     if (p->out_on_link)

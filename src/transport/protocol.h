@@ -30,7 +30,7 @@ typedef struct protocol {
   struct protocol *replies; /* if that is closed too, it is drained with this one */
   tag_pair tags;
   shortcut *shortcut;
-  bool blocking_only, two_way, closed, drained;
+  bool blocking_only, closed, drained;
   uint32_t transfers;
   close_message last;
   int npeers;

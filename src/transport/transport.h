@@ -17,7 +17,6 @@ typedef struct {
   const peer_layout *peers; /* mutual, and they outlive the channel */
   bool shared_links;        /* links use shared memory within a node */
   bool blocking_only;       /* split transfers use only the links */
-  bool two_way;             /* a transfer sends to each of its peers, even with nothing to say */
   /* If set, and the transport has only links, the same handshake opens a second channel in
    * *replies, for fetch-and-op's replies. Keep it until the first is drained. */
   struct channel **replies;

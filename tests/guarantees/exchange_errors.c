@@ -235,6 +235,32 @@ TEST_ON(2, 8, a_fetch_fails_for_leaves_whose_root_or_fellow_leaf_failed) {
   free_pattern(&p);
 }
 
+/* Rank 1's leaves only send at first, and then wait for a reply that rank 0 never sends. */
+TEST_ON(2, 2, a_fetch_fails_if_the_roots_rank_makes_another_call) {
+  pattern p = line_forest(N, world_rank ? 0 : -1);
+  const seam_field *leaves = F64(sources), *roots = F64(destinations);
+  FOR_EACH_SETTING(s, CHECKED_VARIANTS) {
+    for (int reduces = 0; reduces < 2; reduces++) {
+      seam_sf *sf = make_plan(s->ctx, &p, s->options);
+      seam_request *first = NULL;
+      if (world_rank == 1) {
+        assert_ok(seam_sf_fetch_and_op_begin(sf, SEAM_SUM, 1, leaves, roots, F64(destinations + N),
+                                             NULL, &first));
+        assert_status(seam_wait(&first), SEAM_ERR_PEER);
+      } else {
+        (reduces ? seam_sf_reduce_begin : seam_sf_bcast_begin)(sf, SEAM_SUM, 1, leaves, roots, NULL,
+                                                               &first);
+        assert_status(seam_sf_reduce(sf, SEAM_SUM, 1, leaves, F64(destinations + N), NULL),
+                      SEAM_ERR_PEER);
+        const seam_status status = seam_wait(&first);
+        if (reduces) assert_status(status, SEAM_ERR_PEER);
+      }
+      destroy_plan(&p, sf);
+    }
+  }
+  free_pattern(&p);
+}
+
 TEST_ON(2, 8, an_error_among_calls_in_flight_gives_no_wrong_result_and_no_hang) {
   enum { CALLS = 8, BAD = 5 };
   pattern p = common_ids(1);
