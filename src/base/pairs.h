@@ -6,17 +6,14 @@
 #include <stdint.h>
 #endif
 
-#define DEFINE_PAIR(name, value_type, index_type)                                                  \
-  typedef struct {                                                                                 \
-    value_type value;                                                                              \
-    index_type index;                                                                              \
-  } name
-
-DEFINE_PAIR(f64_i32, double, int32_t);
-DEFINE_PAIR(f32_i32, float, int32_t);
-DEFINE_PAIR(i16_i32, int16_t, int32_t);
-DEFINE_PAIR(i32_i32, int32_t, int32_t);
-DEFINE_PAIR(i64_i32, int64_t, int32_t);
-DEFINE_PAIR(i64_i64, int64_t, int64_t);
+/* Padding has a name, since the compiler may otherwise leave stray bytes there. */
+// clang-format off
+typedef struct { double value; int32_t index, padding; } f64_i32;
+typedef struct { float value; int32_t index; } f32_i32;
+typedef struct { int16_t value, padding; int32_t index; } i16_i32;
+typedef struct { int32_t value, index; } i32_i32;
+typedef struct { int64_t value; int32_t index, padding; } i64_i32;
+typedef struct { int64_t value, index; } i64_i64;
+// clang-format on
 
 #endif

@@ -1,6 +1,11 @@
 /* Arithmetic of the value-index pair LANE. Its value is an integer, or has the type REAL_VALUE.
  * With ONE_WORD both halves are 32-bit integers. */
 
+INLINE LANE OF_LANE(zero)(void) {
+  const LANE x = {0};
+  return x;
+}
+
 #if defined(ONE_WORD) && !defined(ON_DEVICE) /* Oclgrind cannot rotate */
 /* Two signed halves. With the value on top and some bits flipped, the lower word wins. */
 INLINE LANE OF_LANE(winner)(bool least, LANE a, LANE b) {
@@ -29,16 +34,24 @@ INLINE int64_t OF_LANE(score)(bool least, LANE x) {
 
 INLINE LANE OF_LANE(winner)(bool least, LANE a, LANE b) {
   const int64_t first = OF_LANE(score)(least, a), second = OF_LANE(score)(least, b);
-  return second < first || (second == first && b.index < a.index) ? b : a;
+  const LANE best = second < first || (second == first && b.index < a.index) ? b : a;
+  LANE x = OF_LANE(zero)(); /* so that no term's padding reaches the result */
+  x.value = best.value, x.index = best.index;
+  return x;
 }
 #endif
 
 INLINE LANE OF_LANE(combine_minloc)(LANE a, LANE b) { return OF_LANE(winner)(true, a, b); }
 INLINE LANE OF_LANE(combine_maxloc)(LANE a, LANE b) { return OF_LANE(winner)(false, a, b); }
 
-INLINE LANE OF_LANE(zero)(void) { return MAKE(LANE){0, 0}; }
-INLINE LANE OF_LANE(largest)(void) { return MAKE(LANE){LARGEST, LAST_INDEX}; }
-INLINE LANE OF_LANE(lowest)(void) { return MAKE(LANE){LOWEST, LAST_INDEX}; }
+INLINE LANE OF_LANE(extreme)(bool largest) {
+  LANE x = OF_LANE(zero)();
+  x.value = largest ? LARGEST : LOWEST, x.index = LAST_INDEX;
+  return x;
+}
+
+INLINE LANE OF_LANE(largest)(void) { return OF_LANE(extreme)(true); }
+INLINE LANE OF_LANE(lowest)(void) { return OF_LANE(extreme)(false); }
 
 #undef ONE_WORD
 #undef REAL_VALUE

@@ -141,3 +141,27 @@ TEST_ON(1, 1, the_oracle_notices_any_wrong_entry) {
   oracle_graph_free(graph);
   free_pattern(&p);
 }
+
+TEST_ON(2, 8, all_copies_of_a_pair_have_the_same_padding) {
+  enum { N = 60, IDS = 20, MOST_BYTES = 16 };
+  static const seam_type types[] = {SEAM_F64_I32, SEAM_I16_I32, SEAM_I64_I32};
+  pattern p = blank_ids(N);
+  for (int i = 0; i < N; i++) p.ids[i] = 1 + i % IDS;
+  for (int crowded = 0; crowded < 2; crowded++) {
+    seam_gs *gs = make_plan(default_context(), &p, crowded ? "crowded_above=1" : "");
+    for (int t = 0; t < COUNT(types); t++) {
+      _Alignas(8) unsigned char bytes[N * MOST_BYTES], first[IDS * MOST_BYTES];
+      const seam_field field = {.data = bytes, .type = types[t]};
+      const size_t size = oracle_size(&field), padding = types[t] == SEAM_I16_I32 ? 2 : 12;
+      memset(bytes, 0, sizeof bytes); /* so all terms tie */
+      for (size_t i = 0; i < N; i++) bytes[i * size + padding] = (unsigned char)(i + world_rank);
+      assert_ok(seam_gs_apply(gs, SEAM_MINLOC, 1, &field, NULL));
+      memcpy(first, bytes, IDS * size);
+      MPI_Bcast(first, (int)(IDS * size), MPI_BYTE, 0, MPI_COMM_WORLD);
+      for (size_t i = 0; i < N; i++)
+        assert_memory_equal(bytes + i * size, first + i % IDS * size, size);
+    }
+    destroy_plan(&p, gs);
+  }
+  free_pattern(&p);
+}
