@@ -11,7 +11,7 @@
  * Order of every fold
  * Each rank folds its own contributions left to right, as they were listed at creation. Those
  * partial results are folded left to right by ascending rank, after the destination's old value
- * in a star forest. The bits of a result depend on nothing else.
+ * in a star forest. The bits of a result depend on nothing else, but for a NaN's sign and payload.
  */
 #ifndef SEAM_H
 #define SEAM_H
