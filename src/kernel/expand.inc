@@ -33,8 +33,9 @@ enum { FOR_EACH_LANE_TYPE(LANE_NUMBER) };
   DEFINE_LOOP(HALF, fold_blocks_##layout, name, lane, op, width)                                   \
   DEFINE_LOOP(STRIDED, fold_blocks_##layout, name, lane, op, width)                                \
   FOR_EACH_FORM(DEFINE_STEP, name, lane, op, width, loops)
-#define DEFINE_FUNCTIONS(name, lane, op, borrows, unit_level, wide_level, three, orders, loops)    \
+#define DEFINE_FUNCTIONS(name, lane, op, borrows, unit_level, wide_level, few, orders, loops)      \
   DEFINE_LAYOUT(name##_unit, lane, op, lane##_unit, 1, loops)                                      \
+  DEFINE_LAYOUT(name##_pair, lane, op, lane##_wide, 2, 1)                                          \
   DEFINE_LAYOUT(name##_triple, lane, op, lane##_wide, 3, 1)                                        \
   DEFINE_LAYOUT(name##_wide, lane, op, lane##_wide, 0, 1)                                          \
   FOR_EACH_ORDER_FORM(DEFINE_STEP, name##_unit, lane, op, 1, loops)                                \
@@ -57,12 +58,17 @@ FOR_EACH_KERNEL(DEFINE_FUNCTIONS)
              borrows##_##kind##_##mode##_##sources##_##entries##_##length,                         \
              (int)LEVEL_##has >= (int)LEVEL_##level, (int)(op), sources,                           \
              (sources) + (FOLD_##mode == FOLD_ASSIGN ? 0 : (entries))),
-#define DEFINE_KERNEL(name, lane, op, borrows, unit_level, wide_level, three, orders, loops)       \
+#define LAYOUT_own(name, layout) name##_##layout
+#define LAYOUT_wide(name, layout) name##_wide
+#define DEFINE_KERNEL(name, lane, op, borrows, unit_level, wide_level, few, orders, loops)         \
   static const tuned_kernel name = {                                                               \
       name##_arrays,                                                                               \
       FOR_EACH_FORM(LIST_STEP, ARRAYS_UNIT, name##_unit, borrows##_unit, op, unit_level)           \
       FOR_EACH_ORDER_FORM(LIST_STEP, ARRAYS_UNIT, name##_unit, borrows##_unit, op, orders)         \
-      FOR_EACH_FORM(LIST_STEP, ARRAYS_TRIPLE, name##_##three, borrows##_##three, op, wide_level)   \
+      FOR_EACH_FORM(LIST_STEP, ARRAYS_PAIR, LAYOUT_##few(name, pair),                              \
+                    LAYOUT_##few(borrows, pair), op, wide_level)                                   \
+      FOR_EACH_FORM(LIST_STEP, ARRAYS_TRIPLE, LAYOUT_##few(name, triple),                          \
+                    LAYOUT_##few(borrows, triple), op, wide_level)                                 \
       FOR_EACH_FORM(LIST_STEP, ARRAYS_WIDE, name##_wide, borrows##_wide, op, wide_level)};
 FOR_EACH_KERNEL(DEFINE_KERNEL)
 

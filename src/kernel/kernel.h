@@ -41,6 +41,7 @@ typedef void array_loop(const char *a, const char *b, char *to, char *also, size
 
 typedef enum {
   ARRAYS_UNIT,   /* one lane in an entry */
+  ARRAYS_PAIR,   /* two */
   ARRAYS_TRIPLE, /* three */
   ARRAYS_WIDE,   /* anything else */
   ARRAYS_COUNT

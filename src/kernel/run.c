@@ -6,8 +6,7 @@ static step_kernel *const *choose_steps(const kernel *k, const fold_map *map, si
                                         bool packed) {
   static step_kernel *const none[FORM_COUNT];
   if (!k->tuned || (!k->commutes && map->mode == FOLD_MERGE_BEHIND)) return none;
-  if (packed && width == 1) return k->tuned->steps[ARRAYS_UNIT];
-  return k->tuned->steps[packed && width == 3 ? ARRAYS_TRIPLE : ARRAYS_WIDE];
+  return k->tuned->steps[packed && width <= 3 ? ARRAYS_UNIT + width - 1 : ARRAYS_WIDE];
 }
 
 static size_t bytes_reached(const fold_map *map, const fold_operands *o) {

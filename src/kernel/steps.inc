@@ -19,9 +19,8 @@ INLINE void BODY(fold_list)(shape s, layout l, const fold_step *step) {
   /* With one small group in it, a loop's own branch would be the limit. */
   const int count =
       UNIT && (s.ncolumns == 2 || (sweeps && (s.ncolumns <= 4 || IS_COSTLY(s)))) ? 2 : 1;
-  /* Wide entries skip lines, however orderly they are. Those of two lanes gain from prefetching
-   * only on their way to or from a message. */
-  const bool scattered = step->scattered || (!UNIT && (l.width > 2 || s.kind >= STEP_NEXT_SOURCE));
+  /* Wide entries skip lines, however orderly they are. */
+  const bool scattered = step->scattered || !UNIT;
   /* Short groups that go from one array to another in order are best left to the hardware. */
   l.prefetching &= s.kind != STEP_LIST || s.ncolumns > 6 || scattered;
   cursor c = {step_words(step), step->first};

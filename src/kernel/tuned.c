@@ -8,7 +8,7 @@
  *   borrows       the kernel whose functions it takes for groups of one term, which are copies; an
  *                 invariant sum also for those of two, which commute
  *   unit, wide    its level of forms (forms.h) for entries of one lane, and for any others
- *   three         whether entries of three lanes take the `wide` functions, or a `triple` of each
+ *   few           whether entries of two or three lanes take the `wide` functions, or their `own`
  *   orders        its level of forms with rows of constant length, for entries of one lane
  *   loops         2 if arrays in cache get a copy of each loop without the prefetching
  *
@@ -36,24 +36,24 @@
   X(u32_sum,       u32,      SEAM_SUM,           u32_replace, ALL,       NONE,   wide,   FEW,   1)
 #else
 #define FOR_EACH_KERNEL(X)                                                                         \
-  X(f64_sum,       f64,      SEAM_SUM,           u64_replace, ALL,       ALL,    triple, EDGES, 2) \
+  X(f64_sum,       f64,      SEAM_SUM,           u64_replace, ALL,       ALL,    own,    EDGES, 2) \
   X(f64_invariant, f64,      SEAM_SUM_INVARIANT, f64_sum,     INVARIANT, NONE,   wide,   EDGES, 1) \
   X(f64_mean,      f64,      SEAM_MEAN,          u64_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(f64_prod,      f64,      SEAM_PROD,          u64_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f64_min,       f64,      SEAM_MIN,           u64_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f64_max,       f64,      SEAM_MAX,           u64_replace, ALL,       COMMON, wide,   MOST,  1) \
-  X(f32_sum,       f32,      SEAM_SUM,           u32_replace, ALL,       ALL,    triple, EDGES, 2) \
+  X(f32_sum,       f32,      SEAM_SUM,           u32_replace, ALL,       ALL,    own,    EDGES, 2) \
   X(f32_invariant, f32,      SEAM_SUM_INVARIANT, f32_sum,     INVARIANT, NONE,   wide,   FEW,   1) \
   X(f32_mean,      f32,      SEAM_MEAN,          u32_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(f32_prod,      f32,      SEAM_PROD,          u32_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f32_min,       f32,      SEAM_MIN,           u32_replace, ALL,       COMMON, wide,   MOST,  1) \
   X(f32_max,       f32,      SEAM_MAX,           u32_replace, ALL,       COMMON, wide,   MOST,  1) \
-  X(u64_replace,   u64,      SEAM_REPLACE,       u64_replace, ALL,       ALL,    triple, NONE,  1) \
+  X(u64_replace,   u64,      SEAM_REPLACE,       u64_replace, ALL,       ALL,    own,    NONE,  1) \
   X(u64_sum,       u64,      SEAM_SUM,           u64_replace, ALL,       COMMON, wide,   EDGES, 1) \
   X(u64_prod,      u64,      SEAM_PROD,          u64_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(u64_min,       u64,      SEAM_MIN,           u64_replace, ALL,       COMMON, wide,   FEW,   1) \
   X(u64_max,       u64,      SEAM_MAX,           u64_replace, ALL,       COMMON, wide,   FEW,   1) \
-  X(u32_replace,   u32,      SEAM_REPLACE,       u32_replace, ALL,       ALL,    triple, NONE,  1) \
+  X(u32_replace,   u32,      SEAM_REPLACE,       u32_replace, ALL,       ALL,    own,    NONE,  1) \
   X(u32_sum,       u32,      SEAM_SUM,           u32_replace, ALL,       COMMON, wide,   EDGES, 1) \
   X(u32_prod,      u32,      SEAM_PROD,          u32_replace, ALL,       NONE,   wide,   FEW,   1) \
   X(u32_min,       u32,      SEAM_MIN,           u32_replace, ALL,       COMMON, wide,   FEW,   1) \
