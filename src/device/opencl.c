@@ -144,6 +144,13 @@ static seam_status locate(device *d, const seam_field *f, size_t bytes, uintptr_
   return locate_in_buffer(f, bytes, size, parent ? parent : f->data, start, address);
 }
 
+/* A driver may find the memory only at a buffer's first use. This makes it do so now. */
+static int reserve(device *d, void *buffer) {
+  const int error = cl.clEnqueueMigrateMemObjects(
+      d->own_stream, 1, &buffer, OPENCL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+  return error ? error : cl.clFinish(d->own_stream);
+}
+
 /* Pinned memory is a buffer that stays mapped, as the vendors' guides have it. */
 static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_memory *m) {
   const opencl *o = d->state;
@@ -155,11 +162,13 @@ static seam_status allocate_buffer(device *d, size_t bytes, bool pinned, device_
     made.host =
         cl.clEnqueueMapBuffer(d->own_stream, made.handle, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE,
                               0, bytes, 0, NULL, NULL, &error);
+  else
+    error = reserve(d, made.handle);
   if (error)
     cl.clReleaseMemObject(made.handle);
   else
     *m = made;
-  return check(error, "pin memory");
+  return check(error, pinned ? "pin memory" : "allocate a buffer");
 }
 
 /* Commands keep their buffers alive. */

@@ -30,6 +30,7 @@
   X(void *, clEnqueueMapBuffer, (void *, void *, uint32_t, uint64_t, size_t, size_t, EVENTS,       \
                                  int *))                                                           \
   X(int, clEnqueueUnmapMemObject, (void *, void *, void *, EVENTS))                                \
+  X(int, clEnqueueMigrateMemObjects, (void *, uint32_t, void *const *, uint64_t, EVENTS))          \
   X(int, clEnqueueReadBuffer, (void *, void *, uint32_t, size_t, size_t, void *, EVENTS))          \
   X(int, clEnqueueWriteBuffer, (void *, void *, uint32_t, size_t, size_t, void *, EVENTS))         \
   X(void *, clCreateProgramWithSource, (void *, uint32_t, const char **, const size_t *, int *))   \
@@ -58,6 +59,7 @@
   X(QUEUE_CONTEXT, 0x1090) X(QUEUE_DEVICE, 0x1091) X(QUEUE_PROPERTIES, 0x1093)                     \
   X(QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 1)                                                        \
   X(MEM_READ_WRITE, 1) X(MEM_ALLOC_HOST_PTR, 16) X(MAP_READ, 1) X(MAP_WRITE, 2)                    \
+  X(MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 2)                                                       \
   X(MEM_SIZE, 0x1102) X(MEM_CONTEXT, 0x1106) X(MEM_ASSOCIATED_MEMOBJECT, 0x1107)                   \
   X(MEM_OFFSET, 0x1108) X(PROGRAM_BUILD_LOG, 0x1183)                                               \
   X(DRIVER_VERSION, 0x102D) X(PROGRAM_BINARY_SIZES, 0x1165) X(PROGRAM_BINARIES, 0x1166)            \
