@@ -192,6 +192,7 @@ static void out_of_memory(const layout *l) {
   for (int allowed = 0, failed = 1; failed; allowed++) {
     layout fresh = *l;
     open_layout(&fresh);
+    if (tested_device()) works_again(&fresh); /* a kernel that cannot be set up is unavailable */
     batch b = f64_batch(REDUCE_SCATTER, 9000, 1);
     if (l->run % 2) b.op = SEAM_SUM_INVARIANT;
     prepare(&b, &fresh);

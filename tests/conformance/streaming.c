@@ -77,6 +77,7 @@ TEST_ON(1, 2, advancing_folds_at_once_and_refuses_bad_arguments) {
 }
 
 TEST_ON(1, 2, threads_give_the_same_bits) {
+  if (tested_device()) skip(); /* threads fold only the host's arrays */
   seam_ctx *ctx = NULL;
   const seam_status status = seam_ctx_create(MPI_COMM_WORLD, "threads=3", &ctx);
   if (status == SEAM_ERR_UNAVAILABLE) skip();
