@@ -33,7 +33,8 @@ bool stand_in_build(const char *source, const char *flags, char path[PATH_SIZE])
   snprintf(command, sizeof command,
            "p='%s'; mkdir -p '" CACHE "'; exec 9>\"$p.lock\"; flock 9; [ -f \"$p\" ] && exec cat "
            ">/dev/null; '" COMPILER "' -x c++ -std=c++17 -O1 -w -shared -fPIC -ffp-contract=off %s "
-           "-fno-strict-aliasing -include '" BUILTINS "' - -o \"$p.new\" && mv \"$p.new\" \"$p\"",
+           "-fno-strict-aliasing -fsanitize=alignment -fno-sanitize-recover -include '" BUILTINS
+           "' - -o \"$p.new\" && mv \"$p.new\" \"$p\"",
            path, flags);
   FILE *compiler = popen(command, "w");
   if (!compiler) return false;
