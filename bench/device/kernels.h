@@ -4,6 +4,7 @@
 
 #define KERNEL_TEXT(...)                                                                           \
   "#define U ((GLOBAL double *)m0)\n"                                                              \
+  "#define LOAD(i) load_with_line(&U[i])\n"                                                        \
   "#define WORDS(m) ((GLOBAL const uint32_t *)m)\n"                                                \
   "#define ME (BLOCK * BLOCK_THREADS + THREAD)\n"                                                  \
   "typedef struct __attribute__((aligned(16))) { double x, y; } two_values;\n"                     \
@@ -23,11 +24,11 @@
   KERNEL {                                                                                         \
     if (ME < NUMBER(1)) {                                                                          \
       const two_words at = ((GLOBAL const two_words *)m1)[ME];                                     \
-      ((GLOBAL double *)m3)[ME] = U[at.x] + U[at.y];                                               \
+      ((GLOBAL double *)m3)[ME] = LOAD(at.x) + LOAD(at.y);                                         \
     } else if (ME < NUMBER(0)) {                                                                   \
       const uint32_t first = WORDS(m2)[ME], end = WORDS(m2)[ME + 1];                               \
-      double sum = U[WORDS(m1)[first]];                                                            \
-      for (uint32_t j = first + 1; j < end; j++) sum += U[WORDS(m1)[j]];                           \
+      double sum = LOAD(WORDS(m1)[first]);                                                         \
+      for (uint32_t j = first + 1; j < end; j++) sum += LOAD(WORDS(m1)[j]);                        \
       ((GLOBAL double *)m3)[ME] = sum;                                                             \
     }                                                                                              \
   })
@@ -55,7 +56,7 @@
     const uint32_t base = WORDS(m2)[first_group], count = WORDS(m2)[end_group] - base;             \
     UNROLLED for (uint32_t k = 0; k < staged / BLOCK_THREADS; k++) {                               \
       const uint32_t j = k * BLOCK_THREADS + THREAD;                                               \
-      if (j < count) stage[j] = U[at[k] = WORDS(m1)[base + j]];                                    \
+      if (j < count) stage[j] = LOAD(at[k] = WORDS(m1)[base + j]);                                 \
     }                                                                                              \
     BARRIER();                                                                                     \
     for (uint32_t g = first_group + THREAD; g < end_group; g += BLOCK_THREADS) {                   \

@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "device/cache.h"
 #include "device/library.h"
+#include "device/tile.h"
 #include "kernel/kernel.h"
 
 #include <pthread.h>
@@ -100,7 +101,13 @@ typedef struct {
 
 /* What solvers use most has a kernel of its own. The other operations share one for each lane type,
  * so that a program compiles few. */
-typedef enum { FOLD_ANY_OP, FOLD_REPLACE, FOLD_SUM, FOLD_SUM_IN_PLACE, FOLD_KINDS } fold_kind;
+typedef enum {
+  FOLD_ANY_OP,
+  FOLD_REPLACE,
+  FOLD_SUM,
+  FOLD_SUM_TILES, /* of entries with one lane; the kinds for wider ones follow */
+  FOLD_KINDS = FOLD_SUM_TILES + MOST_TILE_WIDTH
+} fold_kind;
 
 enum { DEVICE_NAME_SIZE = 256 };
 

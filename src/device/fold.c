@@ -32,12 +32,13 @@ fold_kind fold_kind_of(lane_type lane, int op) {
 }
 
 char *source_of_fold(fold_variant v) {
-  static const char *const operations[FOLD_KINDS] = {[FOLD_ANY_OP] = "",
-                                                     [FOLD_REPLACE] =
-                                                         "#define FIXED_OP SEAM_REPLACE\n",
-                                                     [FOLD_SUM] = "#define FIXED_OP SEAM_SUM\n"};
-  if (v.kind == FOLD_SUM_IN_PLACE)
-    return source_format("#define LANE %s\n%s", v.lane == LANE_F64 ? "double" : "float", sum_text);
+  static const char *const operations[] = {[FOLD_ANY_OP] = "",
+                                           [FOLD_REPLACE] = "#define FIXED_OP SEAM_REPLACE\n",
+                                           [FOLD_SUM] = "#define FIXED_OP SEAM_SUM\n"};
+  if (v.kind >= FOLD_SUM_TILES)
+    return source_format("#define LANE %s\n#define WIDTH %d\n%s",
+                         v.lane == LANE_F64 ? "double" : "float", v.kind - FOLD_SUM_TILES + 1,
+                         sum_text);
   const char *traits = v.lane == LANE_NARROW ? "#define REAL\n#define OWN_STORAGE\n"
                        : v.lane == LANE_F64 || v.lane == LANE_F32 ? "#define REAL\n"
                                                                   : "";
@@ -48,9 +49,9 @@ char *source_of_fold(fold_variant v) {
 static fold_variant choose_variant(const fold_batch *b, const device_field *f) {
   if (b->map.scans) return (fold_variant){f->lane, FOLD_ANY_OP, false};
   const fold_kind kind = fold_kind_of(f->lane, f->op);
-  const bool lean =
-      kind == FOLD_SUM && b->map.in_place && (uint64_t)b->map.nslices * f->width <= SEAM_MAX_BLOCKS;
-  return (fold_variant){f->lane, lean ? FOLD_SUM_IN_PLACE : kind, b->may_signal};
+  if (kind == FOLD_SUM && b->map.ntiles > 0 && f->width <= MOST_TILE_WIDTH)
+    return (fold_variant){f->lane, FOLD_SUM_TILES + f->width - 1, false};
+  return (fold_variant){f->lane, kind, b->may_signal};
 }
 
 static seam_status find_fold(device *d, fold_variant v, void **program) {
@@ -64,8 +65,7 @@ static seam_status find_fold(device *d, fold_variant v, void **program) {
 }
 
 void fold_batch_start(fold_batch *b, device *d, void *stream, device_map map) {
-  *b = (fold_batch){d, stream, map, .memory = {[MEMORY_MAP] = map.memory},
-                    .launch = {.first_slice = map.first, .nslices = map.nslices}};
+  *b = (fold_batch){d, stream, map, .memory = {[MEMORY_MAP] = map.memory}};
 }
 
 static array_layout bind_array(fold_batch *b, const device_array *a, uint32_t first_plane,
@@ -82,13 +82,12 @@ seam_status fold_batch_add(fold_batch *b, const device_field *f) {
   const fold_variant v = choose_variant(b, f);
   void *program = NULL;
   TRY(find_fold(b->device, v, &program));
-  /* The sum kernel has threads for every lane. The other loops over a wide entry's. */
-  const bool lean = v.kind == FOLD_SUM_IN_PLACE;
-  const uint32_t chunk = SEAM_BLOCK_THREADS / SLICE_GROUPS * (lean ? SUM_WARP_SLICES : 1);
-  const uint32_t chunks = (b->map.nslices - 1) / chunk + 1;
+  const bool by_tiles = v.kind >= FOLD_SUM_TILES;
+  const uint32_t count = by_tiles ? b->map.ntiles : b->map.nslices;
+  const uint32_t chunks = by_tiles ? count : (count - 1) / (SEAM_BLOCK_THREADS / SLICE_GROUPS) + 1;
   REQUIRE(chunks <= SEAM_MAX_BLOCKS, PLAN_TOO_LARGE);
   const uint32_t lane_threads =
-      lean ? f->width : LESSER(LESSER(f->width, MOST_LANE_THREADS), SEAM_MAX_BLOCKS / chunks);
+      by_tiles ? 1 : LESSER(LESSER(f->width, MOST_LANE_THREADS), SEAM_MAX_BLOCKS / chunks);
   for (uint32_t plane = 0, planes = 0; plane < f->nplanes; plane += planes) {
     planes = LESSER(f->nplanes - plane, SEAM_MAX_BLOCKS / (chunks * lane_threads));
     const uint32_t blocks = chunks * lane_threads * planes;
@@ -96,6 +95,8 @@ seam_status fold_batch_add(fold_batch *b, const device_field *f) {
         b->launch.blocks + blocks > SEAM_MAX_BLOCKS)
       TRY(fold_batch_launch(b));
     b->program = program;
+    b->launch.first = by_tiles ? b->map.nslices : b->map.first;
+    b->launch.count = count;
     b->launch.blocks += blocks;
     b->launch.fields[b->nfields] = (launch_field){bind_array(b, &f->sources, plane, 0),
                                                   bind_array(b, &f->entries, plane, 1),
@@ -123,7 +124,7 @@ seam_status fold_batch_launch(fold_batch *b) {
 
 /* ---- The first check ---- */
 
-/* Entries g, g + GROUPS, ... form a group of 2 + g % 4. They fill the slices of several blocks. */
+/* Entries g, g + GROUPS, ... form a group of 2 + g % 4. They fill several tiles. */
 enum { GROUPS = 1200, MOST_COPIES = 5, TEST_ENTRIES = GROUPS * MOST_COPIES };
 
 /* Also sums the groups of `expected` on the host. */

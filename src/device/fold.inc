@@ -14,6 +14,7 @@ typedef struct {
   int storage;
   GLOBAL const u32 *columns;
   u32 count, base, shape, row;
+  bool swept; /* the groups have no sources, so they go through the array in order */
   /* For a packed side. */
   bool packed, in_slots, written;
   GLOBAL const packed_place *places;
@@ -68,7 +69,10 @@ INLINE void store(side s, u32 j, u32 index, LANE value) {
 #else
 #define lane_size(storage) sizeof(LANE)
 
-INLINE LANE load(side s, u32 j, u32 index) { return *(GLOBAL const LANE *)address_of(s, j, index); }
+INLINE LANE load(side s, u32 j, u32 index) {
+  GLOBAL const LANE *at = (GLOBAL const LANE *)address_of(s, j, index);
+  return s.swept ? load_with_line(at) : *at;
+}
 
 INLINE void store(side s, u32 j, u32 index, LANE value) {
   *(GLOBAL LANE *)address_of(s, j, index) = value;
@@ -116,6 +120,9 @@ INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p
   to.base = s.entry_base;
   from.count = head[HEAD_SOURCES];
   to.count = head[HEAD_ENTRIES];
+#ifndef FIXED_OP /* where it would cost registers, and most such sums go by tiles */
+  to.swept = from.count == 0;
+#endif
   from.packed = s.shape & SHAPE_PACKED_SOURCES;
   to.packed = s.shape & SHAPE_PACKED_ENTRIES;
   from.columns = head + HEAD_WORDS;
@@ -135,12 +142,13 @@ INLINE void run_slice(GLOBAL const u32 *map, slice s, launch_field f, position p
 #endif
 
 FOLD_KERNEL {
-  FIND_FIELD(field, block);
-  const uint32_t chunks = (launch.nslices - 1) / BLOCK_WARPS + 1;
+  FIND_FIELD(field);
+  const uint32_t block = BLOCK - (field > 0 ? launch.fields[field - 1].end_block : 0);
+  const uint32_t chunks = (launch.count - 1) / BLOCK_WARPS + 1;
   const position p = position_of(block, THREAD, launch.fields[field].lane_threads, chunks);
   const u32 number = p.chunk * BLOCK_WARPS + p.warp;
-  GLOBAL const slice *s = (GLOBAL const slice *)m0 + launch.first_slice + number;
-  if (number < launch.nslices && p.row < groups_in(s->shape)) {
+  GLOBAL const slice *s = (GLOBAL const slice *)m0 + launch.first + number;
+  if (number < launch.count && p.row < groups_in(s->shape)) {
     const launch_field f = launch.fields[field];
     side from = {SOURCES_OF(field) + f.sources.offset, 0, f.sources.step, (int)f.sources.storage};
     side to = {ENTRIES_OF(field) + f.entries.offset, 0, f.entries.step, (int)f.entries.storage};

@@ -87,3 +87,22 @@ typedef struct {
 #define NUMBER(i) (numbers.at[i])
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+
+/* Loads *at. NVIDIA's cache fetches a line sector by sector, unless it is asked for all of it. */
+#if __CUDA_ARCH__ >= 750 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1104
+template <class T> INLINE T load_with_line(const T *at) { return *at; }
+
+INLINE double load_with_line(const double *at) {
+  double value;
+  asm volatile("ld.global.L2::128B.f64 %0, [%1];" : "=d"(value) : "l"(at) : "memory");
+  return value;
+}
+
+INLINE float load_with_line(const float *at) {
+  float value;
+  asm volatile("ld.global.L2::128B.f32 %0, [%1];" : "=f"(value) : "l"(at) : "memory");
+  return value;
+}
+#else
+#define load_with_line(at) (*(at))
+#endif

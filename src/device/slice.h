@@ -24,9 +24,8 @@ typedef struct __attribute__((aligned(16))) {
 
 enum {
   SHAPE_COMPACT = 1 << 8,
-  SHAPE_PAIRS = 1 << 9, /* two entries that fold into each other, and no source */
-  SHAPE_PACKED_SOURCES = 1 << 10,
-  SHAPE_PACKED_ENTRIES = 1 << 11,
+  SHAPE_PACKED_SOURCES = 1 << 9,
+  SHAPE_PACKED_ENTRIES = 1 << 10,
   SHAPE_MODE_SHIFT = 16
 };
 
@@ -53,8 +52,7 @@ typedef struct {
   uint32_t end_block;    /* its blocks follow those of the field before */
 } launch_field;
 
-/* A warp of the sum kernel takes several slices, so that enough loads are under way. */
-enum { FUSED_FIELDS = 8, SUM_WARP_SLICES = 2 };
+enum { FUSED_FIELDS = 8 };
 
 /* The kernels' memory is the map, the scratch, the links of slots.h and their error word. Where
  * memory is no address, each field's sources and entries follow; elsewhere they lie at their
@@ -64,7 +62,8 @@ enum { MEMORY_MAP, MEMORY_SCRATCH, MEMORY_LINKS, MEMORY_ERROR, MEMORY_FIELDS };
 typedef struct {
   launch_field fields[FUSED_FIELDS];
   uint64_t scratch_offset, timeout;
-  uint32_t first_slice, nslices, blocks;
+  uint32_t first, count; /* of the slices, or of the tiles */
+  uint32_t blocks;
   uint32_t entry_bytes;               /* of all fields in a message */
   uint32_t reads_slots, writes_slots; /* the messages that fit them are there */
   uint32_t signalled_links;           /* if not 0, the last block signals and awaits them all */

@@ -1,11 +1,13 @@
-/* Groups run in the order of their last entries, a tile at a time, so that one sweep serves every
- * multiplicity and each cache line comes from memory once. Within a tile they go by shape, and
+/* Groups run in the order of their last entries, a range at a time, so that one sweep serves every
+ * multiplicity and each cache line comes from memory once. Within a range they go by shape, and
  * then by first index, which puts the points of a face on neighbouring threads. */
 #include "device/slices.h"
 
 #include "base/sort.h"
 
-enum { TILE = 4096, SLICE_WORDS = sizeof(slice) / sizeof(uint32_t) };
+enum { RANGE = 4096, SLICE_WORDS = sizeof(slice) / sizeof(uint32_t) };
+
+_Static_assert(sizeof(tile) == sizeof(slice), "tiles follow the slices in one array");
 
 /* A group is listed as the header of its pattern, the words that its places take, those places, and
  * its indices. Groups that differ only in their indices have one shape. */
@@ -69,12 +71,12 @@ static bool same_shape(const uint32_t *a, const uint32_t *b) {
          memcmp(a, b, (size_t)(indices_of(a) - a) * sizeof *a) == 0;
 }
 
-static uint32_t tile_of(const uint32_t *group) {
-  return indices_of(group)[columns_of(group) - 1] / TILE;
+static uint32_t range_of(const uint32_t *group) {
+  return indices_of(group)[columns_of(group) - 1] / RANGE;
 }
 
 static seam_status sort_groups(const listing *l, uint32_t *order, uint32_t *keys) {
-  uint32_t (*const criteria[])(const uint32_t *) = {first_index, shape_key, tile_of};
+  uint32_t (*const criteria[])(const uint32_t *) = {first_index, shape_key, range_of};
   for (size_t g = 0; g < l->starts.count; g++) order[g] = (uint32_t)g;
   for (size_t c = 0; c < COUNT_OF(criteria); c++) {
     for (size_t g = 0; g < l->starts.count; g++)
@@ -116,12 +118,9 @@ static void write_column(words *w, const rows *r, size_t column, uint32_t base, 
 static void add_slice(slice_builder *b, const listing *l, const rows *r) {
   const uint32_t *head = r->groups[0], nsources = head[HEAD_SOURCES];
   const bool compact = is_compact(r);
-  const bool in_place = nsources == 0 && l->mode != FOLD_ASSIGN && !l->places.entries;
-  b->has_sources |= !in_place;
   slice s = {(uint32_t)b->patterns.count, least_in(r, 0), least_in(r, nsources),
              r->count | l->mode << SHAPE_MODE_SHIFT};
   if (compact) s.shape |= SHAPE_COMPACT;
-  if (in_place && head[HEAD_ENTRIES] == 2) s.shape |= SHAPE_PAIRS;
   if (l->places.sources) s.shape |= SHAPE_PACKED_SOURCES;
   if (l->places.entries) s.shape |= SHAPE_PACKED_ENTRIES;
   words_append(&b->patterns, head, HEAD_WORDS);
@@ -135,7 +134,7 @@ static void cut_slices(slice_builder *b, const listing *l, const uint32_t *order
   rows r = {0};
   for (size_t g = 0; g < l->starts.count; g++) {
     const uint32_t *group = l->groups.at + l->starts.at[order[g]];
-    if (r.count == SLICE_GROUPS || (r.count > 0 && (tile_of(group) != tile_of(r.groups[0]) ||
+    if (r.count == SLICE_GROUPS || (r.count > 0 && (range_of(group) != range_of(r.groups[0]) ||
                                                     !same_shape(group, r.groups[0])))) {
       add_slice(b, l, &r);
       r.count = 0;
@@ -161,6 +160,8 @@ void slices_add(slice_builder *b, const fold_map *map, map_places places) {
   listing l = {.mode = map->mode, .places = places};
   fold_map_visit(map, list_groups, &l);
   add_listing(b, &l);
+  b->tiles.unfit |= places.entries != NULL;
+  tiles_add(&b->tiles, map);
 }
 
 void slices_add_scan(slice_builder *b, const scan_plan *scan) {
@@ -194,16 +195,18 @@ static uint32_t share_pattern(words *all, uint32_t *known, size_t room, const ui
 
 static seam_status upload(slice_builder *b, device_pool *pool, device_map *map) {
   words *all = &b->slices;
-  const size_t nslices = slices_count(b);
+  const uint32_t nslices = slices_count(b);
+  TRY(tiles_finish(&b->tiles, all, &b->patterns));
+  const size_t count = slices_count(b);
   if (all->failed || b->patterns.failed) return SEAM_ERR_MEMORY;
   REQUIRE(b->patterns.count + all->count < UINT32_MAX, PLAN_TOO_LARGE);
   uint32_t *known = NULL;
-  TRY(ALLOCATE_ZEROED(known, 2 * nslices));
-  for (size_t i = 0; i < nslices; i++) { /* a slice's first word says where its pattern starts */
+  TRY(ALLOCATE_ZEROED(known, 2 * count));
+  for (size_t i = 0; i < count; i++) { /* the first word of each says where its pattern starts */
     const size_t start = all->at[i * SLICE_WORDS];
-    const size_t end = i + 1 < nslices ? all->at[(i + 1) * SLICE_WORDS] : b->patterns.count;
+    const size_t end = i + 1 < count ? all->at[(i + 1) * SLICE_WORDS] : b->patterns.count;
     const uint32_t shared =
-        share_pattern(all, known, 2 * nslices, b->patterns.at + start, end - start);
+        share_pattern(all, known, 2 * count, b->patterns.at + start, end - start);
     all->at[i * SLICE_WORDS] = shared;
   }
   free(known);
@@ -211,7 +214,7 @@ static seam_status upload(slice_builder *b, device_pool *pool, device_map *map) 
   const size_t bytes = all->count * sizeof *all->at;
   void *memory = NULL;
   if (bytes > 0) TRY(device_pool_take(pool, bytes, all->at, &memory));
-  *map = (device_map){memory, 0, (uint32_t)nslices, bytes, !b->has_sources, b->scans};
+  *map = (device_map){memory, 0, nslices, (uint32_t)count - nslices, bytes, b->scans};
   return SEAM_OK;
 }
 
@@ -219,5 +222,6 @@ seam_status slices_finish(slice_builder *b, device_pool *pool, device_map *map) 
   const seam_status status = b->status == SEAM_OK ? upload(b, pool, map) : b->status;
   words_free(&b->slices);
   words_free(&b->patterns);
+  tiles_free(&b->tiles);
   return status;
 }

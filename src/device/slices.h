@@ -4,21 +4,23 @@
 
 #include "device/device.h"
 #include "device/slice.h"
+#include "device/tiles.h"
 
 #define PLAN_TOO_LARGE "the plan is too large for a device; use more ranks"
 
 typedef struct {
-  void *memory;            /* the slices, then their patterns */
+  void *memory;            /* the slices, the tiles, and then the patterns of both */
   uint32_t first, nslices; /* those to run */
+  uint32_t ntiles;         /* if all its groups fit tiles, it has them in that form too */
   size_t bytes;
-  bool in_place; /* every group folds its entries into each other, and has no source */
   bool scans;
 } device_map;
 
 /* Starts as {0}. A failure shows when it is finished. */
 typedef struct {
   words slices, patterns; /* until then, each slice has its own pattern */
-  bool has_sources, scans;
+  tile_builder tiles;
+  bool scans;
   seam_status status;
 } slice_builder;
 

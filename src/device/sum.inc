@@ -1,76 +1,73 @@
-/* The kernel for the sum of a rank's own copies, in the type LANE: groups that have no sources.
- * It is bound by memory, so it needs few registers, to fill a GPU, and many loads under way. */
-#include "device/slice.inc"
+/* The sum of a rank's own copies, by tiles, for entries of WIDTH lanes of the type LANE.
+ *
+ * A GPU's cache takes a request for each sector that a warp touches, and that bounds this kernel
+ * before the memory does. So neighbouring threads load and store neighbouring addresses. */
+#include "device/launch.inc"
+#include "device/tile.h"
+
+enum { THREAD_LANES = WIDTH * TILE_ENTRIES / BLOCK_THREADS };
 
 typedef struct {
-  GLOBAL const uint32_t *map;
-  GLOBAL char *data;
-  uint32_t step, row;
-} field_view;
+  tile t;
+  GLOBAL const uint32_t *words;
+  GLOBAL char *data; /* at the tile's base */
+  uint32_t step;
+} tile_view;
 
-INLINE GLOBAL LANE *entry_at(field_view a, uint32_t index) {
-  return (GLOBAL LANE *)(a.data + (uint64_t)index * a.step);
+/* Each takes the number of a lane among all of the tile's, in the order of their addresses. */
+INLINE uint32_t position_in_stage(tile_view v, uint32_t i) {
+  return v.words[i / WIDTH] % TILE_ENTRIES * WIDTH + i % WIDTH;
 }
 
-INLINE uint32_t index_of(field_view a, slice s, uint32_t j) {
-  const uint32_t column = s.pattern + HEAD_WORDS + j * column_words(s.shape);
-  return s.entry_base + index_in(a.map + column, s.shape, a.row);
+INLINE GLOBAL LANE *address_of(tile_view v, uint32_t i) {
+  GLOBAL const uint8_t *rest = (GLOBAL const uint8_t *)(v.words + v.t.nentries + v.t.nothers);
+  uint32_t offset = v.words[i / WIDTH] >> POSITION_BITS;
+  if (v.t.is_far) offset |= (uint32_t)rest[i / WIDTH] << NEAR_BITS;
+  return (GLOBAL LANE *)(v.data + (uint64_t)offset * v.step) + i % WIDTH;
 }
 
-/* The faces of a mesh, which are most of it. No branch stands between the loads of the indices, and
- * all loads go out before any store. */
-INLINE void sum_pairs(field_view a, uint32_t first, uint32_t end) {
-  uint32_t left[SUM_WARP_SLICES], right[SUM_WARP_SLICES];
-  bool active[SUM_WARP_SLICES];
-  LANE lefts[SUM_WARP_SLICES], rights[SUM_WARP_SLICES];
-  UNROLLED for (uint32_t k = 0; k < SUM_WARP_SLICES; k++) {
-    const uint32_t i = first + k * BLOCK_WARPS;
-    const slice s = ((GLOBAL const slice *)a.map)[i < end ? i : end - 1];
-    active[k] = (i < end) & (a.row < groups_in(s.shape)) & ((s.shape & SHAPE_PAIRS) != 0);
-    const field_view safe = {a.map, a.data, a.step, active[k] ? a.row : 0};
-    left[k] = index_of(safe, s, 0);
-    right[k] = index_of(safe, s, active[k]);
-  }
-  UNROLLED for (uint32_t k = 0; k < SUM_WARP_SLICES; k++) {
-    lefts[k] = active[k] ? *entry_at(a, left[k]) : 0;
-    rights[k] = active[k] ? *entry_at(a, right[k]) : 0;
-  }
-  UNROLLED for (uint32_t k = 0; k < SUM_WARP_SLICES; k++) {
-    if (active[k]) *entry_at(a, left[k]) = *entry_at(a, right[k]) = lefts[k] + rights[k];
-  }
-}
-
-/* Edges have four copies, which are loaded together. Further ones go one by one. */
-INLINE void sum_copies(field_view a, slice s) {
-  enum { AT_ONCE = 4 };
-  const uint32_t count = a.map[s.pattern + HEAD_ENTRIES];
-  LANE terms[AT_ONCE];
-  UNROLLED for (uint32_t j = 0; j < AT_ONCE; j++) {
-    terms[j] = *entry_at(a, index_of(a, s, j < count ? j : 0));
-  }
-  LANE sum = terms[0];
-  UNROLLED for (uint32_t j = 1; j < AT_ONCE; j++) sum = j < count ? sum + terms[j] : sum;
-  ROLLED for (uint32_t j = AT_ONCE; j < count; j++) sum += *entry_at(a, index_of(a, s, j));
-  ROLLED for (uint32_t j = 0; j < count; j++) *entry_at(a, index_of(a, s, j)) = sum;
-}
-
-/* A warp's slices lie apart, so that a run of larger groups is spread over the block's warps. */
+/* Blocks take the last tile first: the caller's kernel has most likely left that in the cache. */
 FOLD_KERNEL {
-  enum { CHUNK = BLOCK_WARPS * SUM_WARP_SLICES };
-  FIND_FIELD(field, block);
-  const uint32_t chunks = (launch.nslices - 1) / CHUNK + 1;
-  const position p = position_of(block, THREAD, launch.fields[field].lane_threads, chunks);
-  const uint64_t offset = launch.fields[field].entries.offset +
-                          p.plane * launch.fields[field].entries.plane + p.lane * sizeof(LANE);
-  const field_view a = {(GLOBAL const uint32_t *)m0, ENTRIES_OF(field) + offset,
-                   launch.fields[field].entries.step, p.row};
-  const uint32_t first = launch.first_slice + p.chunk * CHUNK + p.warp;
-  const uint32_t end = launch.first_slice + launch.nslices;
-  sum_pairs(a, first, end);
-  UNROLLED for (uint32_t k = 0; k < SUM_WARP_SLICES; k++) {
-    const uint32_t i = first + k * BLOCK_WARPS;
-    if (i >= end) return;
-    const slice s = ((GLOBAL const slice *)m0)[i];
-    if (!(s.shape & SHAPE_PAIRS) && p.row < groups_in(s.shape)) sum_copies(a, s);
+  SHARED LANE stage[WIDTH * TILE_ENTRIES];
+  FIND_FIELD(field);
+  const uint32_t reversed = launch.fields[field].end_block - 1 - BLOCK;
+  const uint32_t plane = reversed < launch.count ? 0 : reversed / launch.count;
+  const tile t = ((GLOBAL const tile *)m0)[launch.first + reversed - plane * launch.count];
+  const array_layout a = launch.fields[field].entries;
+  const tile_view v = {t, (GLOBAL const uint32_t *)m0 + t.pattern,
+                       ENTRIES_OF(field) + a.offset + plane * a.plane + (uint64_t)t.base * a.step,
+                       a.step};
+  const uint32_t lanes = WIDTH * t.nentries, pair_lanes = WIDTH * t.npairs;
+
+  if (THREAD < lanes) {
+    /* No branch stands between the loads, so that they are all under way at once. */
+    LANE values[THREAD_LANES];
+    UNROLLED for (uint32_t k = 0; k < THREAD_LANES; k++) {
+      const uint32_t i = k * BLOCK_THREADS + THREAD;
+      values[k] = load_with_line(address_of(v, i < lanes ? i : THREAD));
+    }
+    UNROLLED for (uint32_t k = 0; k < THREAD_LANES; k++) {
+      const uint32_t i = k * BLOCK_THREADS + THREAD;
+      if (i < lanes) stage[position_in_stage(v, i)] = values[k];
+    }
+  }
+  BARRIER();
+
+  ROLLED for (uint32_t i = THREAD; i < pair_lanes; i += BLOCK_THREADS)
+    stage[i] = stage[pair_lanes + i] = stage[i] + stage[pair_lanes + i];
+  /* From the other end, where the threads have had fewer pairs. */
+  ROLLED for (uint32_t i = BLOCK_THREADS - 1 - THREAD; i < WIDTH * t.nothers; i += BLOCK_THREADS) {
+    const uint32_t group = v.words[t.nentries + i / WIDTH];
+    const uint32_t first = group % TILE_ENTRIES * WIDTH + i % WIDTH;
+    const uint32_t end = first + (group >> POSITION_BITS) * WIDTH;
+    LANE sum = stage[first];
+    ROLLED for (uint32_t j = first + WIDTH; j < end; j += WIDTH) sum += stage[j];
+    ROLLED for (uint32_t j = first; j < end; j += WIDTH) stage[j] = sum;
+  }
+  BARRIER();
+
+  UNROLLED for (uint32_t k = 0; k < THREAD_LANES; k++) {
+    const uint32_t i = k * BLOCK_THREADS + THREAD;
+    if (i < lanes) *address_of(v, i) = stage[position_in_stage(v, i)];
   }
 }

@@ -107,6 +107,7 @@ static seam_status upload(const merger *m, device_pool *pool) {
     const device_pass part = *p;
     *p = r->passes[m->joined[p - r->parts]];
     p->peer = part.peer, p->map.first = part.map.first, p->map.nslices = part.map.nslices;
+    p->map.ntiles = 0;
   }
   return status;
 }

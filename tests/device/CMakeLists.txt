@@ -53,7 +53,8 @@ target_link_options(objc_stand_in PRIVATE LINKER:-soname,/usr/lib/libobjc.A.dyli
 target_link_libraries(objc_stand_in PRIVATE metal_stand_in)
 
 add_executable(device_tests EXCLUDE_FROM_ALL ../support/main.c
-  cache.c collectives.c costs.c errors.c memory.c native.c placement.c streams.c $<TARGET_OBJECTS:device_library>)
+  cache.c collectives.c costs.c errors.c memory.c native.c placement.c streams.c tiles.c
+  $<TARGET_OBJECTS:device_library>)
 target_include_directories(device_tests PRIVATE ${src})
 target_compile_definitions(device_tests PRIVATE _GNU_SOURCE)
 target_link_libraries(device_tests PRIVATE seam_test_support)

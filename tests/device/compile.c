@@ -77,7 +77,8 @@ static seam_status compile_all(void) {
     const fold_kind own = GREATER(fold_kind_of(lane, SEAM_SUM), fold_kind_of(lane, SEAM_REPLACE));
     TRY(compile_fold((fold_variant){lane, FOLD_ANY_OP, !traits.lacks_f64 && lane % 2}));
     if (own != FOLD_ANY_OP) TRY(compile_fold((fold_variant){lane, own, false}));
-    if (own == FOLD_SUM) TRY(compile_fold((fold_variant){lane, FOLD_SUM_IN_PLACE, false}));
+    for (fold_kind kind = FOLD_SUM_TILES; own == FOLD_SUM && kind < FOLD_KINDS; kind++)
+      TRY(compile_fold((fold_variant){lane, kind, false}));
   }
   REQUIRE(refused == (traits.lacks_f64 ? 3 : 0), "%d lane types were refused", refused);
   if (traits.lacks_f64) return SEAM_OK;
@@ -111,7 +112,7 @@ static seam_status check_hot(const char *name, fold_variant v) {
   printf("%s %s: %s of %s: %ld registers, spills %ld, stack %ld\n", how, target, name,
          lane_table[v.lane].name, registers, spills, stack);
   REQUIRE(registers > 0 && spills == 0 && stack == 0, "the %s is not all in registers", name);
-  REQUIRE(!nvidia || v.kind != FOLD_SUM_IN_PLACE || registers <= LEAN_REGISTERS,
+  REQUIRE(!nvidia || v.kind != FOLD_SUM_TILES || registers <= LEAN_REGISTERS,
           "the %s takes more than %d registers", name, LEAN_REGISTERS);
   return SEAM_OK;
 }
@@ -120,8 +121,9 @@ static seam_status check_all_hot(void) {
   const char *verbose[16] = {"--ptxas-options=-v"};
   for (int i = 0; compiler.options[i]; i++) verbose[i + 1] = compiler.options[i];
   if (is(how, "nvrtc")) compiler.options = verbose;
-  TRY(check_hot("local sum", (fold_variant){LANE_F64, FOLD_SUM_IN_PLACE, false}));
-  TRY(check_hot("local sum", (fold_variant){LANE_F32, FOLD_SUM_IN_PLACE, false}));
+  TRY(check_hot("local sum", (fold_variant){LANE_F64, FOLD_SUM_TILES, false}));
+  TRY(check_hot("local sum", (fold_variant){LANE_F32, FOLD_SUM_TILES, false}));
+  TRY(check_hot("local sum of triples", (fold_variant){LANE_F64, FOLD_SUM_TILES + 2, false}));
   TRY(check_hot("halo sum", (fold_variant){LANE_F64, FOLD_SUM, false}));
   TRY(check_hot("halo sum with ipc", (fold_variant){LANE_F64, FOLD_SUM, true}));
   return check_hot("copy", (fold_variant){LANE_U64, FOLD_REPLACE, false});
@@ -129,7 +131,7 @@ static seam_status check_all_hot(void) {
 
 static seam_status run(const char *what) {
   TRY(find_compiler());
-  if (is(what, "first")) return compile_fold((fold_variant){LANE_F32, FOLD_SUM_IN_PLACE, false});
+  if (is(what, "first")) return compile_fold((fold_variant){LANE_F32, FOLD_SUM_TILES, false});
   return is(what, "hot") ? check_all_hot() : compile_all();
 }
 

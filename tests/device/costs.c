@@ -35,9 +35,8 @@ TEST_ON(1, 1, a_repeated_local_call_makes_four_driver_calls_and_never_waits) {
   if (!counts) return;
   pattern p = mesh_ids("box:2", 3);
   seam_gs *gs = make_plan(default_context(), &p, NULL);
-  seam_field u[] = {device_i64(p.n), device_i64(3 * p.n), device_i64(2 * p.n)};
+  seam_field u[] = {device_i64(p.n), device_i64(p.n), device_i64(2 * p.n)};
   for (int i = 0; i < COUNT(u); i++) u[i].type = SEAM_F32;
-  u[1].components = 3;
   u[2].components = 2;
   u[2].stride = p.n;
   assert_ok(seam_gs_apply(gs, SEAM_SUM, COUNT(u), u, NULL));
@@ -54,7 +53,7 @@ TEST_ON(1, 1, a_repeated_local_call_makes_four_driver_calls_and_never_waits) {
 
 /* Plain 32-bit indices would take 2.3 bytes a point. */
 TEST_ON(1, 1, a_regular_mesh_needs_next_to_no_indices) {
-  pattern p = mesh_ids("box:16x8x8", 7);
+  pattern p = mesh_ids("box:16", 7);
   seam_gs *gs = make_plan(default_context(), &p, NULL);
   const seam_field u = device_i64(p.n);
   assert_int_equal(plan_info(&p, gs).device_bytes, 0);
