@@ -37,7 +37,7 @@ typedef struct {
   size_t constant_bytes;
 } kernel_launch;
 
-/* None waits for queued work, but for `finish` and `release`. All may be called from any thread. */
+/* Only `finish` and `release` wait for the caller's work. All may be called from any thread. */
 typedef struct {
   /* Takes the caller's device: that of `stream`, or the current one. Sets the members from
    * d->state on. `detach` follows, also after a failure. */
@@ -196,11 +196,12 @@ typedef struct {
   /* Of the present claim: */
   void *handle;
   device_memory mirror; /* pinned */
-  size_t bytes;         /* at least those claimed */
+  size_t bytes;         /* at least those claimed, and a multiple of WORKSPACE_UNIT */
   bool in_use;
 } workspace;
 
 enum { IN_DEVICE = 1, IN_PINNED = 2 };
+enum { WORKSPACE_UNIT = 512 }; /* so that a second half starts aligned, whoever had it before */
 
 /* Gives it `bytes` in each of these places, and makes the stream wait for its last use. A graph may
  * run at any time, so it gets device memory of its own, which lasts as long as the pool. */

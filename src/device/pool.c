@@ -152,6 +152,7 @@ static seam_status fit(device_pool *pool, workspace *w, size_t bytes, int places
 seam_status workspace_claim(device_pool *pool, workspace *w, device_stream stream, size_t bytes,
                             int places) {
   device *d = pool->device;
+  bytes = round_up(bytes, WORKSPACE_UNIT);
   *w = (workspace){w->block, .bytes = bytes};
   pool->has_claims = true;
   if (pool->has_excess && !stream.capturing) pool->has_excess = !free_retired(pool);

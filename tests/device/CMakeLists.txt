@@ -16,8 +16,12 @@ target_include_directories(gpu_stand_in PRIVATE ${src})
 target_compile_options(gpu_stand_in PRIVATE -Wall -Wextra)
 set_source_files_properties(stand_in/compiler.c stand_in/driver.c stand_in/memory.c
   stand_in/streams.c PROPERTIES COMPILE_OPTIONS -finstrument-functions) # counts the driver's calls
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_in/builtins.hpp)
-file(MD5 ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/builtins.hpp hash)
+# Its compiled kernels depend on these two files.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  stand_in/builtins.hpp stand_in/compiler.c)
+file(READ stand_in/builtins.hpp builtins)
+file(READ stand_in/compiler.c compiler)
+string(MD5 hash "${builtins}${compiler}")
 string(SUBSTRING ${hash} 0 15 hash)
 target_compile_definitions(gpu_stand_in PRIVATE _GNU_SOURCE COMPILER="${SEAM_CXX}"
   BUILTINS_HASH=0x${hash}

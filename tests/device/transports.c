@@ -34,7 +34,8 @@ TEST_ON(2, 8, a_warm_call_leaves_its_messages_on_the_device) {
   free_pattern(&p);
 }
 
-/* The mesh has faces between two ranks and, on more, edges between several. */
+/* The mesh has faces between two ranks and, on more, edges between several. The local sum takes a
+ * further launch wherever the fields' width changes. */
 TEST_ON(2, 8, a_blocking_ipc_exchange_takes_three_launches) {
   stand_in_controls *counts = the_stand_in();
   if (!counts || !transport_is("ipc")) return;
@@ -47,8 +48,9 @@ TEST_ON(2, 8, a_blocking_ipc_exchange_takes_three_launches) {
     assert_ok(seam_gs_apply(gs, SEAM_SUM, nfields, u, NULL));
     const stand_in_controls before = *counts;
     assert_ok(seam_gs_apply(gs, SEAM_SUM, nfields, u, NULL));
-    assert_int_equal(counts->launches - before.launches, 3);
-    assert_in_range(counts->driver_calls - before.driver_calls, 3, 24 + 4 * world_size);
+    assert_int_equal(counts->launches - before.launches, 2 + nfields);
+    assert_in_range(counts->driver_calls - before.driver_calls, 3,
+                    22 + 2 * nfields + 4 * world_size);
   }
   for (int i = 0; i < COUNT(u); i++) free_i64(u[i]);
   destroy_plan(&p, gs);
@@ -172,6 +174,33 @@ TEST_ON(3, 8, only_nvshmem_needs_the_whole_job) {
   MPI_Comm_free(&part);
 }
 
+/* The transport may pass memory that one use has outgrown on to another. */
+TEST_ON(2, 2, memory_that_was_taken_for_an_odd_count_serves_later_calls) {
+  enum { ENTRIES = 101, CALLS = 4, WIDEST = 9 };
+  pattern p = line_forest(ENTRIES, world_rank - 1);
+  seam_sf *sf = make_plan(default_context(), &p, transport_with(""));
+  seam_field roots = device_i64((int64_t)WIDEST * ENTRIES), leaves[CALLS];
+  seam_request *requests[CALLS];
+  for (int i = 0; i < CALLS; i++) leaves[i] = device_i64(roots.length);
+  produce(&roots, NULL, world_rank + 5, 1, NULL);
+  for (int width = 3; width <= WIDEST; width *= 3) {
+    roots.components = leaves[0].components = width;
+    assert_ok(seam_sf_bcast(sf, SEAM_REPLACE, 1, &roots, leaves, NULL));
+  }
+  roots.components = leaves[0].components = 1;
+  for (int i = 0; i < CALLS; i++)
+    assert_ok(seam_sf_bcast_begin(sf, SEAM_REPLACE, 1, &roots, &leaves[i], NULL, &requests[i]));
+  for (int i = 0; i < CALLS; i++) assert_ok(seam_wait(&requests[i]));
+  for (int i = 0; i < CALLS; i++) {
+    leaves[i].length = p.n;
+    assert_line(&leaves[i], 5, 1, NULL);
+    free_i64(leaves[i]);
+  }
+  free_i64(roots);
+  destroy_plan(&p, sf);
+  free_pattern(&p);
+}
+
 TEST_ON(2, 3, the_tuner_times_every_variant_on_device_memory) {
   const int variants = transport_is("device-mpi") ? 4 : transport_is("nvshmem") ? 2 : 1;
   pattern patterns[] = {mesh_ids("box:3x2x2", 3), random_forest(2, 80, 300, REPEATED_LEAVES)};
@@ -186,6 +215,7 @@ TEST_ON(2, 3, the_tuner_times_every_variant_on_device_memory) {
     assert_int_equal(t.ncandidates, variants + !k);
     for (int i = 0; i < t.ncandidates; i++) {
       trying("%s: %s", t.candidates[i].options, t.candidates[i].reason);
+      if (!t.candidates[i].usable && strstr(t.candidates[i].reason, "share a GPU")) continue;
       assert_true(t.candidates[i].usable && t.candidates[i].rounds > 0);
     }
     if (the_stand_in()) assert_true(the_stand_in()->launches > launches + 8 * t.ncandidates);

@@ -90,8 +90,7 @@ static seam_status reserve(gpu_channel *c, gpu_transfer *g) {
     TRY(mpi_pair_reserve(c, &p->mpi, p->out.bytes, p->in.bytes));
     mirrored = mirrored || !c->mpi_is_aware;
   }
-  enum { LINE = 256 };
-  const size_t half = round_up(GREATER(g->out_bytes, g->in_bytes) + 1, LINE);
+  const size_t half = GREATER(g->out_bytes, g->in_bytes) + 1;
   TRY(workspace_claim(&c->pool, &g->space, g->stream, 2 * half,
                       mirrored ? IN_DEVICE | IN_PINNED : IN_DEVICE));
   for (int i = 0; i < c->npeers; i++) g->pairs[i].in.at += g->space.bytes / 2;
