@@ -3,11 +3,12 @@
  * A tile is some groups that have no sources. A block stages their entries in shared memory, sums
  * them there, and writes them back. Its pattern, which equal tiles share, holds:
  *
- *   a word for each entry, in the order of their addresses: its offset above its position;
- *   a word for each group that is not a pair: its number of entries above its first position;
- *   if the tile is far, a byte for each entry: the rest of its offset.
+ *   a word for each entry, by ascending address: offset << POSITION_BITS | position;
+ *   a word for each group that is not a pair: entries << POSITION_BITS | first position;
+ *   if the tile is far, a byte for each entry: the high bits of its offset.
  *
- * The i-th pair has the positions i and i + npairs. Another group's positions are adjacent. */
+ * An offset counts entries from the tile's base, and a position counts them in shared memory. The
+ * i-th pair has the positions i and i + npairs. Another group's positions are adjacent. */
 #ifndef SEAM_DEVICE_TILE_H
 #define SEAM_DEVICE_TILE_H
 
@@ -18,7 +19,7 @@
 enum { POSITION_BITS = 10, TILE_ENTRIES = 1 << POSITION_BITS };
 enum { NEAR_BITS = 32 - POSITION_BITS, FAR_BITS = NEAR_BITS + 8 }; /* of an offset */
 
-/* Wider entries fill the memory's sectors by themselves, so slices serve them as well. */
+/* Wider entries go by slices, where neighbouring threads take neighbouring lanes. */
 enum { MOST_TILE_WIDTH = 3 };
 
 typedef struct __attribute__((aligned(16))) {

@@ -33,7 +33,8 @@ enum { FOR_EACH_LANE_TYPE(LANE_NUMBER) };
   DEFINE_LOOP(HALF, fold_blocks_##layout, name, lane, op, width)                                   \
   DEFINE_LOOP(STRIDED, fold_blocks_##layout, name, lane, op, width)                                \
   FOR_EACH_FORM(DEFINE_STEP, name, lane, op, width, loops)
-#define DEFINE_FUNCTIONS(name, lane, op, borrows, unit_level, wide_level, few, orders, loops)      \
+#define DEFINE_FUNCTIONS(name, lane, op, borrows, unit_level, wide_level, two_or_three, orders,    \
+                         loops)                                                                    \
   DEFINE_LAYOUT(name##_unit, lane, op, lane##_unit, 1, loops)                                      \
   DEFINE_LAYOUT(name##_pair, lane, op, lane##_wide, 2, 1)                                          \
   DEFINE_LAYOUT(name##_triple, lane, op, lane##_wide, 3, 1)                                        \
@@ -60,15 +61,15 @@ FOR_EACH_KERNEL(DEFINE_FUNCTIONS)
              (sources) + (FOLD_##mode == FOLD_ASSIGN ? 0 : (entries))),
 #define LAYOUT_own(name, layout) name##_##layout
 #define LAYOUT_wide(name, layout) name##_wide
-#define DEFINE_KERNEL(name, lane, op, borrows, unit_level, wide_level, few, orders, loops)         \
+#define DEFINE_KERNEL(name, lane, op, borrows, unit_level, wide_level, two_or_three, orders, loops)\
   static const tuned_kernel name = {                                                               \
       name##_arrays,                                                                               \
       FOR_EACH_FORM(LIST_STEP, ARRAYS_UNIT, name##_unit, borrows##_unit, op, unit_level)           \
       FOR_EACH_ORDER_FORM(LIST_STEP, ARRAYS_UNIT, name##_unit, borrows##_unit, op, orders)         \
-      FOR_EACH_FORM(LIST_STEP, ARRAYS_PAIR, LAYOUT_##few(name, pair),                              \
-                    LAYOUT_##few(borrows, pair), op, wide_level)                                   \
-      FOR_EACH_FORM(LIST_STEP, ARRAYS_TRIPLE, LAYOUT_##few(name, triple),                          \
-                    LAYOUT_##few(borrows, triple), op, wide_level)                                 \
+      FOR_EACH_FORM(LIST_STEP, ARRAYS_PAIR, LAYOUT_##two_or_three(name, pair),                     \
+                    LAYOUT_##two_or_three(borrows, pair), op, wide_level)                          \
+      FOR_EACH_FORM(LIST_STEP, ARRAYS_TRIPLE, LAYOUT_##two_or_three(name, triple),                 \
+                    LAYOUT_##two_or_three(borrows, triple), op, wide_level)                        \
       FOR_EACH_FORM(LIST_STEP, ARRAYS_WIDE, name##_wide, borrows##_wide, op, wide_level)};
 FOR_EACH_KERNEL(DEFINE_KERNEL)
 

@@ -22,7 +22,8 @@ void kernel_run(const kernel *k, const fold_map *map, size_t first, size_t end, 
   const size_t bytes = bytes_reached(map, o), entry_bytes = o->width * k->lane_size;
   /* A solver's other arrays push a field out of the last cache, so that one does not count. */
   bool prefetching = outgrows_own_cache(map->sweep ? bytes / shares : bytes);
-  /* A sweep of flagged entries has too little arithmetic to hide prefetches from that cache. */
+  /* A sweep of flagged entries mostly copies, so prefetching pays only from memory. With its
+   * indices and one more array, it needs about twice its bytes to stay in the last cache. */
   if (map->sweep && map->mode == FOLD_ASSIGN) prefetching = outgrows_last_cache(2 * bytes);
   step_kernel *const *by_form = choose_steps(
       k, map, o->width, o->sources.step == entry_bytes && o->entries.step == entry_bytes);

@@ -8,7 +8,7 @@
  *   borrows       the kernel whose functions it takes for groups of one term, which are copies; an
  *                 invariant sum also for those of two, which commute
  *   unit, wide    its level of forms (forms.h) for entries of one lane, and for any others
- *   few           whether entries of two or three lanes take the `wide` functions, or their `own`
+ *   2 or 3        whether entries of two or three lanes take the `wide` functions, or their `own`
  *   orders        its level of forms with rows of constant length, for entries of one lane
  *   loops         2 if arrays in cache get a copy of each loop without the prefetching
  *

@@ -83,15 +83,15 @@ static seam_status allocate_symmetric(nvshmem_channel *n, device *d, size_t byte
   return gpu_clear(d, n->mailbox, bytes);
 }
 
-/* Where processes share a GPU without MPS, waiting for a signal ends the process. NVSHMEM may know
- * that only after its first allocation. */
+/* Where processes share a GPU that MPS does not divide among them, waiting for a signal ends the
+ * process. NVSHMEM may know that only after its first allocation. */
 static seam_status choose_mode(mailbox_channel *m, const options *o) {
   int64_t shared = nvshmem.nvshmemx_init_status() == HEAP_SHARES_GPUS;
   TRY(team_reduce(m->base.team, &shared, 1, MPI_MAX));
   const int64_t asked = o->value[OPTION_NVSHMEM_SYNC];
   if (shared && asked == NVSHMEM_SYNC_SIGNAL)
-    return FAIL(SEAM_ERR_UNAVAILABLE, "ranks share a GPU without MPS, where only "
-                                      "nvshmem_sync=barrier works");
+    return FAIL(SEAM_ERR_UNAVAILABLE, "ranks share a GPU, so only nvshmem_sync=barrier works, "
+                                      "unless MPS gives each a part of it");
   m->base.all_or_none = shared || asked == NVSHMEM_SYNC_BARRIER;
   m->receive = m->base.all_or_none ? await_barrier : await_signals;
   return SEAM_OK;
