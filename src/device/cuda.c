@@ -112,5 +112,4 @@ static bool load(char reason[REASON_SIZE]) {
   return gpu_has_devices(&vendor, driver.cuInit(0), reason) && cuda_load_compiler(reason);
 }
 
-const device_kind cuda_device = {"NVIDIA GPUs; never run on real hardware", load, &gpu_ops,
-                                 &vendor};
+const device_kind cuda_device = {"NVIDIA GPUs", load, &gpu_ops, &vendor};
